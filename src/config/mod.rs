@@ -1,0 +1,167 @@
+//! Settings, resolved once from flags, the environment, the project and the user's file.
+
+mod home;
+mod input;
+mod layer;
+mod rule;
+mod trust;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+
+pub use home::{Home, create_private_dir, write_private};
+pub use input::Input;
+pub use layer::{Breadth, Effort, Layer, SandboxChoice};
+pub use rule::{Access, Rule, RuleEntry, Rules, Source};
+pub use trust::ProjectConfig;
+
+use crate::protocol::Mode;
+
+const OPENAI_URL: &str = "https://api.openai.com/v1";
+
+/// How the program was started: all that is needed to resolve the settings again.
+#[derive(Clone)]
+pub struct Launch {
+    pub home: Home,
+    pub folder: PathBuf,
+    pub flags: Layer,
+    /// Whether a person is there to answer prompts.
+    pub interactive: bool,
+    pub allowed_tools: Option<Vec<String>>,
+}
+
+#[derive(Clone)]
+pub struct Settings {
+    pub launch: Launch,
+    /// The workspace, with links resolved.
+    pub root: PathBuf,
+    pub add_dirs: Vec<PathBuf>,
+    pub model: String,
+    pub effort: Effort,
+    pub base_url: String,
+    pub api_key: Option<String>,
+    /// An endpoint named by a flag or a config file may be a local server that takes no key.
+    pub needs_key: bool,
+    pub mode: Mode,
+    pub rules: Rules,
+    pub checks: Vec<String>,
+    pub breadth: Breadth,
+    pub sandbox: SandboxChoice,
+    pub max_iterations: u32,
+    pub max_steps: u32,
+    pub context_window: u64,
+    pub max_cost: Option<f64>,
+    pub command_timeout: Duration,
+    pub check_timeout: Duration,
+    pub total_timeout: Option<Duration>,
+    pub stream_idle: Duration,
+    /// What was ignored, and why.
+    pub notices: Vec<String>,
+}
+
+impl Launch {
+    pub fn root(&self) -> Result<PathBuf> {
+        existing_folder(&self.folder).context("cannot use the workspace")
+    }
+
+    pub fn resolve(&self) -> Result<Settings> {
+        let root = self.root()?;
+        self.flags.validate()?;
+        let user = Layer::load(&self.home.config_file())?;
+        let usual_mode = user.mode.unwrap_or(if self.interactive { Mode::Default } else { Mode::Auto });
+        let (project, notices) = match ProjectConfig::load(&root, &self.home)? {
+            Some(project) => project.effective(&user, usual_mode),
+            None => Default::default(),
+        };
+        let environment = Layer { base_url: variable("OPENAI_BASE_URL"), ..Layer::default() };
+        environment.validate().context("OPENAI_BASE_URL")?;
+
+        let mut rules = Rules::default();
+        let saved = Layer::load(&self.home.saved_rules(&root))?;
+        for (layer, source) in
+            [(&self.flags, Source::Flag), (&saved, Source::Saved), (&project, Source::Project), (&user, Source::User)]
+        {
+            rules.extend(layer, source)?;
+        }
+
+        let layers = [&self.flags, &environment, &project, &user];
+        macro_rules! first {
+            ($($field:tt).+) => { layers.iter().find_map(|layer| layer.$($field).+.clone()) };
+        }
+        let add_dirs = layers.iter().flat_map(|layer| &layer.add_dir);
+        let base_url = first!(base_url).unwrap_or_else(|| OPENAI_URL.to_owned()).trim_end_matches('/').to_owned();
+        let seconds = |chosen: Option<u64>, usual: u64| Duration::from_secs(chosen.unwrap_or(usual).min(1 << 30));
+        let total_s = first!(timeout_limits.total_s);
+        Ok(Settings {
+            add_dirs: add_dirs
+                .map(|dir| existing_folder(&root.join(expand_tilde(dir))).context("add_dir"))
+                .collect::<Result<_>>()?,
+            model: first!(model).unwrap_or_else(|| "gpt-5.5".to_owned()),
+            effort: first!(effort).unwrap_or_default(),
+            api_key: self.api_key()?,
+            needs_key: base_url == OPENAI_URL || (self.flags.base_url.is_none() && environment.base_url.is_some()),
+            base_url,
+            mode: first!(mode).unwrap_or(usual_mode),
+            rules,
+            checks: layers
+                .iter()
+                .map(|layer| layer.check.clone())
+                .find(|checks| !checks.is_empty())
+                .unwrap_or_default(),
+            breadth: first!(validation_preference).unwrap_or(if self.interactive {
+                Breadth::Targeted
+            } else {
+                Breadth::Standard
+            }),
+            sandbox: first!(sandbox).unwrap_or_default(),
+            max_iterations: first!(max_iterations).unwrap_or(5),
+            max_steps: first!(max_steps).unwrap_or(200),
+            context_window: first!(context_window).unwrap_or(272_000),
+            max_cost: first!(max_cost),
+            command_timeout: seconds(first!(timeout_limits.command_s), 120),
+            check_timeout: seconds(first!(timeout_limits.check_s), 900),
+            total_timeout: (total_s.is_some() || !self.interactive).then(|| seconds(total_s, 3600)),
+            stream_idle: seconds(first!(timeout_limits.stream_idle_s), 300),
+            notices,
+            launch: self.clone(),
+            root,
+        })
+    }
+
+    fn api_key(&self) -> Result<Option<String>> {
+        let key = variable("OPENAI_API_KEY").or_else(|| self.home.stored_key());
+        if key.as_ref().is_some_and(|key| !key.bytes().all(|byte| byte.is_ascii_graphic())) {
+            bail!("the API key holds a space or a non-ASCII character; set OPENAI_API_KEY to the key alone");
+        }
+        Ok(key)
+    }
+}
+
+impl Settings {
+    pub fn lacks_key(&self) -> bool {
+        self.needs_key && self.api_key.is_none()
+    }
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+fn existing_folder(path: &Path) -> Result<PathBuf> {
+    let folder = path.canonicalize().with_context(|| path.display().to_string())?;
+    ensure!(folder.is_dir(), "{} is not a folder", path.display());
+    Ok(folder)
+}
+
+pub fn user_home() -> Option<PathBuf> {
+    std::env::home_dir().map(|home| home.canonicalize().unwrap_or(home))
+}
+
+pub fn expand_tilde(path: &Path) -> PathBuf {
+    match path.strip_prefix("~").ok().and_then(|rest| Some((user_home()?, rest))) {
+        Some((home, rest)) => home.join(rest),
+        None => path.to_owned(),
+    }
+}

@@ -1,0 +1,84 @@
+//! A change as people see it.
+
+use serde::{Deserialize, Serialize};
+
+/// For each file, for each of its hunks: whether to apply it.
+pub type Ticks = Vec<Vec<bool>>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FileDiff {
+    pub path: String,
+    pub state: FileState,
+    pub hunks: Vec<Hunk>,
+    /// New syntax errors and weakened tests.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FileState {
+    Added,
+    Modified,
+    Deleted,
+}
+
+/// The unit that a user accepts or rejects.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hunk {
+    pub lines: Vec<DiffLine>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DiffLine {
+    pub sign: Sign,
+    /// In the old file for a removed line, else in the new one; 0 for a note.
+    pub number: usize,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sign {
+    Context,
+    Removed,
+    Added,
+    /// Not a line of the file: a rename, a mode, a missing final newline.
+    Note,
+}
+
+impl Sign {
+    pub fn symbol(self) -> char {
+        match self {
+            Self::Context => ' ',
+            Self::Removed => '-',
+            Self::Added => '+',
+            Self::Note => '\\',
+        }
+    }
+}
+
+impl Hunk {
+    pub fn note(text: String) -> Self {
+        Self { lines: vec![DiffLine { sign: Sign::Note, number: 0, text }] }
+    }
+
+    pub fn to_text(&self) -> String {
+        self.lines.iter().map(|line| format!("{}{}\n", line.sign.symbol(), line.text)).collect()
+    }
+}
+
+impl FileDiff {
+    pub fn count(&self, sign: Sign) -> usize {
+        self.hunks.iter().flat_map(|hunk| &hunk.lines).filter(|line| line.sign == sign).count()
+    }
+
+    /// `src/cart.py +2 −1`
+    pub fn headline(&self) -> String {
+        let state = match self.state {
+            FileState::Added => " (new)",
+            FileState::Modified => "",
+            FileState::Deleted => " (deleted)",
+        };
+        format!("{}{state} +{} −{}", self.path, self.count(Sign::Added), self.count(Sign::Removed))
+    }
+}

@@ -1,0 +1,185 @@
+//! The report of a turn. Its JSON form is a public interface: add fields, never change them.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What a turn did. Ignore fields that you do not know.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Report {
+    pub schema_version: u32,
+    pub status: Status,
+    /// The model's last message.
+    pub summary: String,
+    /// Set when the summary claims a success that the checks do not bear out.
+    pub contradiction: Option<String>,
+    pub files_changed: Vec<String>,
+    /// The model's commands and the program's checks, in order.
+    pub commands_run: Vec<CommandRun>,
+    /// The selected checks, each with its result after the last change.
+    pub checks: Vec<CheckReport>,
+    /// Why the verdict is what it is.
+    pub validation: String,
+    pub verdict: Verdict,
+    pub blockers: Vec<String>,
+    /// What the permission rules refused.
+    pub refused: Vec<String>,
+    pub risks: Vec<String>,
+    pub repair_attempts: Vec<RepairAttempt>,
+    pub usage: Usage,
+    pub session: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    #[default]
+    Completed,
+    Failed,
+    Blocked,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Passed,
+    PreexistingFailures,
+    Failed,
+    #[default]
+    NotRun,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct CommandRun {
+    pub command: String,
+    pub status: RunStatus,
+    pub summary: String,
+    pub exit_code: Option<i32>,
+    /// A failure's lines, verbatim.
+    pub output: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct CheckReport {
+    pub command: String,
+    pub status: RunStatus,
+    pub summary: String,
+    /// Failing tests and diagnostics, but for those in `already_failing`.
+    pub failing: Vec<String>,
+    /// Those that failed before the turn too.
+    pub already_failing: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RunStatus {
+    Passed,
+    Failed,
+    Skipped,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RepairAttempt {
+    pub round: u32,
+    /// The check that failed.
+    pub check: String,
+    pub failing: Vec<String>,
+    /// Whether that check no longer needed repair after the round.
+    pub fixed: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Usage {
+    /// Includes the cached tokens.
+    pub input_tokens: u64,
+    pub cached_tokens: u64,
+    /// Includes reasoning.
+    pub output_tokens: u64,
+    /// Null when the model's price is unknown.
+    pub cost_usd: Option<f64>,
+}
+
+impl Usage {
+    pub fn add(&mut self, other: Self) {
+        self.input_tokens += other.input_tokens;
+        self.cached_tokens += other.cached_tokens;
+        self.output_tokens += other.output_tokens;
+        self.cost_usd = other.cost_usd.map(|cost| cost + self.cost_usd.unwrap_or(0.0)).or(self.cost_usd);
+    }
+}
+
+impl Status {
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Completed => 0,
+            Self::Failed => 1,
+            Self::Blocked => 3,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Completed => "completed",
+            Self::Failed => "failed",
+            Self::Blocked => "blocked",
+        }
+    }
+}
+
+impl Verdict {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::PreexistingFailures => "only failures from before",
+            Self::Failed => "failed",
+            Self::NotRun => "not verified",
+        }
+    }
+}
+
+impl RunStatus {
+    pub fn symbol(self) -> char {
+        match self {
+            Self::Passed => '✓',
+            Self::Failed => '✗',
+            Self::Skipped => '–',
+        }
+    }
+}
+
+impl Report {
+    /// What `exec` prints and the TUI's card shows: headings, each with its lines.
+    pub fn sections(&self) -> [(&'static str, Vec<String>); 3] {
+        let mut summary: Vec<String> = self.summary.lines().map(str::to_owned).collect();
+        summary.extend(self.contradiction.iter().map(|text| format!("! {text}")));
+        summary.push(match self.files_changed.as_slice() {
+            [] => "No files changed.".to_owned(),
+            files => format!("Changed: {}", crate::text::list(files, 30)),
+        });
+
+        let mut validation = vec![format!("Verdict: {}. {}", self.verdict.words(), self.validation)];
+        for check in &self.checks {
+            validation.push(format!("{} {}: {}", check.status.symbol(), check.command, check.summary));
+            for (label, names) in [("failing", &check.failing), ("already failing", &check.already_failing)] {
+                validation.extend(names.iter().take(10).map(|name| format!("    {label}: {name}")));
+                validation.extend((names.len() > 10).then(|| format!("    and {} more", names.len() - 10)));
+            }
+        }
+
+        let mut notes = vec![format!("Status: {}.", self.status.name())];
+        for (label, items) in [("Blocker", &self.blockers), ("Refused", &self.refused), ("Risk", &self.risks)] {
+            notes.extend(items.iter().map(|item| format!("{label}: {item}")));
+        }
+        notes.extend(self.repair_attempts.iter().map(|attempt| {
+            let result = if attempt.fixed { "fixed" } else { "still failing" };
+            format!("Repair {}: {} ({result})", attempt.round, attempt.check)
+        }));
+        [("Summary", summary), ("Validation", validation), ("Notes", notes)]
+    }
+
+    pub fn to_text(&self) -> String {
+        let section = |(heading, lines): (&str, Vec<String>)| {
+            format!("{heading}:\n{}", lines.iter().map(|line| format!("  {line}\n")).collect::<String>())
+        };
+        self.sections().map(section).join("\n")
+    }
+}

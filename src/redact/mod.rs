@@ -1,0 +1,194 @@
+//! Masks secrets where text enters the program. Masking never changes the number of lines.
+
+mod shapes;
+mod stream;
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+
+pub use shapes::is_secret_name;
+pub use stream::{LineStream, TextStream};
+
+// In two parts, so that this source file holds no mask and can be edited like any other.
+pub const MASK: &str = concat!("[MASKED-", "SECRET]");
+
+/// Shorter values are ordinary words too often to be masked wherever they occur.
+const SHORTEST_KNOWN: usize = 8;
+
+#[derive(Clone, Default)]
+pub struct Redactor {
+    known: Arc<RwLock<Vec<String>>>,
+}
+
+impl Redactor {
+    pub fn from_environment() -> Self {
+        let redactor = Self::default();
+        for (name, value) in std::env::vars_os() {
+            redactor.learn_variable(&name.to_string_lossy(), &value.to_string_lossy());
+        }
+        redactor
+    }
+
+    pub fn learn(&self, secret: &str) {
+        let mut known = self.known.write();
+        for line in secret.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_KNOWN) {
+            if !known.iter().any(|other| other == line) {
+                known.push(line.to_owned());
+            }
+        }
+    }
+
+    /// Learns the values in a `.env`-style file.
+    pub fn learn_assignments(&self, text: &str) {
+        for (name, value) in text.lines().filter_map(|line| line.split_once('=')) {
+            let value = value.trim();
+            let value = match value.chars().next() {
+                Some(quote @ ('"' | '\'')) => value[1..].split(quote).next(),
+                _ => value.split(" #").next(),
+            };
+            let name = name.trim().rsplit([' ', ':']).next().unwrap_or_default();
+            self.learn_variable(name, value.unwrap_or_default());
+        }
+    }
+
+    fn learn_variable(&self, name: &str, value: &str) {
+        // `password` or `postgres` as a development password would mask those words in all code.
+        let plain_word = value.len() < 12 && value.bytes().all(|byte| byte.is_ascii_lowercase());
+        let path = value.starts_with('/') && std::path::Path::new(value).exists();
+        if is_secret_name(name) && !plain_word && !path && !value.starts_with('$') {
+            self.learn(value);
+        }
+    }
+
+    pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        replace(text, &self.find(text))
+    }
+
+    /// Where the secrets in `text` are: in order, apart, and each within one line.
+    pub fn find(&self, text: &str) -> Vec<Range<usize>> {
+        self.find_continuing(text, &mut false)
+    }
+
+    fn find_continuing(&self, text: &str, in_private_key: &mut bool) -> Vec<Range<usize>> {
+        let mut found = shapes::find(text, in_private_key);
+        for secret in self.known.read().iter().filter(|secret| text.contains(secret.as_str())) {
+            found.extend(text.match_indices(secret.as_str()).map(|(at, _)| at..at + secret.len()));
+        }
+        found.sort_by_key(|range| range.start);
+        found.dedup_by(|next, kept| {
+            let overlaps = next.start <= kept.end;
+            if overlaps {
+                kept.end = kept.end.max(next.end);
+            }
+            overlaps
+        });
+        found
+    }
+
+    /// Masks every string in `value`, but for the provider's opaque ones.
+    pub fn mask_json(&self, value: &mut serde_json::Value) {
+        match value {
+            serde_json::Value::String(text) => {
+                if let Cow::Owned(masked) = self.mask(text) {
+                    *text = masked;
+                }
+            }
+            serde_json::Value::Array(items) => items.iter_mut().for_each(|item| self.mask_json(item)),
+            serde_json::Value::Object(fields) => {
+                let readable = fields.iter_mut().filter(|(key, _)| *key != "encrypted_content");
+                readable.for_each(|(_, field)| self.mask_json(field));
+            }
+            _ => {}
+        }
+    }
+
+    /// `text` without an ending that more text could turn into a secret.
+    fn settled<'a>(&self, text: &'a str) -> &'a str {
+        let mut end = text.trim_end_matches(|c: char| c.is_ascii_graphic()).len();
+        for secret in self.known.read().iter().filter(|secret| !secret.bytes().all(|byte| byte.is_ascii_graphic())) {
+            let begun = (1..=secret.len()).rev().find(|n| secret.get(..*n).is_some_and(|start| text.ends_with(start)));
+            end = end.min(text.len() - begun.unwrap_or(0));
+        }
+        &text[..end]
+    }
+}
+
+fn replace<'a>(text: &'a str, secrets: &[Range<usize>]) -> Cow<'a, str> {
+    if secrets.is_empty() {
+        return Cow::Borrowed(text);
+    }
+    let (mut masked, mut from) = (String::with_capacity(text.len()), 0);
+    for secret in secrets {
+        masked.push_str(&text[from..secret.start]);
+        masked.push_str(MASK);
+        from = secret.end;
+    }
+    Cow::Owned(masked + &text[from..])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn common_shapes_are_masked() {
+        let random = "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8";
+        for (before, secret, after) in [
+            ("TOKEN = \"", format!("ghp_{random}"), "\""),
+            ("key ", format!("sk-proj-{random}"), "."),
+            ("id=", "AKIA".to_owned() + "Q7R8S9T0U1V2W3X4", ""),
+            ("./.env:DB_PASSWORD=", "plum-orchard-8841".to_owned(), ""),
+            ("\"api_key\": \"", random.to_owned(), "\","),
+            ("postgres://app:", "hunter2-9x".to_owned(), "@db/shop"),
+            ("Authorization: Bearer ", random.to_owned(), ""),
+            ("", format!("eyJ{random}.eyJ{random}.{random}"), ""),
+        ] {
+            assert_eq!(Redactor::default().mask(&format!("{before}{secret}{after}")), format!("{before}{MASK}{after}"));
+        }
+    }
+
+    #[test]
+    fn code_and_hashes_are_left_alone() {
+        for text in [
+            "commit 3f786850e387550fdab836ed7e6dc881de23001b",
+            "checksum = \"9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08\"",
+            "token = lexer.next_token()",
+            "PASSWORD=$DB_PASSWORD",
+            "connect(API_KEY=settings.API_KEY)",
+            "TOKEN=os.environ[\"TOKEN2\"]",
+            "password = \"enter your password\"",
+            "MAX_TOKENS=128000000",
+            "class=\"task-list-item-checkbox-2-column-layout\"",
+            "https://user:${PASSWORD}@example.com",
+            "if line == \"-----BEGIN RSA PRIVATE KEY-----\" {\n    parse_private_key_from_lines(rest)\n}",
+        ] {
+            assert_eq!(Redactor::default().mask(text), text);
+        }
+    }
+
+    #[test]
+    fn a_private_key_keeps_its_line_count_also_in_pieces() {
+        let body = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7";
+        let key = format!("-----BEGIN PRIVATE KEY-----\n{body}\nAb3=\n-----END PRIVATE KEY-----\n{body}\n");
+        let masked = format!("-----BEGIN PRIVATE KEY-----\n{MASK}\n{MASK}\n-----END PRIVATE KEY-----\n{body}\n");
+        assert_eq!(Redactor::default().mask(&key), masked);
+        let mut stream = LineStream::new(Redactor::default());
+        assert_eq!(key.split_inclusive('\n').map(|line| stream.mask(line).into_owned()).collect::<String>(), masked);
+    }
+
+    #[test]
+    fn a_secret_split_anywhere_is_masked() {
+        let redactor = Redactor::default();
+        redactor.learn_assignments("export APP_SECRET='two words 77' # note\nPORT=80808080\n");
+        let text = "use two words 77 on 80808080\nbye";
+        for size in 1..text.len() {
+            let mut stream = TextStream::new(redactor.clone());
+            let pieces = text.as_bytes().chunks(size).map(|piece| str::from_utf8(piece).unwrap());
+            let shown: String = pieces.map(|piece| stream.push(piece)).collect();
+            assert_eq!(shown + &stream.finish(), format!("use {MASK} on 80808080\nbye"));
+        }
+    }
+}

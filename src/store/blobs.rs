@@ -1,0 +1,56 @@
+//! File contents, stored once under their BLAKE3 hash.
+
+use std::collections::HashSet;
+use std::io;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::{create_private_dir, write_private};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Hash(String);
+
+#[derive(Clone)]
+pub struct Blobs {
+    folder: PathBuf,
+}
+
+impl Hash {
+    pub fn of(bytes: &[u8]) -> Self {
+        Self(blake3::hash(bytes).to_hex()[..32].to_owned())
+    }
+}
+
+impl Blobs {
+    pub fn open(folder: PathBuf) -> io::Result<Self> {
+        create_private_dir(&folder)?;
+        Ok(Self { folder })
+    }
+
+    pub fn put(&self, bytes: &[u8]) -> io::Result<Hash> {
+        let hash = Hash::of(bytes);
+        if self.size(&hash) != Some(bytes.len() as u64) {
+            write_private(&self.folder.join(&hash.0), bytes)?;
+        }
+        Ok(hash)
+    }
+
+    pub fn get(&self, hash: &Hash) -> io::Result<Vec<u8>> {
+        let bytes = std::fs::read(self.folder.join(&hash.0))?;
+        if Hash::of(&bytes) == *hash { Ok(bytes) } else { Err(io::Error::other("its stored copy is damaged")) }
+    }
+
+    pub fn size(&self, hash: &Hash) -> Option<u64> {
+        self.folder.join(&hash.0).metadata().ok().map(|metadata| metadata.len())
+    }
+
+    pub fn keep_only(&self, wanted: &HashSet<&Hash>) -> io::Result<()> {
+        for entry in self.folder.read_dir()?.flatten() {
+            if !wanted.contains(&Hash(entry.file_name().to_string_lossy().into_owned())) {
+                std::fs::remove_file(entry.path())?;
+            }
+        }
+        Ok(())
+    }
+}

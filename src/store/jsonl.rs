@@ -1,0 +1,41 @@
+//! Append-only files of JSON records, one a line.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::Path;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::config::create_private_dir;
+
+pub struct Appender {
+    file: File,
+}
+
+impl Appender {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        path.parent().map(create_private_dir).transpose()?;
+        Ok(Self { file: File::options().read(true).append(true).create(true).mode(0o600).open(path)? })
+    }
+
+    /// Starts on a fresh line even if the last record was torn by a crash or a full disk.
+    pub fn append(&mut self, record: &impl Serialize) -> io::Result<()> {
+        let mut last = [b'\n'];
+        self.file.read_at(&mut last, self.file.metadata()?.len().saturating_sub(1))?;
+        let mut line = if last == [b'\n'] { Vec::new() } else { vec![b'\n'] };
+        serde_json::to_writer(&mut line, record)?;
+        line.push(b'\n');
+        self.file.write_all(&line)
+    }
+}
+
+/// The intact records, and the number of lines that could not be read.
+pub fn read_records<T: DeserializeOwned>(path: &Path) -> io::Result<(Vec<T>, usize)> {
+    let bytes = std::fs::read(path)?;
+    let lines: Vec<&[u8]> = bytes.split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty()).collect();
+    let records: Vec<T> = lines.iter().filter_map(|line| serde_json::from_slice(line).ok()).collect();
+    let damaged = lines.len() - records.len();
+    Ok((records, damaged))
+}

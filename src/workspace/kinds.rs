@@ -1,0 +1,148 @@
+//! What a path is, judged by its name.
+
+use std::path::{Path, PathBuf};
+
+use super::{Workspace, follow_links};
+use crate::text::pattern;
+
+/// Under the home folder: what the sandbox hides, and what is read only with consent.
+const CREDENTIALS: &[&str] = &[
+    ".ssh",
+    ".aws",
+    ".azure",
+    ".gnupg",
+    ".kube",
+    ".docker",
+    ".netrc",
+    ".git-credentials",
+    ".pypirc",
+    ".pgpass",
+    ".npmrc",
+    ".vault-token",
+    ".password-store",
+    ".terraform.d",
+    ".gem/credentials",
+    ".cargo/credentials",
+    ".cargo/credentials.toml",
+    ".cache/huggingface/token",
+    ".config/gcloud",
+    ".config/gh",
+    ".config/glab-cli",
+    ".config/git/credentials",
+    ".config/op",
+    ".config/rclone",
+    ".config/sops",
+    ".config/google-chrome",
+    ".config/chromium",
+    ".mozilla",
+    ".local/share/keyrings",
+    ".codex",
+    ".claude",
+    ".claude.json",
+    ".bash_history",
+    ".zsh_history",
+    "Library/Keychains",
+];
+
+fn name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+pub fn credential_paths(workspace: &Workspace) -> Vec<PathBuf> {
+    let at_home = workspace.user_home.iter().flat_map(|home| CREDENTIALS.iter().map(|name| home.join(name)));
+    let cargo = std::env::var_os("CARGO_HOME").map(|home| PathBuf::from(home).join("credentials.toml"));
+    let system = ["/etc/shadow", "/etc/gshadow", "/etc/ssl/private"].map(PathBuf::from);
+    let paths =
+        at_home.chain(cargo).chain(system).map(|path| if path.is_symlink() { follow_links(&path) } else { path });
+    paths.filter(|path| !workspace.root.starts_with(path)).collect()
+}
+
+/// A file whose whole purpose is to hold secrets.
+pub fn is_secret(path: &Path) -> bool {
+    let name = name(path);
+    let secret = pattern!(
+        r"(?x) ^\.env(\..+|rc)?$ | \.(env|pem|key|p12|pfx|jks|keystore|tfvars|tfstate)$ | ^id_(rsa|dsa|ecdsa|ed25519)$
+          | ^\.(netrc|npmrc|pypirc|pgpass|htpasswd|git-credentials)$ | ^credentials$
+          | ^\.?(secrets?|credentials|service[-_]account.*)\.(json|ya?ml|toml|ini|txt)$"
+    );
+    let process_environment = path.starts_with("/proc") && name == "environ";
+    process_environment || (secret.is_match(&name) && !pattern!(r"\b(example|sample|template|dist)\b").is_match(&name))
+}
+
+/// Why editing this file, given relative to the workspace, needs the user's confirmation.
+pub fn protection(relative: &Path) -> Option<&'static str> {
+    let path = relative.to_string_lossy().to_lowercase();
+    let kinds = [
+        (pattern!(r"(^|/)(\.git|\.husky|\.githooks)(/|$)"), "part of git's own files"),
+        (pattern!(r"(^|/)(\.coder(/|$)|\.mcp\.json$)"), "a setting of this program"),
+        (
+            pattern!(
+                r"(?x) (^|/) ( (\.github/(workflows|actions)|\.circleci|\.buildkite|\.ci|\.woodpecker)(/|$)
+                  | (\.gitlab-ci|\.travis|\.drone|\.?appveyor|azure-pipelines|bitbucket-pipelines)\.ya?ml$ | jenkinsfile$ )"
+            ),
+            "a CI file",
+        ),
+        (
+            pattern!(
+                r"(?x) \.tf$ | (^|/) ( (docker|container)file(\.\w+)?$ | (docker-)?compose(\.\w+)?\.ya?ml$ | procfile$
+                  | (fly|netlify|wrangler)\.toml$ | vercel\.json$ | (serverless|render|kustomization|chart)\.ya?ml$
+                  | deploy\.sh$ | (k8s|kubernetes|helm|deploy|deployments?)/.*\.(ya?ml|json|sh|toml)$ )"
+            ),
+            "a deployment file",
+        ),
+        (pattern!(r"\.lockb?$|(^|/)(package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|go\.sum)$"), "a lock file"),
+        (pattern!(r"(^|/)(vendor|vendored|_vendor|third[-_]party|node_modules|site-packages)/"), "vendored code"),
+        (
+            pattern!(r"(^|/)(__)?generated(__)?/|\.pb\.go$|_pb2(_grpc)?\.pyi?$|[._]generated\.\w+$|\.min\.(js|css)$"),
+            "a generated file",
+        ),
+    ];
+    let kind = kinds.iter().find(|(pattern, _)| pattern.is_match(&path)).map(|(_, kind)| *kind);
+    kind.or(is_secret(relative).then_some("a credential file"))
+}
+
+/// Whether the first lines of a file say that a tool wrote it.
+pub fn has_generated_header(content: &[u8]) -> bool {
+    let head = String::from_utf8_lossy(&content[..content.len().min(400)]);
+    pattern!(r"(?im)^\W+.*(@generated\b|generated\b.*\bdo not (edit|modify))").is_match(&head)
+}
+
+pub fn is_test(relative: &str) -> bool {
+    pattern!(r"(^|/)(tests?|__tests__|spec)/|(^|/)(test_[^/]*|tests?|conftest)\.\w+$|[._-](tests?|spec)\.\w+$")
+        .is_match(relative)
+}
+
+/// A folder that a build or an install makes again.
+pub fn is_rebuildable(folder: &Path) -> bool {
+    let by_name = ["node_modules", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox"];
+    by_name.iter().any(|name| folder.ends_with(name))
+        || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|marker| folder.join(marker).exists())
+}
+
+pub fn temp_folders() -> Vec<PathBuf> {
+    let folders = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
+    let mut folders: Vec<_> = folders.iter().filter_map(|folder| folder.canonicalize().ok()).collect();
+    folders.dedup();
+    folders
+}
+
+pub fn is_temporary(workspace: &Workspace, path: &Path) -> bool {
+    let at_home = workspace.user_home.as_ref().is_some_and(|home| path.starts_with(home));
+    !at_home && !workspace.contains(path) && temp_folders().iter().any(|temp| path.starts_with(temp) && path != temp)
+}
+
+/// Outside the workspace, but no more private than it: dependencies, system files and the enclosing repository.
+pub fn is_open_to_read(workspace: &Workspace, path: &Path) -> bool {
+    let system = [
+        "/usr", "/lib", "/lib64", "/bin", "/sbin", "/opt", "/etc", "/nix", "/proc", "/sys", "/dev", "/Library",
+        "/System",
+    ];
+    let dependency = pattern!(
+        r"/(site-packages|dist-packages|node_modules|\.rustup|\.pyenv|\.nvm|\.cargo/(registry|git|bin)|go/pkg/mod|\.m2/repository)(/|$)"
+    );
+    let repository = workspace.git.as_ref().filter(|git| Some(&git.top) != workspace.user_home.as_ref());
+    system.iter().any(|folder| path.starts_with(folder))
+        || dependency.is_match(&path.to_string_lossy())
+        || repository.is_some_and(|git| path.starts_with(&git.top) || path.starts_with(&git.common))
+        || is_temporary(workspace, &path.join("_"))
+}
