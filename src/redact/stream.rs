@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::{Redactor, replace};
 
 /// Masks whole lines, remembering that a private key spans several.
+#[derive(Clone)]
 pub struct LineStream {
     redactor: Redactor,
     in_private_key: bool,

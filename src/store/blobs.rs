@@ -45,12 +45,14 @@ impl Blobs {
         self.folder.join(&hash.0).metadata().ok().map(|metadata| metadata.len())
     }
 
-    pub fn keep_only(&self, wanted: &HashSet<&Hash>) -> io::Result<()> {
-        for entry in self.folder.read_dir()?.flatten() {
-            if !wanted.contains(&Hash(entry.file_name().to_string_lossy().into_owned())) {
-                std::fs::remove_file(entry.path())?;
-            }
+    /// Calls `before_removing` first, if there is anything to remove.
+    pub fn keep_only(&self, wanted: &HashSet<&Hash>, before_removing: impl FnOnce()) -> io::Result<()> {
+        let entries = self.folder.read_dir()?.flatten();
+        let unwanted: Vec<_> =
+            entries.filter(|entry| !wanted.contains(&Hash(entry.file_name().to_string_lossy().into_owned()))).collect();
+        if !unwanted.is_empty() {
+            before_removing();
         }
-        Ok(())
+        unwanted.iter().try_for_each(|entry| std::fs::remove_file(entry.path()))
     }
 }

@@ -1,0 +1,140 @@
+//! What is at a path: in memory as [`Content`], in the store as [`Version`].
+
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::store::{Blobs, Hash};
+use crate::text;
+
+/// Larger files are neither read, edited nor kept for undo.
+pub const LARGEST_FILE: u64 = 16 << 20;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Content {
+    Absent,
+    Folder,
+    Link(PathBuf),
+    File { bytes: Arc<[u8]>, mode: u32 },
+}
+
+/// Stored in checkpoints.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Version {
+    Absent,
+    Folder,
+    Link(#[serde(with = "any_path")] PathBuf),
+    File {
+        hash: Hash,
+        mode: u32,
+    },
+    /// Too large or unreadable: known to exist, but with no copy.
+    Unkept {
+        size: u64,
+        modified: (i64, i64),
+    },
+}
+
+pub fn is_missing(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
+
+impl Content {
+    /// Does not follow a link.
+    pub fn read(path: &Path) -> io::Result<Self> {
+        Ok(match path.symlink_metadata() {
+            Err(error) if is_missing(&error) => Self::Absent,
+            Err(error) => return Err(error),
+            Ok(metadata) if metadata.is_symlink() => Self::Link(path.read_link()?),
+            Ok(metadata) if metadata.is_dir() => Self::Folder,
+            Ok(metadata) => {
+                Self::File { bytes: text::read_bytes(path, LARGEST_FILE)?.into(), mode: metadata.mode() & 0o7777 }
+            }
+        })
+    }
+
+    /// Puts this at `path`, outside any transaction: for scratch copies.
+    pub fn write(&self, path: &Path) -> io::Result<()> {
+        super::transaction::put(path, self)
+    }
+
+    pub fn bytes(&self) -> Option<&Arc<[u8]>> {
+        if let Self::File { bytes, .. } = self { Some(bytes) } else { None }
+    }
+
+    /// Empty for anything but a file.
+    pub fn text(&self) -> String {
+        self.bytes().map(|bytes| text::decode(bytes).into_owned()).unwrap_or_default()
+    }
+
+    /// A file with these bytes and, if this is a file, its mode.
+    pub fn with_bytes(&self, bytes: impl Into<Arc<[u8]>>) -> Self {
+        let mode = if let Self::File { mode, .. } = self { *mode } else { new_file_mode() };
+        Self::File { bytes: bytes.into(), mode }
+    }
+
+    pub(super) fn store(&self, blobs: &Blobs) -> io::Result<Version> {
+        Ok(match self {
+            Self::Absent => Version::Absent,
+            Self::Folder => Version::Folder,
+            Self::Link(target) => Version::Link(target.clone()),
+            Self::File { bytes, mode } => Version::File { hash: blobs.put(bytes)?, mode: *mode },
+        })
+    }
+}
+
+/// What the umask leaves of `rw-rw-rw-`, found without changing the umask under other threads.
+fn new_file_mode() -> u32 {
+    static MODE: std::sync::LazyLock<u32> = std::sync::LazyLock::new(|| {
+        let wide = std::os::unix::fs::PermissionsExt::from_mode(0o666);
+        let probe = tempfile::Builder::new().permissions(wide).tempfile();
+        probe.and_then(|file| file.as_file().metadata()).map_or(0o644, |metadata| metadata.mode() & 0o777)
+    });
+    *MODE
+}
+
+impl Version {
+    pub fn load(&self, blobs: &Blobs) -> io::Result<Content> {
+        Ok(match self {
+            Self::Absent => Content::Absent,
+            Self::Folder => Content::Folder,
+            Self::Link(target) => Content::Link(target.clone()),
+            Self::File { hash, mode } => Content::File { bytes: blobs.get(hash)?.into(), mode: *mode },
+            Self::Unkept { size, .. } => {
+                return Err(io::Error::other(format!("no copy is kept of its {}", text::size(*size))));
+            }
+        })
+    }
+
+    pub fn hash(&self) -> Option<&Hash> {
+        if let Self::File { hash, .. } = self { Some(hash) } else { None }
+    }
+
+    pub fn is_file(&self) -> bool {
+        !matches!(self, Self::Absent | Self::Folder)
+    }
+}
+
+/// A path as a JSON string or, if it is not UTF-8, as an array of bytes.
+pub mod any_path {
+    use std::ffi::OsStr;
+    use std::os::unix::ffi::OsStrExt;
+    use std::path::{Path, PathBuf};
+
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+        match path.to_str() {
+            Some(text) => serializer.serialize_str(text),
+            None => serializer.serialize_bytes(path.as_os_str().as_bytes()),
+        }
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
+        Ok(OsStr::from_bytes(&bstr::BString::deserialize(deserializer)?).into())
+    }
+}
