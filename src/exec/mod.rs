@@ -1,0 +1,193 @@
+//! Runs commands: confined where the system allows, and never outliving the program.
+
+mod capture;
+mod job;
+mod sandbox;
+mod supervisor;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::{ExitCode, Stdio};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::{MappedMutexGuard, MutexGuard};
+
+pub use job::{Ending, Job};
+pub use sandbox::{Confinement, Obstruction, Strength, ViewFile};
+
+use self::sandbox::Sandbox;
+use crate::config::{Rules, SandboxChoice, Settings};
+use crate::redact::Redactor;
+use crate::workspace::Workspace;
+
+const OWN_KEYS: [&str; 2] = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY"];
+
+/// Nothing may wait for a person. Python's cached bytecode can outlive an edit made within the same second.
+const UNATTENDED: [(&str, &str); 14] = [
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("EDITOR", "false"),
+    ("VISUAL", "false"),
+    ("GIT_EDITOR", "false"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("GIT_OPTIONAL_LOCKS", "0"),
+    ("SSH_ASKPASS_REQUIRE", "never"),
+    ("TERM", "dumb"),
+    ("NO_COLOR", "1"),
+    ("CI", "1"),
+    ("DEBIAN_FRONTEND", "noninteractive"),
+    ("PYTHONUNBUFFERED", "1"),
+    ("PYTHONDONTWRITEBYTECODE", "1"),
+];
+
+pub struct Launch<'a> {
+    pub command: &'a str,
+    pub folder: &'a Path,
+    pub confinement: &'a Confinement,
+    /// Runs in a private view of the workspace, with these files changed.
+    pub view: Option<&'a [ViewFile]>,
+    /// The number under which the job can be found, and the file for its output.
+    pub keep: Option<(u64, PathBuf)>,
+}
+
+pub struct Runner {
+    workspace: Workspace,
+    state: PathBuf,
+    choice: SandboxChoice,
+    redactor: Redactor,
+    api_key: Option<String>,
+    local_ports: Mutex<Vec<u16>>,
+    sandbox: tokio::sync::Mutex<Option<Sandbox>>,
+    jobs: Mutex<BTreeMap<u64, Arc<Job>>>,
+}
+
+/// The program starts itself with one of these arguments to supervise a command or to hold a sandbox.
+pub fn run_if_helper() -> Option<ExitCode> {
+    match std::env::args_os().nth(1)?.to_str()? {
+        supervisor::ARGUMENT => Some(supervisor::main()),
+        #[cfg(target_os = "linux")]
+        sandbox::holder::ARGUMENT => Some(sandbox::holder::main()),
+        _ => None,
+    }
+}
+
+/// This program as a helper, with a socket as its input. When our end closes, however we end, the helper cleans up.
+fn helper(argument: &str) -> io::Result<(tokio::process::Command, UnixStream)> {
+    let (ours, theirs) = UnixStream::pair()?;
+    // The link still works after the binary has been replaced by an upgrade.
+    let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+    let mut command = tokio::process::Command::new(program);
+    command.arg0("coder-tui").arg(argument).current_dir("/").process_group(0);
+    command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
+    OWN_KEYS.iter().for_each(|key| _ = command.env_remove(key));
+    Ok((command, ours))
+}
+
+impl Runner {
+    pub fn new(settings: &Settings, redactor: &Redactor) -> Self {
+        Self {
+            workspace: Workspace::of(settings),
+            state: settings.launch.home.workspace(&settings.root),
+            choice: settings.sandbox,
+            redactor: redactor.clone(),
+            api_key: settings.api_key.clone(),
+            local_ports: Mutex::new(sandbox::local_ports(&settings.rules)),
+            sandbox: tokio::sync::Mutex::default(),
+            jobs: Mutex::default(),
+        }
+    }
+
+    /// The strongest sandbox in which a command really starts.
+    async fn sandbox(&self) -> MappedMutexGuard<'_, Sandbox> {
+        let mut slot = self.sandbox.lock().await;
+        let (mut shortfalls, ports) = (Vec::new(), self.local_ports.lock().clone());
+        for strength in Strength::candidates(self.choice) {
+            if slot.is_some() {
+                break;
+            }
+            let tried = async {
+                let sandbox = Sandbox::start(strength, &self.workspace, &self.state, &ports).await?;
+                let launch = Launch {
+                    command: "exit 0",
+                    folder: &self.workspace.root,
+                    confinement: &Confinement::default(),
+                    view: None,
+                    keep: None,
+                };
+                match self.spawn(&sandbox, &launch)?.wait().await {
+                    Ending::Exited(0) => Ok(sandbox),
+                    Ending::NotStarted(why) => Err(io::Error::other(why)),
+                    _ => Err(io::Error::other("a test command failed in it")),
+                }
+            };
+            match tried.await {
+                Ok(sandbox) => *slot = Some(sandbox.with_shortfalls(shortfalls.clone())),
+                Err(error) => shortfalls.push(format!("{}: {error}", strength.name())),
+            }
+        }
+        MutexGuard::map(slot, |slot| {
+            slot.get_or_insert_with(|| Sandbox::none(&self.workspace).with_shortfalls(shortfalls))
+        })
+    }
+
+    pub async fn strength(&self) -> Strength {
+        self.sandbox().await.strength
+    }
+
+    /// What is enforced, for `doctor`: each line with whether it holds.
+    pub async fn describe(&self) -> Vec<(bool, String)> {
+        self.sandbox().await.describe()
+    }
+
+    /// Starts the sandbox afresh when it is idle, so that it sees new `host:` rules and what the user has installed since.
+    pub async fn refresh(&self, rules: &Rules) {
+        *self.local_ports.lock() = sandbox::local_ports(rules);
+        let mut slot = self.sandbox.lock().await;
+        if let Some(sandbox) = slot.take_if(|_| self.running().is_empty()) {
+            sandbox.stop().await;
+        }
+    }
+
+    pub async fn start(&self, launch: Launch<'_>) -> io::Result<Arc<Job>> {
+        let job = self.spawn(&*self.sandbox().await, &launch)?;
+        self.jobs.lock().extend(launch.keep.map(|(id, _)| (id, job.clone())));
+        Ok(job)
+    }
+
+    fn spawn(&self, sandbox: &Sandbox, launch: &Launch) -> io::Result<Arc<Job>> {
+        let (profile, scratch) = sandbox.profile(launch.confinement, launch.view)?;
+        let (mut command, control) = helper(supervisor::ARGUMENT)?;
+        let holds_key = |value: &str| self.api_key.as_ref().is_some_and(|key| key.len() >= 8 && value.contains(key));
+        for (name, value) in std::env::vars_os() {
+            if holds_key(&value.to_string_lossy())
+                || ["BASH_ENV", "ENV", "CDPATH", "TMUX", "GPG_TTY"].iter().any(|dropped| name == *dropped)
+            {
+                command.env_remove(name);
+            }
+        }
+        command.envs(UNATTENDED);
+        let spec = supervisor::Spec { command: launch.command.to_owned(), folder: launch.folder.to_owned(), profile };
+        let capture = capture::Capture::new(self.redactor.clone(), launch.keep.as_ref().map(|(_, file)| file.clone()));
+        Job::spawn(command, control, &spec, capture, scratch)
+    }
+
+    pub fn job(&self, id: u64) -> Option<Arc<Job>> {
+        self.jobs.lock().get(&id).cloned()
+    }
+
+    /// Jobs with a process still alive.
+    pub fn running(&self) -> Vec<(u64, Arc<Job>)> {
+        self.jobs.lock().iter().filter(|(_, job)| job.is_alive()).map(|(id, job)| (*id, job.clone())).collect()
+    }
+
+    pub async fn shut_down(&self) {
+        futures::future::join_all(self.running().iter().map(|(_, job)| job.stop())).await;
+        if let Some(sandbox) = self.sandbox.lock().await.take() {
+            sandbox.stop().await;
+        }
+    }
+}
