@@ -1,5 +1,8 @@
 mod config;
+mod edit;
+mod exec;
 mod llm;
+mod policy;
 mod protocol;
 mod redact;
 mod shell;

@@ -1,0 +1,16 @@
+//! Who may do what. An [`Action`] gathers the facts; [`decide`] is a pure function of them.
+
+mod action;
+mod cooldown;
+mod decide;
+mod edits;
+mod exports;
+mod manifests;
+mod suggest;
+#[cfg(test)]
+mod table;
+
+pub use action::{Action, Examiner, Needs};
+pub use cooldown::Cooldown;
+pub use decide::{Decision, Ruling, Situation, decide};
+pub use suggest::rules_for;
