@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -36,6 +37,7 @@ pub struct Job {
     ending: watch::Sender<Option<Ending>>,
     stopping: CancellationToken,
     gone: CancellationToken,
+    in_background: AtomicBool,
 }
 
 impl Ending {
@@ -74,6 +76,7 @@ impl Job {
             ending: watch::Sender::new(None),
             stopping: CancellationToken::new(),
             gone: CancellationToken::new(),
+            in_background: AtomicBool::new(false),
         });
         let driven = job.clone();
         tokio::spawn(async move {
@@ -166,6 +169,15 @@ impl Job {
 
     pub async fn gone(&self) {
         self.gone.cancelled().await;
+    }
+
+    /// Nobody waits for it any more.
+    pub fn move_to_background(&self) {
+        self.in_background.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_in_background(&self) -> bool {
+        self.in_background.load(Ordering::Relaxed)
     }
 
     pub fn is_alive(&self) -> bool {

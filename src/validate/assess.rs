@@ -1,0 +1,268 @@
+//! Decides what one check's result means: a pass, the turn's fault, an old failure, or the machine's fault.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::findings::Fault;
+use super::symptom::Symptom;
+use super::{Check, Findings};
+use crate::exec::{Ending, Obstruction, ViewFile};
+use crate::protocol::{CheckReport, RunStatus};
+use crate::shell::Stage;
+use crate::text::pattern;
+
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub ending: Ending,
+    pub output: Arc<String>,
+    pub findings: Findings,
+    pub obstruction: Option<Obstruction>,
+}
+
+/// Where checks run.
+pub trait Bench {
+    /// In the workspace. Unless `afresh`, a run since the last change stands. The error says why it may not run.
+    async fn run(&mut self, check: &Check, afresh: bool) -> Result<Run, String>;
+    /// In a private view with `files` changed; `None` where there can be none.
+    async fn run_in_view(&mut self, check: &Check, command: &str, files: &[ViewFile]) -> Option<Run>;
+    /// With the obstruction lifted, if the user agrees.
+    async fn run_unobstructed(&mut self, check: &Check, obstruction: &Obstruction) -> Option<Run>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Passed,
+    /// It found no test to run.
+    Empty,
+    Failed,
+    /// All that fails also failed before the turn.
+    Old,
+    /// The machine or the permission rules stopped it.
+    Stopped,
+}
+
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    pub check: Check,
+    pub standing: Standing,
+    pub summary: String,
+    pub failing: Vec<String>,
+    pub already_failing: Vec<String>,
+    pub run: Option<Run>,
+}
+
+/// Lives for a turn.
+#[derive(Default)]
+pub struct Assessor {
+    /// The task and the plan: a test named here must pass, however long it has been failing.
+    pub brief: String,
+    /// Each changed file as it was before the turn.
+    pub before: Vec<ViewFile>,
+    baselines: HashMap<String, Option<Run>>,
+    /// Failures that a second run has shown to be steady.
+    steady: Vec<(String, Vec<String>)>,
+}
+
+fn names(faults: &[Fault]) -> Vec<String> {
+    faults.iter().map(|fault| fault.name.clone()).collect()
+}
+
+impl Run {
+    pub fn new(ending: Ending, output: Arc<String>, obstruction: Option<Obstruction>) -> Self {
+        Self {
+            findings: Findings::read(&output),
+            obstruction: obstruction.filter(|_| ending != Ending::Exited(0)),
+            ending,
+            output,
+        }
+    }
+
+    pub fn passed(&self) -> bool {
+        self.ending == Ending::Exited(0)
+    }
+
+    /// `gofmt -l`, or a recipe that ends in `|| true`, exits with 0 over a failure.
+    pub fn passes(&self, check: &Check) -> bool {
+        let hides_failure = match check.stage {
+            Stage::Format => !self.findings.faults.is_empty(),
+            _ => {
+                !check.is_users
+                    && self.findings.tally.is_some_and(|(_, failed)| failed > 0)
+                    && pattern!(r"(?m)\||;|^-").is_match(&check.body)
+            }
+        };
+        self.passed() && !hides_failure
+    }
+
+    pub fn summary(&self) -> String {
+        let counted = self.findings.headline().filter(|_| self.ending.code().is_some());
+        let explains = self.passed() || !self.findings.faults.is_empty();
+        match counted {
+            Some(headline) if explains => headline,
+            Some(headline) => format!("{}, {headline}", self.ending.describe()),
+            None => self.ending.describe(),
+        }
+    }
+
+    pub fn failing(&self) -> Vec<String> {
+        names(&self.findings.faults)
+    }
+
+    fn symptom(&self) -> Option<Symptom> {
+        Symptom::in_output(&self.output, self.ending.code()).filter(|_| !self.passed())
+    }
+
+    /// What the user must do, if the failure looks like the machine's.
+    pub fn environment_advice(&self, check: &Check) -> Option<String> {
+        let lacks_tool =
+            self.symptom().filter(|symptom| matches!(symptom, Symptom::Tool(_))).map(|symptom| symptom.advice());
+        self.obstruction.as_ref().map(|obstruction| obstruction.advice(&check.body)).or(lacks_tool)
+    }
+
+    pub fn some_passed(&self) -> bool {
+        self.findings.tally.is_some_and(|(passed, _)| passed > 0)
+    }
+}
+
+impl Outcome {
+    pub fn stopped(check: &Check, why: String) -> Self {
+        Self {
+            check: check.clone(),
+            standing: Standing::Stopped,
+            summary: why,
+            failing: Vec::new(),
+            already_failing: Vec::new(),
+            run: None,
+        }
+    }
+
+    fn of(check: &Check, standing: Standing, run: Run) -> Self {
+        let failing = if standing == Standing::Failed { run.failing() } else { Vec::new() };
+        Self { standing, failing, run: Some(run.clone()), ..Self::stopped(check, run.summary()) }
+    }
+
+    pub fn report(&self) -> CheckReport {
+        let status = match self.standing {
+            Standing::Passed => RunStatus::Passed,
+            Standing::Failed | Standing::Old => RunStatus::Failed,
+            Standing::Empty | Standing::Stopped => RunStatus::Skipped,
+        };
+        let Self { summary, failing, already_failing, .. } = self.clone();
+        CheckReport { command: self.check.command.clone(), status, summary, failing, already_failing }
+    }
+}
+
+impl Assessor {
+    pub async fn assess(&mut self, bench: &mut impl Bench, check: &Check) -> Outcome {
+        let mut run = match bench.run(check, false).await {
+            Ok(run) => run,
+            Err(why) => return Outcome::stopped(check, why),
+        };
+        if let Some(obstruction) = run.obstruction.clone() {
+            run = bench.run_unobstructed(check, &obstruction).await.unwrap_or(run);
+        }
+        let failure = (check.command.clone(), run.failing());
+        let may_be_flaky = check.stage == Stage::Test
+            && run.ending.code().is_some()
+            && run.obstruction.is_none()
+            && !matches!(run.symptom(), Some(Symptom::Tool(_) | Symptom::Dependency(_)));
+        if !run.passes(check) && may_be_flaky && !self.steady.contains(&failure) {
+            run = bench.run(check, true).await.unwrap_or(run);
+            self.steady.extend((!run.passed()).then_some(failure));
+        }
+        let found_nothing = check.stage == Stage::Test && run.findings.ran_no_test() && run.findings.faults.is_empty();
+        let said_so = || pattern!(r"(?im)no tests? (ran|(files )?found)|deselected in").is_match(&run.output);
+        match &run.ending {
+            Ending::Stopped | Ending::NotStarted(_) => Outcome::stopped(check, run.summary()),
+            Ending::TimedOut(_) => Outcome::of(check, Standing::Failed, run),
+            _ if found_nothing && (run.passed() || (!check.is_users && said_so())) => {
+                Outcome::of(check, Standing::Empty, run)
+            }
+            _ if run.passes(check) => Outcome::of(check, Standing::Passed, run),
+            _ => self.explain_failure(bench, check, run).await,
+        }
+    }
+
+    async fn explain_failure(&mut self, bench: &mut impl Bench, check: &Check, run: Run) -> Outcome {
+        let symptom = run
+            .symptom()
+            .filter(|symptom| !matches!(symptom, Symptom::Dependency(name) if self.is_own_module(check, name)));
+        let is_doubtful = symptom.is_some() || run.obstruction.is_some();
+        let baseline = if is_doubtful || (!check.is_users && !run.findings.faults.is_empty()) {
+            self.baseline(bench, check).await
+        } else {
+            None
+        };
+        let new = baseline.as_ref().map(|baseline| run.findings.beyond(&baseline.findings));
+
+        let breaks_more = run.some_passed() && new.as_ref().is_some_and(|new| !new.is_empty());
+        let as_before =
+            |symptom: &Symptom| baseline.as_ref().is_none_or(|baseline| baseline.symptom().as_ref() == Some(symptom));
+        let obstructed_before = baseline.as_ref().is_some_and(|baseline| baseline.obstruction.is_some());
+        let stopped_by = match (&run.obstruction, &symptom) {
+            (Some(obstruction), _) if !(breaks_more && obstructed_before) => Some(obstruction.advice(&check.body)),
+            (None, Some(symptom)) if as_before(symptom) && !breaks_more && (!run.some_passed() || check.is_users) => {
+                Some(symptom.advice())
+            }
+            _ => None,
+        };
+        if let Some(advice) = stopped_by.filter(|_| {
+            !run.findings.faults.iter().any(|fault| self.is_named(fault)) || symptom != Some(Symptom::Network)
+        }) {
+            return Outcome { run: Some(run), ..Outcome::stopped(check, advice) };
+        }
+
+        let (Some(baseline), Some(mut new), false) = (baseline, new, check.is_users) else {
+            return Outcome::of(check, Standing::Failed, run);
+        };
+        let (named, old): (Vec<Fault>, Vec<Fault>) = run
+            .findings
+            .faults
+            .iter()
+            .filter(|fault| !new.contains(fault))
+            .cloned()
+            .partition(|fault| self.is_named(fault));
+        new.extend(named);
+        let mut comparable = !old.is_empty() && !run.findings.is_partial && baseline.ending.code().is_some();
+        // The real run stopped at the first failing step, and may have hidden a new failure in a later one.
+        if let Some(thorough) = check.thorough().filter(|_| comparable && new.is_empty()) {
+            let whole = bench
+                .run_in_view(check, &thorough, &[])
+                .await
+                .filter(|whole| whole.ending.code().is_some() && !whole.findings.is_partial);
+            comparable = whole.is_some();
+            new.extend(whole.iter().flat_map(|whole| whole.findings.beyond(&baseline.findings)));
+        }
+        let standing = if comparable && new.is_empty() { Standing::Old } else { Standing::Failed };
+        Outcome { failing: names(&new), already_failing: names(&old), ..Outcome::of(check, standing, run) }
+    }
+
+    async fn baseline(&mut self, bench: &mut impl Bench, check: &Check) -> Option<Run> {
+        if !self.baselines.contains_key(&check.command) && !self.before.is_empty() {
+            let run = bench.run_in_view(check, &check.thorough().unwrap_or(check.command.clone()), &self.before).await;
+            self.baselines.insert(check.command.clone(), run);
+        }
+        self.baselines.get(&check.command).cloned().flatten()
+    }
+
+    fn mentions(&self, word: &str) -> bool {
+        word.len() >= 3
+            && regex::Regex::new(&format!(r"(?i)(^|\W){}($|\W)", regex::escape(word)))
+                .is_ok_and(|word| word.is_match(&self.brief))
+    }
+
+    fn is_named(&self, fault: &Fault) -> bool {
+        let pieces = pattern!(r"::| [›>] | \(|\)|\[.*")
+            .split(&fault.name)
+            .flat_map(|piece| [piece, piece.rsplit('/').next().unwrap_or(piece)]);
+        let own_name = pattern!(r"::| [›>] ").split(&fault.name).last().unwrap_or_default();
+        let dotted = pattern!(r"\btest_\w+|\bTest[A-Z_]\w*").find_iter(&fault.name).map(|name| name.as_str());
+        let mut telling = pieces.filter(|piece| piece.contains('.')).chain(dotted).chain([own_name]);
+        fault.is_test && telling.any(|piece| self.mentions(piece))
+    }
+
+    /// A module that the task is about, or that the project itself holds, is the agent's to fix.
+    fn is_own_module(&self, check: &Check, name: &str) -> bool {
+        self.mentions(name) || [name, &format!("{name}.py")].iter().any(|file| check.folder.join(file).exists())
+    }
+}

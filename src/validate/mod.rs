@@ -1,0 +1,95 @@
+//! Finds a project's checks, reads their results and computes the verdict. It runs nothing itself:
+//! whoever calls [`Assessor`] provides the [`Bench`] that does.
+
+mod assess;
+mod documented;
+mod findings;
+mod formatter;
+mod near;
+mod package;
+mod recipes;
+mod select;
+mod symptom;
+mod verdict;
+mod weakening;
+
+use std::path::{Path, PathBuf};
+
+pub use assess::{Assessor, Bench, Outcome, Run, Standing};
+pub use findings::Findings;
+pub use formatter::formatter;
+pub use select::{Selection, at_root, select};
+pub use verdict::{conclude, contradiction};
+pub use weakening::{Weakening, weakenings, with_old_tests};
+
+use crate::shell::{self, Stage};
+use crate::workspace::Workspace;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Check {
+    /// Runs from the workspace's root.
+    pub command: String,
+    pub stage: Stage,
+    pub is_users: bool,
+    /// Where its program runs.
+    pub folder: PathBuf,
+    /// The command with the text of any script or recipe that it starts.
+    pub body: String,
+}
+
+impl Check {
+    fn found(workspace: &Workspace, folder: &Path, command: &str, stage: Stage) -> Self {
+        let body = format!("{command}\n{}", recipes::body(folder, command).unwrap_or_default());
+        let command = match workspace.show(folder).as_str() {
+            "." => command.to_owned(),
+            name => format!("cd {} && {command}", quoted(name)),
+        };
+        Self { command, stage, is_users: false, folder: folder.to_owned(), body }
+    }
+
+    /// A command as someone wrote it, if it is no more than a check.
+    fn written(workspace: &Workspace, from: &Path, command: &str) -> Option<Self> {
+        let script = shell::parse(command, from);
+        let part = script.sole_part().filter(|part| part.words.iter().all(|word| word.is_literal))?;
+        let folder = part.folders.first().filter(|folder| workspace.contains(folder) && folder.is_dir())?;
+        let own = part.texts().join(" ");
+        let stage = recipes::stage(folder, &part.texts()).filter(|_| script.redirects.iter().all(|to| !to.writes))?;
+        let body = format!("{own}\n{}", recipes::body(folder, &own).unwrap_or_default());
+        Some(Self { folder: folder.clone(), body, ..Self::found(workspace, from, command, stage) })
+    }
+
+    /// The user's word is enough for any command to count as a test.
+    fn users(workspace: &Workspace, command: &str) -> Self {
+        let unknown = || Self::found(workspace, &workspace.root, command, Stage::Test);
+        Self { is_users: true, ..Self::written(workspace, &workspace.root, command).unwrap_or_else(unknown) }
+    }
+
+    /// The same check, made to go on after a failure, where it would otherwise stop and hide later ones.
+    fn thorough(&self) -> Option<String> {
+        let cargo = crate::text::pattern!(r"\bcargo( \+\S+)? test\b");
+        let make = crate::text::pattern!(r"(^|&& )make\b");
+        if cargo.is_match(&self.command) && !self.command.contains("--no-fail-fast") {
+            return Some(cargo.replace(&self.command, "$0 --no-fail-fast").into_owned());
+        }
+        let has_several_steps = self.body.lines().count() > 2;
+        (make.is_match(&self.command) && has_several_steps).then(|| make.replace(&self.command, "$0 -i").into_owned())
+    }
+}
+
+/// Equal for commands that run the same program in the same way. A masked command equals only its own text.
+pub fn identity(command: &str, folder: &Path) -> String {
+    let script = shell::parse(command, folder);
+    match script.sole_part().filter(|part| part.variable.is_none() && !command.contains('=')) {
+        Some(part) if script.redirects.is_empty() => format!("{:?} {:?} {:?}", part.folders, part.prefix, part.texts()),
+        _ => format!("{folder:?} {}", command.trim()),
+    }
+}
+
+fn quoted(word: &str) -> String {
+    shlex::try_quote(word).map(Into::into).unwrap_or_default()
+}
+
+/// Empty for a file that is absent or unreadable.
+fn read(folder: &Path, name: &str) -> String {
+    crate::text::read(&folder.join(name)).unwrap_or_default().replace("\r\n", "\n")
+}
