@@ -1,0 +1,77 @@
+//! Bounded repair, and noticing when the model is going in circles.
+
+mod stall;
+
+pub use stall::{Stall, StallWatch};
+
+use crate::protocol::RepairAttempt;
+
+/// The cheapest check that fails because of the turn.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Breakage {
+    pub check: String,
+    pub failing: Vec<String>,
+    /// What the model needs in order to fix it.
+    pub evidence: String,
+}
+
+pub trait Work {
+    /// `None` when nothing needs repair.
+    async fn validate(&mut self) -> Option<Breakage>;
+    /// Returns whether anything changed, and so whether to go on.
+    async fn repair(&mut self, round: u32, breakage: &Breakage) -> bool;
+}
+
+pub async fn run(work: &mut impl Work, most_rounds: u32) -> Vec<RepairAttempt> {
+    let (mut attempts, mut broken) = (Vec::new(), work.validate().await);
+    for round in 1..=most_rounds {
+        let Some(breakage) = broken.take() else { break };
+        let changed = work.repair(round, &breakage).await;
+        if changed {
+            broken = work.validate().await;
+        }
+        let fixed = changed && broken.as_ref().is_none_or(|next| next.check != breakage.check);
+        attempts.push(RepairAttempt { round, check: breakage.check, failing: breakage.failing, fixed });
+    }
+    attempts
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Scripted {
+        failures: std::vec::IntoIter<&'static str>,
+        changes: bool,
+    }
+
+    impl Work for Scripted {
+        async fn validate(&mut self) -> Option<Breakage> {
+            self.failures.next().map(|check| Breakage {
+                check: check.to_owned(),
+                failing: Vec::new(),
+                evidence: String::new(),
+            })
+        }
+
+        async fn repair(&mut self, _: u32, _: &Breakage) -> bool {
+            self.changes
+        }
+    }
+
+    async fn fixed(failures: Vec<&'static str>, changes: bool, most: u32) -> Vec<bool> {
+        run(&mut Scripted { failures: failures.into_iter(), changes }, most)
+            .await
+            .iter()
+            .map(|attempt| attempt.fixed)
+            .collect()
+    }
+
+    #[tokio::test]
+    async fn rounds_end_with_a_pass_the_limit_or_no_change() {
+        assert_eq!(fixed(vec!["lint", "test", "test"], true, 5).await, [true, false, true]);
+        assert_eq!(fixed(vec!["test"; 9], true, 2).await, [false, false]);
+        assert_eq!(fixed(vec!["test"; 9], false, 5).await, [false]);
+        assert!(fixed(vec!["test"], true, 0).await.is_empty());
+    }
+}
