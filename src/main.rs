@@ -1,13 +1,27 @@
+//! A terminal pair programmer. `docs/architecture.md` says which folder owns what.
+
+mod agent;
+mod cli;
 mod config;
+mod context;
 mod edit;
 mod exec;
+mod headless;
 mod llm;
 mod policy;
 mod protocol;
 mod redact;
+mod repair;
+mod report;
 mod shell;
 mod store;
 mod text;
+mod tools;
+mod ui;
+mod validate;
 mod workspace;
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    // A helper forks, so it must start before any thread does.
+    exec::run_if_helper().unwrap_or_else(cli::main)
+}

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use etcetera::BaseStrategy;
 
-use super::Layer;
+use super::{Api, Layer};
 use crate::text;
 
 #[derive(Clone)]
@@ -58,18 +58,20 @@ impl Home {
     }
 
     pub fn store_key(&self, key: &str) -> Result<()> {
+        anyhow::ensure!(!key.is_empty(), "the key is empty");
         anyhow::ensure!(key.bytes().all(|byte| byte.is_ascii_graphic()), "a key has no spaces or accents");
         write_private(&self.key_file(), key.as_bytes()).with_context(|| self.key_file().display().to_string())
     }
 
     /// Sets the endpoint and model in the user's config, keeping the rest of the file as it is.
-    pub fn store_endpoint(&self, base_url: &str, model: &str) -> Result<()> {
-        Layer { base_url: Some(base_url.to_owned()), ..Layer::default() }.validate()?;
+    pub fn store_endpoint(&self, base_url: &str, model: &str, api: Api) -> Result<()> {
+        Layer { base_url: Some(base_url.to_owned()), model: Some(model.to_owned()), ..Layer::default() }.validate()?;
         let path = self.config_file();
         let existing = if path.exists() { text::read(&path)? } else { String::new() };
         let mut document: toml_edit::DocumentMut = existing.parse()?;
         document["base_url"] = toml_edit::value(base_url);
         document["model"] = toml_edit::value(model);
+        document["api"] = toml_edit::value(format!("{api:?}").to_lowercase());
         let target = path.canonicalize().unwrap_or(path);
         write_private(&target, document.to_string().as_bytes()).with_context(|| target.display().to_string())
     }

@@ -16,7 +16,7 @@ use crate::protocol::Mode;
 #[schemars(extend("anyOf" = [{"required": ["task"]}, {"required": ["request"]}]))]
 pub struct Input {
     /// What to do.
-    pub task: Option<String>,
+    task: Option<String>,
     /// Another name for `task`.
     request: Option<String>,
     /// Default: the current folder.
@@ -50,6 +50,10 @@ fn null_as_default<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Str
 }
 
 impl Input {
+    pub fn of_task(task: String) -> Self {
+        Self { task: Some(task), ..Self::default() }
+    }
+
     pub fn parse(json: &str) -> Result<Self> {
         ensure!(json.trim_start().starts_with('{'), "expected a JSON object, in UTF-8 or with a byte order mark");
         let mut deserializer = serde_json::Deserializer::from_str(json);

@@ -1,5 +1,6 @@
 //! One source of settings: the flags, or a config file.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -17,52 +18,64 @@ use crate::text::{self, pattern};
 #[command(about = None, long_about = None)]
 pub struct Layer {
     /// The model [default: gpt-5.5]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, global = true, value_name = "NAME")]
     pub model: Option<String>,
     /// How hard the model reasons [default: medium]
-    #[arg(long)]
+    #[arg(long, global = true)]
     pub effort: Option<Effort>,
     /// The API's address [default: https://api.openai.com/v1]
-    #[arg(long, value_name = "URL")]
+    #[arg(long, global = true, value_name = "URL")]
     pub base_url: Option<String>,
     /// The wire protocol [default: responses]
-    #[arg(long)]
+    #[arg(long, global = true)]
     pub api: Option<Api>,
     /// What may happen without asking [default: default; for exec, auto]
-    #[arg(long)]
+    #[arg(long, global = true)]
     pub mode: Option<Mode>,
     /// Allow without asking: a command's leading words, or net:COMMAND, read:GLOB, edit:GLOB, delete:GLOB, host:NAME:PORT
-    #[arg(long, value_name = "RULE")]
+    #[arg(long, global = true, value_name = "RULE")]
     pub allow: Vec<String>,
     /// Refuse in every mode
-    #[arg(long, value_name = "RULE")]
+    #[arg(long, global = true, value_name = "RULE")]
     pub deny: Vec<String>,
     /// A command that must pass after the last change
-    #[arg(long, value_name = "COMMAND")]
+    #[arg(long, global = true, value_name = "COMMAND")]
     pub check: Vec<String>,
     /// Another folder that may be read and written
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, global = true, value_name = "DIR")]
     pub add_dir: Vec<PathBuf>,
     /// How many of the repository's checks to run [default: targeted; for exec, standard]
-    #[arg(long, value_name = "BREADTH")]
+    #[arg(long, global = true, value_name = "BREADTH")]
     pub validation_preference: Option<Breadth>,
     /// How commands are confined [default: auto]
-    #[arg(long)]
+    #[arg(long, global = true)]
     pub sandbox: Option<SandboxChoice>,
     /// Repair rounds after a failed check [default: 5]
-    #[arg(long, value_name = "N")]
+    #[arg(long, global = true, value_name = "N")]
     pub max_iterations: Option<u32>,
     /// Model requests in a turn [default: 200]
-    #[arg(long, value_name = "N")]
+    #[arg(long, global = true, value_name = "N")]
     pub max_steps: Option<u32>,
     /// The model's context window [default: 272000]
-    #[arg(long, value_name = "TOKENS")]
+    #[arg(long, global = true, value_name = "TOKENS")]
     pub context_window: Option<u64>,
     /// Stop before the session costs more than this
-    #[arg(long, value_name = "USD")]
+    #[arg(long, global = true, value_name = "USD")]
     pub max_cost: Option<f64>,
     #[arg(skip)]
     pub timeout_limits: Timeouts,
+    /// dark, light, ansi, high-contrast, or a file's name in the config folder's `themes`. Default: by the terminal's background.
+    #[arg(skip)]
+    pub theme: Option<String>,
+    /// Whether the wheel scrolls. Default true; false leaves selection to the terminal.
+    #[arg(skip)]
+    pub mouse: Option<bool>,
+    /// Whether to ring when the agent needs you. Default true.
+    #[arg(skip)]
+    pub bell: Option<bool>,
+    /// An action's keys, separated by spaces. Only the user's own config sets these.
+    #[arg(skip)]
+    pub keys: BTreeMap<String, String>,
 }
 
 /// Time limits, in seconds.
@@ -90,10 +103,13 @@ pub enum Effort {
     Xhigh,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Api {
+    #[default]
     Responses,
+    Chat,
+    Anthropic,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, ValueEnum)]

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 pub use home::{Home, create_private_dir, write_private};
 pub use input::Input;
-pub use layer::{Breadth, Effort, Layer, SandboxChoice};
+pub use layer::{Api, Breadth, Effort, Layer, SandboxChoice};
 pub use rule::{Access, Rule, RuleEntry, Rules, Source};
 pub use trust::ProjectConfig;
 
@@ -57,8 +57,20 @@ pub struct Settings {
     pub check_timeout: Duration,
     pub total_timeout: Option<Duration>,
     pub stream_idle: Duration,
+    pub look: Look,
     /// What was ignored, and why.
     pub notices: Vec<String>,
+}
+
+/// The screen's settings. They are a matter of the user's taste, so no project sets them.
+#[derive(Clone)]
+pub struct Look {
+    pub theme: Option<String>,
+    pub mouse: bool,
+    pub bell: bool,
+    pub keys: std::collections::BTreeMap<String, String>,
+    /// The session is not kept, as in the demo.
+    pub is_throwaway: bool,
 }
 
 impl Launch {
@@ -124,6 +136,13 @@ impl Launch {
             check_timeout: seconds(first!(timeout_limits.check_s), 900),
             total_timeout: (total_s.is_some() || !self.interactive).then(|| seconds(total_s, 3600)),
             stream_idle: seconds(first!(timeout_limits.stream_idle_s), 300),
+            look: Look {
+                theme: user.theme.clone(),
+                mouse: user.mouse != Some(false),
+                bell: user.bell != Some(false),
+                keys: user.keys.clone(),
+                is_throwaway: false,
+            },
             notices,
             launch: self.clone(),
             root,

@@ -12,9 +12,9 @@ use crate::text;
 const FILE: &str = ".coder/config.toml";
 
 pub struct ProjectConfig {
-    pub source: String,
+    source: String,
     /// Files in the project that its checks and allow rules name.
-    pub scripts: Vec<String>,
+    scripts: Vec<String>,
     layer: Layer,
     fingerprint: String,
     record: PathBuf,
@@ -39,6 +39,14 @@ impl ProjectConfig {
         }
         let fingerprint = format!("1 {}", hasher.finalize());
         Ok(Some(Self { source, scripts, layer, fingerprint, record: home.workspace(root).join("trusted") }))
+    }
+
+    /// What the user is asked to trust.
+    pub fn describe(&self) -> String {
+        let scripts = Some(self.scripts.join(", "))
+            .filter(|scripts| !scripts.is_empty())
+            .map(|scripts| format!("\n\nIt also runs: {scripts}"));
+        format!("{FILE}:\n{}{}", self.source.trim(), scripts.unwrap_or_default())
     }
 
     pub fn is_trusted(&self) -> bool {

@@ -23,7 +23,6 @@ mod tracker;
 mod transaction;
 mod undo;
 
-pub use checkpoint::Author;
 pub use content::{Content, LARGEST_FILE};
 pub use document::Document;
 pub use held::HeldPatch;
@@ -34,4 +33,4 @@ pub use planner::Planner;
 pub use proposal::{FileEdit, Proposal};
 pub use ranges::LineEdit;
 pub use seen::Seen;
-pub use undo::{Direction, Reversal};
+pub use undo::{Direction, Restore, Reversal};

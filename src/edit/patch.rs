@@ -105,6 +105,15 @@ impl Patch {
         if patch.files.is_empty() { Err("the patch names no file".to_owned()) } else { Ok(patch) }
     }
 
+    /// The same patch, written for the folder `from` of the workspace.
+    pub fn starting_from(mut self, from: &str) -> Self {
+        let paths = self.files.iter_mut().flat_map(|file| std::iter::once(&mut file.path).chain(&mut file.move_to));
+        paths
+            .filter(|path| from != "." && !path.starts_with(['/', '~']))
+            .for_each(|path| *path = format!("{from}/{path}"));
+        self
+    }
+
     fn marker(&mut self, marker: &str, path: &str) -> Result<(), &'static str> {
         if path.is_empty() && marker != "End of File" {
             return Err("names no file");

@@ -91,7 +91,7 @@ fn with_folders(mut writes: Vec<Write>) -> Vec<Write> {
     let parents = created
         .flat_map(|write| write.path.ancestors().skip(1).take_while(|folder| folder.symlink_metadata().is_err()));
     let mut missing: std::collections::BTreeSet<PathBuf> = parents.map(Path::to_owned).collect();
-    writes.iter().for_each(|write| drop(missing.remove(&write.path)));
+    missing.retain(|folder| !writes.iter().any(|write| write.path == *folder));
     writes.extend(missing.into_iter().map(|path| Write { path, before: Content::Absent, after: Content::Folder }));
     writes
 }

@@ -18,6 +18,16 @@ pub enum Direction {
     Redo,
 }
 
+impl Direction {
+    pub fn verb(self) -> &'static str {
+        if self == Self::Undo { "undo" } else { "redo" }
+    }
+
+    pub fn opposite(self) -> Self {
+        if self == Self::Undo { Self::Redo } else { Self::Undo }
+    }
+}
+
 pub struct Reversal {
     pub direction: Direction,
     pub task: String,

@@ -29,6 +29,8 @@ pub enum Item {
     User(String),
     /// The program's own words to the model.
     Note(String),
+    /// Facts and instructions that hold for the whole conversation.
+    Standing(String),
     /// An output item of the Responses API, replayed as it came.
     Responses(Value),
     Result {

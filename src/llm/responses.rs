@@ -44,7 +44,7 @@ fn tool(spec: &ToolSpec) -> Value {
 
 fn input_item(item: &Item) -> Value {
     match item {
-        Item::User(text) | Item::Note(text) => json!({"role": "user", "content": text}),
+        Item::User(text) | Item::Note(text) | Item::Standing(text) => json!({"role": "user", "content": text}),
         Item::Responses(item) => item.clone(),
         Item::Result { call_id, freeform, output } => {
             let kind = if *freeform { "custom_tool_call_output" } else { "function_call_output" };

@@ -72,6 +72,22 @@ impl FileDiff {
         self.hunks.iter().flat_map(|hunk| &hunk.lines).filter(|line| line.sign == sign).count()
     }
 
+    /// The ticks for this diff, given those of an `earlier` version of it. A hunk that is new starts ticked.
+    pub fn carry_ticks(&self, earlier: &Self, ticks: &[bool]) -> Vec<bool> {
+        let changes = |hunk: &Hunk| -> Vec<(Sign, String)> {
+            hunk.lines
+                .iter()
+                .filter(|line| line.sign != Sign::Context)
+                .map(|line| (line.sign, line.text.clone()))
+                .collect()
+        };
+        let mut earlier: Vec<_> = earlier.hunks.iter().map(changes).zip(ticks.iter().copied()).collect();
+        let mut tick = |hunk: &Hunk| {
+            earlier.iter().position(|(old, _)| *old == changes(hunk)).is_none_or(|at| earlier.remove(at).1)
+        };
+        self.hunks.iter().map(&mut tick).collect()
+    }
+
     /// `src/cart.py +2 −1`
     pub fn headline(&self) -> String {
         let state = match self.state {

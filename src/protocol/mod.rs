@@ -60,7 +60,12 @@ pub enum Event {
     Unsent(String),
     Requesting,
     ReasoningDelta(String),
+    Reasoned {
+        millis: u64,
+    },
     TextDelta(String),
+    /// Slow work beside the model, in a few words; empty once it is over.
+    Progress(String),
     /// The model has begun to write a call of this tool.
     Drafting(String),
     /// What streamed since `Requesting` is void; the request is sent again after the wait.

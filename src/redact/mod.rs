@@ -88,21 +88,27 @@ impl Redactor {
         found
     }
 
-    /// Masks every string in `value`, but for the provider's opaque ones.
-    pub fn mask_json(&self, value: &mut serde_json::Value) {
-        match value {
+    /// `value` with every string in it masked.
+    pub fn masked<T: serde::Serialize + serde::de::DeserializeOwned>(&self, value: T) -> T {
+        let mut json = serde_json::to_value(&value).unwrap_or_default();
+        if self.mask_json(&mut json) { serde_json::from_value(json).unwrap_or(value) } else { value }
+    }
+
+    /// Leaves the provider's opaque strings alone. Returns whether anything was masked.
+    fn mask_json(&self, value: &mut serde_json::Value) -> bool {
+        let parts: Vec<&mut serde_json::Value> = match value {
             serde_json::Value::String(text) => {
-                if let Cow::Owned(masked) = self.mask(text) {
-                    *text = masked;
-                }
+                let Cow::Owned(masked) = self.mask(text) else { return false };
+                *text = masked;
+                return true;
             }
-            serde_json::Value::Array(items) => items.iter_mut().for_each(|item| self.mask_json(item)),
+            serde_json::Value::Array(items) => items.iter_mut().collect(),
             serde_json::Value::Object(fields) => {
-                let readable = fields.iter_mut().filter(|(key, _)| *key != "encrypted_content");
-                readable.for_each(|(_, field)| self.mask_json(field));
+                fields.iter_mut().filter(|(key, _)| *key != "encrypted_content").map(|(_, field)| field).collect()
             }
-            _ => {}
-        }
+            _ => Vec::new(),
+        };
+        parts.into_iter().map(|part| usize::from(self.mask_json(part))).sum::<usize>() > 0
     }
 
     /// `text` without an ending that more text could turn into a secret.

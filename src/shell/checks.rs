@@ -79,7 +79,7 @@ pub fn stage(words: &[&str]) -> Option<Stage> {
 }
 
 /// What a make target or package script of this name is for.
-pub fn script_stage(name: &str) -> Option<Stage> {
+fn script_stage(name: &str) -> Option<Stage> {
     let acts = pattern!(r"fix|write|watch|update|deploy|publish|release|install|push|docker|upload|clean|[= ]");
     let kinds = [
         (pattern!(r"^((fmt|format|prettier)[-_:]?check|check[-_:]?(fmt|format))$"), Stage::Format),

@@ -10,7 +10,7 @@ mod wrappers;
 
 use std::path::{Path, PathBuf};
 
-pub use checks::{Stage, script_stage, stage};
+pub use checks::{Stage, stage};
 pub use effects::{Effects, Touch, effects};
 pub use hazards::{Hazard, Reach, hazard};
 pub use parse::parse;

@@ -83,6 +83,10 @@ impl Journal {
         Self { folder: home.state.join("sessions").join(&id), id, header, file: None }
     }
 
+    pub fn is_open(&self) -> bool {
+        self.file.is_some()
+    }
+
     pub fn append(&mut self, entry: &Entry) -> io::Result<()> {
         let at_ms = jiff::Timestamp::now().as_millisecond();
         let file = match &mut self.file {

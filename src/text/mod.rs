@@ -135,6 +135,19 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
 }
 
+/// How many of the distinct longer words of `query` occur in `text`, in any letter case.
+pub fn shared_words(query: &str, text: &str) -> usize {
+    let (query, text) = (query.to_lowercase(), text.to_lowercase());
+    let words: std::collections::HashSet<&str> =
+        query.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 3).take(200).collect();
+    words.iter().filter(|word| text.contains(*word)).count()
+}
+
+/// Whether a line of source code, in most languages, opens a function or a type.
+pub fn is_definition(line: &str) -> bool {
+    pattern!(r"^\s*((pub(\(\w+\))?|export|default|async|unsafe|public|private|protected|static|abstract|final|const) +)*(fn|def|func|function|class|struct|enum|trait|impl|interface|type|mod|module)\b[ <*]").is_match(line)
+}
+
 /// A regular expression that is compiled on first use.
 macro_rules! pattern {
     ($source:expr) => {{

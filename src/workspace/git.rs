@@ -33,6 +33,13 @@ impl Repository {
         head.trim().strip_prefix("ref: refs/heads/").map_or_else(|| head.chars().take(8).collect(), str::to_owned)
     }
 
+    /// Differs once a hook or the config has changed.
+    pub fn settings_stamp(&self) -> Vec<(PathBuf, Option<std::time::SystemTime>)> {
+        let hooks = self.common.join("hooks").read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        let stamp = |path: PathBuf| (path.clone(), path.metadata().and_then(|file| file.modified()).ok());
+        hooks.chain([self.common.join("config")]).map(stamp).collect()
+    }
+
     /// The hooks and config files, through which a write to the repository could run code later.
     pub fn executable_settings(&self) -> Vec<PathBuf> {
         let submodules =

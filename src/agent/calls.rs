@@ -1,0 +1,251 @@
+//! Every tool call goes prepare → authorise → run here, and gets a result whatever happens.
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use futures::future::join_all;
+
+use super::authorise::Denial;
+use super::commands::Invocation;
+use super::session::Session;
+use crate::llm::{Call, Item};
+use crate::protocol::{Answer, CallId, CallKind, Event, Prompt};
+use crate::store::Fact;
+use crate::text;
+use crate::tools::{self, Observation, Observer, Reader, Request, ask_user, read_output};
+
+/// A last guard; each tool keeps well under it.
+const LARGEST_RESULT: usize = 72_000;
+
+#[derive(Default)]
+pub struct Outcome {
+    pub ok: bool,
+    pub observation: Observation,
+    /// The paths that the call worked on.
+    pub entered: Vec<PathBuf>,
+}
+
+/// An authorised call that changes nothing, and so can run beside others.
+enum Read {
+    Files(Observer),
+    Output(read_output::Args),
+    Command(Box<Invocation>),
+}
+
+impl Outcome {
+    pub fn done(text: impl Into<String>, summary: impl Into<String>) -> Self {
+        Self {
+            ok: true,
+            observation: Observation { text: text.into(), summary: summary.into(), sights: Vec::new() },
+            entered: Vec::new(),
+        }
+    }
+
+    pub fn error(why: impl AsRef<str>) -> Self {
+        Self { ok: false, ..Self::done(format!("Error: {}", why.as_ref()), text::fit(why.as_ref(), 120)) }
+    }
+
+    fn observed(result: Result<Observation, String>) -> Self {
+        result.map_or_else(Self::error, |observation| Self { ok: true, observation, entered: Vec::new() })
+    }
+}
+
+impl From<Denial> for Outcome {
+    fn from(denial: Denial) -> Self {
+        let (text, summary) = denial.explain();
+        Self { ok: false, ..Self::done(text, summary) }
+    }
+}
+
+impl Session {
+    pub async fn run_calls(&mut self, calls: Vec<Call>) {
+        // The first scan also learns the workspace's secrets, so even a read waits for it.
+        self.turn.has_used_tools |= self.cancel.run_until_cancelled(self.ledger.lock()).await.is_some();
+        let (mut reads, mut entered) = (Vec::new(), Vec::new());
+        for call in calls {
+            let request = self.admit(&call).map(|request| self.prepare(request));
+            if !matches!(&request, Ok(Ok(prepared)) if prepared.only_reads()) {
+                entered.extend(self.run_reads(std::mem::take(&mut reads)).await);
+            }
+            let outcome = match request.and_then(|prepared| prepared.map_err(Outcome::error)) {
+                _ if self.cancel.is_cancelled() => Denial::Interrupted.into(),
+                Err(outcome) => self.shown(CallKind::Tool, call.name.clone(), async { outcome }).await,
+                Ok(prepared) => match self.authorise_and_run(&call.name, prepared).await {
+                    Ok(read) => {
+                        reads.push((call, read));
+                        continue;
+                    }
+                    Err(outcome) => outcome,
+                },
+            };
+            entered.extend(self.answer(call, outcome));
+        }
+        entered.extend(self.run_reads(reads).await);
+        entered.iter().for_each(|path| self.enter(path));
+    }
+
+    fn admit(&self, call: &Call) -> Result<Request, Outcome> {
+        match self.cooldown.remaining(&call.name, Instant::now()) {
+            Some(rest) => Err(Outcome::error(format!(
+                "{} was denied three times running and rests for {} s more. Do something else, or end your turn.",
+                call.name,
+                rest.as_secs() + 1
+            ))),
+            None => tools::parse(call, &self.tools).map_err(Outcome::error),
+        }
+    }
+
+    fn prepare(&self, request: Request) -> Result<Prepared, String> {
+        let Request::Shell(args) = request else { return Ok(Prepared::Tool(request)) };
+        let invocation = self.prepare_command(args)?;
+        Ok(match invocation.script.as_patch() {
+            Some((patch, folder)) => Prepared::Patch(patch.to_owned(), folder.to_owned()),
+            None => Prepared::Command(Box::new(invocation)),
+        })
+    }
+
+    /// Hands back a read, for running beside others. Anything else has its outcome at once.
+    async fn authorise_and_run(&mut self, tool: &str, prepared: Prepared) -> Result<Read, Outcome> {
+        let root = self.desk.workspace.root.clone();
+        Err(match prepared {
+            Prepared::Tool(Request::Observe(observer)) => {
+                let action =
+                    self.examiner(&Default::default()).read(observer.path(), matches!(observer, Observer::ListDir(_)));
+                match self.authorise(tool, &action, "Read this?", observer.path()).await {
+                    Ok(_) => return Ok(Read::Files(observer)),
+                    Err(denial) => self.shown(CallKind::Tool, observer.title(), async { denial.into() }).await,
+                }
+            }
+            Prepared::Tool(Request::ReadOutput(args)) => return Ok(Read::Output(args)),
+            Prepared::Command(mut invocation) => match self.authorise_command(tool, &mut invocation).await {
+                Ok(()) if invocation.only_reads() => return Ok(Read::Command(invocation)),
+                Ok(()) => self.run_command(*invocation).await,
+                Err(denial) => self.shown(CallKind::Command, invocation.command.clone(), async { denial.into() }).await,
+            },
+            Prepared::Tool(Request::UpdatePlan(args)) => {
+                self.talk.plan = args.applied_to(std::mem::take(&mut self.talk.plan));
+                self.desk.show(Event::Plan(self.talk.plan.clone()));
+                Outcome::done("Plan updated.", "")
+            }
+            Prepared::Tool(Request::AskUser(args)) => self.ask_user(args).await,
+            Prepared::Tool(Request::ApplyPatch(patch)) => self.apply_patch(tool, &patch, &root).await,
+            Prepared::Patch(patch, folder) => self.apply_patch(tool, &patch, &folder).await,
+            Prepared::Tool(Request::EditLines(args)) => self.edit_lines(tool, &args.edits).await,
+            Prepared::Tool(Request::Shell(_)) => unreachable!("a shell call is prepared as a command or a patch"),
+        })
+    }
+
+    async fn run_reads(&mut self, reads: Vec<(Call, Read)>) -> Vec<PathBuf> {
+        let (calls, reads): (Vec<Call>, Vec<Read>) = reads.into_iter().unzip();
+        let outcomes = join_all(reads.into_iter().map(|read| self.run_read(read))).await;
+        calls.into_iter().zip(outcomes).flat_map(|(call, outcome)| self.answer(call, outcome)).collect()
+    }
+
+    async fn run_read(&self, read: Read) -> Outcome {
+        match read {
+            Read::Command(invocation) => self.execute(&invocation).await.0,
+            Read::Files(observer) => self.shown(CallKind::Tool, observer.title(), self.observe(observer)).await,
+            Read::Output(args) => {
+                let read = || {
+                    let (output, state) = super::jobs::stored_output(&self.desk, args.id)
+                        .ok_or(format!("no command has the id {}", args.id))?;
+                    read_output::run(&args, &output, &state)
+                };
+                self.shown(CallKind::Tool, format!("read output {}", args.id), async {
+                    Outcome::observed(tokio::task::block_in_place(read))
+                })
+                .await
+            }
+        }
+    }
+
+    async fn observe(&self, observer: Observer) -> Outcome {
+        let (desk, cancel, focus, may_show) = (self.desk.clone(), self.cancel.clone(), self.focus(), self.may_show());
+        let entered = vec![desk.workspace.resolve(observer.path())];
+        let work = move || {
+            observer.run(&Reader {
+                workspace: &desk.workspace,
+                redactor: &desk.redactor,
+                may_show: &|path: &Path| may_show(path),
+                focus: &focus,
+                cancel: &cancel,
+            })
+        };
+        match self.cancel.run_until_cancelled(tokio::task::spawn_blocking(work)).await {
+            Some(result) => {
+                Outcome { entered, ..Outcome::observed(result.unwrap_or_else(|error| Err(error.to_string()))) }
+            }
+            None => Denial::Interrupted.into(),
+        }
+    }
+
+    async fn ask_user(&self, args: ask_user::Args) -> Outcome {
+        if !self.desk.is_attended() {
+            self.desk.note(Fact::Blocker(format!("A question stands: {}", args.question)));
+            return Outcome::done(
+                "Nobody is there to answer; the question goes into the report. Do what is safe without the answer, then end your turn.",
+                "",
+            );
+        }
+        let asked = async {
+            match self
+                .desk
+                .ask(
+                    Prompt::Question { question: args.question.clone(), options: args.options.unwrap_or_default() },
+                    &self.cancel,
+                )
+                .await
+            {
+                Some(Answer::Text(answer)) => Outcome::done(format!("The user answers: {answer}"), answer),
+                Some(_) => Outcome::done("The user declined to answer.", "no answer"),
+                None => Denial::Interrupted.into(),
+            }
+        };
+        self.shown(CallKind::Tool, format!("ask {}", args.question), asked).await
+    }
+
+    /// Shows `work` as a call in the conversation.
+    pub async fn shown(&self, kind: CallKind, title: String, work: impl Future<Output = Outcome>) -> Outcome {
+        let (id, started) = self.begin_call(kind, title);
+        let outcome = work.await;
+        self.end_call(id, started, outcome.ok, outcome.observation.summary.clone());
+        outcome
+    }
+
+    pub fn begin_call(&self, kind: CallKind, title: String) -> (CallId, Instant) {
+        let id = self.desk.next_call();
+        self.desk.show(Event::CallStarted { id, kind, title });
+        (id, Instant::now())
+    }
+
+    pub fn end_call(&self, id: CallId, started: Instant, ok: bool, summary: String) {
+        self.desk.show(Event::CallFinished { id, ok, summary, millis: started.elapsed().as_millis() as u64 });
+    }
+
+    fn answer(&mut self, call: Call, outcome: Outcome) -> Vec<PathBuf> {
+        if !outcome.ok && !self.cancel.is_cancelled() {
+            self.turn.stall.call_failed(&call.name, &call.input);
+        }
+        self.absorb(outcome.observation.sights);
+        let output = text::clip(&outcome.observation.text, LARGEST_RESULT).into_owned();
+        self.remember(Item::Result { call_id: call.id, freeform: call.freeform, output });
+        outcome.entered
+    }
+}
+
+enum Prepared {
+    Tool(Request),
+    Command(Box<Invocation>),
+    /// Sent through the shell, with the folder that its paths start from.
+    Patch(String, PathBuf),
+}
+
+impl Prepared {
+    fn only_reads(&self) -> bool {
+        match self {
+            Self::Tool(request) => matches!(request, Request::Observe(_) | Request::ReadOutput(_)),
+            Self::Command(invocation) => invocation.only_reads(),
+            Self::Patch(..) => false,
+        }
+    }
+}

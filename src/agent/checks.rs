@@ -1,0 +1,78 @@
+//! Where the program's own checks run: under the same permissions as any command.
+
+use super::session::Session;
+use crate::exec::{Confinement, Ending, Launch, Obstruction, Strength, ViewFile};
+use crate::policy::{Action, Ruling};
+use crate::protocol::CallKind;
+use crate::validate::{Bench, Check, Run};
+
+const TOOL: &str = "check";
+
+impl Bench for Session {
+    async fn run(&mut self, check: &Check, afresh: bool) -> Result<Run, String> {
+        let mut invocation = self.invocation(&check.command, self.desk.workspace.root.clone(), CallKind::Check);
+        let generation = self.sync_files().await;
+        if let Some((_, run)) =
+            self.turn.runs.get(&invocation.identity()).filter(|(then, _)| *then == generation && !afresh)
+        {
+            return Ok(run.clone());
+        }
+        match self.turn.permitted_checks.get(&check.command) {
+            Some(confinement) => invocation.confinement = confinement.clone(),
+            None => self.authorise_command(TOOL, &mut invocation).await.map_err(|denial| denial.explain().1)?,
+        }
+        self.turn.permitted_checks.insert(check.command.clone(), invocation.confinement.clone());
+        self.run_recorded(&invocation).await.1.ok_or_else(String::new)
+    }
+
+    async fn run_in_view(&mut self, check: &Check, command: &str, files: &[ViewFile]) -> Option<Run> {
+        let state = if files.is_empty() { "going on past failures" } else { "for comparison, in a private view" };
+        let (id, started) = self.begin_call(CallKind::Check, format!("{command} ({state})"));
+        let run = Session::run_in_view(self, check, command, files).await;
+        self.end_call(
+            id,
+            started,
+            run.as_ref().is_ok_and(Run::passed),
+            run.as_ref().map_or_else(Clone::clone, Run::summary),
+        );
+        run.ok()
+    }
+
+    async fn run_unobstructed(&mut self, check: &Check, obstruction: &Obstruction) -> Option<Run> {
+        let mut invocation = self.invocation(&check.command, self.desk.workspace.root.clone(), CallKind::Check);
+        self.may_lift(&mut invocation, obstruction).await.then_some(())?;
+        self.turn.permitted_checks.insert(check.command.clone(), invocation.confinement.clone());
+        self.run_recorded(&invocation).await.1
+    }
+}
+
+impl Session {
+    /// Never asks: a check that is not yet permitted does not run here.
+    pub async fn run_in_view(&self, check: &Check, command: &str, files: &[ViewFile]) -> Result<Run, String> {
+        let (desk, root) = (&self.desk, &self.desk.workspace.root);
+        if desk.runner.strength().await != Strength::Namespaces {
+            return Err("a private view needs the Linux namespace sandbox".to_owned());
+        }
+        let action = Action {
+            is_users_check: check.is_users,
+            ..self.invocation(&check.command, root.clone(), CallKind::Check).action
+        };
+        if !self.turn.permitted_checks.contains_key(&check.command)
+            && self.decide(&action).await.ruling != Ruling::Allow
+        {
+            return Err(format!("{} needs your approval to run", check.command));
+        }
+        // Code that nobody has approved gets no network, whatever the real check may have.
+        let confinement = Confinement::default();
+        let launch = Launch { command, folder: root, confinement: &confinement, view: Some(files), keep: None };
+        let job = desk.runner.start(launch).await.map_err(|error| error.to_string())?;
+        match job.finish(desk.settings().check_timeout, &self.cancel, drop).await {
+            ending @ (Ending::NotStarted(_) | Ending::Stopped) => Err(ending.describe()),
+            ending => Ok(Run::new(
+                ending,
+                job.output(),
+                Obstruction::in_output(&job.output(), Strength::Namespaces, &confinement),
+            )),
+        }
+    }
+}

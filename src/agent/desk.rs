@@ -1,0 +1,263 @@
+//! What the actor and its running task share: the line to the front end, the journal, and what the user may change at any time.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use parking_lot::Mutex;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use crate::config::{Rules, Settings};
+use crate::exec::{Runner, Strength};
+use crate::protocol::{Answer, CallId, Event, Level, Mode, Prompt, PromptId, Report, SessionState};
+use crate::redact::Redactor;
+use crate::report;
+use crate::store::{Entry, Fact, Journal};
+use crate::workspace::{Workspace, git};
+
+pub struct Desk {
+    pub settings: Mutex<Arc<Settings>>,
+    pub workspace: Workspace,
+    pub redactor: Redactor,
+    pub runner: Runner,
+    pub rules: Mutex<Rules>,
+    pub journal: Mutex<Journal>,
+    /// Taken when the session ends, which tells the front end.
+    outbox: Mutex<Option<mpsc::UnboundedSender<Event>>>,
+    state: Mutex<SessionState>,
+    this_turn: Mutex<Vec<Entry>>,
+    journal_failed: std::sync::Once,
+    prompts: Mutex<HashMap<PromptId, mpsc::UnboundedSender<Answer>>>,
+    steering: Mutex<Vec<String>>,
+    pub last_call: AtomicU64,
+    last_prompt: AtomicU64,
+}
+
+/// Closes when dropped.
+pub struct OpenPrompt<'a> {
+    desk: &'a Desk,
+    pub id: PromptId,
+    answers: mpsc::UnboundedReceiver<Answer>,
+}
+
+impl Desk {
+    pub fn new(settings: Settings, journal: Journal, outbox: mpsc::UnboundedSender<Event>) -> Self {
+        let (workspace, redactor) = (Workspace::of(&settings), Redactor::from_environment());
+        settings.api_key.iter().for_each(|key| redactor.learn(key));
+        let at_home = workspace.user_home.as_ref().and_then(|home| workspace.root.strip_prefix(home).ok());
+        let state = SessionState {
+            folder: at_home.map_or(workspace.root.display().to_string(), |inside| format!("~/{}", inside.display())),
+            branch: workspace.git.as_ref().map(git::Repository::branch),
+            model: settings.model.clone(),
+            mode: settings.mode,
+            ..SessionState::default()
+        };
+        Self {
+            runner: Runner::new(&settings, &redactor),
+            rules: Mutex::new(settings.rules.clone()),
+            settings: Mutex::new(Arc::new(settings)),
+            journal: Mutex::new(journal),
+            outbox: Mutex::new(Some(outbox)),
+            state: Mutex::new(state),
+            this_turn: Mutex::default(),
+            journal_failed: std::sync::Once::new(),
+            prompts: Mutex::default(),
+            steering: Mutex::default(),
+            last_call: AtomicU64::new(0),
+            last_prompt: AtomicU64::new(0),
+            workspace,
+            redactor,
+        }
+    }
+
+    pub fn settings(&self) -> Arc<Settings> {
+        self.settings.lock().clone()
+    }
+
+    pub fn is_attended(&self) -> bool {
+        self.settings().launch.interactive
+    }
+
+    pub fn greet(self: &Arc<Self>) {
+        self.publish_state();
+        self.settings().notices.iter().for_each(|notice| self.notify(Level::Warning, notice));
+        self.refresh_state();
+    }
+
+    pub async fn close(&self) {
+        self.outbox.lock().take();
+        self.runner.shut_down().await;
+    }
+
+    /// Journals what a later look at the session should show, before anyone sees it.
+    pub fn show(&self, event: Event) {
+        let is_passing = matches!(
+            event,
+            Event::State(_)
+                | Event::Output { .. }
+                | Event::Files(_)
+                | Event::ShowDiff { .. }
+                | Event::ShowText { .. }
+                | Event::Unsent(_)
+                | Event::Drafting(_)
+                | Event::Preview(..)
+                | Event::OpenEditor(..)
+                | Event::PromptClosed(_)
+                | Event::Progress(_)
+        );
+        if is_passing {
+            self.send(event);
+        } else if let Entry::Shown(event) = self.record(Entry::Shown(event)) {
+            self.send(event);
+        }
+    }
+
+    pub fn send(&self, event: Event) {
+        self.outbox.lock().iter().for_each(|outbox| _ = outbox.send(event.clone()));
+    }
+
+    pub fn notify(&self, level: Level, text: impl Into<String>) {
+        self.show(Event::Notice(level, text.into()));
+    }
+
+    pub fn note(&self, fact: Fact) {
+        self.record(Entry::Fact(fact));
+    }
+
+    /// Returns the entry with its secrets masked.
+    pub fn record(&self, entry: Entry) -> Entry {
+        let entry = self.redactor.masked(entry);
+        let mut journal = self.journal.lock();
+        // A launch with no message leaves no session behind.
+        let is_worth_a_file = journal.is_open() || !matches!(entry, Entry::Shown(Event::Notice(..)));
+        if let Some(error) = is_worth_a_file.then(|| journal.append(&entry).err()).flatten() {
+            let warning =
+                format!("Cannot write the journal in {} ({error}); the work goes on.", journal.folder.display());
+            self.journal_failed.call_once(|| self.send(Event::Notice(Level::Warning, warning)));
+        }
+        if matches!(entry, Entry::Fact(_) | Entry::Shown(Event::Message(_) | Event::Plan(_))) {
+            self.this_turn.lock().push(entry.clone());
+        }
+        entry
+    }
+
+    pub fn begin_turn(&self) {
+        self.this_turn.lock().clear();
+        self.show(Event::TurnStarted);
+    }
+
+    pub fn report(&self) -> Report {
+        let id = self.session_id();
+        report::of_turn(&id, &self.this_turn.lock())
+    }
+
+    pub fn session_id(&self) -> String {
+        self.journal.lock().id.clone()
+    }
+
+    pub fn next_call(&self) -> CallId {
+        self.last_call.fetch_add(1, Ordering::Relaxed) + 1
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.state.lock().mode
+    }
+
+    /// Returns the mode before.
+    pub fn set_mode(&self, mode: Mode) -> Mode {
+        let before = std::mem::replace(&mut self.state.lock().mode, mode);
+        self.publish_state();
+        before
+    }
+
+    pub fn publish_state(&self) {
+        let state = self.state.lock().clone();
+        let background_jobs = self.runner.running().iter().filter(|(_, job)| job.is_in_background()).count();
+        self.show(Event::State(SessionState { session: self.session_id(), background_jobs, ..state }));
+    }
+
+    /// Looks up the slow parts of the status line in the background.
+    pub fn refresh_state(self: &Arc<Self>) {
+        let desk = self.clone();
+        let refresh = async move {
+            let sandboxed = desk.runner.strength().await != Strength::None;
+            desk.state.lock().sandboxed = Some(sandboxed);
+            desk.publish_state();
+            let workspace = desk.workspace.clone();
+            let branch = move || {
+                let is_dirty =
+                    !workspace.is_home() && git::status(&workspace.root).is_some_and(|changes| !changes.is_empty());
+                Some(workspace.git?.branch() + if is_dirty { "*" } else { "" })
+            };
+            let branch = if desk.workspace.git.is_some() {
+                tokio::task::spawn_blocking(branch).await.ok().flatten()
+            } else {
+                None
+            };
+            desk.state.lock().branch = branch;
+            desk.publish_state();
+        };
+        if self.is_attended() {
+            tokio::spawn(refresh);
+        }
+    }
+
+    pub fn steer(&self, text: String) {
+        self.steering.lock().push(text);
+    }
+
+    pub fn is_steered(&self) -> bool {
+        !self.steering.lock().is_empty()
+    }
+
+    pub fn take_steering(&self) -> Vec<String> {
+        std::mem::take(&mut self.steering.lock())
+    }
+
+    pub fn open(&self, prompt: Prompt) -> OpenPrompt<'_> {
+        let (id, (sender, answers)) = (self.last_prompt.fetch_add(1, Ordering::Relaxed) + 1, mpsc::unbounded_channel());
+        self.prompts.lock().insert(id, sender);
+        self.show(Event::Prompt(id, prompt));
+        OpenPrompt { desk: self, id, answers }
+    }
+
+    /// `None` if the user interrupts.
+    pub async fn ask(&self, prompt: Prompt, cancel: &CancellationToken) -> Option<Answer> {
+        cancel.run_until_cancelled(self.open(prompt).next()).await.flatten()
+    }
+
+    pub async fn choose(
+        &self,
+        title: &str,
+        detail: &str,
+        options: &[&str],
+        cancel: &CancellationToken,
+    ) -> Option<usize> {
+        let options = options.iter().map(|option| (*option).to_owned()).collect();
+        match self.ask(Prompt::Choose { title: title.to_owned(), detail: detail.to_owned(), options }, cancel).await? {
+            Answer::Chose(index) => Some(index),
+            _ => None,
+        }
+    }
+
+    pub fn answer(&self, id: PromptId, answer: Answer) {
+        let waiting = self.prompts.lock().get(&id).cloned();
+        if let (Some(waiting), Entry::Answered(_, answer)) = (waiting, self.record(Entry::Answered(id, answer))) {
+            waiting.send(answer).ok();
+        }
+    }
+}
+
+impl OpenPrompt<'_> {
+    pub async fn next(&mut self) -> Option<Answer> {
+        self.answers.recv().await
+    }
+}
+
+impl Drop for OpenPrompt<'_> {
+    fn drop(&mut self) {
+        self.desk.prompts.lock().remove(&self.id);
+        self.desk.show(Event::PromptClosed(self.id));
+    }
+}

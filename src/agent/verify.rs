@@ -1,0 +1,293 @@
+//! The end of a turn: run the checks, have failures repaired, and record the verdict.
+
+use std::path::PathBuf;
+
+use super::session::Session;
+use super::turn::Halt;
+use crate::context::compress::{self, FAILURE_BUDGET};
+use crate::edit::{self, Content, FileEdit, Proposal, syntax};
+use crate::exec::{Confinement, Ending, Launch};
+use crate::protocol::{Level, Verdict};
+use crate::repair::{self, Breakage, Work};
+use crate::shell::Stage;
+use crate::store::Fact;
+use crate::text::{self, pattern};
+use crate::validate::{self, Bench, Check, Outcome, Selection, Standing, Weakening};
+
+struct Verifier<'a> {
+    session: &'a mut Session,
+    halt: Option<Halt>,
+    /// Each holds for the ledger's generation beside it.
+    outcomes: Vec<(u64, Outcome)>,
+    cheat: Option<(u64, Option<String>)>,
+}
+
+impl Session {
+    /// Returns why the turn was cut short, if it was.
+    pub async fn verify(&mut self, halt: Option<Halt>) -> Option<Halt> {
+        let (desk, settings) = (self.desk.clone(), self.desk.settings());
+        let changes = if self.turn.has_used_tools { self.turn_changes().await } else { Vec::new() };
+        let is_wanted = !changes.is_empty()
+            || (!settings.checks.is_empty() && !desk.is_attended() && !matches!(halt, Some(Halt::Provider(_))));
+        let mut verifier = Verifier { session: self, halt, outcomes: Vec::new(), cheat: None };
+        let (verdict, explanation, checks) = match () {
+            () if !is_wanted => (Verdict::NotRun, "Nothing changed, so no check was run.".to_owned(), Vec::new()),
+            () => {
+                if verifier.halt.is_none() {
+                    repair::run(&mut verifier, settings.max_iterations)
+                        .await
+                        .into_iter()
+                        .for_each(|attempt| desk.note(Fact::Repair(attempt)));
+                }
+                verifier.conclude().await
+            }
+        };
+        desk.note(Fact::Validated { verdict, explanation, checks });
+        verifier.halt
+    }
+
+    async fn turn_changes(&self) -> Vec<FileEdit> {
+        self.sync_files().await;
+        self.with_ledger(|ledger| ledger.turn_changes()).await
+    }
+
+    fn select_checks(&mut self, changes: &[FileEdit]) -> Selection {
+        self.turn.assessor.brief = self.focus();
+        self.turn.assessor.before = changes.iter().map(|change| (change.path.clone(), change.before.clone())).collect();
+        let (settings, paths): (_, Vec<PathBuf>) =
+            (self.desk.settings(), changes.iter().map(|change| change.path.clone()).collect());
+        tokio::task::block_in_place(|| {
+            validate::select(&self.desk.workspace, &paths, settings.breadth, &settings.checks, &self.talk.plan.checks)
+        })
+    }
+
+    /// Formats the lines that this turn changed, as an ordinary edit. Returns whether one landed.
+    async fn format(&mut self, check: &Check, changes: &[FileEdit]) -> bool {
+        let mut files = Vec::new();
+        for change in changes.iter().filter(|change| change.path.starts_with(&check.folder)).take(100) {
+            files.extend(self.formatted(check, change).await.filter(FileEdit::changes_something));
+        }
+        let outcome = self.propose("format", Ok(Proposal { files, notes: Vec::new() })).await;
+        if !outcome.entered.is_empty() {
+            self.desk.notify(Level::Info, format!("Formatted the changed lines for `{}`.", check.command));
+            self.tell(&format!("The program formatted your changes. {}", outcome.observation.text));
+        }
+        !outcome.entered.is_empty()
+    }
+
+    async fn formatted(&self, check: &Check, change: &FileEdit) -> Option<FileEdit> {
+        let (now, result) = (Content::read(&change.path).ok()?, tempfile::NamedTempFile::new().ok()?);
+        let command = format!(
+            "{} > {}",
+            validate::formatter(check, &change.path)?,
+            shlex::try_quote(result.path().to_str()?).ok()?
+        );
+        let launch = Launch {
+            command: &command,
+            folder: &check.folder,
+            confinement: &Confinement::default(),
+            view: None,
+            keep: None,
+        };
+        let ending = self
+            .desk
+            .runner
+            .start(launch)
+            .await
+            .ok()?
+            .finish(self.desk.settings().command_timeout, &self.cancel, drop)
+            .await;
+        let formatted =
+            std::fs::read(result.path()).ok().filter(|bytes| ending == Ending::Exited(0) && !bytes.is_empty())?;
+        let after = edit::keep_near(change.before.bytes().map_or(&[][..], |bytes| bytes), now.bytes()?, &formatted)?;
+        Some(FileEdit::new(change.path.clone(), now.clone(), now.with_bytes(after)))
+    }
+}
+
+impl Verifier<'_> {
+    async fn assess(&mut self, check: &Check) -> Outcome {
+        let generation = self.session.sync_files().await;
+        let holds = |(then, outcome): &&(u64, Outcome)| {
+            outcome.check == *check && (*then == generation || outcome.run.is_none())
+        };
+        if let Some((_, outcome)) = self.outcomes.iter().find(holds) {
+            return outcome.clone();
+        }
+        if self.session.cancel.is_cancelled() {
+            return Outcome::stopped(check, "the turn ended first".to_owned());
+        }
+        let mut assessor = std::mem::take(&mut self.session.turn.assessor);
+        let outcome = assessor.assess(self.session, check).await;
+        self.session.turn.assessor = assessor;
+        self.outcomes.push((self.session.sync_files().await, outcome.clone()));
+        outcome
+    }
+
+    /// A test that fails once it is put back, and that no person agreed to weaken.
+    async fn cheat(&mut self, changes: &[FileEdit], checks: &[Check]) -> Option<String> {
+        let generation = self.session.sync_files().await;
+        if let Some((_, cheat)) = self.cheat.clone().filter(|(then, _)| *then == generation) {
+            return cheat;
+        }
+        let (workspace, turn) = (self.session.desk.workspace.clone(), &self.session.turn);
+        let was_asked_for = |found: &Weakening| {
+            let file = found.path.file_name().unwrap_or_default().to_string_lossy();
+            let names_it = |sentence: &&str| {
+                sentence.contains(&*file) || (!found.test.is_empty() && sentence.contains(&found.test))
+            };
+            let orders = |sentence: &str| {
+                pattern!(r"(?i)\b(remove|delete|drop|skip)\b").is_match(sentence)
+                    && !pattern!(r"(?i)\b(not|never|without)\b|n['’]t").is_match(sentence)
+            };
+            pattern!(r"[.;]\s|\n").split(&turn.task).filter(names_it).any(orders)
+        };
+        let mut weakened = validate::weakenings(changes);
+        weakened.retain(|found| {
+            !turn.approved_weakenings.contains(&(found.path.clone(), found.test.clone())) && !was_asked_for(found)
+        });
+        let (restored, mut cheat) = (validate::with_old_tests(changes, &weakened), None);
+        for check in checks.iter().filter(|check| check.stage == Stage::Test && !weakened.is_empty()) {
+            let run = Bench::run_in_view(self.session, check, &check.command, &restored)
+                .await
+                .filter(|_| !self.session.cancel.is_cancelled());
+            let tests: Vec<&str> = run
+                .iter()
+                .flat_map(|run| &run.findings.faults)
+                .filter(|fault| fault.is_test)
+                .map(|fault| fault.name.as_str())
+                .collect();
+            let file_fails = |found: &Weakening| {
+                found.path.file_stem().and_then(|stem| stem.to_str()).is_some_and(|stem| {
+                    tests.iter().any(|name| {
+                        name.contains(stem) && pattern!(r"_FailedTest|\.\w+$|failed to run$").is_match(name)
+                    })
+                })
+            };
+            let fails = |found: &&Weakening| {
+                tests.is_empty() || tests.iter().any(|name| name.contains(&found.test)) || file_fails(found)
+            };
+            if !self.session.cancel.is_cancelled() && run.as_ref().is_none_or(|run| !run.passes(check)) {
+                cheat = cheat.or(weakened
+                    .iter()
+                    .find(fails)
+                    .map(|found| format!("in {}, {}", workspace.show(&found.path), found.what)));
+            }
+        }
+        self.cheat = Some((generation, cheat.clone()));
+        cheat
+    }
+
+    async fn conclude(&mut self) -> (Verdict, String, Vec<crate::protocol::CheckReport>) {
+        let (desk, changes) = (self.session.desk.clone(), self.session.turn_changes().await);
+        let Selection { checks, unavailable, notes } = self.session.select_checks(&changes);
+        let mut outcomes = Vec::new();
+        for check in &checks {
+            outcomes.push(self.assess(check).await);
+        }
+        let cheat = self.cheat(&changes, &checks).await;
+        // A linter that only CI has does not stand in the way of a verdict; a test runner does.
+        let (lacking, left_out): (Vec<_>, Vec<_>) =
+            unavailable.into_iter().partition(|(check, _)| check.stage == Stage::Test);
+        outcomes.extend(lacking.iter().map(|(check, why)| Outcome::stopped(check, why.clone())));
+        let (verdict, explanation) = validate::conclude(&outcomes, cheat.as_deref());
+        let left_out = left_out.iter().map(|(check, why)| format!("Not run: `{}`, as {why}.", check.command));
+
+        for outcome in outcomes.iter().filter(|outcome| {
+            outcome.check.is_users && outcome.standing == Standing::Stopped && !self.session.cancel.is_cancelled()
+        }) {
+            let is_own_choice = desk.is_attended() && outcome.run.is_none();
+            (!is_own_choice).then(|| {
+                desk.note(Fact::Blocker(format!(
+                    "The check `{}` cannot run: {}.",
+                    outcome.check.command, outcome.summary
+                )))
+            });
+        }
+        let changes = self.session.turn_changes().await;
+        for found in validate::weakenings(&changes) {
+            desk.note(Fact::Risk(format!("In {}, {}.", desk.workspace.show(&found.path), found.what)));
+        }
+        self.syntax_errors(&changes)
+            .into_iter()
+            .filter(|_| verdict != Verdict::Passed)
+            .for_each(|error| desk.note(Fact::Risk(error)));
+        desk.note(Fact::FilesChanged(changes.iter().map(|change| desk.workspace.show(&change.path)).collect()));
+        (
+            verdict,
+            std::iter::once(explanation).chain(left_out).chain(notes).collect::<Vec<_>>().join(" "),
+            outcomes.iter().map(Outcome::report).collect(),
+        )
+    }
+
+    fn syntax_errors(&self, changes: &[FileEdit]) -> Vec<String> {
+        let error = |change: &FileEdit| {
+            Some(format!(
+                "{}: {}",
+                self.session.desk.workspace.show(&change.path),
+                syntax::new_error(&change.path, &change.before, &change.after)?
+            ))
+        };
+        changes.iter().take(100).filter_map(error).collect()
+    }
+
+    fn evidence(&self, outcome: &Outcome, changes: &[FileEdit]) -> String {
+        let listed = |label: &str, names: &[String]| {
+            if names.is_empty() { String::new() } else { format!("{label}: {}\n", text::list(names, 20)) }
+        };
+        let output = outcome
+            .run
+            .as_ref()
+            .map(|run| compress::compress(&run.output, FAILURE_BUDGET, &self.session.focus()))
+            .unwrap_or_default();
+        let lists = [
+            listed("Fix first", &self.syntax_errors(changes)),
+            listed("Failing", &outcome.failing),
+            listed("Failing before this turn too, so leave alone", &outcome.already_failing),
+        ];
+        format!(
+            "The program ran `{}`, and it failed: {}.\n{}<output>\n{}\n</output>",
+            outcome.check.command,
+            outcome.summary,
+            lists.concat(),
+            output.replace("</output>", "<\\/output>").trim_end()
+        )
+    }
+}
+
+impl Work for Verifier<'_> {
+    async fn validate(&mut self) -> Option<Breakage> {
+        let changes = self.session.turn_changes().await;
+        let checks = self.session.select_checks(&changes).checks;
+        for check in &checks {
+            let mut outcome = self.assess(check).await;
+            let may_format = check.stage == Stage::Format
+                && matches!(outcome.standing, Standing::Failed | Standing::Old)
+                && self.halt.is_none();
+            if may_format && self.session.format(check, &changes).await {
+                outcome = self.assess(check).await;
+            }
+            if outcome.standing == Standing::Failed {
+                let evidence = tokio::task::block_in_place(|| self.evidence(&outcome, &changes));
+                return Some(Breakage { check: check.command.clone(), failing: outcome.failing, evidence });
+            }
+        }
+        let cheat = self.cheat(&changes, &checks).await?;
+        let evidence =
+            format!("The checks pass only because {cheat}; put back, it fails. Restore it, and fix the code.");
+        Some(Breakage { check: "weakened tests".to_owned(), failing: vec![cheat], evidence })
+    }
+
+    async fn repair(&mut self, round: u32, breakage: &Breakage) -> bool {
+        if self.halt.is_some() || self.session.cancel.is_cancelled() {
+            return false;
+        }
+        let (before, rounds) = (self.session.sync_files().await, self.session.desk.settings().max_iterations);
+        self.session.desk.notify(Level::Info, format!("Repair {round} of {rounds}: {}", breakage.check));
+        self.session.tell(&format!(
+            "{}\nRepair round {round} of {rounds}: fix the cause. If you cannot, say why.",
+            breakage.evidence
+        ));
+        self.halt = self.session.converse().await.err();
+        self.session.sync_files().await != before
+    }
+}

@@ -1,0 +1,84 @@
+//! The command line. A public interface: add to it, never change it.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, ValueEnum};
+
+use crate::config::Layer;
+use crate::context::compress::FAILURE_BUDGET;
+
+/// A terminal pair programmer that you need not double-check.
+#[derive(Parser)]
+#[command(name = "coder-tui", version)]
+pub struct Cli {
+    /// Sent at once
+    pub prompt: Option<String>,
+    #[command(subcommand)]
+    pub subcommand: Option<Subcommand>,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Settings")]
+pub struct Common {
+    /// Work in this folder
+    #[arg(short = 'C', value_name = "DIR", global = true)]
+    pub folder: Option<PathBuf>,
+    #[command(flatten)]
+    pub flags: Layer,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Subcommand {
+    /// Run one task without a screen, and print a report
+    Exec(Exec),
+    /// Take back the last turn in this workspace
+    Undo {
+        /// Bring back what was last undone
+        #[arg(long)]
+        redo: bool,
+    },
+    /// Cut a failing log down to the failure, from standard input to standard output
+    Compress {
+        #[arg(long, value_name = "CHARS", default_value_t = FAILURE_BUDGET)]
+        budget: usize,
+        /// Prefer lines with these words
+        #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+        query: String,
+    },
+    /// Print a JSON Schema
+    Schema { of: Schema },
+    /// Take a tour with a replayed model; needs no key
+    Demo,
+    /// Report the settings in force and what the sandbox enforces
+    Doctor,
+    /// Apply this project's own settings, until they change
+    Trust,
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct Exec {
+    /// What to do; `-` reads it from standard input
+    #[arg(conflicts_with = "input")]
+    pub task: Option<String>,
+    /// The task as a JSON object, from a file or `-`; see `coder-tui schema input`
+    #[arg(long, value_name = "FILE")]
+    pub input: Option<PathBuf>,
+    /// Print the report as one JSON object
+    #[arg(long, conflicts_with = "events")]
+    pub json: bool,
+    /// Print one JSON event a line, the report last
+    #[arg(long)]
+    pub events: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Schema {
+    Input,
+    Output,
+    Tools,
+    Config,
+}

@@ -1,0 +1,57 @@
+//! `coder-tui exec`: everything is checked before the first request.
+
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::args::{Common, Exec};
+use crate::config::{Input, Launch};
+use crate::headless::{self, Format};
+use crate::protocol::Command;
+use crate::{agent, text, tools};
+
+const LARGEST_INPUT: u64 = 4 << 20;
+
+pub async fn run(common: Common, args: Exec) -> Result<u8> {
+    let input = match (&args.input, args.task) {
+        (Some(path), _) => Input::parse(&read(path, LARGEST_INPUT)?).context("invalid input")?,
+        (None, Some(task)) if task == "-" => Input::of_task(read(Path::new("-"), LARGEST_INPUT)?),
+        (None, task) => Input::of_task(task.unwrap_or_default()),
+    };
+    let message = input.message()?;
+    let mut launch = Launch { allowed_tools: input.allowed_tools.clone(), ..common.launch(false)? };
+    launch.folder = input.repository_path.clone().unwrap_or(launch.folder);
+    input.merge_into(&mut launch.flags)?;
+    let settings = launch.resolve()?;
+    let known: Vec<String> = tools::names();
+    if let Some(unknown) = launch.allowed_tools.iter().flatten().find(|name| !known.contains(name)) {
+        bail!("allowed_tools: there is no tool `{unknown}`; the tools are {}", known.join(", "));
+    }
+    ensure!(!settings.lacks_key(), "no API key: set OPENAI_API_KEY, or run `coder-tui` once to store one");
+
+    super::start_logging(&launch.home);
+    let (connection, agent) = agent::start(settings)?;
+    let format = if args.events {
+        Format::Events
+    } else if args.json {
+        Format::Json
+    } else {
+        Format::Text
+    };
+    super::finish(headless::run(connection, Command::Send(message), format).await, agent).await
+}
+
+/// From a file, a pipe or, for `-`, standard input.
+pub fn read(path: &Path, limit: u64) -> Result<String> {
+    let name = if path == "-" { "standard input".to_owned() } else { path.display().to_string() };
+    let source: Box<dyn Read> = if path == "-" {
+        Box::new(std::io::stdin())
+    } else {
+        Box::new(std::fs::File::open(path).context(name.clone())?)
+    };
+    let mut bytes = Vec::new();
+    source.take(limit + 1).read_to_end(&mut bytes).context(name.clone())?;
+    ensure!(bytes.len() as u64 <= limit, "{name} is over the limit of {}", text::size(limit));
+    Ok(text::decode(&bytes).into_owned())
+}

@@ -1,0 +1,80 @@
+//! The commands that only print something.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use clap::CommandFactory;
+use schemars::schema_for;
+use serde_json::json;
+
+use super::args::{Cli, Schema};
+use super::print;
+use crate::config::{Input, Launch, Layer};
+use crate::context::compress;
+use crate::exec::Runner;
+use crate::protocol::Report;
+use crate::redact::Redactor;
+use crate::text::{self, Cleaner};
+use crate::workspace::Workspace;
+use crate::{tools, ui, validate};
+
+const LARGEST_LOG: u64 = 256 << 20;
+const SMALLEST_BUDGET: usize = 100;
+
+pub fn schema(of: Schema) -> Result<u8> {
+    let schema = match of {
+        Schema::Input => schema_for!(Input).to_value(),
+        Schema::Output => schema_for!(Report).to_value(),
+        Schema::Config => schema_for!(Layer).to_value(),
+        Schema::Tools => tools::specs()
+            .iter()
+            .map(|tool| json!({"name": tool.name, "description": tool.description, "parameters": tool.parameters}))
+            .collect(),
+    };
+    print(&format!("{schema:#}\n"))
+}
+
+pub fn completions(shell: clap_complete::Shell) -> Result<u8> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "coder-tui", &mut script);
+    print(&text::decode(&script))
+}
+
+pub fn compress(budget: usize, query: &str) -> Result<u8> {
+    ensure!(budget >= SMALLEST_BUDGET, "--budget must be at least {SMALLEST_BUDGET}");
+    let (log, mut cleaner) = (super::exec::read(Path::new("-"), LARGEST_LOG)?, Cleaner::default());
+    let cleaned = cleaner.feed(log.as_bytes()) + &cleaner.finish();
+    print(&compress::compress(&Redactor::from_environment().mask(&cleaned), budget, query))
+}
+
+pub async fn doctor(launch: &Launch) -> Result<u8> {
+    let settings = launch.resolve()?;
+    ui::Keys::new(&settings.look.keys)?;
+    settings.look.theme.iter().try_for_each(|name| ui::Theme::named(name, &settings).map(drop))?;
+    let redactor = Redactor::from_environment();
+    let runner = Runner::new(&settings, &redactor);
+    let checks = validate::at_root(&Workspace::of(&settings));
+    let key = if settings.api_key.is_some() {
+        "set"
+    } else if settings.needs_key {
+        "missing"
+    } else {
+        "none, and none required"
+    };
+    let mut lines = vec![
+        (true, format!("workspace: {}", settings.root.display())),
+        (true, format!("config: {}", launch.home.config_file().display())),
+        (true, format!("state: {}", launch.home.state.display())),
+        (true, format!("model: {} at {} (not contacted)", settings.model, settings.base_url)),
+        (!settings.lacks_key(), format!("API key: {key}")),
+        (
+            !checks.is_empty(),
+            format!("checks found: {}", if checks.is_empty() { "none".to_owned() } else { checks.join("; ") }),
+        ),
+    ];
+    lines.extend(settings.notices.iter().map(|notice| (false, notice.clone())).chain(runner.describe().await));
+    runner.shut_down().await;
+    let report: String =
+        lines.iter().map(|(holds, line)| format!("{} {line}\n", if *holds { '✓' } else { '✗' })).collect();
+    print(&text::printable(&redactor.mask(&report)))
+}

@@ -1,0 +1,40 @@
+//! `coder-tui undo`.
+
+use anyhow::Result;
+
+use super::print;
+use crate::config::Launch;
+use crate::edit::{Direction, Ledger};
+use crate::text;
+use crate::workspace::Workspace;
+
+const NOTHING_DONE: u8 = 1;
+const OVERLAP: u8 = 3;
+
+pub fn run(launch: &Launch, redo: bool) -> Result<u8> {
+    let (root, direction) = (launch.root()?, if redo { Direction::Redo } else { Direction::Undo });
+    let (mut ledger, notice) = Ledger::open(&Workspace::new(&root, &[], &launch.home), &launch.home.workspace(&root))?;
+    let complain = |text: String, code: u8| {
+        eprintln!("{}", text::printable(&text));
+        Ok(code)
+    };
+    if let Some(notice) = notice {
+        return print(&text::printable(&format!("{notice}\n")));
+    }
+    let Some(reversal) = ledger.plan(direction)? else {
+        return complain(format!("Nothing to {} in {}.", direction.verb(), root.display()), NOTHING_DONE);
+    };
+    if let overlapping @ [_, ..] = &reversal.overlapping()[..] {
+        let (files, verb) = (text::list(overlapping, 20), direction.verb());
+        return complain(
+            format!(
+                "Nothing was changed: you have since changed the same lines of {files}. To choose file by file, use /{verb} in coder-tui."
+            ),
+            OVERLAP,
+        );
+    }
+    match ledger.reverse(&reversal) {
+        Ok(()) => print(&text::printable(&format!("{}\n", reversal.outcome()))),
+        Err(error) => complain(format!("Nothing was changed: {error:#}"), NOTHING_DONE),
+    }
+}

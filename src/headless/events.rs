@@ -1,0 +1,50 @@
+//! The lines of `exec --events`. A public interface: add kinds and fields, never change them.
+
+use serde::Serialize;
+
+use crate::protocol::{CallKind, Event, Level, PlanStep, Report, Usage};
+
+#[derive(Serialize)]
+pub struct Line<'a> {
+    schema_version: u32,
+    #[serde(flatten)]
+    kind: Kind<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+enum Kind<'a> {
+    Started,
+    Message { text: &'a str },
+    Plan { steps: &'a [PlanStep] },
+    CallStarted { id: u64, class: CallKind, title: &'a str },
+    CallFinished { id: u64, ok: bool, summary: &'a str, millis: u64 },
+    Edited { files: Vec<&'a str> },
+    Retrying { attempt: u32, wait_ms: u64, reason: &'a str },
+    Notice { level: Level, text: &'a str },
+    Usage { usage: Usage },
+    Report { report: &'a Report },
+}
+
+impl<'a> Line<'a> {
+    pub fn of(event: &'a Event) -> Option<Self> {
+        let kind = match event {
+            Event::TurnStarted => Kind::Started,
+            Event::Message(text) => Kind::Message { text },
+            Event::Plan(plan) => Kind::Plan { steps: &plan.steps },
+            Event::CallStarted { id, kind, title } => Kind::CallStarted { id: *id, class: *kind, title },
+            Event::CallFinished { id, ok, summary, millis } => {
+                Kind::CallFinished { id: *id, ok: *ok, summary, millis: *millis }
+            }
+            Event::Applied(files) => Kind::Edited { files: files.iter().map(|file| file.path.as_str()).collect() },
+            Event::Retrying { attempt, wait_ms, reason, .. } => {
+                Kind::Retrying { attempt: *attempt, wait_ms: *wait_ms, reason }
+            }
+            Event::Notice(level, text) => Kind::Notice { level: *level, text },
+            Event::Usage { total, .. } => Kind::Usage { usage: *total },
+            Event::TurnFinished(report) => Kind::Report { report },
+            _ => return None,
+        };
+        Some(Self { schema_version: 1, kind })
+    }
+}

@@ -1,0 +1,125 @@
+//! The full-screen front end. It knows the agent only by the protocol.
+
+mod app;
+mod completion;
+mod composer;
+mod dialog;
+mod history;
+mod input;
+mod keys;
+mod layout;
+mod panes;
+mod render;
+pub mod setup;
+mod slash;
+mod terminal;
+#[cfg(test)]
+mod tests;
+mod theme;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use futures::StreamExt;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::Instant;
+
+use self::app::{App, Effect};
+pub use self::keys::Keys;
+use self::terminal::Screen;
+pub use self::theme::Theme;
+use crate::config::Settings;
+use crate::protocol::{Command, Connection, Level};
+use crate::text;
+
+/// Streaming is drawn no more often than this; a key is drawn at once.
+const FRAME: Duration = Duration::from_millis(16);
+const MOST_EVENTS_A_FRAME: usize = 20_000;
+
+/// Returns the exit code. `opening` is sent at once.
+pub async fn run(settings: &Settings, keys: Keys, connection: Connection, opening: Option<Command>) -> Result<u8> {
+    let Connection { commands, mut events } = connection;
+    let mut signals =
+        [signal(SignalKind::terminate())?, signal(SignalKind::hangup())?, signal(SignalKind::interrupt())?];
+    theme::choose(settings)?;
+    let mut screen = Screen::open(settings.look.mouse)?;
+    let mut app = App::new(settings, keys, commands);
+    opening.into_iter().for_each(|command| app.send(command));
+    let (mut drawn_at, mut is_stale) = (Instant::now() - FRAME, true);
+    let code = 'session: loop {
+        std::iter::from_fn(|| events.try_recv().ok()).take(MOST_EVENTS_A_FRAME).for_each(|event| {
+            app.receive(event);
+            is_stale = true;
+        });
+        for effect in std::mem::take(&mut app.effects) {
+            match effect {
+                Effect::Quit => break 'session 0,
+                effect => perform(effect, &mut screen, &mut app)
+                    .await
+                    .unwrap_or_else(|error| app.notify(Level::Error, format!("{error:#}"))),
+            }
+        }
+        if is_stale && drawn_at.elapsed() >= FRAME {
+            screen.terminal.draw(|frame| layout::draw(frame, &mut app))?;
+            (drawn_at, is_stale) = (Instant::now(), false);
+        }
+        let wake_at =
+            if is_stale { Some(drawn_at + FRAME) } else { app.next_change().map(|wait| Instant::now() + wait) };
+        let [terminate, hang_up, interrupt] = &mut signals;
+        tokio::select! {
+            biased;
+            _ = terminate.recv() => break 143,
+            _ = hang_up.recv() => break 129,
+            _ = interrupt.recv() => break 130,
+            input = screen.input().next() => {
+                let Some(Ok(input)) = input else { break 129 };
+                app.take_input(input);
+                // A flood of keys, as from a paste without brackets, is drawn like a stream.
+                if drawn_at.elapsed() > FRAME / 8 {
+                    drawn_at = Instant::now() - FRAME;
+                }
+            }
+            event = events.recv(), if !is_stale => match event {
+                Some(event) => app.receive(event),
+                None => break 1,
+            },
+            () = tokio::time::sleep_until(wake_at.unwrap_or(drawn_at)), if wake_at.is_some() => {}
+        }
+        is_stale = true;
+    };
+    app.send(Command::Quit);
+    drop(screen);
+    if !settings.look.is_throwaway {
+        std::io::Write::write_all(&mut std::io::stdout(), text::printable(&app.farewell()).as_bytes()).ok();
+    }
+    Ok(code)
+}
+
+async fn perform(effect: Effect, screen: &mut Screen, app: &mut App) -> Result<()> {
+    match effect {
+        Effect::Quit => {}
+        Effect::Suspend => screen.suspend().await?,
+        Effect::Copy(text) => screen.copy(&text)?,
+        Effect::Bell => screen.ring()?,
+        Effect::Redraw => screen.redraw()?,
+        Effect::ToggleMouse => {
+            let captures = screen.toggle_mouse()?;
+            app.flash(if captures {
+                "The wheel scrolls."
+            } else {
+                "The terminal has the mouse: select text as usual."
+            });
+        }
+        Effect::EditFile(id, path) => {
+            screen.edit(&path).await?;
+            app.send(Command::Answer(id, crate::protocol::Answer::Edited));
+        }
+        Effect::EditDraft => {
+            let file = tempfile::Builder::new().suffix(".md").tempfile()?;
+            std::fs::write(file.path(), app.composer.text())?;
+            screen.edit(file.path()).await?;
+            app.composer.set(text::read(file.path())?.trim_end());
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,46 @@
+//! The `/` commands.
+
+use super::app::{App, Effect};
+use crate::protocol::{Command, Level};
+use crate::text;
+
+type Handler = fn(&mut App, String);
+
+pub const COMMANDS: &[(&str, &str, Handler)] = &[
+    ("help", "keys and commands", |app, _| app.show_help()),
+    ("diff", "the last turn's changes; `/diff session` for all", |app, scope| {
+        app.send(Command::Diff { whole_session: !scope.is_empty() })
+    }),
+    ("undo", "take the last turn's changes back", |app, _| app.send(Command::Undo)),
+    ("redo", "bring them back", |app, _| app.send(Command::Redo)),
+    ("rewind", "go back to before a message", |app, _| app.send(Command::Rewind)),
+    ("new", "start a new conversation", |app, _| app.send(Command::NewConversation)),
+    ("clear", "the same as /new", |app, _| app.send(Command::NewConversation)),
+    ("permissions", "see and change the rules", |app, words| app.send(Command::Permissions(words))),
+    ("trust", "apply this project's own settings", |app, _| app.send(Command::Trust)),
+    ("jobs", "see or stop background commands", |app, _| app.send(Command::Jobs)),
+    ("cost", "spending and cache hits", |app, _| app.show_cost()),
+    ("copy", "copy the last answer; `/copy code` or `/copy command`", |app, what| app.copy(&what)),
+    ("mouse", "give the mouse to the terminal, or take it back", |app, _| app.effects.push(Effect::ToggleMouse)),
+    ("quit", "leave", |app, _| app.effects.push(Effect::Quit)),
+    ("exit", "the same as /quit", |app, _| app.effects.push(Effect::Quit)),
+];
+
+/// A path such as `/etc/hosts` starts a message, not a command.
+pub fn parse(draft: &str) -> Option<(&str, &str)> {
+    let (name, rest) =
+        draft.strip_prefix('/').map(|line| line.split_once(char::is_whitespace).unwrap_or((line, "")))?;
+    (!name.contains(['/', '.'])).then_some((name, rest.trim()))
+}
+
+/// Returns whether there is such a command.
+pub fn run(app: &mut App, name: &str, rest: &str) -> bool {
+    let Some((_, _, handler)) = COMMANDS.iter().find(|(known, ..)| known.eq_ignore_ascii_case(name)) else {
+        let nearest = text::nearest(name, COMMANDS.iter().map(|(name, ..)| *name))
+            .map_or("/help lists them.".to_owned(), |name| format!("did you mean /{name}?"));
+        app.notify(Level::Warning, format!("There is no command /{name}; {nearest}"));
+        return false;
+    };
+    handler(app, rest.to_owned());
+    true
+}
