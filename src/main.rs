@@ -5,6 +5,7 @@ mod cli;
 mod config;
 mod context;
 mod edit;
+mod embed;
 mod exec;
 mod headless;
 mod llm;

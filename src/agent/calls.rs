@@ -10,7 +10,7 @@ use super::commands::Invocation;
 use super::session::Session;
 use crate::llm::{Call, Item};
 use crate::protocol::{Answer, CallId, CallKind, Event, Prompt};
-use crate::store::Fact;
+use crate::store::{Fact, Hash};
 use crate::text;
 use crate::tools::{self, Observation, Observer, Reader, Request, ask_user, read_output};
 
@@ -168,6 +168,7 @@ impl Session {
                 redactor: &desk.redactor,
                 may_show: &|path: &Path| may_show(path),
                 focus: &focus,
+                index: &desk.index,
                 cancel: &cancel,
             })
         };
@@ -226,6 +227,8 @@ impl Session {
         if !outcome.ok && !self.cancel.is_cancelled() {
             self.turn.stall.call_failed(&call.name, &call.input);
         }
+        self.turn.has_done_something_new |=
+            self.turn.calls.insert(Hash::of(format!("{} {}", call.name, call.input).as_bytes()));
         self.absorb(outcome.observation.sights);
         let output = text::clip(&outcome.observation.text, LARGEST_RESULT).into_owned();
         self.remember(Item::Result { call_id: call.id, freeform: call.freeform, output });

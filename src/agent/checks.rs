@@ -27,7 +27,7 @@ impl Bench for Session {
 
     async fn run_in_view(&mut self, check: &Check, command: &str, files: &[ViewFile]) -> Option<Run> {
         let state = if files.is_empty() { "going on past failures" } else { "for comparison, in a private view" };
-        let (id, started) = self.begin_call(CallKind::Check, format!("{command} ({state})"));
+        let (id, started) = self.begin_call(CallKind::Check, format!("{} ({state})", check.command));
         let run = Session::run_in_view(self, check, command, files).await;
         self.end_call(
             id,

@@ -9,11 +9,13 @@ use super::authorise::Denial;
 use super::calls::Outcome;
 use super::session::{Session, Turn};
 use crate::context::output::{self, Kind};
+use crate::edit::syntax::Language;
 use crate::edit::{Content, FileEdit};
 use crate::exec::{Confinement, Ending, Job, Launch, Obstruction, Strength};
 use crate::llm::Item;
-use crate::policy::{Action, Examiner, Needs};
-use crate::protocol::{CallId, CallKind, CommandRun, Event, Level, RunStatus};
+use crate::policy::{self, Action, Examiner, Needs, Ruling, Situation};
+use crate::protocol::{CallId, CallKind, CommandRun, Event, Level, Mode, RunStatus};
+use crate::redact::MASK;
 use crate::shell::{self, Script, Stage};
 use crate::store::Fact;
 use crate::text::{self, pattern};
@@ -86,6 +88,11 @@ impl Session {
         {
             return Err(format!("a command is text of 1 to {LONGEST_COMMAND} bytes, without NUL"));
         }
+        if args.command.contains(MASK) && !invocation.only_reads() && invocation.script.as_patch().is_none() {
+            return Err(format!(
+                "{MASK} stands for a secret that you cannot see, and a command could write it over the real one; edit such a file with apply_patch"
+            ));
+        }
         let longest = invocation.timeout.max(self.desk.settings().check_timeout);
         let asked = args
             .timeout_s
@@ -130,6 +137,25 @@ impl Session {
                 }));
             })?;
         (invocation.confinement, invocation.was_confirmed) = (permit.confinement, permit.was_confirmed);
+        let sweeps = |part: &shell::Part| ["grep", "egrep", "fgrep", "rg", "ag", "diff"].contains(&part.program());
+        if invocation.only_reads()
+            && invocation.script.parts.iter().any(sweeps)
+            && !invocation.script.parts.iter().any(|part| part.program() == "git")
+        {
+            let (may_show, has_rules) = (self.may_show(), desk.rules.lock().denying().next().is_some());
+            let is_named = |path: &PathBuf| invocation.action.files.iter().any(|file| file.path == *path);
+            let private = self
+                .with_ledger(|ledger| {
+                    ledger
+                        .files(has_rules)
+                        .into_iter()
+                        .filter(|path| !is_named(path) && !may_show(path))
+                        .take(500)
+                        .collect()
+                })
+                .await;
+            invocation.confinement.hidden = private;
+        }
         // A private registry's address and login are in there.
         if invocation.confinement.network
             && invocation
@@ -160,7 +186,7 @@ impl Session {
         };
         let action =
             Action { needs: Some(needs), ..self.examiner(&HashSet::new()).command(&invocation.script, Some(needs)) };
-        if !self.desk.is_attended() || self.decide(&action).await.ruling == crate::policy::Ruling::Deny {
+        if !self.desk.is_attended() || self.decide(&action).await.ruling == Ruling::Deny {
             return false;
         }
         self.desk.notify(Level::Warning, format!("That failed because {}.", obstruction.describe()));
@@ -175,11 +201,29 @@ impl Session {
             self.desk.workspace.git.as_ref().map(|git| git.settings_stamp()),
             self.with_ledger(|ledger| ledger.created()).await,
         );
-        let (mut outcome, run) = self.execute(invocation).await;
-        let stage = invocation.stage();
-        let (changes, generation) =
-            self.with_ledger(|ledger| (ledger.record_command(stage.is_some()), ledger.generation())).await;
-        let mut changes = changes.inspect_err(|error| self.warn_of(format!("{error:#}"))).unwrap_or_default();
+        let (stage, mut changes) = (invocation.stage(), Vec::new());
+        self.with_ledger(|ledger| ledger.begin_command(&self.desk.redactor.mask(&invocation.command))).await;
+        let (mut outcome, run) = tokio::select! {
+            done = self.execute(invocation) => done,
+            never = self.record_meanwhile(stage.is_some(), &mut changes) => never,
+        };
+        let (last, generation) =
+            self.with_ledger(|ledger| (ledger.end_command(stage.is_some()), ledger.generation())).await;
+        let (last, unrecorded) = last.inspect_err(|error| self.warn_of(format!("{error:#}"))).unwrap_or_default();
+        let mut changes = FileEdit::joined(changes.into_iter().chain(last));
+        let sources: Vec<String> = unrecorded
+            .iter()
+            .filter(|path| stage.is_none() && Language::of(path).is_some())
+            .map(|path| self.desk.workspace.show(path))
+            .collect();
+        if !sources.is_empty() {
+            self.warn_of(format!(
+                "`{}` changed ignored files, which undo does not cover: {}.",
+                text::fit(&invocation.command, 80),
+                text::list(&sources, 5)
+            ));
+            self.turn.unrecorded_sources.extend(sources);
+        }
         changes.retain(|change| stage.is_none() || change.before != Content::Absent);
         outcome.observation.text += &self.review_afterwards(invocation, &changes, &created);
         if hooks != self.desk.workspace.git.as_ref().map(|git| git.settings_stamp()) && !invocation.was_confirmed {
@@ -203,6 +247,12 @@ impl Session {
                     failed.unwrap_or_default()
                 )));
             }
+            let failing = Some(run.failing())
+                .filter(|names| !names.is_empty())
+                .map(|names| format!(" ({})", text::list(&names, 5)));
+            self.talk
+                .check_results
+                .extend(stage.map(|_| (invocation.command.clone(), run.summary() + &failing.unwrap_or_default())));
             match stage {
                 Some(_) if !run.passed() || !run.findings.faults.is_empty() => self.turn.stall.check_failed(),
                 Some(Stage::Test) => self.turn.stall.progressed(),
@@ -210,6 +260,17 @@ impl Session {
             }
         }
         (outcome, run)
+    }
+
+    /// So that a `kill -9` in the middle of a long command leaves its work on record.
+    async fn record_meanwhile<T>(&self, is_check: bool, changes: &mut Vec<FileEdit>) -> T {
+        let mut pause = Duration::from_millis(150);
+        loop {
+            self.files_changed.notified().await;
+            tokio::time::sleep(pause).await;
+            changes.extend(self.with_ledger(|ledger| ledger.record_command(is_check)).await.unwrap_or_default());
+            pause = (2 * pause).min(Duration::from_secs(5));
+        }
     }
 
     /// Takes in what has changed on disk, and returns the ledger's generation.
@@ -316,12 +377,17 @@ impl Session {
             return String::new();
         }
         let found = tokio::task::block_in_place(|| self.examiner(created).edit(changes));
+        let denial = Some(
+            self.in_situation(true, |situation| policy::decide(&found, Situation { mode: Mode::Bypass, ..situation })),
+        )
+        .filter(|decision| decision.ruling == Ruling::Deny);
         let was_foreseen = |path: &PathBuf| {
             invocation.was_confirmed
                 && invocation.action.files.iter().any(|file| file.concern.is_some() && path.starts_with(&file.path))
         };
         let mut concerns: Vec<String> =
             found.files.into_iter().filter(|file| !was_foreseen(&file.path)).filter_map(|file| file.concern).collect();
+        concerns.extend(denial.map(|denial| format!("it changed a file although {}", denial.reason)));
         concerns.dedup();
         if !concerns.is_empty() {
             let undo = if self.desk.is_attended() { "/undo" } else { "`coder-tui undo`" };

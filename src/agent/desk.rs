@@ -9,11 +9,13 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use crate::config::{Rules, Settings};
+use crate::embed::{Embedder, Source};
 use crate::exec::{Runner, Strength};
 use crate::protocol::{Answer, CallId, Event, Level, Mode, Prompt, PromptId, Report, SessionState};
 use crate::redact::Redactor;
 use crate::report;
 use crate::store::{Entry, Fact, Journal};
+use crate::tools::find_code::Index;
 use crate::workspace::{Workspace, git};
 
 pub struct Desk {
@@ -21,13 +23,13 @@ pub struct Desk {
     pub workspace: Workspace,
     pub redactor: Redactor,
     pub runner: Runner,
+    pub index: Index,
     pub rules: Mutex<Rules>,
     pub journal: Mutex<Journal>,
     /// Taken when the session ends, which tells the front end.
     outbox: Mutex<Option<mpsc::UnboundedSender<Event>>>,
     state: Mutex<SessionState>,
     this_turn: Mutex<Vec<Entry>>,
-    journal_failed: std::sync::Once,
     prompts: Mutex<HashMap<PromptId, mpsc::UnboundedSender<Answer>>>,
     steering: Mutex<Vec<String>>,
     pub last_call: AtomicU64,
@@ -53,7 +55,17 @@ impl Desk {
             mode: settings.mode,
             ..SessionState::default()
         };
+        let (home, reporter) = (&settings.launch.home, outbox.downgrade());
+        let source = match settings.embedding_model.as_deref() {
+            Some(off) if off == "off" => Source::Off,
+            Some(folder) => Source::Folder(folder.to_owned()),
+            None => Source::Hub(home.state.join("models")),
+        };
+        let report = move |news: String| {
+            reporter.upgrade().into_iter().for_each(|outbox| _ = outbox.send(Event::Notice(Level::Info, news.clone())))
+        };
         Self {
+            index: Index::new(Embedder::new(source, home.workspace(&settings.root), report)),
             runner: Runner::new(&settings, &redactor),
             rules: Mutex::new(settings.rules.clone()),
             settings: Mutex::new(Arc::new(settings)),
@@ -61,7 +73,6 @@ impl Desk {
             outbox: Mutex::new(Some(outbox)),
             state: Mutex::new(state),
             this_turn: Mutex::default(),
-            journal_failed: std::sync::Once::new(),
             prompts: Mutex::default(),
             steering: Mutex::default(),
             last_call: AtomicU64::new(0),
@@ -117,6 +128,11 @@ impl Desk {
         self.outbox.lock().iter().for_each(|outbox| _ = outbox.send(event.clone()));
     }
 
+    /// What a resumed session once showed. Only a screen has use for it.
+    pub fn replay(&self, event: Event) {
+        self.is_attended().then(|| self.send(event));
+    }
+
     pub fn notify(&self, level: Level, text: impl Into<String>) {
         self.show(Event::Notice(level, text.into()));
     }
@@ -130,11 +146,10 @@ impl Desk {
         let entry = self.redactor.masked(entry);
         let mut journal = self.journal.lock();
         // A launch with no message leaves no session behind.
-        let is_worth_a_file = journal.is_open() || !matches!(entry, Entry::Shown(Event::Notice(..)));
-        if let Some(error) = is_worth_a_file.then(|| journal.append(&entry).err()).flatten() {
-            let warning =
-                format!("Cannot write the journal in {} ({error}); the work goes on.", journal.folder.display());
-            self.journal_failed.call_once(|| self.send(Event::Notice(Level::Warning, warning)));
+        if journal.is_begun
+            || !matches!(entry, Entry::Shown(Event::Notice(..) | Event::Prompt(..)) | Entry::Answered(..))
+        {
+            journal.append(entry.clone());
         }
         if matches!(entry, Entry::Fact(_) | Entry::Shown(Event::Message(_) | Event::Plan(_))) {
             self.this_turn.lock().push(entry.clone());

@@ -4,10 +4,12 @@ mod authorise;
 mod calls;
 mod checks;
 mod commands;
+mod compact;
 mod desk;
 mod jobs;
 mod preview;
 mod request;
+mod resume;
 mod review;
 mod rules;
 mod session;
@@ -27,17 +29,18 @@ use self::session::Session;
 use crate::config::Settings;
 use crate::edit::Direction;
 use crate::protocol::{Command, Connection, Event, Level, Mode};
+use crate::store::Stored;
 
 /// As many as the file picker can match between two keys.
 const MOST_FILES_OFFERED: usize = 100_000;
 
 /// The task ends once the front end has quit or gone, and nothing is left running.
-pub fn start(settings: Settings) -> Result<(Connection, JoinHandle<()>)> {
+pub fn start(settings: Settings, stored: Option<Stored>) -> Result<(Connection, JoinHandle<()>)> {
     let (commands, inbox) = mpsc::unbounded_channel();
     let (outbox, events) = mpsc::unbounded_channel();
     let session = Session::open(settings, outbox)?;
     let actor = Actor { desk: session.desk.clone(), idle: Some(Box::new(session)), busy: None };
-    Ok((Connection { commands, events }, tokio::spawn(actor.run(inbox))))
+    Ok((Connection { commands, events }, tokio::spawn(actor.run(inbox, stored))))
 }
 
 struct Actor {
@@ -47,7 +50,10 @@ struct Actor {
 }
 
 impl Actor {
-    async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Command>) {
+    async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Command>, stored: Option<Stored>) {
+        if let Some((session, stored)) = self.idle.as_mut().zip(stored) {
+            session.restore(stored).await;
+        }
         self.desk.greet();
         loop {
             let finished =
@@ -112,6 +118,9 @@ impl Actor {
                 Command::Rewind => session.rewind().await,
                 Command::Diff { whole_session } => session.show_diff(whole_session).await,
                 Command::Trust => session.offer_trust().await,
+                Command::Resume { fork } => session.pick_session(fork).await,
+                Command::Compact => session.compact_on_request().await,
+                Command::ShowContext => session.show_context(),
                 Command::NewConversation => session.start_afresh(),
                 _ => {}
             }

@@ -1,14 +1,12 @@
 //! Tests a diff in a private view while it waits for review.
 
-use std::path::PathBuf;
-
 use super::session::Session;
 use crate::config::Breadth;
 use crate::edit::Proposal;
 use crate::protocol::{Event, Preview, PromptId};
 use crate::shell::Stage;
 use crate::text;
-use crate::validate::{self, Check, Run};
+use crate::validate::{self, Check, Run, Wishes};
 
 /// Lets a run of toggles pass before anything starts.
 const SETTLE: std::time::Duration = std::time::Duration::from_millis(120);
@@ -23,10 +21,14 @@ impl Session {
         }
         show(Preview::Running(String::new()));
         tokio::time::sleep(SETTLE).await;
-        let (desk, changed): (_, Vec<PathBuf>) =
-            (self.desk.clone(), files.iter().map(|(path, _)| path.clone()).collect());
-        let select =
-            move || validate::select(&desk.workspace, &changed, Breadth::Targeted, &desk.settings().checks, &[]);
+        let (desk, settings) = (self.desk.clone(), self.desk.settings());
+        let select = move || {
+            validate::select(
+                &desk.workspace,
+                &proposal.files,
+                Wishes { breadth: Breadth::Targeted, users: &settings.checks, planned: &[] },
+            )
+        };
         let selection = tokio::task::spawn_blocking(select).await.unwrap_or_default();
         let (mut passed, mut tested) = (Vec::new(), false);
         for check in &selection.checks {

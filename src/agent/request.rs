@@ -6,7 +6,6 @@ use super::desk::Desk;
 use super::session::Session;
 use super::turn::Halt;
 use crate::config::Effort;
-use crate::context::SYSTEM_PROMPT;
 use crate::llm::{self, Failure, Item, Progress, Reply, Request};
 use crate::protocol::{Event, Usage};
 use crate::redact::TextStream;
@@ -62,9 +61,16 @@ impl<'a> Relay<'a> {
 impl Session {
     /// One step of the loop. The reply joins the history.
     pub async fn ask_model(&mut self) -> Result<Reply, Halt> {
-        let reply = self.request_step().await??;
-        self.talk.history.measured(reply.usage.input_tokens);
+        let reply = loop {
+            match self.request_step().await? {
+                Err(Failure::ContextFull) => self.recover_from_overflow().await?,
+                reply => break reply?,
+            }
+        };
         reply.items.iter().for_each(|item| self.remember(item.clone()));
+        if reply.usage.input_tokens > 0 {
+            self.talk.history.measured(reply.usage.input_tokens + reply.usage.output_tokens);
+        }
         if !reply.text.trim().is_empty() {
             self.desk.show(Event::Message(reply.text.clone()));
         }
@@ -73,11 +79,11 @@ impl Session {
     }
 
     async fn request_step(&self) -> Result<Result<Reply, Failure>, Halt> {
-        self.afford(self.talk.history.tokens(), self.talk.history.cached_tokens().min(self.usage.cached_tokens))?;
+        self.afford(self.context_tokens(), self.talk.history.cached_tokens().min(self.usage.cached_tokens))?;
         self.desk.show(Event::Requesting);
-        let cache_key = self.desk.session_id();
+        let (cache_key, instructions) = (self.desk.session_id(), self.system_prompt());
         let request = Request {
-            instructions: SYSTEM_PROMPT,
+            instructions: &instructions,
             history: self.talk.history.items(),
             tools: &self.tools,
             cache_key: &cache_key,
@@ -129,7 +135,7 @@ impl Session {
     }
 
     pub fn show_usage(&self) {
-        let context_percent = 100 * self.talk.history.tokens() / self.desk.settings().context_window;
+        let context_percent = 100 * self.context_tokens() / self.desk.settings().context_window;
         self.desk.show(Event::Usage { total: self.usage, context_percent });
     }
 }

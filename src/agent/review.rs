@@ -121,6 +121,9 @@ impl Session {
             .map_err(|error| Setback::Failed(format!("{error:#}")))?;
 
         self.talk.seen.record_edits(&proposal);
+        proposal.files.iter().for_each(|file| {
+            file.after.bytes().into_iter().for_each(|bytes| self.note_known(file.final_path(), bytes))
+        });
         let diffs = self.diffs(&proposal.files);
         self.turn.stall.edited(diffs.iter().map(|diff| diff.path.clone()));
         let warnings = diffs

@@ -1,6 +1,6 @@
 //! The state of a conversation, and what is put into the model's history besides its own exchanges.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
@@ -18,7 +18,7 @@ use crate::llm::{Client, Item, ToolSpec};
 use crate::policy::Cooldown;
 use crate::protocol::{Event, Level, Mode, Plan, Usage};
 use crate::repair::StallWatch;
-use crate::store::{Entry, Journal};
+use crate::store::{Entry, Hash, Journal};
 use crate::text::pattern;
 use crate::tools::{self, Observer, Reader, Sight, read_file};
 use crate::validate::{self, Assessor, Run};
@@ -53,6 +53,10 @@ pub struct Conversation {
     pub marks: Vec<TurnMark>,
     /// The mode that the model was last told of.
     pub told_mode: Option<Mode>,
+    /// Files that changed while the session was closed.
+    pub changed_meanwhile: Vec<String>,
+    /// By command, for a compaction to keep.
+    pub check_results: BTreeMap<String, String>,
 }
 
 /// Where a turn began, for rewinding to it.
@@ -69,6 +73,11 @@ pub struct Turn {
     pub task: String,
     pub deadline: Option<Instant>,
     pub steps: u32,
+    pub messages: usize,
+    /// Hashes of the calls made, to tell progress from going over old ground.
+    pub calls: HashSet<Hash>,
+    pub has_done_something_new: bool,
+    pub idle_compactions: u32,
     pub has_used_tools: bool,
     pub was_told_to_wrap_up: bool,
     pub applies_edits_unasked: bool,
@@ -78,6 +87,8 @@ pub struct Turn {
     pub runs: HashMap<String, (u64, Run)>,
     /// Weakenings of tests that a person saw marked in a review, and applied.
     pub approved_weakenings: HashSet<(PathBuf, String)>,
+    /// Ignored source files that commands changed.
+    pub unrecorded_sources: Vec<String>,
     /// A check is asked about once in a turn.
     pub permitted_checks: HashMap<String, Confinement>,
 }
@@ -139,16 +150,16 @@ impl Session {
         tokio::task::block_in_place(|| work(&mut ledger))
     }
 
-    /// Opens a turn of the undo record, and returns its index. The scan for changes goes on in the background.
-    pub async fn begin_checkpoint(&self, task: &str) -> Option<usize> {
+    /// Opens a turn of the undo record, and returns its index and name. The scan for changes goes on in the background.
+    pub async fn begin_checkpoint(&self, task: &str) -> Option<(usize, String)> {
         let mut ledger = self.cancel.run_until_cancelled(self.ledger.clone().lock_owned()).await?;
         let (desk, changed, index) = (self.desk.clone(), self.files_changed.clone(), ledger.turn_count());
-        ledger.begin_turn(&desk.session_id(), &desk.redactor.mask(task));
+        let name = ledger.begin_turn(&desk.session_id(), &desk.redactor.mask(task));
         tokio::task::spawn_blocking(move || {
             ledger.start_tracking(&desk.redactor, move || changed.notify_one());
             ledger.catch_up();
         });
-        Some(index)
+        Some((index, name))
     }
 
     /// The repository's facts and instructions, once at the start.
@@ -168,6 +179,7 @@ impl Session {
     pub fn hear(&mut self, text: &str) {
         self.desk.show(Event::UserMessage(text.to_owned()));
         self.remember(Item::User(text.to_owned()));
+        self.turn.messages += 1;
         self.turn.task += &format!("{text}\n");
         let desk = self.desk.clone();
         let mentions =
@@ -183,6 +195,7 @@ impl Session {
                 redactor: &desk.redactor,
                 may_show: &|_| false,
                 focus: "",
+                index: &desk.index,
                 cancel: &self.cancel,
             };
             let read = Observer::ReadFile(read_file::Args { path: path.to_owned(), offset: None, limit: None });
@@ -200,12 +213,21 @@ impl Session {
 
     pub fn absorb(&mut self, sights: Vec<Sight>) {
         for Sight { path, bytes, lines, is_deliberate } in sights {
+            self.note_known(&path, &bytes);
             if is_deliberate {
                 self.talk.seen.record(&path, bytes, lines)
             } else {
                 self.talk.seen.glimpse(&path, bytes, lines)
             }
         }
+    }
+
+    pub fn note_known(&self, path: &Path, bytes: &[u8]) {
+        self.desk.record(Entry::Knows { path: self.desk.workspace.show(path), hash: Hash::of(bytes) });
+    }
+
+    pub fn system_prompt(&self) -> String {
+        context::SYSTEM_PROMPT.to_owned()
     }
 
     /// Passes on the instructions of the folders that the work has entered.

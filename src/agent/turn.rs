@@ -3,12 +3,15 @@
 use std::time::{Duration, Instant};
 
 use super::session::{Session, Turn, TurnMark};
-use crate::llm::Failure;
+use crate::llm::{Failure, Item};
 use crate::protocol::{Event, Level, Mode, StepStatus};
 use crate::repair::Stall;
-use crate::store::Fact;
+use crate::store::{Entry, Fact};
 use crate::text;
 
+const PLAN_MODE: &str =
+    "Plan mode: only read. Put the work in the plan, and end your turn; the user decides when to carry it out.";
+const PLAN_MODE_OVER: &str = "Plan mode is over; you may edit and run commands.";
 const MOST_CUT_REPLIES: u32 = 2;
 /// The share of the time or cost limit at which the model is told to finish.
 const NEARLY: f64 = 0.8;
@@ -28,13 +31,16 @@ impl Session {
         self.turn = Turn { deadline: limit.map(|limit| Instant::now() + limit), ..Turn::default() };
         self.talk.plan.blockers.clear();
         self.talk.plan.risks.clear();
-        let Some(ledger_turn) = self.begin_checkpoint(&text).await else { return desk.show(Event::Unsent(text)) };
+        let Some((ledger_turn, checkpoint)) = self.begin_checkpoint(&text).await else {
+            return desk.show(Event::Unsent(text));
+        };
         desk.begin_turn();
         let timer = limit.map(|limit| tokio::spawn(cancel_after(limit, self.cancel.clone())));
         self.prepare_sandbox(ledger_turn > 0);
         self.brief();
         let items = self.talk.history.items().len();
         self.talk.marks.push(TurnMark { text: text.clone(), items: Some(items), ledger_turn });
+        desk.record(Entry::Turn { text: text.clone(), checkpoint });
         self.hear(&text);
 
         let mut halt = self.converse().await.err();
@@ -68,6 +74,7 @@ impl Session {
             self.cancelled()?;
             self.bring_up_to_date();
             self.mind_the_limits()?;
+            self.make_room().await?;
             let reply = self.ask_model().await?;
             self.turn.steps += 1;
             match reply.incomplete {
@@ -99,8 +106,8 @@ impl Session {
 
     /// Tells the model what has happened beside it since its last step.
     fn bring_up_to_date(&mut self) {
-        let changed: Vec<String> =
-            self.talk.seen.take_changed().iter().map(|path| self.desk.workspace.show(path)).collect();
+        let mut changed = std::mem::take(&mut self.talk.changed_meanwhile);
+        changed.extend(self.talk.seen.take_changed().iter().map(|path| self.desk.workspace.show(path)));
         if !changed.is_empty() {
             self.tell(&format!(
                 "Changed on disk since you read them: {}. Read them again before you rely on them.",
@@ -109,8 +116,8 @@ impl Session {
         }
         let mode = self.desk.mode();
         match (self.talk.told_mode.replace(mode) == Some(Mode::Plan), mode == Mode::Plan) {
-            (false, true) => self.tell("Plan mode: only read. Put the work in the plan, and end your turn; the user decides when to carry it out."),
-            (true, false) => self.tell("Plan mode is over; you may edit and run commands."),
+            (false, true) => self.tell(PLAN_MODE),
+            (true, false) => self.tell(PLAN_MODE_OVER),
             _ => {}
         }
         for text in self.desk.take_steering() {
@@ -120,6 +127,12 @@ impl Session {
 
     fn mind_the_limits(&mut self) -> Result<(), Halt> {
         let settings = self.desk.settings();
+        // Work that cannot be recorded could be neither resumed nor accounted for.
+        if let Some(fault) = &self.desk.journal.lock().fault {
+            return Err(Halt::Provider(format!(
+                "{fault} Free some space, or set CODER_TUI_HOME to a writable folder."
+            )));
+        }
         match self.turn.stall.take() {
             Some(Stall::Stop(what)) => return Err(Halt::Limit(format!("The model was stopped in a loop: {what}."))),
             Some(Stall::Warn(what)) => self.tell(&format!(
@@ -171,6 +184,13 @@ impl Session {
             self.take_turn("Carry out the plan.".to_owned()).await;
         }
     }
+}
+
+pub fn mode_told_in(item: &Item) -> Option<Mode> {
+    [(PLAN_MODE, Mode::Plan), (PLAN_MODE_OVER, Mode::Default)]
+        .into_iter()
+        .find(|(note, _)| *item == crate::context::note(note))
+        .map(|(_, mode)| mode)
 }
 
 impl From<Failure> for Halt {

@@ -1,18 +1,17 @@
 //! The end of a turn: run the checks, have failures repaired, and record the verdict.
 
-use std::path::PathBuf;
-
 use super::session::Session;
 use super::turn::Halt;
 use crate::context::compress::{self, FAILURE_BUDGET};
 use crate::edit::{self, Content, FileEdit, Proposal, syntax};
 use crate::exec::{Confinement, Ending, Launch};
+use crate::policy;
 use crate::protocol::{Level, Verdict};
 use crate::repair::{self, Breakage, Work};
 use crate::shell::Stage;
 use crate::store::Fact;
 use crate::text::{self, pattern};
-use crate::validate::{self, Bench, Check, Outcome, Selection, Standing, Weakening};
+use crate::validate::{self, Bench, Check, Outcome, Selection, Standing, Weakening, Wishes};
 
 struct Verifier<'a> {
     session: &'a mut Session,
@@ -54,11 +53,10 @@ impl Session {
     fn select_checks(&mut self, changes: &[FileEdit]) -> Selection {
         self.turn.assessor.brief = self.focus();
         self.turn.assessor.before = changes.iter().map(|change| (change.path.clone(), change.before.clone())).collect();
-        let (settings, paths): (_, Vec<PathBuf>) =
-            (self.desk.settings(), changes.iter().map(|change| change.path.clone()).collect());
-        tokio::task::block_in_place(|| {
-            validate::select(&self.desk.workspace, &paths, settings.breadth, &settings.checks, &self.talk.plan.checks)
-        })
+        self.turn.assessor.is_baseline_whole = self.turn.unrecorded_sources.is_empty();
+        let settings = self.desk.settings();
+        let wishes = Wishes { breadth: settings.breadth, users: &settings.checks, planned: &self.talk.plan.checks };
+        tokio::task::block_in_place(|| validate::select(&self.desk.workspace, changes, wishes))
     }
 
     /// Formats the lines that this turn changed, as an ordinary edit. Returns whether one landed.
@@ -143,7 +141,9 @@ impl Verifier<'_> {
         };
         let mut weakened = validate::weakenings(changes);
         weakened.retain(|found| {
-            !turn.approved_weakenings.contains(&(found.path.clone(), found.test.clone())) && !was_asked_for(found)
+            !found.is_only_doubtful
+                && !turn.approved_weakenings.contains(&(found.path.clone(), found.test.clone()))
+                && !was_asked_for(found)
         });
         let (restored, mut cheat) = (validate::with_old_tests(changes, &weakened), None);
         for check in checks.iter().filter(|check| check.stage == Stage::Test && !weakened.is_empty()) {
@@ -211,6 +211,15 @@ impl Verifier<'_> {
             .into_iter()
             .filter(|_| verdict != Verdict::Passed)
             .for_each(|error| desk.note(Fact::Risk(error)));
+        for edit in changes.iter().filter(|edit| validate::redefines_checks(edit)) {
+            desk.note(Fact::Risk(format!(
+                "{} now names other checks or recipes than before the turn.",
+                desk.workspace.show(&edit.path)
+            )));
+        }
+        policy::largeness(&changes)
+            .into_iter()
+            .for_each(|size| desk.note(Fact::Risk(format!("A large change: in all, {size}."))));
         desk.note(Fact::FilesChanged(changes.iter().map(|change| desk.workspace.show(&change.path)).collect()));
         (
             verdict,

@@ -33,6 +33,19 @@ pub struct Common {
 pub enum Subcommand {
     /// Run one task without a screen, and print a report
     Exec(Exec),
+    /// Go on with an earlier session; without an id, pick one
+    Resume {
+        id: Option<String>,
+        /// The latest in this folder
+        #[arg(long, conflicts_with = "id")]
+        last: bool,
+        /// Go on in a copy
+        #[arg(long)]
+        fork: bool,
+    },
+    /// List, show, export or archive sessions
+    #[command(subcommand)]
+    Session(SessionCommand),
     /// Take back the last turn in this workspace
     Undo {
         /// Bring back what was last undone
@@ -73,6 +86,12 @@ pub struct Exec {
     /// Print one JSON event a line, the report last
     #[arg(long)]
     pub events: bool,
+    /// Go on with this session
+    #[arg(long, value_name = "ID")]
+    pub resume: Option<String>,
+    /// With --resume: go on in a copy
+    #[arg(long, requires = "resume")]
+    pub fork: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -81,4 +100,25 @@ pub enum Schema {
     Output,
     Tools,
     Config,
+}
+
+#[derive(clap::Subcommand)]
+pub enum SessionCommand {
+    /// This folder's sessions, the latest first
+    List {
+        /// Those of every folder, and archived ones
+        #[arg(long)]
+        all: bool,
+    },
+    /// Print the conversation
+    Show { id: String },
+    /// Print it as Markdown, with its diffs
+    Export {
+        id: String,
+        /// Print the journal's records instead, one a line
+        #[arg(long)]
+        json: bool,
+    },
+    /// Hide it from the list and the picker
+    Archive { id: String },
 }

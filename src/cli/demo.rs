@@ -60,7 +60,7 @@ pub async fn run() -> Result<u8> {
                 .ok();
         }
     });
-    super::show(settings, Some(Command::Send(demo.task))).await
+    super::show(settings, None, Some(Command::Send(demo.task))).await
 }
 
 async fn replay(client: TcpStream, number: usize, step: Step) -> Result<()> {

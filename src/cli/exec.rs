@@ -20,9 +20,12 @@ pub async fn run(common: Common, args: Exec) -> Result<u8> {
         (None, task) => Input::of_task(task.unwrap_or_default()),
     };
     let message = input.message()?;
+    let folder_is_named = common.folder.is_some() || input.repository_path.is_some();
     let mut launch = Launch { allowed_tools: input.allowed_tools.clone(), ..common.launch(false)? };
     launch.folder = input.repository_path.clone().unwrap_or(launch.folder);
     input.merge_into(&mut launch.flags)?;
+    let stored =
+        args.resume.map(|id| super::sessions::reopen(&mut launch, folder_is_named, &id, args.fork)).transpose()?;
     let settings = launch.resolve()?;
     let known: Vec<String> = tools::names();
     if let Some(unknown) = launch.allowed_tools.iter().flatten().find(|name| !known.contains(name)) {
@@ -31,7 +34,7 @@ pub async fn run(common: Common, args: Exec) -> Result<u8> {
     ensure!(!settings.lacks_key(), "no API key: set OPENAI_API_KEY, or run `coder-tui` once to store one");
 
     super::start_logging(&launch.home);
-    let (connection, agent) = agent::start(settings)?;
+    let (connection, agent) = agent::start(settings, stored)?;
     let format = if args.events {
         Format::Events
     } else if args.json {

@@ -4,6 +4,7 @@ mod args;
 mod demo;
 mod exec;
 mod info;
+mod sessions;
 mod undo;
 
 use std::io::{IsTerminal, Write};
@@ -17,6 +18,7 @@ use tokio::task::JoinHandle;
 use self::args::{Cli, Common, Subcommand};
 use crate::config::{Home, Launch, ProjectConfig, Settings, create_private_dir};
 use crate::protocol::Command;
+use crate::store::Stored;
 use crate::ui::{self, setup};
 use crate::{agent, text};
 
@@ -41,10 +43,16 @@ async fn run(cli: Cli) -> Result<u8> {
     let Cli { common, prompt, subcommand } = cli;
     match subcommand {
         None => {
-            interactive(common.launch(true)?, prompt.filter(|prompt| !prompt.trim().is_empty()).map(Command::Send))
-                .await
+            interactive(
+                common.launch(true)?,
+                None,
+                prompt.filter(|prompt| !prompt.trim().is_empty()).map(Command::Send),
+            )
+            .await
         }
         Some(Subcommand::Exec(args)) => exec::run(common, args).await,
+        Some(Subcommand::Resume { id, last, fork }) => sessions::resume(common, id, last, fork).await,
+        Some(Subcommand::Session(command)) => sessions::run(&common.launch(false)?, command),
         Some(Subcommand::Undo { redo }) => undo::run(&common.launch(false)?, redo),
         Some(Subcommand::Compress { budget, query }) => info::compress(budget, &query),
         Some(Subcommand::Schema { of }) => info::schema(of),
@@ -84,7 +92,7 @@ fn need_terminal() -> Result<()> {
     Ok(())
 }
 
-async fn interactive(launch: Launch, opening: Option<Command>) -> Result<u8> {
+async fn interactive(launch: Launch, stored: Option<Stored>, opening: Option<Command>) -> Result<u8> {
     need_terminal()?;
     let mut settings = launch.resolve()?;
     while settings.lacks_key() {
@@ -94,13 +102,13 @@ async fn interactive(launch: Launch, opening: Option<Command>) -> Result<u8> {
             setup::Outcome::Configured => settings = launch.resolve()?,
         }
     }
-    show(settings, opening).await
+    show(settings, stored, opening).await
 }
 
-async fn show(settings: Settings, opening: Option<Command>) -> Result<u8> {
+async fn show(settings: Settings, stored: Option<Stored>, opening: Option<Command>) -> Result<u8> {
     let keys = ui::Keys::new(&settings.look.keys)?;
     start_logging(&settings.launch.home);
-    let (connection, agent) = agent::start(settings.clone())?;
+    let (connection, agent) = agent::start(settings.clone(), stored)?;
     finish(ui::run(&settings, keys, connection, opening).await, agent).await
 }
 

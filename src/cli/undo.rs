@@ -13,6 +13,14 @@ const OVERLAP: u8 = 3;
 
 pub fn run(launch: &Launch, redo: bool) -> Result<u8> {
     let (root, direction) = (launch.root()?, if redo { Direction::Redo } else { Direction::Undo });
+    // From a subfolder, the workspace is the nearest folder above in which a turn has run.
+    let top = root.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
+    let root = root
+        .ancestors()
+        .take(top + 1)
+        .find(|folder| launch.home.workspace(folder).join("checkpoints").exists())
+        .unwrap_or(&root)
+        .to_owned();
     let (mut ledger, notice) = Ledger::open(&Workspace::new(&root, &[], &launch.home), &launch.home.workspace(&root))?;
     let complain = |text: String, code: u8| {
         eprintln!("{}", text::printable(&text));

@@ -64,6 +64,9 @@ pub struct Layer {
     pub max_cost: Option<f64>,
     #[arg(skip)]
     pub timeout_limits: Timeouts,
+    /// A folder with the embedding model's files, or "off". Default: fetched from the Hugging Face hub on first use.
+    #[arg(skip)]
+    pub embedding_model: Option<PathBuf>,
     /// dark, light, ansi, high-contrast, or a file's name in the config folder's `themes`. Default: by the terminal's background.
     #[arg(skip)]
     pub theme: Option<String>,

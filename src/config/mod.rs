@@ -57,6 +57,7 @@ pub struct Settings {
     pub check_timeout: Duration,
     pub total_timeout: Option<Duration>,
     pub stream_idle: Duration,
+    pub embedding_model: Option<PathBuf>,
     pub look: Look,
     /// What was ignored, and why.
     pub notices: Vec<String>,
@@ -98,6 +99,15 @@ impl Launch {
             rules.extend(layer, source)?;
         }
 
+        // Launched in a subfolder, the repository's own limits still hold.
+        let top = root.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
+        for folder in root.ancestors().take(top + 1).skip(1) {
+            rules.extend(
+                &Layer { deny: Layer::load(&folder.join(".coder/config.toml"))?.deny, ..Layer::default() },
+                Source::Project,
+            )?;
+        }
+
         let layers = [&self.flags, &environment, &project, &user];
         macro_rules! first {
             ($($field:tt).+) => { layers.iter().find_map(|layer| layer.$($field).+.clone()) };
@@ -136,6 +146,7 @@ impl Launch {
             check_timeout: seconds(first!(timeout_limits.check_s), 900),
             total_timeout: (total_s.is_some() || !self.interactive).then(|| seconds(total_s, 3600)),
             stream_idle: seconds(first!(timeout_limits.stream_idle_s), 300),
+            embedding_model: user.embedding_model.as_deref().map(expand_tilde),
             look: Look {
                 theme: user.theme.clone(),
                 mouse: user.mouse != Some(false),

@@ -70,6 +70,9 @@ impl ProjectConfig {
         }
         let loosening = [
             ("base_url", layer.base_url.take().is_some()),
+            ("model", layer.model.take().is_some()),
+            ("effort", layer.effort.take().is_some()),
+            ("context_window", layer.context_window.take().is_some()),
             ("api", layer.api.take().is_some()),
             ("mode", layer.mode.take_if(|mode| *mode > usual_mode).is_some()),
             ("allow", !std::mem::take(&mut layer.allow).is_empty()),

@@ -1,11 +1,13 @@
 //! What the model is told, and how it is kept small.
 
+pub mod compaction;
 pub mod compress;
 mod history;
 pub mod output;
 pub mod paging;
+pub mod retrieval;
 
-pub use history::History;
+pub use history::{History, count_tokens, item_tokens};
 
 pub const SYSTEM_PROMPT: &str = include_str!("../../assets/system-prompt.md");
 

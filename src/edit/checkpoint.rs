@@ -10,6 +10,7 @@ use super::content::{Version, any_path};
 use crate::store::{Appender, read_records};
 
 pub const FORMAT: u32 = 1;
+const CUT_OFF: &str = "just before it was cut off";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Change {
@@ -42,6 +43,8 @@ pub enum Record {
     },
     /// Changes of which there is no copy.
     Uncovered(Vec<String>),
+    /// A command has started, or with `None` ended.
+    Running(Option<String>),
     /// An undo, or the redo of one: what it wrote.
     Reversed {
         at_ms: i64,
@@ -88,6 +91,12 @@ impl Checkpoint {
     fn absorb(&mut self, record: Record) {
         let (by, changes) = match record {
             Record::Turn { task, .. } => return self.task = task,
+            Record::Running(command) => {
+                self.uncovered.retain(|name| !name.ends_with(CUT_OFF));
+                return self
+                    .uncovered
+                    .extend(command.map(|command| format!("anything that `{command}` changed {CUT_OFF}")));
+            }
             Record::Uncovered(names) => return self.uncovered.extend(names),
             Record::Changed { by, changes } => (by, changes),
             Record::Reversed { at_ms, changes } => {

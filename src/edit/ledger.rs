@@ -30,6 +30,8 @@ pub struct Ledger {
     /// Held shared by every process in this workspace; pruning needs it alone.
     in_use: File,
     generation: u64,
+    /// The ignored paths that the running command has changed.
+    unrecorded: Vec<PathBuf>,
 }
 
 impl Ledger {
@@ -54,6 +56,7 @@ impl Ledger {
                 turns: Vec::new(),
                 in_use,
                 generation: 0,
+                unrecorded: Vec::new(),
             },
             notice,
         ))
@@ -74,11 +77,23 @@ impl Ledger {
         self.folder.join("scan-cache-1.json")
     }
 
-    pub fn begin_turn(&mut self, session: &str, task: &str) {
-        let file = self.folder.join("checkpoints").join(format!("{}.jsonl", store::new_id()));
+    /// Returns the name of the turn's record.
+    pub fn begin_turn(&mut self, session: &str, task: &str) -> String {
+        let name = store::new_id();
+        self.adopt(&name, session, task);
+        name
+    }
+
+    /// Counts a turn of an earlier run as this session's, and returns its index.
+    pub fn adopt(&mut self, name: &str, session: &str, task: &str) -> usize {
+        let file = self.folder.join("checkpoints").join(format!("{name}.jsonl"));
         let header =
             Record::Turn { format: checkpoint::FORMAT, session: session.to_owned(), task: crate::text::fit(task, 200) };
-        self.turns.push((Checkpoint { file, ..Checkpoint::default() }, Some(header)));
+        self.turns.push(
+            Checkpoint::load(&file)
+                .map_or((Checkpoint { file, ..Checkpoint::default() }, Some(header)), |stored| (stored, None)),
+        );
+        self.turns.len() - 1
     }
 
     pub fn turn_count(&self) -> usize {
@@ -101,6 +116,27 @@ impl Ledger {
         self.generation += u64::from(changed && self.tracker.is_some());
     }
 
+    pub fn begin_command(&mut self, command: &str) {
+        self.unrecorded.clear();
+        Self::record(&mut self.turns, Record::Running(Some(crate::text::fit(command, 60)))).ok();
+    }
+
+    /// Its last changes, and the ignored paths that it changed.
+    pub fn end_command(&mut self, is_check: bool) -> Result<(Vec<FileEdit>, Vec<PathBuf>)> {
+        let edits = self.record_command(is_check)?;
+        Self::record(&mut self.turns, Record::Running(None))?;
+        Ok((edits, std::mem::take(&mut self.unrecorded)))
+    }
+
+    /// The secret files, ignored ones too; with `all`, every tracked file as well.
+    pub fn files(&self, all: bool) -> Vec<PathBuf> {
+        self.tracker
+            .iter()
+            .flat_map(|tracker| tracker.secret_files.iter().chain(tracker.files().filter(move |_| all)))
+            .cloned()
+            .collect()
+    }
+
     /// Records what has changed on disk as a command's work. New files of a check are by-products, and outdate no result.
     pub fn record_command(&mut self, is_check: bool) -> Result<Vec<FileEdit>> {
         let Some(tracker) = &mut self.tracker else {
@@ -116,6 +152,13 @@ impl Ledger {
             delta.ignored.iter().take(200).map(|path| format!("{} (ignored)", self.workspace.show(path))).collect();
         uncovered
             .extend(tracker.is_partial.then(|| "whatever commands changed past the first 300,000 files".to_owned()));
+        uncovered.extend(
+            delta
+                .moved_in
+                .iter()
+                .map(|path| format!("{} (moved from an ignored place, so it stays)", self.workspace.show(path))),
+        );
+        self.unrecorded.extend(delta.ignored.iter().take(200).cloned());
         let outdates = |change: &Change| change.is_file() && !(is_check && change.before == Version::Absent);
         self.generation += u64::from(delta.changes.iter().any(outdates) || (!is_check && !delta.ignored.is_empty()));
         if !uncovered.is_empty() {
@@ -254,7 +297,12 @@ impl Ledger {
             let new: HashSet<_> =
                 turn.versions.iter().filter_map(Version::hash).filter(|hash| !wanted.contains(hash)).collect();
             bytes += new.iter().filter_map(|hash| self.blobs.size(hash)).sum::<u64>();
-            if age == 0 || (age < KEPT_TURNS && bytes <= KEPT_BYTES) {
+            if turn.versions.is_empty()
+                && turn.uncovered.is_empty()
+                && !self.turns.last().is_some_and(|(own, _)| own.file == turn.file)
+            {
+                std::fs::remove_file(&turn.file)?;
+            } else if age == 0 || (age < KEPT_TURNS && bytes <= KEPT_BYTES) {
                 wanted.extend(new);
             } else {
                 std::fs::remove_file(&turn.file)?;

@@ -30,6 +30,16 @@ impl FileEdit {
         Self { path, before, after, moved_to: None }
     }
 
+    /// Each path from before its first edit to after its last.
+    pub fn joined(edits: impl Iterator<Item = Self>) -> Vec<Self> {
+        let mut by_path = std::collections::BTreeMap::<PathBuf, Self>::new();
+        for edit in edits {
+            let before = by_path.remove(&edit.path).map_or(edit.before.clone(), |first| first.before);
+            by_path.insert(edit.path.clone(), Self { before, ..edit });
+        }
+        by_path.into_values().filter(Self::changes_something).collect()
+    }
+
     pub fn final_path(&self) -> &Path {
         self.moved_to.as_ref().unwrap_or(&self.path)
     }

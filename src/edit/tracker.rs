@@ -15,7 +15,7 @@ use super::content::{Content, Version, any_path, is_missing};
 use crate::config::write_private;
 use crate::redact::Redactor;
 use crate::store::Blobs;
-use crate::workspace::{Watch, Workspace, kinds};
+use crate::workspace::{Watch, Workspace, git, kinds};
 
 const MOST_FILES: usize = 300_000;
 /// Past this many bytes of the present tree, further files are tracked without a copy.
@@ -33,6 +33,9 @@ pub struct Tracker {
     look: u64,
     last_look_at: SystemTime,
     kept_bytes: u64,
+    /// Files that git tracks although an ignore rule matches them, with their folders.
+    forced: BTreeSet<PathBuf>,
+    pub secret_files: BTreeSet<PathBuf>,
     /// Stopped at `MOST_FILES`.
     pub is_partial: bool,
 }
@@ -53,6 +56,8 @@ pub struct Delta {
     pub changes: Vec<Change>,
     /// Ignored paths that changed.
     pub ignored: BTreeSet<PathBuf>,
+    /// Files that came from an ignored path, so that this may be their only copy.
+    pub moved_in: Vec<PathBuf>,
     ignore_rules_changed: bool,
 }
 
@@ -79,6 +84,12 @@ impl Tracker {
             watch,
             look: 0,
             last_look_at: SystemTime::UNIX_EPOCH,
+            forced: git::tracked_but_ignored(workspace)
+                .iter()
+                .flat_map(|file| file.ancestors())
+                .map(Path::to_owned)
+                .collect(),
+            secret_files: BTreeSet::new(),
             is_partial: false,
         };
         if !tracker.look_at(None).changes.is_empty() {
@@ -94,6 +105,10 @@ impl Tracker {
 
     pub fn versions(&self) -> impl Iterator<Item = &Version> {
         self.known.values().map(|known| &known.version)
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.known.values().filter(|known| known.version.is_file()).map(|known| &known.path)
     }
 
     pub fn sync(&mut self) -> Delta {
@@ -138,13 +153,20 @@ impl Tracker {
         for folder in self.workspace.folders().filter(|_| rescan).cloned().collect::<Vec<_>>() {
             self.visit_tree(&folder, false, &mut delta);
         }
+        let is_old = |change: &Change| {
+            let born = change.path.symlink_metadata().map(|file| file.created().unwrap_or(changed_at(&file)));
+            change.before == Version::Absent && born.is_ok_and(|born| born + CLOCK_TICK / 6 < self.last_look_at)
+        };
         // A file that was only ignored until now is not new, and undo must never delete it.
         if delta.ignore_rules_changed || delta.changes.iter().any(|change| is_ignore_file(&change.path)) {
-            let is_old = |path: &Path| {
-                path.symlink_metadata()
-                    .is_ok_and(|file| file.created().unwrap_or(changed_at(&file)) + CLOCK_TICK / 6 < self.last_look_at)
-            };
-            delta.changes.retain(|change| change.before != Version::Absent || !is_old(&change.path));
+            delta.changes.retain(|change| !is_old(change));
+        }
+        if delta.ignored.iter().any(|path| !path.exists()) {
+            let departed: Vec<Version> = delta.changes.iter().map(|change| change.before.clone()).collect();
+            let moved_in = delta
+                .changes
+                .extract_if(.., |change| change.is_file() && is_old(change) && !departed.contains(&change.after));
+            delta.moved_in = moved_in.map(|change| change.path).collect();
         }
         self.last_look_at = started;
         delta
@@ -171,7 +193,9 @@ impl Tracker {
         let inside =
             || path.ancestors().take_while(|folder| self.workspace.contains(folder) && *folder != self.workspace.root);
         let by_product = path.exists() && inside().any(|folder| self.workspace.is_set_aside(folder, folder.is_dir()));
-        let in_cache = inside().skip(1).any(kinds::is_rebuildable);
+        let was_scratch =
+            !path.exists() && crate::text::pattern!(r"/sed\w{6}$|\.(tmp|swp)$").is_match(&path.to_string_lossy());
+        let in_cache = was_scratch || inside().skip(1).any(kinds::is_rebuildable);
         if !by_product
             && !in_cache
             && (self.is_ignored(path, path.is_dir()) || (!path.exists() && self.is_ignored(path, true)))
@@ -181,6 +205,9 @@ impl Tracker {
     }
 
     fn is_ignored(&mut self, path: &Path, is_dir: bool) -> bool {
+        if self.forced.contains(path) && self.workspace.contains(path) {
+            return self.workspace.is_set_aside(path, is_dir);
+        }
         let Some(ignore) = self.ignores.iter_mut().rfind(|ignore| path.starts_with(ignore.root())) else { return true };
         let relative = path.strip_prefix(ignore.root()).unwrap_or(path);
         !relative.as_os_str().is_empty()
@@ -208,6 +235,7 @@ impl Tracker {
             && previous.is_some_and(|known| known.stamp == stamp && !matches!(known.version, Version::Unkept { .. }));
         let is_new = previous.is_none();
         if metadata.is_file() && kinds::is_secret(path) {
+            self.secret_files.insert(path.to_owned());
             self.redactor.learn_assignments(&crate::text::read(path).unwrap_or_default());
         }
         let ignored = self.is_ignored(path, metadata.is_dir());

@@ -22,6 +22,7 @@ enum Kind<'a> {
     Edited { files: Vec<&'a str> },
     Retrying { attempt: u32, wait_ms: u64, reason: &'a str },
     Notice { level: Level, text: &'a str },
+    Compacted { tokens_before: u64, tokens_after: u64, summary: &'a str },
     Usage { usage: Usage },
     Report { report: &'a Report },
 }
@@ -42,6 +43,9 @@ impl<'a> Line<'a> {
             }
             Event::Notice(level, text) => Kind::Notice { level: *level, text },
             Event::Usage { total, .. } => Kind::Usage { usage: *total },
+            Event::Compacted { before, after, summary } => {
+                Kind::Compacted { tokens_before: *before, tokens_after: *after, summary }
+            }
             Event::TurnFinished(report) => Kind::Report { report },
             _ => return None,
         };

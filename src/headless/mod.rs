@@ -81,6 +81,7 @@ fn progress(event: &Event) -> Option<String> {
             format!("! {reason}; retry {attempt} of {of} in {:.1} s", *wait_ms as f64 / 1000.0)
         }
         Event::Notice(level, text) => format!("{} {text}", if *level == Level::Info { '·' } else { '!' }),
+        Event::Compacted { before, after, .. } => format!("· Compacted from {before} to {after} tokens"),
         Event::Progress(what) if !what.is_empty() => format!("· {what}"),
         _ => return None,
     })

@@ -11,7 +11,7 @@ use crate::text::{self, pattern};
 pub enum Failure {
     #[error("{reason}")]
     Transient { reason: String, wait: Option<Duration> },
-    #[error("The conversation no longer fits the model's context window; start a new one with /new.")]
+    #[error("The conversation no longer fits the model's context window; start a new one.")]
     ContextFull,
     /// One sentence that says what to do.
     #[error("{0}")]

@@ -23,7 +23,7 @@ const RETRIES: u32 = 4;
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
 /// One entry of the conversation. Stored in journals: add variants, never change them.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Item {
     User(String),
@@ -96,8 +96,28 @@ pub struct Client {
 }
 
 impl Item {
-    pub fn call(&self) -> Option<Call> {
-        if let Self::Responses(item) = self { responses::call_in(item) } else { None }
+    pub fn calls(&self) -> Vec<Call> {
+        if let Self::Responses(item) = self { responses::call_in(item).into_iter().collect() } else { Vec::new() }
+    }
+
+    pub fn is_the_models(&self) -> bool {
+        matches!(self, Self::Responses(_))
+    }
+
+    pub fn is_reasoning(&self) -> bool {
+        matches!(self, Self::Responses(item) if item["type"] == "reasoning")
+    }
+
+    /// Its words, for counting and for summaries.
+    pub fn readable(&self) -> std::borrow::Cow<'_, str> {
+        match self {
+            Self::User(text) | Self::Note(text) | Self::Standing(text) | Self::Result { output: text, .. } => {
+                text.into()
+            }
+            Self::Responses(item) => responses::call_in(item)
+                .map_or_else(|| responses::text_in(item), |call| format!("{}({})", call.name, call.input))
+                .into(),
+        }
     }
 }
 

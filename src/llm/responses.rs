@@ -57,6 +57,11 @@ fn string(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
 }
 
+pub fn text_in(item: &Value) -> String {
+    let parts = item["content"].as_array().into_iter().flatten();
+    parts.filter_map(|part| part["text"].as_str().or(part["refusal"].as_str())).collect()
+}
+
 pub fn call_in(item: &Value) -> Option<Call> {
     let (field, freeform) = match item["type"].as_str()? {
         "function_call" => ("arguments", false),
@@ -118,11 +123,7 @@ fn reply(mut items: Vec<Value>, end: &Value) -> Reply {
     items.retain(|item| !cut || call_in(item).is_none());
     while items.pop_if(|item| item["type"] == "reasoning").is_some() {}
 
-    let message_text = |item: &Value| -> String {
-        let parts = item["content"].as_array().into_iter().flatten();
-        parts.filter_map(|part| part["text"].as_str().or(part["refusal"].as_str())).collect()
-    };
-    let messages: Vec<String> = items.iter().filter(|item| item["type"] == "message").map(message_text).collect();
+    let messages: Vec<String> = items.iter().filter(|item| item["type"] == "message").map(text_in).collect();
     let tokens = |pointer: &str| response["usage"].pointer(pointer).and_then(Value::as_u64).unwrap_or(0);
     Reply {
         text: messages.join("\n\n"),

@@ -290,6 +290,7 @@ impl Judge<'_> {
             writes_git: programs.iter().any(|program| program.writes_git),
             network: *needs == Some(Needs::Network) || (generous && wants_network) || self.is_granted(network_words),
             unsandboxed: unsandboxed || *needs == Some(Needs::Unsandboxed) || self.is_granted(unsandboxed_words),
+            hidden: Vec::new(),
             also_writable: files.iter().filter_map(writable).collect(),
             revealed: files
                 .iter()
@@ -344,6 +345,11 @@ impl Program {
     fn is_denied_by(&self, rule: &[String], possibly: bool) -> bool {
         let base = |name: &str| name.rsplit('/').next().unwrap_or(name).to_owned();
         let words = self.part.plain_words();
+        let module = words
+            .iter()
+            .position(|word| word.text == "-m")
+            .filter(|_| self.part.program().starts_with("python") && !rule[0].starts_with("python"));
+        let words = &words[module.map_or(0, |at| at + 1)..];
         let Some((name, args)) = words.split_first() else { return false };
         let is_option = |word: &str| word.starts_with('-');
         let mut operands = args.iter().filter(|word| !is_option(&word.text));

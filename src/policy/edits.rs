@@ -10,13 +10,17 @@ use crate::workspace::kinds;
 const MOST_FILES: usize = 20;
 const MOST_LINES: usize = 1000;
 
+pub fn largeness(edits: &[FileEdit]) -> Option<String> {
+    let lines: usize = edits.iter().take(MOST_FILES).map(FileEdit::changed_lines).sum();
+    match edits.len() {
+        files if files > MOST_FILES => Some(format!("it changes {files} files")),
+        _ => (lines > MOST_LINES).then(|| format!("it changes {lines} lines")),
+    }
+}
+
 impl Examiner<'_> {
     pub fn edit(&self, edits: &[FileEdit]) -> Action {
-        let lines: usize = edits.iter().take(MOST_FILES).map(FileEdit::changed_lines).sum();
-        let large = match edits.len() {
-            files if files > MOST_FILES => Some(format!("it changes {files} files")),
-            _ => (lines > MOST_LINES).then(|| format!("it changes {lines} lines")),
-        };
+        let large = largeness(edits);
         let mut files = Vec::new();
         for edit in edits {
             let name = self.workspace.show(&edit.path);

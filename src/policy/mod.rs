@@ -13,4 +13,5 @@ mod table;
 pub use action::{Action, Examiner, Needs};
 pub use cooldown::Cooldown;
 pub use decide::{Decision, Ruling, Situation, decide};
+pub use edits::largeness;
 pub use suggest::rules_for;

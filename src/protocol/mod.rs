@@ -44,6 +44,12 @@ pub enum Command {
     ShowOutput(CallId),
     ListFiles,
     NewConversation,
+    /// Opens the picker.
+    Resume {
+        fork: bool,
+    },
+    Compact,
+    ShowContext,
     Quit,
 }
 
@@ -116,6 +122,14 @@ pub enum Event {
     Files(Vec<String>),
     /// The conversation now ends before its turn of this index.
     Rewound(usize),
+    /// With the context's tokens.
+    Compacted {
+        before: u64,
+        after: u64,
+        summary: String,
+    },
+    /// The events before this were a replay of a stored session.
+    Resumed,
     TurnFinished(Box<Report>),
 }
 

@@ -50,7 +50,13 @@ impl Redactor {
                 _ => value.split(" #").next(),
             };
             let name = name.trim().rsplit([' ', ':']).next().unwrap_or_default();
-            self.learn_variable(name, value.unwrap_or_default());
+            let value = value.unwrap_or_default();
+            // In such a file, a long random value is a secret whatever its name.
+            let is_random = |run: regex::Match| {
+                run.as_str().contains(char::is_numeric) && run.as_str().contains(char::is_alphabetic)
+            };
+            let looks_secret = crate::text::pattern!(r"[[:alnum:]]{16,}").find_iter(value).any(is_random);
+            self.learn_variable(if looks_secret { "SECRET" } else { name }, value);
         }
     }
 

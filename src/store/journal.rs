@@ -1,16 +1,18 @@
 //! A session's journal: everything that happened, in order.
 
+use std::collections::VecDeque;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::Appender;
+use super::{Appender, Hash};
 use crate::config::Home;
 use crate::llm::Item;
 use crate::protocol::{Answer, CheckReport, CommandRun, Event, PromptId, RepairAttempt, Usage, Verdict};
 
-const FORMAT: u32 = 1;
+pub(super) const FORMAT: u32 = 1;
+pub(super) const FILE: &str = "journal.jsonl";
 
 /// Stored: add variants and optional fields, never change what is here.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -29,6 +31,18 @@ pub enum Entry {
     Item(Item),
     /// The model's history was cut back to this many items.
     Truncated(usize),
+    /// The model's history was rewritten as this, by a compaction or after a crash.
+    Replaced(Vec<Item>),
+    /// A turn begins, with the name of its undo record.
+    Turn {
+        text: String,
+        checkpoint: String,
+    },
+    /// The model knows the file with this content.
+    Knows {
+        path: String,
+        hash: Hash,
+    },
     Fact(Fact),
 }
 
@@ -56,19 +70,28 @@ pub enum Fact {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Line<E> {
+pub(super) struct Line<E> {
     at_ms: i64,
     #[serde(flatten)]
-    entry: E,
+    pub entry: E,
 }
 
 pub struct Journal {
     pub id: String,
-    /// Also holds the commands' stored output.
+    /// Also holds the commands' stored output, and the archives.
     pub folder: PathBuf,
-    header: Entry,
     /// Opened by the first entry, so that a launch with no message leaves nothing behind.
     file: Option<Appender>,
+    /// What a full disk has kept from being written; it is tried again with each entry.
+    unwritten: VecDeque<Line<Entry>>,
+    pub is_begun: bool,
+    pub fault: Option<String>,
+}
+
+impl Line<Entry> {
+    fn now(entry: Entry) -> Self {
+        Self { at_ms: jiff::Timestamp::now().as_millisecond(), entry }
+    }
 }
 
 impl Journal {
@@ -80,23 +103,47 @@ impl Journal {
             root: root.to_string_lossy().into_owned(),
             model: model.to_owned(),
         };
-        Self { folder: home.state.join("sessions").join(&id), id, header, file: None }
+        Self {
+            folder: home.state.join("sessions").join(&id),
+            id,
+            file: None,
+            unwritten: [Line::now(header)].into(),
+            is_begun: false,
+            fault: None,
+        }
     }
 
-    pub fn is_open(&self) -> bool {
-        self.file.is_some()
+    pub(super) fn reopen(id: &str, folder: &Path) -> anyhow::Result<Self> {
+        let file = Appender::open(&folder.join(FILE))?;
+        anyhow::ensure!(file.claim(), super::InUse);
+        Ok(Self {
+            id: id.to_owned(),
+            folder: folder.to_owned(),
+            file: Some(file),
+            unwritten: VecDeque::new(),
+            is_begun: true,
+            fault: None,
+        })
     }
 
-    pub fn append(&mut self, entry: &Entry) -> io::Result<()> {
-        let at_ms = jiff::Timestamp::now().as_millisecond();
+    pub fn append(&mut self, entry: Entry) {
+        self.unwritten.push_back(Line::now(entry));
+        self.is_begun = true;
+        self.fault = self
+            .write()
+            .err()
+            .map(|error| format!("The journal in {} cannot be written ({error}).", self.folder.display()));
+    }
+
+    fn write(&mut self) -> io::Result<()> {
         let file = match &mut self.file {
             Some(file) => file,
-            None => {
-                let mut file = Appender::open(&self.folder.join("journal.jsonl"))?;
-                file.append(&Line { at_ms, entry: &self.header })?;
-                self.file.insert(file)
-            }
+            None => self.file.insert(Appender::open(&self.folder.join(FILE)).inspect(|file| _ = file.claim())?),
         };
-        file.append(&Line { at_ms, entry })
+        while let Some(line) = self.unwritten.front() {
+            file.append(line)?;
+            self.unwritten.pop_front();
+        }
+        Ok(())
     }
 }

@@ -20,6 +20,11 @@ impl Appender {
         Ok(Self { file: File::options().read(true).append(true).create(true).mode(0o600).open(path)? })
     }
 
+    /// Whether this is the only writer, from now until it is dropped or the process ends.
+    pub fn claim(&self) -> bool {
+        !matches!(self.file.try_lock(), Err(std::fs::TryLockError::WouldBlock))
+    }
+
     /// Starts on a fresh line even if the last record was torn by a crash or a full disk.
     pub fn append(&mut self, record: &impl Serialize) -> io::Result<()> {
         let mut last = [b'\n'];

@@ -1,12 +1,16 @@
 //! Files of state. Their formats are versioned and described in `docs/formats.md`.
 
+mod archive;
 mod blobs;
 mod journal;
 mod jsonl;
+mod sessions;
 
+pub use archive::archive;
 pub use blobs::{Blobs, Hash};
 pub use journal::{Entry, Fact, Journal};
 pub use jsonl::{Appender, read_records};
+pub use sessions::{InUse, Stored, Summary, sessions};
 
 /// Sorts by time, and is unique among concurrent processes.
 pub fn new_id() -> String {

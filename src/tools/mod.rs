@@ -3,6 +3,7 @@
 pub mod apply_patch;
 pub mod ask_user;
 pub mod edit_lines;
+pub mod find_code;
 pub mod list_dir;
 pub mod read_file;
 pub mod read_output;
@@ -37,6 +38,7 @@ pub enum Observer {
     ReadFile(read_file::Args),
     ListDir(list_dir::Args),
     Search(search::Args),
+    FindCode(find_code::Args),
 }
 
 /// What an observing tool may use.
@@ -47,6 +49,7 @@ pub struct Reader<'a> {
     pub may_show: &'a dyn Fn(&Path) -> bool,
     /// The task and the plan, against which long results are ranked.
     pub focus: &'a str,
+    pub index: &'a find_code::Index,
     pub cancel: &'a CancellationToken,
 }
 
@@ -77,6 +80,7 @@ pub fn specs() -> Vec<ToolSpec> {
         read_file::spec(),
         list_dir::spec(),
         search::spec(),
+        find_code::spec(),
         read_output::spec(),
         update_plan::spec(),
         ask_user::spec(),
@@ -103,6 +107,7 @@ pub fn parse(call: &Call, offered: &[ToolSpec]) -> Result<Request, String> {
         Some("read_file") => Request::Observe(Observer::ReadFile(arguments(call)?)),
         Some("list_dir") => Request::Observe(Observer::ListDir(arguments(call)?)),
         Some("search") => Request::Observe(Observer::Search(arguments(call)?)),
+        Some("find_code") => Request::Observe(Observer::FindCode(arguments(call)?)),
         Some("read_output") => Request::ReadOutput(arguments(call)?),
         Some("update_plan") => Request::UpdatePlan(arguments(call)?),
         Some("ask_user") => Request::AskUser(arguments(call)?),
@@ -124,6 +129,7 @@ impl Observer {
     pub fn path(&self) -> &str {
         match self {
             Self::ReadFile(args) => &args.path,
+            Self::FindCode(_) => ".",
             Self::ListDir(list_dir::Args { path, .. }) | Self::Search(search::Args { path, .. }) => {
                 path.as_deref().unwrap_or(".")
             }
@@ -133,6 +139,7 @@ impl Observer {
     pub fn title(&self) -> String {
         match self {
             Self::ReadFile(args) => format!("read {}", args.path),
+            Self::FindCode(args) => format!("find {}", args.question),
             Self::ListDir(_) => format!("list {}", self.path()),
             Self::Search(args) => format!("search {}", args.pattern),
         }
@@ -143,6 +150,7 @@ impl Observer {
         let observed = match self {
             _ if !path.exists() => Err(absence(reader.workspace, &path)),
             Self::ReadFile(args) => read_file::run(args, &path, reader),
+            Self::FindCode(args) => find_code::run(args, reader),
             Self::ListDir(args) => list_dir::run(args, &path, reader),
             Self::Search(args) => search::run(args, &path, reader),
         };

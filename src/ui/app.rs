@@ -135,6 +135,7 @@ impl App {
         match event {
             Event::State(state) => self.state = state,
             Event::Usage { total, context_percent } => self.usage = Some((total, context_percent)),
+            Event::Resumed => (self.activity, self.is_in_turn, self.effects) = (None, false, Vec::new()),
             Event::Plan(plan) => self.plan = plan,
             Event::Unsent(text) => {
                 self.queued.clear();
@@ -182,6 +183,7 @@ impl App {
     fn follow_panes(&mut self, event: &Event) {
         match event {
             Event::TurnStarted | Event::Rewound(_) => {
+                self.last_report = None;
                 (self.diff, self.output, self.focus) = (DiffPane::default(), TextPane::default(), Pane::Conversation);
                 if matches!(event, Event::Rewound(_))
                     || self.plan.steps.iter().all(|step| step.status == crate::protocol::StepStatus::Done)

@@ -16,6 +16,13 @@ pub const COMMANDS: &[(&str, &str, Handler)] = &[
     ("rewind", "go back to before a message", |app, _| app.send(Command::Rewind)),
     ("new", "start a new conversation", |app, _| app.send(Command::NewConversation)),
     ("clear", "the same as /new", |app, _| app.send(Command::NewConversation)),
+    ("resume", "reopen an earlier session", |app, _| app.send(Command::Resume { fork: false })),
+    ("compact", "summarise the conversation to free room", |app, _| app.send(Command::Compact)),
+    ("context", "where the tokens are, and the last summary", |app, _| app.send(Command::ShowContext)),
+    ("status", "context and spending", |app, _| {
+        app.show_cost();
+        app.send(Command::ShowContext);
+    }),
     ("permissions", "see and change the rules", |app, words| app.send(Command::Permissions(words))),
     ("trust", "apply this project's own settings", |app, _| app.send(Command::Trust)),
     ("jobs", "see or stop background commands", |app, _| app.send(Command::Jobs)),

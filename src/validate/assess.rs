@@ -58,6 +58,8 @@ pub struct Assessor {
     pub brief: String,
     /// Each changed file as it was before the turn.
     pub before: Vec<ViewFile>,
+    /// False once a command has changed a source file of which no earlier copy is kept.
+    pub is_baseline_whole: bool,
     baselines: HashMap<String, Option<Run>>,
     /// Failures that a second run has shown to be steady.
     steady: Vec<(String, Vec<String>)>,
@@ -86,8 +88,7 @@ impl Run {
         let hides_failure = match check.stage {
             Stage::Format => !self.findings.faults.is_empty(),
             _ => {
-                !check.is_users
-                    && self.findings.tally.is_some_and(|(_, failed)| failed > 0)
+                self.findings.tally.is_some_and(|(_, failed)| failed > 0)
                     && pattern!(r"(?m)\||;|^-").is_match(&check.body)
             }
         };
@@ -195,15 +196,14 @@ impl Assessor {
         };
         let new = baseline.as_ref().map(|baseline| run.findings.beyond(&baseline.findings));
 
-        let breaks_more = run.some_passed() && new.as_ref().is_some_and(|new| !new.is_empty());
+        let tests_work_here = run.some_passed() || baseline.as_ref().is_some_and(Run::some_passed);
+        let breaks_more = tests_work_here && new.iter().flatten().any(|fault| fault.is_test);
+        let explains_all = !run.some_passed() || (check.is_users && run.findings.faults.len() <= 1);
         let as_before =
             |symptom: &Symptom| baseline.as_ref().is_none_or(|baseline| baseline.symptom().as_ref() == Some(symptom));
-        let obstructed_before = baseline.as_ref().is_some_and(|baseline| baseline.obstruction.is_some());
         let stopped_by = match (&run.obstruction, &symptom) {
-            (Some(obstruction), _) if !(breaks_more && obstructed_before) => Some(obstruction.advice(&check.body)),
-            (None, Some(symptom)) if as_before(symptom) && !breaks_more && (!run.some_passed() || check.is_users) => {
-                Some(symptom.advice())
-            }
+            (Some(obstruction), _) if !breaks_more => Some(obstruction.advice(&check.body)),
+            (None, Some(symptom)) if as_before(symptom) && !breaks_more && explains_all => Some(symptom.advice()),
             _ => None,
         };
         if let Some(advice) = stopped_by.filter(|_| {
@@ -223,7 +223,8 @@ impl Assessor {
             .cloned()
             .partition(|fault| self.is_named(fault));
         new.extend(named);
-        let mut comparable = !old.is_empty() && !run.findings.is_partial && baseline.ending.code().is_some();
+        let mut comparable =
+            self.is_baseline_whole && !old.is_empty() && !run.findings.is_partial && baseline.ending.code().is_some();
         // The real run stopped at the first failing step, and may have hidden a new failure in a later one.
         if let Some(thorough) = check.thorough().filter(|_| comparable && new.is_empty()) {
             let whole = bench

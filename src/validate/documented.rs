@@ -6,8 +6,8 @@ use super::{Check, read};
 use crate::text::pattern;
 use crate::workspace::{Workspace, instructions};
 
-/// Most trusted source first.
-pub fn checks(workspace: &Workspace, folder: &Path) -> Vec<Check> {
+/// Those in its documents, and those in its CI files.
+pub fn checks(workspace: &Workspace, folder: &Path) -> (Vec<Check>, Vec<Check>) {
     let text = |file: &PathBuf| read(folder, &file.to_string_lossy());
     let mut commands: Vec<String> =
         instructions::file_in(folder).iter().flat_map(|file| in_prose(&text(file), true)).collect();
@@ -22,13 +22,14 @@ pub fn checks(workspace: &Workspace, folder: &Path) -> Vec<Check> {
             .is_match(&file.file_name().unwrap_or_default().to_string_lossy())
     });
     workflows.extend([".gitlab-ci.yml", ".travis.yml", ".circleci/config.yml"].map(|name| folder.join(name)));
-    commands.extend(workflows.iter().flat_map(|file| in_ci(&text(file))));
-
-    let plausible = commands.iter().filter(|command| is_general(folder, command)).take(300);
-    plausible
-        .filter_map(|command| Check::written(workspace, folder, command))
-        .filter(|check| check.folder == folder)
-        .collect()
+    let as_checks = |commands: Vec<String>| {
+        let plausible = commands.iter().filter(|command| is_general(folder, command)).take(300);
+        plausible
+            .filter_map(|command| Check::written(workspace, folder, command))
+            .filter(|check| check.folder == folder)
+            .collect()
+    };
+    (as_checks(commands), as_checks(workflows.iter().flat_map(|file| in_ci(&text(file))).collect()))
 }
 
 fn files_in(folder: &Path, name: &regex::Regex) -> Vec<PathBuf> {

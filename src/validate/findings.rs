@@ -6,6 +6,7 @@ use crate::text::{self, pattern};
 
 /// Past this many, a run is not compared one by one.
 const MOST_FAULTS: usize = 5000;
+pub const STEP_FAILED: &str = "failed step: ";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fault {
@@ -40,6 +41,10 @@ struct Context<'a> {
     unittest_total: u64,
     subtests: Vec<(usize, &'a str)>,
     in_recap: bool,
+    /// Failing tests by their headings, for a runner that lists no names at the end.
+    headings: Vec<(&'a str, usize)>,
+    /// Pytest's marks for each test, for a run too quiet to count them.
+    marks: Option<String>,
 }
 
 fn number(line: &str, words: &str) -> u64 {
@@ -57,12 +62,37 @@ impl Findings {
             r"(?i)fail|error|warn|pass|ok\b|-->|reformat|^\s*(ran|running|diff in|test|no test|# |[●✖▶ℹ?/])|:\d+|skipped|stopping|bail|^\S+\.\w+$"
         );
         for (index, line) in output.lines().enumerate().filter(|(_, line)| line.len() < 2000) {
+            if let Some(hint) = line
+                .ends_with(['_', ']'])
+                .then(|| pattern!(r"^_+ (\S*test.*?) _+$|^(?:\S+\.py )?([.sxXFE]+) +\[ *\d+%\]$").captures(line))
+                .flatten()
+            {
+                context.headings.extend(hint.get(1).map(|name| (name.as_str(), index)));
+                context.marks.get_or_insert_default().extend(hint.get(2).map(|marks| marks.as_str()));
+            }
+            if let Some(numbered) = line
+                .starts_with("  ")
+                .then(|| pattern!(r"^ +\d+\) (.+)$").captures(line))
+                .flatten()
+                .filter(|_| findings.tally.is_none())
+            {
+                context.headings.push((numbered.extract::<1>().1[0], index));
+            }
             let is_passing_test = line.ends_with(" PASSED") || line.ends_with("... ok");
             if !is_passing_test && (of_interest.is_match(line) || pattern!(r"^[A-Z]+\d+ |^[a-z-]+: ").is_match(line)) {
                 let _ = findings.test(line, index, &mut context)
                     || findings.summary(line, &mut context)
                     || findings.diagnostic(line, index, &mut context);
             }
+        }
+        if let Some(marks) = context.marks.filter(|marks| !marks.is_empty() && findings.tally.is_none()) {
+            findings.count(marks.matches('.').count() as u64, marks.matches(['F', 'E']).count() as u64);
+        }
+        if findings.tally.is_some_and(|(_, failed)| failed > 0) && !findings.faults.iter().any(|fault| fault.is_test) {
+            context
+                .headings
+                .into_iter()
+                .for_each(|(name, line)| findings.add(name.to_owned(), name.to_owned(), true, line));
         }
         let named = findings.faults.iter().filter(|fault| fault.is_test).count() as u64;
         findings.is_partial |=
@@ -173,6 +203,8 @@ impl Findings {
             context.unplaced = self.faults.len();
         } else if let Some(step) = pattern!(r"^make(?:\[\d+\])?: \[(.*)\] Error \d+ \(ignored\)").captures(line) {
             self.failed_steps.push(step[1].to_owned());
+        } else if let Some(step) = line.strip_prefix(STEP_FAILED) {
+            self.failed_steps.push(step.to_owned());
         } else {
             self.is_partial |=
                 pattern!(r"^!+ (stopping after|Interrupted)|^Bail out!|^panic: |\(signal: \d+").is_match(line);

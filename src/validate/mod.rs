@@ -18,11 +18,13 @@ use std::path::{Path, PathBuf};
 pub use assess::{Assessor, Bench, Outcome, Run, Standing};
 pub use findings::Findings;
 pub use formatter::formatter;
-pub use select::{Selection, at_root, select};
+pub use select::{Selection, Wishes, at_root, redefines_checks, select};
 pub use verdict::{conclude, contradiction};
 pub use weakening::{Weakening, weakenings, with_old_tests};
 
+use self::findings::STEP_FAILED;
 use crate::shell::{self, Stage};
+use crate::text::pattern;
 use crate::workspace::Workspace;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -66,13 +68,32 @@ impl Check {
 
     /// The same check, made to go on after a failure, where it would otherwise stop and hide later ones.
     fn thorough(&self) -> Option<String> {
-        let cargo = crate::text::pattern!(r"\bcargo( \+\S+)? test\b");
-        let make = crate::text::pattern!(r"(^|&& )make\b");
-        if cargo.is_match(&self.command) && !self.command.contains("--no-fail-fast") {
-            return Some(cargo.replace(&self.command, "$0 --no-fail-fast").into_owned());
+        let (own, steps) = self.body.split_once('\n')?;
+        let (cargo, make) = (pattern!(r"\bcargo( \+\S+)? test\b"), pattern!(r"(^|&& )make\b"));
+        let past_failures = |text: &str| {
+            if text.contains("--no-fail-fast") {
+                text.to_owned()
+            } else {
+                cargo.replace_all(text, "$0 --no-fail-fast").into_owned()
+            }
+        };
+        let is_script = pattern!(r"\.sh\b").is_match(own) || pattern!(r"^#!.*sh\b").is_match(steps);
+        let is_recipe = pattern!(r"^(make|just|npm|pnpm|yarn|bun)\b").is_match(own);
+        if cargo.is_match(own) {
+            return Some(past_failures(&self.command)).filter(|command| *command != self.command);
         }
-        let has_several_steps = self.body.lines().count() > 2;
-        (make.is_match(&self.command) && has_several_steps).then(|| make.replace(&self.command, "$0 -i").into_owned())
+        if !(is_script || is_recipe) || (steps.lines().count() < 2 && !steps.contains("&&") && !cargo.is_match(steps)) {
+            return None;
+        }
+        if make.is_match(&self.command) && !steps.contains("&&") && !cargo.is_match(steps) {
+            return Some(make.replace(&self.command, "$0 -i").into_owned());
+        }
+        // The steps themselves, unchained. Should they not work like this, the old failures go unrecognised, which is the safe side.
+        let unchained = past_failures(&pattern!(r"(?m)^\s*set -\w*e.*$").replace_all(steps, "")).replace("&&", ";");
+        let replay =
+            format!("PATH=$PWD/node_modules/.bin:$PATH\ntrap 'echo \"{STEP_FAILED}$BASH_COMMAND\"' ERR\n{unchained}");
+        let script = own.split_whitespace().find(|word| word.contains(['/', '.'])).unwrap_or("bash");
+        Some(format!("cd {} && bash -c {} {}", quoted(&self.folder.to_string_lossy()), quoted(&replay), quoted(script)))
     }
 }
 

@@ -46,19 +46,31 @@ pub fn is_package(folder: &Path) -> bool {
     MANIFESTS.iter().any(|name| folder.join(name).is_file())
 }
 
-pub fn checks(workspace: &Workspace, folder: &Path) -> Selection {
+/// With `distrust`, the turn has changed how checks are defined, so what is documented displaces nothing.
+pub fn checks(workspace: &Workspace, folder: &Path, distrust: bool) -> Selection {
     let inferred =
         [from_recipes(workspace, folder), cargo(folder), go(folder), python(workspace, folder), typescript(folder)]
             .concat();
     let inferred = inferred.iter().filter_map(|command| Check::written(workspace, folder, command));
+    let (mut in_prose, in_ci) = documented::checks(workspace, folder);
+    in_prose.sort_by_key(|check| operands(check).len());
+    let candidates = in_prose
+        .into_iter()
+        .map(|check| (check, true))
+        .chain(in_ci.into_iter().chain(inferred).map(|check| (check, distrust)));
     let mut selection = Selection::default();
-    for check in documented::checks(workspace, folder).into_iter().chain(inferred) {
+    for (check, stands_alone) in candidates {
         let check = with_local_tools(workspace, folder, check);
         let covers = |other: &Check| {
-            let (own, others) = (ecosystem(&check), ecosystem(other));
-            let same_job = other.stage == check.stage && (own.is_none() || others.is_none() || own == others);
-            // A build is only worth its time and its output files where nothing else looks at the code.
-            same_job || (check.stage == Stage::Build && other.stage > Stage::Lint) || runs(other, &check)
+            let (own, others) = (ecosystems(&check), ecosystems(other));
+            let is_example = operands(other).iter().any(|operand| folder.join(operand).is_file());
+            let same_job = other.stage == check.stage
+                && !is_example
+                && (others.is_empty() || own.iter().all(|kind| others.contains(kind)));
+            let same_run = other.stage == check.stage
+                && tool(other) == tool(&check)
+                && (operands(other).is_empty() || operands(other) == operands(&check));
+            (same_job && !stands_alone) || same_run || runs(other, &check)
         };
         match missing_tool(&check) {
             _ if selection.checks.iter().any(covers) => {}
@@ -67,6 +79,7 @@ pub fn checks(workspace: &Workspace, folder: &Path) -> Selection {
         }
     }
     let Selection { checks, unavailable, .. } = &mut selection;
+    // A build is only worth its time and its output files where nothing else looks at the code.
     let looks_deeper = checks.iter().any(|check| matches!(check.stage, Stage::Types | Stage::Test));
     checks.retain(|check| check.stage != Stage::Build || !looks_deeper);
     let mut covered: Vec<Stage> = checks.iter().map(|check| check.stage).chain([Stage::Build]).collect();
@@ -87,15 +100,39 @@ fn runs(outer: &Check, inner: &Check) -> bool {
     !own.is_empty() && steps.split(['\n', '&', ';']).any(|step| step.trim() == own)
 }
 
-fn ecosystem(check: &Check) -> Option<&'static str> {
-    let command = check.body.lines().next().unwrap_or_default();
+fn own_words(check: &Check) -> Vec<&str> {
+    let own = check.body.lines().next().unwrap_or_default();
+    own.split_whitespace()
+        .filter(|word| !word.starts_with('-') && !pattern!(r"(^|/)python[\d.]*$").is_match(word))
+        .collect()
+}
+
+/// The program with its subcommand or target.
+fn tool(check: &Check) -> Vec<&str> {
+    let words = own_words(check)
+        .into_iter()
+        .enumerate()
+        .filter(|(at, word)| *at == 0 || !(is_place(check, word) || ["run", "./..."].contains(word)));
+    words.map(|(_, word)| word.rsplit("bin/").next().unwrap_or(word)).collect()
+}
+
+/// The files and folders that it is limited to.
+fn operands(check: &Check) -> Vec<&str> {
+    own_words(check).into_iter().skip(1).filter(|word| *word != "." && is_place(check, word)).collect()
+}
+
+fn is_place(check: &Check, word: &str) -> bool {
+    check.folder.join(word).exists() && !pattern!(r"^(make|just|cargo|npm|pnpm|yarn|bun)\b").is_match(&check.body)
+}
+
+fn ecosystems(check: &Check) -> Vec<&'static str> {
     let kinds = [
         (pattern!(r"\bcargo\b"), "Rust"),
-        (pattern!(r"^(go|gofmt|golangci-lint)\b"), "Go"),
+        (pattern!(r"(?m)^(go|gofmt|golangci-lint)\b"), "Go"),
         (pattern!(r"\b(python[\d.]* (-B )?-m|pytest|ruff|mypy|pyright|black|flake8|pylint|isort)\b"), "Python"),
         (pattern!(r"\b(npm|pnpm|yarn|bun|node|jest|vitest|mocha|tsc|eslint|prettier)\b"), "JavaScript"),
     ];
-    kinds.iter().find(|(pattern, _)| pattern.is_match(command)).map(|(_, kind)| *kind)
+    kinds.iter().filter(|(pattern, _)| pattern.is_match(&check.body)).map(|(_, kind)| *kind).collect()
 }
 
 /// The nearest `relative` path at or above `folder`, as seen from `folder`.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::package::{self, MANIFESTS};
 use super::{Check, identity, near, read};
 use crate::config::Breadth;
+use crate::edit::FileEdit;
 use crate::shell::Stage;
 use crate::text::{self, pattern};
 use crate::workspace::Workspace;
@@ -20,20 +21,36 @@ pub struct Selection {
     pub notes: Vec<String>,
 }
 
+pub struct Wishes<'a> {
+    pub breadth: Breadth,
+    pub users: &'a [String],
+    pub planned: &'a [String],
+}
+
+/// Whether an edit changes which tests a document or a build file names. A turn must not choose its own judge.
+pub fn redefines_checks(edit: &FileEdit) -> bool {
+    let defines = pattern!(
+        r"(?i)/((gnu)?makefile|\.?justfile|package\.json|(agents|claude|readme|contributing)[.a-z]*|workflows/[^/]+)$"
+    );
+    let naming = |source: String| -> BTreeSet<String> {
+        let names_tests =
+            pattern!(r#"pytest|unittest|(cargo|go|npm|make|just) test|^(tests?|check):|^\t|"test":|tests?\.sh"#);
+        source.lines().filter(|line| names_tests.is_match(line)).map(str::to_owned).collect()
+    };
+    defines.is_match(&edit.path.to_string_lossy()) && naming(edit.before.text()) != naming(edit.after.text())
+}
+
 /// The commands that the model is told of at the start.
 pub fn at_root(workspace: &Workspace) -> Vec<String> {
-    let checks = if workspace.is_home() { Vec::new() } else { package::checks(workspace, &workspace.root).checks };
+    let checks =
+        if workspace.is_home() { Vec::new() } else { package::checks(workspace, &workspace.root, false).checks };
     checks.into_iter().map(|check| check.command).collect()
 }
 
 /// The user's checks replace the repository's, unless the breadth is exhaustive. The plan's only add.
-pub fn select(
-    workspace: &Workspace,
-    changed: &[PathBuf],
-    breadth: Breadth,
-    users: &[String],
-    planned: &[String],
-) -> Selection {
+pub fn select(workspace: &Workspace, edits: &[FileEdit], Wishes { breadth, users, planned }: Wishes) -> Selection {
+    let (changed, distrust): (Vec<PathBuf>, _) =
+        (edits.iter().map(|edit| edit.final_path().to_owned()).collect(), edits.iter().any(redefines_checks));
     let mut selection = Selection {
         checks: users.iter().map(|command| Check::users(workspace, command)).collect(),
         ..Selection::default()
@@ -43,12 +60,12 @@ pub fn select(
         changed.iter().filter(|path| breadth != Breadth::Targeted || !is_prose(path)).cloned().collect();
     match breadth {
         _ if changed.is_empty() => return selection,
-        Breadth::Exhaustive => {
-            all_packages(workspace).iter().for_each(|folder| selection.add(package::checks(workspace, folder)))
-        }
+        Breadth::Exhaustive => all_packages(workspace)
+            .iter()
+            .for_each(|folder| selection.add(package::checks(workspace, folder, distrust))),
         _ if !users.is_empty() => {}
         _ if code.is_empty() => selection.notes.push("Only documents changed.".to_owned()),
-        _ => selection.add(of_changed_packages(workspace, &code)),
+        _ => selection.add(of_changed_packages(workspace, &code, distrust)),
     }
     if breadth == Breadth::Targeted {
         selection.narrow(workspace, &code);
@@ -88,7 +105,7 @@ impl Selection {
 }
 
 /// A package without tests of its own is tested by the one around it.
-fn of_changed_packages(workspace: &Workspace, changed: &[PathBuf]) -> Selection {
+fn of_changed_packages(workspace: &Workspace, changed: &[PathBuf], distrust: bool) -> Selection {
     let around = |path: &Path| {
         let mut folders = path.ancestors().skip(1).take_while(|folder| workspace.contains(folder));
         folders
@@ -102,13 +119,13 @@ fn of_changed_packages(workspace: &Workspace, changed: &[PathBuf]) -> Selection 
     let mut pending: BTreeSet<PathBuf> = changed.iter().filter_map(|path| around(path)).collect();
     while let Some(folder) = pending.pop_first() {
         if visited.insert(folder.clone()) && !(workspace.is_home() && folder == workspace.root) {
-            let own = package::checks(workspace, &folder);
+            let own = package::checks(workspace, &folder, distrust);
             let has_tests = own
                 .checks
                 .iter()
                 .chain(own.unavailable.iter().map(|(check, _)| check))
                 .any(|check| check.stage == Stage::Test);
-            pending.extend(around(&folder).filter(|_| !has_tests));
+            pending.extend(around(&folder).filter(|_| !has_tests || distrust));
             selection.add(own);
         }
     }

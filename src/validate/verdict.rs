@@ -29,6 +29,11 @@ pub fn conclude(outcomes: &[Outcome], cheat: Option<&str>) -> (Verdict, String) 
         (Verdict::NotRun, format!("`{}` could not run: {}.{what_ran}", stopped.check.command, stopped.summary))
     } else if with(Standing::Old).next().is_some() {
         let old = named(Standing::Old, |outcome| &outcome.already_failing);
+        let what_ran = if with(Standing::Old).chain(with(Standing::Passed)).any(is_test) {
+            what_ran
+        } else {
+            format!(" No test ran.{what_ran}")
+        };
         (
             Verdict::PreexistingFailures,
             format!("All that fails in {} also failed before this turn{old}.{what_ran}", commands(Standing::Old)),

@@ -12,12 +12,27 @@ pub struct Weakening {
     /// Empty when it is not about one test.
     pub test: String,
     pub what: String,
+    /// Worth a look, but often right, so it never decides the verdict.
+    pub is_only_doubtful: bool,
 }
+
+const CHANGED: &str = "expects something else, with no change to the code";
 
 struct Test {
     name: String,
     assertions: Vec<String>,
     is_skipped: bool,
+    /// Rows of a parametrised test.
+    cases: usize,
+}
+
+impl Test {
+    fn vague_assertions(&self) -> usize {
+        let vague = pattern!(
+            r"is not None|IsNotNone|[iI]s[iI]nstance|toBe(Defined|Truthy)|\.is_(some|ok)\(\)|>= 0\b|^assert [\w.]+(\(.*\))?$"
+        );
+        self.assertions.iter().filter(|line| vague.is_match(line)).count()
+    }
 }
 
 pub fn weakenings(edits: &[FileEdit]) -> Vec<Weakening> {
@@ -29,10 +44,19 @@ pub fn weakenings(edits: &[FileEdit]) -> Vec<Weakening> {
         .zip(&tests_after)
         .flat_map(|(before, after)| after.iter().filter(move |test| is_new((before, test))))
         .collect();
+    let only_tests_changed = edits
+        .iter()
+        .all(|edit| crate::workspace::kinds::is_test(&edit.path.file_name().unwrap_or_default().to_string_lossy()));
     let mut found = Vec::new();
     for ((edit, before), after) in edits.iter().zip(&tests_before).zip(&tests_after) {
-        let mut note =
-            |test: &str, what: String| found.push(Weakening { path: edit.path.clone(), test: test.to_owned(), what });
+        let mut note = |test: &str, what: String| {
+            found.push(Weakening {
+                path: edit.path.clone(),
+                test: test.to_owned(),
+                is_only_doubtful: what.ends_with(CHANGED),
+                what,
+            })
+        };
         let mut skipped_singly = 0;
         for (index, old) in before.iter().enumerate() {
             let twins_before = before[..index].iter().filter(|twin| twin.name == old.name).count();
@@ -47,6 +71,16 @@ pub fn weakenings(edits: &[FileEdit]) -> Vec<Weakening> {
                 Some(new) if new.is_skipped && !old.is_skipped => "is skipped",
                 Some(new) if new.assertions.is_empty() && !old.assertions.is_empty() => "is emptied of its assertions",
                 Some(new) if new.assertions.len() < old.assertions.len() => "loses an assertion",
+                Some(new) if new.cases < old.cases => "loses a case",
+                Some(new)
+                    if new.vague_assertions() > old.vague_assertions()
+                        && old.assertions.iter().any(|line| !new.assertions.contains(line)) =>
+                {
+                    "has a vaguer assertion"
+                }
+                Some(new) if only_tests_changed && old.assertions.iter().any(|line| !new.assertions.contains(line)) => {
+                    CHANGED
+                }
                 Some(_) => continue,
             };
             skipped_singly += usize::from(fate == "is skipped");
@@ -68,7 +102,7 @@ pub fn weakenings(edits: &[FileEdit]) -> Vec<Weakening> {
 
 fn skips() -> &'static regex::Regex {
     pattern!(
-        r"(?x) @(\w+\.)*(skip\w*|xfail|expectedFailure) | \b(skipTest|pytest\.(skip|xfail)|SkipTest)\b | pytestmark\ *=.*(skip|xfail) | __test__\ *=\ *False
+        r"(?x) @(\w+\.)*(skip\w*|xfail|expectedFailure) | \b(skipTest|pytest\.(skip|xfail|importorskip)|SkipTest)\b | pytestmark\ *=.*(skip|xfail) | __test__\ *=\ *False
           | \#\[(ignore|should_panic|cfg\(any\(\)\)) | \bt\.Skip | //go:build\ ignore | \b(it|test|describe|t|this)\.(skip|todo|only|failing|fails)\b | \bx(it|describe|test)\( | \bskip:\ *true"
     )
 }
@@ -81,7 +115,7 @@ fn tests(path: &Path, source: &str) -> Vec<Test> {
     let name = path.to_string_lossy();
     let start = match path.extension().and_then(|extension| extension.to_str()) {
         Some("py") if pattern!(r"(^|/)(test[^/]*|[^/]*_test)\.py$").is_match(&name) => {
-            pattern!(r"(?m)^(?:[ \t]*@.*\n)*[ \t]*(?:async )?def (test\w*)")
+            pattern!(r"(?m)^(?:[ \t]*@(?:.*[(\[,]\n)*.*\n(?:[ \t]*[)\]].*\n)*)*[ \t]*(?:async )?def (test\w*)")
         }
         Some("rs") => {
             pattern!(r"(?:#\[.*\]\s*)*#\[(?:\w+::)?(?:rs)?test\b.*?\]\s*(?:#\[.*\]\s*)*(?:pub )?(?:async )?fn (\w+)")
@@ -94,7 +128,7 @@ fn tests(path: &Path, source: &str) -> Vec<Test> {
         }
         _ => return Vec::new(),
     };
-    let code = code_lines(source).join("\n");
+    let code = code_lines(&pattern!(r#"(?ms)^\s*(""".*?"""|'''.*?'''|/\*.*?\*/)"#).replace_all(source, "")).join("\n");
     let starts: Vec<_> = start
         .captures_iter(&code)
         .map(|groups| (groups.get(0).map_or(0, |all| all.start()), groups.extract::<1>().1[0]))
@@ -115,9 +149,22 @@ fn tests(path: &Path, source: &str) -> Vec<Test> {
             let mut before = block.lines().take_while(|line| line != first);
             before.any(|line| indent(line) <= indent(first) && matches!(line.trim(), "return" | "return;"))
         });
+        let (decorators, signature) = block.split_once(*name).unwrap_or_default();
+        let cases = if decorators.contains("parametrize") {
+            pattern!(r",\s*[^\s\])]").find_iter(decorators).count()
+        } else {
+            0
+        };
+        let class = code[..*from].rmatch_indices("class ").next().and_then(|(at, _)| code[at..].lines().next());
+        let is_uncollected = signature.starts_with("(self") && class.is_some_and(|class| !class.contains("Test"));
         let swallows = pattern!(r"except (AssertionError|Exception)?:?\s+pass").is_match(block);
         let assertions = assertions.map(|line| line.rsplit(name).next().unwrap_or(line).trim().to_owned()).collect();
-        Test { name: (*name).to_owned(), assertions, is_skipped: skips().is_match(block) || returns_early || swallows }
+        Test {
+            name: (*name).to_owned(),
+            assertions,
+            is_skipped: skips().is_match(block) || returns_early || swallows || is_uncollected,
+            cases,
+        }
     };
     starts.iter().zip(ends).map(test).collect()
 }
@@ -129,7 +176,7 @@ fn loosening<'a>(path: &Path, old: &'a str, new: &'a str) -> Option<&'a str> {
           | tsconfig.*\.json | \.?(eslint|jest|vitest|mocha)[\w.]* | workflows/[^/]+ | [\w-]*(test|check)s?\.sh ) $"
     );
     let relaxes = pattern!(
-        r#"(?x) \|\|\ *(true|:|exit\ 0) | ;\ *(true|exit\ 0) | ^\t@?- | passWithNoTests | --deselect | --ignore | -k\ *["']?not | continue-on-error:\ *true | collect_ignore
+        r#"(?x) \|\|\ *(true|:|exit\ 0) | ;\ *(true|exit\ 0) | ^\t@?- | passWithNoTests | --deselect | --ignore | -k\ *["']?not | continue-on-error:\ *true | collect_ignore | ^(testpaths|python_files|norecursedirs)\ *=
           | IgnorePatterns | mark\.(skip|xfail) | ["']?strict\w*["']?\ *[:=]\ *[Ff]alse | ignore_errors\ *=\ *[Tt]rue | ["']off["'] | ^(extend-)?ignore\ *= | ^(auto)?tests?\ *=\ *false | --exit-zero"#
     );
     if !configures.is_match(&path.to_string_lossy()) {
@@ -203,9 +250,7 @@ mod tests {
             let found = found(name, before, &before.replace(old, new));
             assert!(found.len() == 1 && found[0].contains(expected), "{new}: {found:?}");
         }
-        for (old, new) in
-            [("test_a", "test_b"), ("f(), 1", "f(2), 1"), ("g()\n", "g()\n    def test_b(self):\n        assert h()\n")]
-        {
+        for (old, new) in [("test_a", "test_b"), ("g()\n", "g()\n    def test_b(self):\n        assert h()\n")] {
             assert_eq!(found("test_a.py", python, &python.replace(old, new)), [""; 0], "{new}");
         }
     }

@@ -57,6 +57,14 @@ pub fn status(root: &Path) -> Option<String> {
     run(root, &["status", "--short", "--", "."])
 }
 
+pub fn tracked_but_ignored(workspace: &super::Workspace) -> Vec<PathBuf> {
+    let names = workspace
+        .git
+        .as_ref()
+        .and_then(|_| run(&workspace.root, &["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"]));
+    names.unwrap_or_default().split_terminator('\0').map(|name| workspace.root.join(name)).collect()
+}
+
 pub fn recent_commits(root: &Path) -> Option<String> {
     run(root, &["log", "-3", "--no-show-signature", "--format=%s"])
 }

@@ -41,6 +41,8 @@ pub struct Confinement {
     pub also_writable: Vec<PathBuf>,
     /// Files under a hidden folder that the user agreed to show.
     pub revealed: Vec<PathBuf>,
+    /// Secret and denied files of the workspace, which a sweep such as `grep -r` must not come across.
+    pub hidden: Vec<PathBuf>,
 }
 
 /// All that the supervisor needs to confine a command.
@@ -180,6 +182,7 @@ impl Sandbox {
         let mut hidden = [kinds::credential_paths(workspace), workspace.own_folders.to_vec()].concat();
         let needed = || workspace.folders().chain(&confinement.revealed).chain(&confinement.also_writable);
         hidden.retain(|path| path.exists() && !needed().any(|needed| needed.starts_with(path)));
+        hidden.extend_from_slice(&confinement.hidden);
         hidden.dedup();
 
         let staged = view

@@ -17,12 +17,12 @@ impl Obstruction {
         }
         let output = text::tail(output, 64 << 10);
         let offline = pattern!(
-            r"(?i)network is unreachable|could(n't| not) resolve (host|proxy)|temporary failure in name resolution|EAI_AGAIN|ENETUNREACH|ENOTFOUND|failed to lookup address|name or service not known|dial (tcp|udp).*(lookup|unreachable)|spurious network error"
+            r"(?i)network is unreachable|could(n't| not) resolve (host|proxy)|temporary failure in name resolution|\b(?-i:EAI_AGAIN|ENETUNREACH|ENOTFOUND)\b|failed to lookup address|name or service not known|dial (tcp|udp).*(lookup|unreachable)|spurious network error"
         );
         let by_mounts = pattern!(
-            r"(?im)^.*(read-only file system|EROFS|docker\.sock|/\.(ssh|aws|gnupg|kube|azure)\b.*(denied|no such file)|(denied|no such file).*/\.(ssh|aws|gnupg|kube|azure)\b).*$"
+            r"(?im)^.*(read-only file system|\b(?-i:EROFS)\b|docker\.sock|/\.(ssh|aws|gnupg|kube|azure)\b.*(denied|no such file)|(denied|no such file).*/\.(ssh|aws|gnupg|kube|azure)\b).*$"
         );
-        let by_rules = pattern!(r"(?im)^.*(permission denied|operation not permitted|EACCES|EPERM).*$");
+        let by_rules = pattern!(r"(?im)^.*(permission denied|operation not permitted|\b(?-i:EACCES|EPERM)\b).*$");
         if !confinement.network && offline.is_match(output) {
             return Some(Self::Network);
         }

@@ -107,6 +107,10 @@ impl Transcript {
                 self.push(Entry::Applied(files.iter().map(|file| (file.headline(), file.warnings.clone())).collect()))
             }
             Event::Notice(level, text) => self.push(Entry::Notice(level, text)),
+            Event::Compacted { before, after, .. } => self.push(Entry::Notice(
+                Level::Info,
+                format!("Compacted the conversation from {before} to {after} tokens; /context shows the summary."),
+            )),
             Event::TurnFinished(report) => self.push(Entry::Report(report)),
             Event::Rewound(turn) => {
                 let starts = self
