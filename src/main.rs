@@ -7,8 +7,11 @@ mod context;
 mod edit;
 mod embed;
 mod exec;
+mod features;
 mod headless;
 mod llm;
+mod mcp;
+mod memory;
 mod policy;
 mod protocol;
 mod redact;
@@ -20,6 +23,7 @@ mod text;
 mod tools;
 mod ui;
 mod validate;
+mod web;
 mod workspace;
 
 fn main() -> std::process::ExitCode {

@@ -7,7 +7,7 @@ use std::time::Instant;
 use super::session::Session;
 use crate::config::Source;
 use crate::exec::{Confinement, Strength};
-use crate::policy::{self, Action, Decision, Examiner, Ruling, Situation};
+use crate::policy::{self, Action, Bounds, Decision, Examiner, Ruling, Situation};
 use crate::protocol::{Answer, Grant, Level, Prompt};
 use crate::store::Fact;
 use crate::text::{self, pattern};
@@ -62,7 +62,7 @@ impl Session {
 
     pub fn in_situation<R>(&self, has_sandbox: bool, judge: impl FnOnce(Situation) -> R) -> R {
         let (mode, attended) = (self.desk.mode(), self.desk.is_attended());
-        judge(Situation { mode, rules: &self.desk.rules.lock(), has_sandbox, attended })
+        judge(Situation { mode, rules: &self.desk.rules.lock(), has_sandbox, attended, bounds: &self.role.bounds })
     }
 
     /// Whether a file may be quoted to the model without asking.
@@ -71,7 +71,11 @@ impl Session {
         move |path| {
             let action = Examiner { workspace: &desk.workspace, created: &HashSet::new(), own_processes: None }
                 .read(&path.to_string_lossy(), false);
-            policy::decide(&action, Situation { mode, rules: &rules, has_sandbox: true, attended: false }).ruling
+            policy::decide(
+                &action,
+                Situation { mode, rules: &rules, has_sandbox: true, attended: false, bounds: &Bounds::default() },
+            )
+            .ruling
                 == Ruling::Allow
         }
     }
@@ -153,7 +157,7 @@ impl Session {
 
     /// It sees only the user's words and the command, so no file or output can talk it round.
     async fn classifier_allows(&mut self, command: &str) -> bool {
-        let input = serde_json::json!({"request": text::clip(&self.turn.task, 8000), "command": command});
+        let input = serde_json::json!({"request": text::clip(&self.turn.users_words, 8000), "command": command});
         let answer = self.ask_aside(CLASSIFIER_PROMPT, input.to_string()).await;
         matches!(answer, Ok(Ok(answer)) if pattern!(r"(?i)^[\s*]*((yes|allow)[\s,.!*]*)+$").is_match(&answer))
     }

@@ -4,15 +4,17 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use futures::future::join_all;
+use serde_json::json;
 
 use super::authorise::Denial;
 use super::commands::Invocation;
 use super::session::Session;
+use crate::config::Moment;
 use crate::llm::{Call, Item};
 use crate::protocol::{Answer, CallId, CallKind, Event, Prompt};
 use crate::store::{Fact, Hash};
 use crate::text;
-use crate::tools::{self, Observation, Observer, Reader, Request, ask_user, read_output};
+use crate::tools::{self, Observation, Observer, Reader, Request, ask_user, read_output, skill};
 
 /// A last guard; each tool keeps well under it.
 const LARGEST_RESULT: usize = 72_000;
@@ -29,6 +31,7 @@ pub struct Outcome {
 enum Read {
     Files(Observer),
     Output(read_output::Args),
+    Agent(Box<Session>, String),
     Command(Box<Invocation>),
 }
 
@@ -36,7 +39,7 @@ impl Outcome {
     pub fn done(text: impl Into<String>, summary: impl Into<String>) -> Self {
         Self {
             ok: true,
-            observation: Observation { text: text.into(), summary: summary.into(), sights: Vec::new() },
+            observation: Observation { text: text.into(), summary: summary.into(), ..Observation::default() },
             entered: Vec::new(),
         }
     }
@@ -61,13 +64,20 @@ impl Session {
     pub async fn run_calls(&mut self, calls: Vec<Call>) {
         // The first scan also learns the workspace's secrets, so even a read waits for it.
         self.turn.has_used_tools |= self.cancel.run_until_cancelled(self.ledger.lock()).await.is_some();
-        let (mut reads, mut entered) = (Vec::new(), Vec::new());
+        let (mut reads, mut answered) = (Vec::new(), Vec::new());
         for call in calls {
-            let request = self.admit(&call).map(|request| self.prepare(request));
-            if !matches!(&request, Ok(Ok(prepared)) if prepared.only_reads()) {
-                entered.extend(self.run_reads(std::mem::take(&mut reads)).await);
+            let mut request = self.admit(&call).and_then(|request| self.prepare(request).map_err(Outcome::error));
+            if request.is_ok()
+                && let Some(veto) = self
+                    .run_hooks(Moment::BeforeTool, &call.name, || json!({"tool": call.name, "input": call.arguments()}))
+                    .await
+            {
+                request = Err(self.refuse(&call.name, format!("a hook vetoes it: {veto}")).into());
             }
-            let outcome = match request.and_then(|prepared| prepared.map_err(Outcome::error)) {
+            if !request.as_ref().is_ok_and(Prepared::only_reads) {
+                answered.extend(self.run_reads(std::mem::take(&mut reads)).await);
+            }
+            let outcome = match request {
                 _ if self.cancel.is_cancelled() => Denial::Interrupted.into(),
                 Err(outcome) => self.shown(CallKind::Tool, call.name.clone(), async { outcome }).await,
                 Ok(prepared) => match self.authorise_and_run(&call.name, prepared).await {
@@ -78,10 +88,14 @@ impl Session {
                     Err(outcome) => outcome,
                 },
             };
-            entered.extend(self.answer(call, outcome));
+            answered.push(self.answer(call, outcome).await);
         }
-        entered.extend(self.run_reads(reads).await);
-        entered.iter().for_each(|path| self.enter(path));
+        answered.extend(self.run_reads(reads).await);
+        // Nothing may come between a reply's results.
+        for Outcome { observation, entered, .. } in answered {
+            observation.images.into_iter().for_each(|image| self.remember(image));
+            entered.iter().for_each(|path| self.enter(path));
+        }
     }
 
     fn admit(&self, call: &Call) -> Result<Request, Outcome> {
@@ -96,8 +110,11 @@ impl Session {
     }
 
     fn prepare(&self, request: Request) -> Result<Prepared, String> {
-        let Request::Shell(args) = request else { return Ok(Prepared::Tool(request)) };
-        let invocation = self.prepare_command(args)?;
+        let invocation = match request {
+            Request::Shell(args) => self.prepare_command(args)?,
+            Request::Delegate(args) => return Ok(Prepared::Agent(self.sub_agent(&args.agent)?, args.task)),
+            request => return Ok(Prepared::Tool(request)),
+        };
         Ok(match invocation.script.as_patch() {
             Some((patch, folder)) => Prepared::Patch(patch.to_owned(), folder.to_owned()),
             None => Prepared::Command(Box::new(invocation)),
@@ -131,18 +148,52 @@ impl Session {
             Prepared::Tool(Request::ApplyPatch(patch)) => self.apply_patch(tool, &patch, &root).await,
             Prepared::Patch(patch, folder) => self.apply_patch(tool, &patch, &folder).await,
             Prepared::Tool(Request::EditLines(args)) => self.edit_lines(tool, &args.edits).await,
-            Prepared::Tool(Request::Shell(_)) => unreachable!("a shell call is prepared as a command or a patch"),
+            Prepared::Agent(agent, task) if agent.only_observes() => return Ok(Read::Agent(agent, task)),
+            Prepared::Agent(mut agent, task) => {
+                let outcome = agent.work_on(task).await;
+                self.turn.approved_weakenings.extend(std::mem::take(&mut agent.turn.approved_weakenings));
+                self.turn.unrecorded_sources.append(&mut agent.turn.unrecorded_sources);
+                outcome
+            }
+            Prepared::Tool(Request::Skill(args)) => {
+                self.shown(CallKind::Tool, format!("skill {}", args.name), async {
+                    Outcome::observed(skill::run(&args, &self.talk.skills))
+                })
+                .await
+            }
+            Prepared::Tool(Request::Memory(args)) => {
+                let used = async {
+                    tokio::task::block_in_place(|| self.use_memory(&args))
+                        .map_or_else(|error| Outcome::error(format!("{error:#}")), |text| Outcome::done(text, ""))
+                };
+                self.shown(
+                    CallKind::Tool,
+                    format!("memory {}: {}", format!("{:?}", args.action).to_lowercase(), args.text),
+                    used,
+                )
+                .await
+            }
+            Prepared::Tool(Request::Fetch(args)) => self.fetch(args).await,
+            Prepared::Tool(Request::PackageSearch(args)) => self.search_packages(args).await,
+            Prepared::Tool(Request::Mcp(arguments)) => self.call_mcp(tool, arguments).await,
+            Prepared::Tool(Request::Shell(_) | Request::Delegate(_)) => {
+                unreachable!("`prepare` has turned these into something else")
+            }
         })
     }
 
-    async fn run_reads(&mut self, reads: Vec<(Call, Read)>) -> Vec<PathBuf> {
-        let (calls, reads): (Vec<Call>, Vec<Read>) = reads.into_iter().unzip();
+    async fn run_reads(&mut self, reads: Vec<(Call, Read)>) -> Vec<Outcome> {
+        let ((calls, reads), mut answered): ((Vec<Call>, Vec<Read>), _) = (reads.into_iter().unzip(), Vec::new());
         let outcomes = join_all(reads.into_iter().map(|read| self.run_read(read))).await;
-        calls.into_iter().zip(outcomes).flat_map(|(call, outcome)| self.answer(call, outcome)).collect()
+        for (call, outcome) in calls.into_iter().zip(outcomes) {
+            answered.push(self.answer(call, outcome).await);
+        }
+        answered
     }
 
     async fn run_read(&self, read: Read) -> Outcome {
         match read {
+            Read::Agent(mut agent, task) => agent.work_on(task).await,
             Read::Command(invocation) => self.execute(&invocation).await.0,
             Read::Files(observer) => self.shown(CallKind::Tool, observer.title(), self.observe(observer)).await,
             Read::Output(args) => {
@@ -214,7 +265,9 @@ impl Session {
     }
 
     pub fn begin_call(&self, kind: CallKind, title: String) -> (CallId, Instant) {
-        let id = self.desk.next_call();
+        let agent =
+            self.role.profile.iter().filter(|_| self.role.is_sub_agent).map(|profile| format!("{} › ", profile.name));
+        let (id, title) = (self.desk.next_call(), agent.collect::<String>() + &title);
         self.desk.show(Event::CallStarted { id, kind, title });
         (id, Instant::now())
     }
@@ -223,21 +276,27 @@ impl Session {
         self.desk.show(Event::CallFinished { id, ok, summary, millis: started.elapsed().as_millis() as u64 });
     }
 
-    fn answer(&mut self, call: Call, outcome: Outcome) -> Vec<PathBuf> {
+    async fn answer(&mut self, call: Call, mut outcome: Outcome) -> Outcome {
+        let event = || json!({"tool": call.name, "input": call.arguments(), "ok": outcome.ok, "output": outcome.observation.text});
+        if let Some(objection) = self.run_hooks(Moment::AfterTool, &call.name, event).await {
+            outcome.observation.text += &format!("\n[A hook objects: {objection}]");
+        }
         if !outcome.ok && !self.cancel.is_cancelled() {
             self.turn.stall.call_failed(&call.name, &call.input);
         }
         self.turn.has_done_something_new |=
             self.turn.calls.insert(Hash::of(format!("{} {}", call.name, call.input).as_bytes()));
-        self.absorb(outcome.observation.sights);
+        self.absorb(std::mem::take(&mut outcome.observation.sights));
         let output = text::clip(&outcome.observation.text, LARGEST_RESULT).into_owned();
         self.remember(Item::Result { call_id: call.id, freeform: call.freeform, output });
-        outcome.entered
+        outcome
     }
 }
 
 enum Prepared {
     Tool(Request),
+    /// With its task.
+    Agent(Box<Session>, String),
     Command(Box<Invocation>),
     /// Sent through the shell, with the folder that its paths start from.
     Patch(String, PathBuf),
@@ -248,6 +307,7 @@ impl Prepared {
         match self {
             Self::Tool(request) => matches!(request, Request::Observe(_) | Request::ReadOutput(_)),
             Self::Command(invocation) => invocation.only_reads(),
+            Self::Agent(agent, _) => agent.only_observes(),
             Self::Patch(..) => false,
         }
     }

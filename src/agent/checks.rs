@@ -19,7 +19,13 @@ impl Bench for Session {
         }
         match self.turn.permitted_checks.get(&check.command) {
             Some(confinement) => invocation.confinement = confinement.clone(),
-            None => self.authorise_command(TOOL, &mut invocation).await.map_err(|denial| denial.explain().1)?,
+            None => {
+                // A profile's ceiling binds the model, not the checks that judge it.
+                let bounds = std::mem::take(&mut self.role.bounds);
+                let permitted = self.authorise_command(TOOL, &mut invocation).await;
+                self.role.bounds = bounds;
+                permitted.map_err(|denial| denial.explain().1)?;
+            }
         }
         self.turn.permitted_checks.insert(check.command.clone(), invocation.confinement.clone());
         self.run_recorded(&invocation).await.1.ok_or_else(String::new)

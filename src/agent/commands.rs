@@ -113,9 +113,8 @@ impl Session {
                 own_processes: is_confined.then(|| !desk.runner.running().is_empty()),
                 ..self.examiner(&created)
             };
-            let is_users_check = desk
-                .settings()
-                .checks
+            let is_users_check = self
+                .users_checks()
                 .iter()
                 .any(|check| validate::identity(check, &desk.workspace.root) == invocation.identity());
             invocation.action = Action { is_users_check, ..examiner.command(&invocation.script, invocation.needs) };

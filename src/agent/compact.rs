@@ -14,7 +14,7 @@ const TOO_FULL: &str = "Compaction cannot free enough of the context window; rai
 
 impl Session {
     fn threshold(&self) -> u64 {
-        self.desk.settings().context_window * compaction::THRESHOLD / 100
+        self.client.endpoint.context_window * compaction::THRESHOLD / 100
     }
 
     fn fixed_text(&self) -> String {
@@ -33,7 +33,7 @@ impl Session {
     pub async fn make_room(&mut self) -> Result<(), Halt> {
         if self.context_tokens() >= self.threshold()
             && !self.compact().await?
-            && self.context_tokens() >= self.desk.settings().context_window
+            && self.context_tokens() >= self.client.endpoint.context_window
         {
             return Err(Halt::Provider(TOO_FULL.to_owned()));
         }
@@ -42,13 +42,13 @@ impl Session {
 
     /// For a provider that has refused a request as too long, whatever we counted.
     pub async fn recover_from_overflow(&mut self) -> Result<(), Halt> {
-        let window = self.desk.settings().context_window.min(self.context_tokens());
+        let window = self.client.endpoint.context_window.min(self.context_tokens());
         self.compact_for(window).await?.then_some(()).ok_or(Halt::Provider(TOO_FULL.to_owned()))
     }
 
     /// Returns whether there was anything to compact.
     async fn compact(&mut self) -> Result<bool, Halt> {
-        self.compact_for(self.desk.settings().context_window).await
+        self.compact_for(self.client.endpoint.context_window).await
     }
 
     async fn compact_for(&mut self, window: u64) -> Result<bool, Halt> {
@@ -65,22 +65,24 @@ impl Session {
         self.desk.show(Event::Progress("Compacting the conversation".to_owned()));
         let summary = self.summarise(&cut, window).await;
         self.desk.show(Event::Progress(String::new()));
-        let (summary, facts) = (self.desk.redactor.mask(&summary?).into_owned(), self.facts().await);
+        let (summary, facts) = (
+            self.desk.redactor.mask(&summary?).into_owned(),
+            self.desk.redactor.mask(&self.facts().await).into_owned(),
+        );
 
         let folder = self.desk.journal.lock().folder.clone();
         store::archive(&folder, self.talk.history.items(), &summary).unwrap_or_else(|error| {
             self.desk.notify(Level::Warning, format!("No archive was written ({error}); the journal still has it all."))
         });
         self.replace_history(cut.rebuild(&summary, &facts));
-        self.desk.show(Event::Compacted { before, after: self.context_tokens(), summary });
+        self.show_own(Event::Compacted { before, after: self.context_tokens(), summary });
         self.show_usage();
         Ok(true)
     }
 
     pub fn replace_history(&mut self, items: Vec<Item>) {
-        if let Entry::Replaced(items) = self.desk.record(Entry::Replaced(items)) {
-            self.talk.history.replace(items);
-        }
+        (!self.role.is_sub_agent).then(|| self.desk.record(Entry::Replaced(items.clone())));
+        self.talk.history.replace(items);
         self.talk.marks.iter_mut().for_each(|mark| mark.items = None);
         self.talk.told_mode = self.talk.told_mode.filter(|mode| *mode != self.desk.mode());
     }
@@ -131,7 +133,7 @@ impl Session {
     }
 
     pub fn show_context(&self) {
-        let (window, items) = (self.desk.settings().context_window, self.talk.history.items());
+        let (window, items) = (self.client.endpoint.context_window, self.talk.history.items());
         let of =
             |wanted: &dyn Fn(&Item) -> bool| items.iter().filter(|item| wanted(item)).map(item_tokens).sum::<u64>();
         let is_memory = |item: &Item| matches!(item, Item::Standing(text) if text.starts_with("<memory"));

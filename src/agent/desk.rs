@@ -11,12 +11,13 @@ use tokio_util::sync::CancellationToken;
 use crate::config::{Rules, Settings};
 use crate::embed::{Embedder, Source};
 use crate::exec::{Runner, Strength};
-use crate::protocol::{Answer, CallId, Event, Level, Mode, Prompt, PromptId, Report, SessionState};
+use crate::mcp::Servers;
+use crate::protocol::{Answer, CallId, Event, Level, Mode, Prompt, PromptId, Report, SessionState, Usage};
 use crate::redact::Redactor;
 use crate::report;
 use crate::store::{Entry, Fact, Journal};
 use crate::tools::find_code::Index;
-use crate::workspace::{Workspace, git};
+use crate::workspace::{Workspace, git, library};
 
 pub struct Desk {
     pub settings: Mutex<Arc<Settings>>,
@@ -24,6 +25,9 @@ pub struct Desk {
     pub redactor: Redactor,
     pub runner: Runner,
     pub index: Index,
+    pub mcp: Servers,
+    /// The conversation's, with its sub-agents' and side requests.
+    pub usage: Mutex<Usage>,
     pub rules: Mutex<Rules>,
     pub journal: Mutex<Journal>,
     /// Taken when the session ends, which tells the front end.
@@ -32,6 +36,8 @@ pub struct Desk {
     this_turn: Mutex<Vec<Entry>>,
     prompts: Mutex<HashMap<PromptId, mpsc::UnboundedSender<Answer>>>,
     steering: Mutex<Vec<String>>,
+    /// For the model, at its next step.
+    pub news: Mutex<Vec<String>>,
     pub last_call: AtomicU64,
     last_prompt: AtomicU64,
 }
@@ -46,12 +52,11 @@ pub struct OpenPrompt<'a> {
 impl Desk {
     pub fn new(settings: Settings, journal: Journal, outbox: mpsc::UnboundedSender<Event>) -> Self {
         let (workspace, redactor) = (Workspace::of(&settings), Redactor::from_environment());
-        settings.api_key.iter().for_each(|key| redactor.learn(key));
+        settings.endpoint.key.iter().for_each(|key| redactor.learn(key));
         let at_home = workspace.user_home.as_ref().and_then(|home| workspace.root.strip_prefix(home).ok());
         let state = SessionState {
             folder: at_home.map_or(workspace.root.display().to_string(), |inside| format!("~/{}", inside.display())),
             branch: workspace.git.as_ref().map(git::Repository::branch),
-            model: settings.model.clone(),
             mode: settings.mode,
             ..SessionState::default()
         };
@@ -75,6 +80,9 @@ impl Desk {
             this_turn: Mutex::default(),
             prompts: Mutex::default(),
             steering: Mutex::default(),
+            news: Mutex::default(),
+            mcp: Servers::default(),
+            usage: Mutex::default(),
             last_call: AtomicU64::new(0),
             last_prompt: AtomicU64::new(0),
             workspace,
@@ -94,11 +102,34 @@ impl Desk {
         self.publish_state();
         self.settings().notices.iter().for_each(|notice| self.notify(Level::Warning, notice));
         self.refresh_state();
+        self.start_servers();
+        let commands = self.is_attended().then(|| library::slash_commands(&self.workspace)).into_iter().flatten();
+        self.show(Event::Commands(
+            commands
+                .map(|(name, command)| (name, command.map(|command| command.description).unwrap_or_default()))
+                .collect(),
+        ));
+    }
+
+    pub fn start_servers(self: &Arc<Self>) {
+        let (settings, desk) = (self.settings(), Arc::downgrade(self));
+        self.mcp.start(&settings.mcp, &settings.root, &self.redactor, move |fault| {
+            desk.upgrade().into_iter().for_each(|desk| desk.notify(Level::Warning, &fault))
+        });
+    }
+
+    pub fn pass_on(&self, news: String) {
+        self.news.lock().push(news);
+    }
+
+    pub fn spend(&self, usage: Usage) {
+        self.usage.lock().add(usage);
+        self.note(Fact::Usage(usage));
     }
 
     pub async fn close(&self) {
         self.outbox.lock().take();
-        self.runner.shut_down().await;
+        tokio::join!(self.runner.shut_down(), self.mcp.stop());
     }
 
     /// Journals what a later look at the session should show, before anyone sees it.
@@ -108,6 +139,7 @@ impl Desk {
             Event::State(_)
                 | Event::Output { .. }
                 | Event::Files(_)
+                | Event::Commands(_)
                 | Event::ShowDiff { .. }
                 | Event::ShowText { .. }
                 | Event::Unsent(_)
@@ -189,7 +221,12 @@ impl Desk {
     pub fn publish_state(&self) {
         let state = self.state.lock().clone();
         let background_jobs = self.runner.running().iter().filter(|(_, job)| job.is_in_background()).count();
-        self.show(Event::State(SessionState { session: self.session_id(), background_jobs, ..state }));
+        self.show(Event::State(SessionState {
+            session: self.session_id(),
+            model: self.settings().endpoint.model.clone(),
+            background_jobs,
+            ..state
+        }));
     }
 
     /// Looks up the slow parts of the status line in the background.

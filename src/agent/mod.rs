@@ -1,16 +1,22 @@
 //! The actor. It owns a [`Session`] and lends it to one cancellable task at a time, so that it can always take commands.
 
 mod authorise;
+mod briefing;
 mod calls;
 mod checks;
 mod commands;
 mod compact;
+mod delegate;
 mod desk;
+mod hooks;
 mod jobs;
+mod outside;
 mod preview;
+mod recall;
 mod request;
 mod resume;
 mod review;
+mod role;
 mod rules;
 mod session;
 mod turn;
@@ -96,6 +102,7 @@ impl Actor {
             Command::ListFiles => {
                 tokio::task::spawn_blocking(move || desk.show(Event::Files(desk.workspace.files(MOST_FILES_OFFERED))));
             }
+            Command::Remember(text) => recall::remember(&desk, &text),
             Command::Permissions(words) => rules::change(&desk, &words),
             _ if self.busy.is_some() => {
                 desk.notify(Level::Warning, "Wait for the running work, or interrupt it with Esc.")
@@ -119,6 +126,11 @@ impl Actor {
                 Command::Diff { whole_session } => session.show_diff(whole_session).await,
                 Command::Trust => session.offer_trust().await,
                 Command::Resume { fork } => session.pick_session(fork).await,
+                Command::Custom(name, arguments) => session.run_slash_command(&name, &arguments).await,
+                Command::SwitchModel { words, is_effort } => match session.switch_model(&words, is_effort) {
+                    Ok(now) => session.desk.notify(Level::Info, now),
+                    Err(error) => session.desk.notify(Level::Error, format!("{error:#}.")),
+                },
                 Command::Compact => session.compact_on_request().await,
                 Command::ShowContext => session.show_context(),
                 Command::NewConversation => session.start_afresh(),

@@ -21,12 +21,12 @@ impl Session {
         }
         show(Preview::Running(String::new()));
         tokio::time::sleep(SETTLE).await;
-        let (desk, settings) = (self.desk.clone(), self.desk.settings());
+        let (desk, users) = (self.desk.clone(), self.users_checks());
         let select = move || {
             validate::select(
                 &desk.workspace,
                 &proposal.files,
-                Wishes { breadth: Breadth::Targeted, users: &settings.checks, planned: &[] },
+                Wishes { breadth: Breadth::Targeted, users: &users, planned: &[] },
             )
         };
         let selection = tokio::task::spawn_blocking(select).await.unwrap_or_default();

@@ -7,9 +7,8 @@ use super::session::Session;
 use super::turn::Halt;
 use crate::config::Effort;
 use crate::llm::{self, Failure, Item, Progress, Reply, Request};
-use crate::protocol::{Event, Usage};
+use crate::protocol::{Event, Level, Usage};
 use crate::redact::TextStream;
-use crate::store::Fact;
 
 /// Allowed for when judging whether the next request fits under `--max-cost`.
 const USUAL_OUTPUT_TOKENS: u64 = 500;
@@ -21,12 +20,14 @@ struct Relay<'a> {
     reasoning: TextStream,
     started: Instant,
     is_reasoning: bool,
+    /// The words are not for the user.
+    is_quiet: bool,
 }
 
 impl<'a> Relay<'a> {
-    fn new(desk: &'a Desk) -> Self {
+    fn new(desk: &'a Desk, is_quiet: bool) -> Self {
         let stream = || TextStream::new(desk.redactor.clone());
-        Self { desk, text: stream(), reasoning: stream(), started: Instant::now(), is_reasoning: false }
+        Self { desk, text: stream(), reasoning: stream(), started: Instant::now(), is_reasoning: false, is_quiet }
     }
 
     fn pass(&mut self, progress: Progress) {
@@ -34,6 +35,8 @@ impl<'a> Relay<'a> {
             self.end_reasoning();
         }
         let event = match progress {
+            Progress::Searched(what) => Event::Notice(Level::Info, format!("The provider searched the web: {what}")),
+            Progress::Text(_) | Progress::Reasoning(_) | Progress::Drafting(_) if self.is_quiet => return,
             Progress::Text(piece) => Event::TextDelta(self.text.push(&piece)),
             Progress::Reasoning(piece) => {
                 self.is_reasoning = true;
@@ -41,7 +44,7 @@ impl<'a> Relay<'a> {
             }
             Progress::Drafting(tool) => Event::Drafting(tool),
             Progress::Retrying { attempt, of, wait, reason } => {
-                *self = Self::new(self.desk);
+                *self = Self::new(self.desk, self.is_quiet);
                 Event::Retrying { attempt, of, wait_ms: wait.as_millis() as u64, reason }
             }
         };
@@ -72,15 +75,18 @@ impl Session {
             self.talk.history.measured(reply.usage.input_tokens + reply.usage.output_tokens);
         }
         if !reply.text.trim().is_empty() {
-            self.desk.show(Event::Message(reply.text.clone()));
+            self.turn.last_answer.clone_from(&reply.text);
+            self.show_own(Event::Message(reply.text.clone()));
         }
-        self.spend(reply.usage);
+        self.desk.spend(reply.usage);
+        self.show_usage();
         Ok(reply)
     }
 
     async fn request_step(&self) -> Result<Result<Reply, Failure>, Halt> {
-        self.afford(self.context_tokens(), self.talk.history.cached_tokens().min(self.usage.cached_tokens))?;
-        self.desk.show(Event::Requesting);
+        let cached = self.talk.history.cached_tokens().min(self.desk.usage.lock().cached_tokens);
+        self.afford(self.context_tokens(), cached)?;
+        self.show_own(Event::Requesting);
         let (cache_key, instructions) = (self.desk.session_id(), self.system_prompt());
         let request = Request {
             instructions: &instructions,
@@ -89,7 +95,7 @@ impl Session {
             cache_key: &cache_key,
             effort: None,
         };
-        let mut relay = Relay::new(&self.desk);
+        let mut relay = Relay::new(&self.desk, self.role.is_sub_agent);
         let reply =
             self.cancel.run_until_cancelled(self.client.complete(&request, |progress| relay.pass(progress))).await;
         relay.end_reasoning();
@@ -98,28 +104,49 @@ impl Session {
     }
 
     /// A request beside the loop: no tools, and nothing joins the history.
-    pub async fn ask_aside(&mut self, instructions: &str, input: String) -> Result<Result<String, Failure>, Halt> {
+    pub fn aside(
+        &self,
+        instructions: &'static str,
+        input: String,
+    ) -> Result<impl Future<Output = Result<String, Failure>> + use<>, Halt> {
         self.afford(input.len() as u64 / 4, 0)?;
-        let (cache_key, history) = (self.desk.session_id(), [Item::Note(self.desk.redactor.mask(&input).into_owned())]);
-        let request =
-            Request { instructions, history: &history, tools: &[], cache_key: &cache_key, effort: Some(Effort::Low) };
-        let mut relay = Relay::new(&self.desk);
-        let show_retries = |progress: Progress| {
-            matches!(progress, Progress::Retrying { .. }).then(|| relay.pass(progress)).unwrap_or_default()
-        };
-        let reply = self.cancel.run_until_cancelled(self.client.complete(&request, show_retries)).await;
+        let (desk, client) = (self.desk.clone(), self.client.clone());
+        Ok(async move {
+            let (cache_key, history) = (desk.session_id(), [Item::Note(desk.redactor.mask(&input).into_owned())]);
+            let request = Request {
+                instructions,
+                history: &history,
+                tools: &[],
+                cache_key: &cache_key,
+                effort: Some(Effort::Low),
+            };
+            let mut relay = Relay::new(&desk, true);
+            let reply = client.complete(&request, |progress| relay.pass(progress)).await?;
+            desk.spend(reply.usage);
+            Ok(reply.text)
+        })
+    }
+
+    pub async fn ask_aside(&self, instructions: &'static str, input: String) -> Result<Result<String, Failure>, Halt> {
+        let reply = self.cancel.run_until_cancelled(self.aside(instructions, input)?).await;
         self.cancelled()?;
-        Ok(reply.ok_or(Halt::Interrupted)?.map(|reply| {
-            self.spend(reply.usage);
-            reply.text
-        }))
+        reply.ok_or(Halt::Interrupted)
     }
 
     fn afford(&self, input_tokens: u64, cached_tokens: u64) -> Result<(), Halt> {
-        let settings = self.desk.settings();
-        let Some(limit) = settings.max_cost else { return Ok(()) };
-        let next = Usage { input_tokens, cached_tokens, output_tokens: USUAL_OUTPUT_TOKENS, cost_usd: None };
-        let (spent, next) = (self.usage.cost_usd.unwrap_or(0.0), llm::cost(&settings.model, &next).unwrap_or(0.0));
+        let Some(limit) = self.desk.settings().max_cost else { return Ok(()) };
+        let (endpoint, next) = (
+            &self.client.endpoint,
+            Usage { input_tokens, cached_tokens, output_tokens: USUAL_OUTPUT_TOKENS, cost_usd: None },
+        );
+        let unpriced = || {
+            Halt::Provider(format!(
+                "--max-cost cannot be kept, as the price of {} is unknown; give its provider `prices` in the config.",
+                endpoint.model
+            ))
+        };
+        let (spent, next) =
+            (self.desk.usage.lock().cost_usd.unwrap_or(0.0), llm::cost(endpoint, &next, 0).ok_or_else(unpriced)?);
         match spent + next > limit {
             true => Err(Halt::Limit(format!(
                 "The next request (about ${next:.3}) would pass the cost limit of ${limit} (--max-cost); ${spent:.3} is spent."
@@ -128,14 +155,14 @@ impl Session {
         }
     }
 
-    fn spend(&mut self, usage: Usage) {
-        self.usage.add(usage);
-        self.desk.note(Fact::Usage(usage));
-        self.show_usage();
+    pub fn show_usage(&self) {
+        let context_percent = 100 * self.context_tokens() / self.client.endpoint.context_window;
+        let total = *self.desk.usage.lock();
+        self.show_own(Event::Usage { total, context_percent });
     }
 
-    pub fn show_usage(&self) {
-        let context_percent = 100 * self.context_tokens() / self.desk.settings().context_window;
-        self.desk.show(Event::Usage { total: self.usage, context_percent });
+    /// For what belongs to the main conversation, and so is not shown of a sub-agent.
+    pub fn show_own(&self, event: Event) {
+        (!self.role.is_sub_agent).then(|| self.desk.show(event));
     }
 }

@@ -64,7 +64,7 @@ impl Session {
                     self.talk.marks.push(TurnMark { text, items: Some(self.talk.history.items().len()), ledger_turn });
                 }
                 Entry::Knows { path, hash } => _ = known.insert(path, hash),
-                Entry::Fact(Fact::Usage(usage)) => self.usage.add(usage),
+                Entry::Fact(Fact::Usage(usage)) => desk.usage.lock().add(usage),
                 Entry::Shown(Event::Prompt(..)) => {}
                 Entry::Shown(event) => {
                     match &event {

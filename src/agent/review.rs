@@ -8,6 +8,7 @@ use futures::future::OptionFuture;
 use super::authorise::Denial;
 use super::calls::Outcome;
 use super::session::Session;
+use crate::config::Ceiling;
 use crate::edit::{Content, FileEdit, HeldPatch, LineEdit, Patch, Planner, Proposal};
 use crate::policy::{self, Decision, Ruling};
 use crate::protocol::{Answer, CallKind, Event, FileDiff, Level, Prompt, Sign, Ticks};
@@ -77,6 +78,7 @@ impl Session {
             Ok(proposal) if proposal.files.is_empty() => {
                 return Outcome::done("That changes nothing: the files already read like this.", "");
             }
+            Ok(proposal) if self.role.bounds.ceiling == Ceiling::Propose => return self.set_aside(&proposal),
             Ok(proposal) => self.land(tool, proposal, &text::list(&names, 10)).await,
             Err(why) => Err(Setback::Failed(why)),
         };
@@ -89,6 +91,21 @@ impl Session {
             }
         };
         self.shown(CallKind::Tool, format!("edit {}", text::list(&names, 5)).trim().to_owned(), async { outcome }).await
+    }
+
+    /// For a profile that returns its patch unapplied.
+    fn set_aside(&mut self, proposal: &Proposal) -> Outcome {
+        let may_show = self.may_show();
+        if let Some(file) = proposal.files.iter().find(|file| !may_show(&file.path)) {
+            return Outcome::error(format!("{} may not be shown", self.desk.workspace.show(&file.path)));
+        }
+        let patch = format!(
+            "*** Begin Patch\n{}*** End Patch",
+            self.diffs(&proposal.files).iter().map(FileDiff::to_patch).collect::<String>()
+        );
+        (!self.role.is_sub_agent).then(|| self.desk.note(Fact::Proposed(patch.clone())));
+        self.turn.proposals.push(patch);
+        Outcome::done("Recorded as a proposal. This agent cannot apply it, so the files are unchanged.", "")
     }
 
     async fn land(&mut self, tool: &str, proposal: Proposal, names: &str) -> Result<Outcome, Setback> {

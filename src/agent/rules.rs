@@ -1,13 +1,10 @@
 //! `/permissions` and `/trust`.
 
-use std::sync::Arc;
-
 use anyhow::{Result, bail, ensure};
 
 use super::desk::Desk;
 use super::session::Session;
 use crate::config::{ProjectConfig, Source};
-use crate::llm::Client;
 use crate::protocol::{Event, Level};
 
 const USAGE: &str = "/permissions allow RULE or deny RULE adds one for this session; allow-project and deny-project keep it; remove RULE drops it.";
@@ -68,7 +65,7 @@ impl Session {
     async fn trust(&mut self) -> Result<&'static str> {
         let (desk, before) = (self.desk.clone(), self.desk.settings());
         let Some(project) = ProjectConfig::load(&before.root, &before.launch.home)? else {
-            return Ok("This project has no .coder/config.toml.");
+            return Ok("This project has no settings of its own.");
         };
         if desk
             .choose(
@@ -92,8 +89,7 @@ impl Session {
         if desk.mode() == before.mode {
             desk.set_mode(settings.mode);
         }
-        self.client = Client::new(&settings);
-        *desk.settings.lock() = Arc::new(settings);
+        self.adopt(settings);
         Ok(if needs_restart {
             "Trusted. Its add_dir and sandbox apply from the next start."
         } else {

@@ -10,6 +10,7 @@ use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use super::desk::Desk;
+use super::role::Role;
 use crate::config::Settings;
 use crate::context::{self, History};
 use crate::edit::{HeldPatch, Ledger, Seen};
@@ -19,13 +20,10 @@ use crate::policy::Cooldown;
 use crate::protocol::{Event, Level, Mode, Plan, Usage};
 use crate::repair::StallWatch;
 use crate::store::{Entry, Hash, Journal};
-use crate::text::pattern;
-use crate::tools::{self, Observer, Reader, Sight, read_file};
-use crate::validate::{self, Assessor, Run};
+use crate::tools::{self, Sight};
+use crate::validate::{Assessor, Run};
 use crate::workspace::instructions::Instructions;
-use crate::workspace::overview;
-
-const MOST_MENTIONS: usize = 10;
+use crate::workspace::library::Skill;
 
 pub struct Session {
     pub desk: Arc<Desk>,
@@ -37,7 +35,7 @@ pub struct Session {
     pub ledger: Arc<tokio::sync::Mutex<Ledger>>,
     pub files_changed: Arc<Notify>,
     pub cooldown: Cooldown,
-    pub usage: Usage,
+    pub role: Role,
     pub talk: Conversation,
     pub turn: Turn,
 }
@@ -49,6 +47,8 @@ pub struct Conversation {
     pub seen: Seen,
     pub instructions: Instructions,
     pub plan: Plan,
+    pub skills: Vec<Skill>,
+    pub has_reflected: bool,
     pub held_patch: Option<HeldPatch>,
     pub marks: Vec<TurnMark>,
     /// The mode that the model was last told of.
@@ -69,8 +69,13 @@ pub struct TurnMark {
 
 #[derive(Default)]
 pub struct Turn {
-    /// What the user asked, with any steering.
+    /// What the agent was asked, with any steering.
     pub task: String,
+    /// The same, but for a sub-agent, whose task a model wrote.
+    pub users_words: String,
+    pub last_answer: String,
+    /// The patches of a profile that may only propose them.
+    pub proposals: Vec<String>,
     pub deadline: Option<Instant>,
     pub steps: u32,
     pub messages: usize,
@@ -95,12 +100,10 @@ pub struct Turn {
 
 impl Session {
     pub fn open(settings: Settings, outbox: mpsc::UnboundedSender<Event>) -> Result<Self> {
-        let (home, client) = (&settings.launch.home, Client::new(&settings));
-        let mut tools = tools::specs();
-        tools.retain(|tool| {
-            settings.launch.allowed_tools.as_ref().is_none_or(|allowed| allowed.iter().any(|name| name == tool.name))
-        });
-        let (state, journal) = (home.workspace(&settings.root), Journal::new(home, &settings.root, &settings.model));
+        let (home, client) = (&settings.launch.home, Client::new(settings.endpoint.clone(), settings.stream_idle));
+        let role = Role::of(settings.profile.clone().map(tools::with_known_tools).transpose()?, None);
+        let (state, journal) =
+            (home.workspace(&settings.root), Journal::new(home, &settings.root, &settings.endpoint.model));
         let desk = Arc::new(Desk::new(settings, journal, outbox));
         let (ledger, notice) = Ledger::open(&desk.workspace, &state)?;
         notice.into_iter().for_each(|notice| desk.notify(Level::Warning, notice));
@@ -108,11 +111,11 @@ impl Session {
             desk,
             cancel: CancellationToken::new(),
             client,
-            tools,
+            tools: Vec::new(),
             ledger: Arc::new(ledger.into()),
             files_changed: Arc::default(),
             cooldown: Cooldown::default(),
-            usage: Usage::default(),
+            role,
             talk: Conversation::default(),
             turn: Turn::default(),
         })
@@ -120,15 +123,17 @@ impl Session {
 
     pub fn start_afresh(&mut self) {
         let settings = self.desk.settings();
-        *self.desk.journal.lock() = Journal::new(&settings.launch.home, &settings.root, &settings.model);
-        (self.talk, self.usage) = Default::default();
+        *self.desk.journal.lock() = Journal::new(&settings.launch.home, &settings.root, &settings.endpoint.model);
+        (self.talk, *self.desk.usage.lock()) = Default::default();
         self.desk.send(Event::Rewound(0));
-        self.desk.send(Event::Usage { total: self.usage, context_percent: 0 });
+        self.desk.send(Event::Usage { total: Usage::default(), context_percent: 0 });
         self.desk.publish_state();
     }
 
     pub fn remember(&mut self, item: Item) {
-        if let Entry::Item(item) = self.desk.record(Entry::Item(item)) {
+        if let Entry::Item(item) | Entry::Delegated(item) =
+            self.desk.record(if self.role.is_sub_agent { Entry::Delegated(item) } else { Entry::Item(item) })
+        {
             self.talk.history.push(item);
         }
     }
@@ -162,55 +167,6 @@ impl Session {
         Some((index, name))
     }
 
-    /// The repository's facts and instructions, once at the start.
-    pub fn brief(&mut self) {
-        if self.talk.history.items().is_empty() {
-            let (workspace, settings) = (&self.desk.workspace, self.desk.settings());
-            let briefing = tokio::task::block_in_place(|| {
-                let checks =
-                    if settings.checks.is_empty() { validate::at_root(workspace) } else { settings.checks.clone() };
-                overview::describe(workspace, &checks) + &self.talk.instructions.at_start(workspace)
-            });
-            self.remember(Item::Standing(briefing));
-        }
-    }
-
-    /// The user's message, and the files that it names with `@`.
-    pub fn hear(&mut self, text: &str) {
-        self.desk.show(Event::UserMessage(text.to_owned()));
-        self.remember(Item::User(text.to_owned()));
-        self.turn.messages += 1;
-        self.turn.task += &format!("{text}\n");
-        let desk = self.desk.clone();
-        let mentions =
-            pattern!(r#"(?:^|[\s(])@(?:"([^"]+)"|(\S+))"#).captures_iter(text).map(|groups| groups.extract::<1>().1[0]);
-        let paths = mentions.filter_map(|word| {
-            [word, word.trim_end_matches(['.', ',', ':', ';', '?', '!', ')'])]
-                .into_iter()
-                .find(|path| desk.workspace.resolve(path).is_file())
-        });
-        for path in paths.take(MOST_MENTIONS) {
-            let reader = Reader {
-                workspace: &desk.workspace,
-                redactor: &desk.redactor,
-                may_show: &|_| false,
-                focus: "",
-                index: &desk.index,
-                cancel: &self.cancel,
-            };
-            let read = Observer::ReadFile(read_file::Args { path: path.to_owned(), offset: None, limit: None });
-            // Naming a file is the user's consent to its being read, short of a deny rule.
-            match self.denial_of_read(path).map_or_else(|| read.run(&reader), Err) {
-                Ok(observation) => {
-                    self.remember(Item::Note(format!("<file path=\"{path}\">\n{}</file>", observation.text)));
-                    self.absorb(observation.sights);
-                    self.enter(&desk.workspace.resolve(path));
-                }
-                Err(why) => desk.notify(Level::Warning, format!("Not attached: {why}.")),
-            }
-        }
-    }
-
     pub fn absorb(&mut self, sights: Vec<Sight>) {
         for Sight { path, bytes, lines, is_deliberate } in sights {
             self.note_known(&path, &bytes);
@@ -223,19 +179,23 @@ impl Session {
     }
 
     pub fn note_known(&self, path: &Path, bytes: &[u8]) {
-        self.desk.record(Entry::Knows { path: self.desk.workspace.show(path), hash: Hash::of(bytes) });
+        (!self.role.is_sub_agent)
+            .then(|| self.desk.record(Entry::Knows { path: self.desk.workspace.show(path), hash: Hash::of(bytes) }));
     }
 
-    pub fn system_prompt(&self) -> String {
-        context::SYSTEM_PROMPT.to_owned()
+    /// The checks that decide completion: the profile's, and the user's.
+    pub fn users_checks(&self) -> Vec<String> {
+        let settings = self.desk.settings();
+        [self.role.checks(), if self.role.is_sub_agent { &[] } else { &settings.checks }].concat()
     }
 
-    /// Passes on the instructions of the folders that the work has entered.
-    pub fn enter(&mut self, path: &Path) {
-        let instructions = self.talk.instructions.on_the_way_to(&self.desk.workspace, path);
-        if !instructions.is_empty() {
-            self.remember(Item::Standing(instructions.trim().to_owned()));
-        }
+    /// For settings that have been resolved again.
+    pub fn adopt(&mut self, settings: Settings) {
+        settings.endpoint.key.iter().for_each(|key| self.desk.redactor.learn(key));
+        self.client = Client::new(settings.endpoint.clone(), settings.stream_idle);
+        *self.desk.settings.lock() = Arc::new(settings);
+        self.desk.start_servers();
+        self.desk.publish_state();
     }
 
     /// The task and the plan in a few lines, for ranking and for finding the tests that they name.

@@ -3,8 +3,9 @@
 use std::time::{Duration, Instant};
 
 use super::session::{Session, Turn, TurnMark};
+use crate::config::Moment;
 use crate::llm::{Failure, Item};
-use crate::protocol::{Event, Level, Mode, StepStatus};
+use crate::protocol::{Event, Level, Mode, StepStatus, Verdict};
 use crate::repair::Stall;
 use crate::store::{Entry, Fact};
 use crate::text;
@@ -26,6 +27,11 @@ pub enum Halt {
 
 impl Session {
     pub async fn take_turn(&mut self, text: String) {
+        self.take_turn_by(text, None).await;
+    }
+
+    /// With `agent`, that sub-agent does the work.
+    pub async fn take_turn_by(&mut self, text: String, agent: Option<String>) {
         let desk = self.desk.clone();
         let limit = desk.settings().total_timeout;
         self.turn = Turn { deadline: limit.map(|limit| Instant::now() + limit), ..Turn::default() };
@@ -38,12 +44,15 @@ impl Session {
         let timer = limit.map(|limit| tokio::spawn(cancel_after(limit, self.cancel.clone())));
         self.prepare_sandbox(ledger_turn > 0);
         self.brief();
+        self.choose_tools().await;
         let items = self.talk.history.items().len();
         self.talk.marks.push(TurnMark { text: text.clone(), items: Some(items), ledger_turn });
         desk.record(Entry::Turn { text: text.clone(), checkpoint });
         self.hear(&text);
 
-        let mut halt = self.converse().await.err();
+        let halt =
+            if let Some(agent) = agent { self.hand_over(&agent, text.clone()).await } else { self.converse().await }
+                .err();
         if matches!(halt, Some(Halt::Provider(_)))
             && self.turn.steps == 0
             && desk.is_attended()
@@ -52,18 +61,28 @@ impl Session {
             self.forget_from(items);
             desk.show(Event::Unsent(text));
         }
-        halt = self.verify(halt).await;
+        let (halt, verdict) = self.verify(halt).await;
         timer.iter().for_each(tokio::task::JoinHandle::abort);
         match halt.or_else(|| self.cancelled().err()) {
             Some(Halt::Interrupted) => {
                 self.tell("The user interrupted this turn.");
                 desk.note(Fact::Blocker("Interrupted.".to_owned()));
             }
-            Some(Halt::Provider(why)) => desk.note(Fact::Blocker(why)),
+            Some(Halt::Provider(why)) => desk.note(Fact::ProviderFailed(why)),
             Some(Halt::Limit(why)) => desk.note(Fact::Stopped(why)),
             None => {}
         }
-        desk.show(Event::TurnFinished(Box::new(desk.report())));
+        if let Some(veto) = self.run_hooks(Moment::TurnEnd, "", || serde_json::json!({"report": desk.report()})).await {
+            desk.note(Fact::Blocker(format!("A hook objects: {veto}")));
+        }
+        match verdict.filter(|(verdict, _)| *verdict == Verdict::Passed).and_then(|_| self.reflection()) {
+            Some(reflection) if desk.is_attended() => drop(tokio::spawn(reflection)),
+            Some(reflection) => _ = self.cancel.run_until_cancelled(reflection).await,
+            None => {}
+        }
+        let report = desk.report();
+        self.learn_from(&report);
+        desk.show(Event::TurnFinished(Box::new(report)));
         desk.refresh_state();
     }
 
@@ -88,7 +107,7 @@ impl Session {
                     self.desk.notify(Level::Warning, "The reply hit the output limit, so nothing in it was run.");
                     self.tell("Your reply hit the output limit, and none of its calls ran. Go on in smaller steps.");
                 }
-                None if reply.calls.is_empty() && !self.desk.is_steered() => return Ok(()),
+                None if reply.calls.is_empty() && (self.role.is_sub_agent || !self.desk.is_steered()) => return Ok(()),
                 None => self.run_calls(reply.calls).await,
             }
         }
@@ -120,13 +139,21 @@ impl Session {
             (true, false) => self.tell(PLAN_MODE_OVER),
             _ => {}
         }
-        for text in self.desk.take_steering() {
-            self.hear(&text);
+        if !self.role.is_sub_agent {
+            let news = std::mem::take(&mut *self.desk.news.lock());
+            news.iter().for_each(|news| self.tell(news));
+            self.desk.take_steering().iter().for_each(|text| self.hear(text));
         }
     }
 
     fn mind_the_limits(&mut self) -> Result<(), Halt> {
         let settings = self.desk.settings();
+        let max_steps = self
+            .role
+            .profile
+            .as_ref()
+            .and_then(|profile| profile.max_steps)
+            .map_or(settings.max_steps, |own| settings.max_steps.min(own.get()));
         // Work that cannot be recorded could be neither resumed nor accounted for.
         if let Some(fault) = &self.desk.journal.lock().fault {
             return Err(Halt::Provider(format!(
@@ -140,10 +167,10 @@ impl Session {
             )),
             None => {}
         }
-        if self.turn.steps >= settings.max_steps {
+        if self.turn.steps >= max_steps {
             return Err(Halt::Limit(format!(
                 "The limit of {} (--max-steps) ran out.",
-                text::count(settings.max_steps as usize, "step")
+                text::count(max_steps as usize, "step")
             )));
         }
         let time_left = self
@@ -151,8 +178,8 @@ impl Session {
             .deadline
             .zip(settings.total_timeout)
             .map(|(deadline, limit)| deadline.saturating_duration_since(Instant::now()).div_duration_f64(limit));
-        let cost_share = settings.max_cost.zip(self.usage.cost_usd).map(|(limit, spent)| spent / limit);
-        let few_steps_left = settings.max_steps >= 20 && self.turn.steps + 5 >= settings.max_steps;
+        let cost_share = settings.max_cost.zip(self.desk.usage.lock().cost_usd).map(|(limit, spent)| spent / limit);
+        let few_steps_left = max_steps >= 20 && self.turn.steps + 5 >= max_steps;
         let is_near = few_steps_left
             || time_left.is_some_and(|left| left < 1.0 - NEARLY)
             || cost_share.is_some_and(|share| share > NEARLY);

@@ -2,6 +2,7 @@
 
 use super::session::Session;
 use super::turn::Halt;
+use crate::config::Ceiling;
 use crate::context::compress::{self, FAILURE_BUDGET};
 use crate::edit::{self, Content, FileEdit, Proposal, syntax};
 use crate::exec::{Confinement, Ending, Launch};
@@ -22,27 +23,30 @@ struct Verifier<'a> {
 }
 
 impl Session {
-    /// Returns why the turn was cut short, if it was.
-    pub async fn verify(&mut self, halt: Option<Halt>) -> Option<Halt> {
-        let (desk, settings) = (self.desk.clone(), self.desk.settings());
+    /// Returns why the turn was cut short, if it was, and the verdict with its reason, if anything was to be checked.
+    pub async fn verify(&mut self, halt: Option<Halt>) -> (Option<Halt>, Option<(Verdict, String)>) {
+        let (desk, settings, is_main) = (self.desk.clone(), self.desk.settings(), !self.role.is_sub_agent);
         let changes = if self.turn.has_used_tools { self.turn_changes().await } else { Vec::new() };
-        let is_wanted = !changes.is_empty()
-            || (!settings.checks.is_empty() && !desk.is_attended() && !matches!(halt, Some(Halt::Provider(_))));
-        let mut verifier = Verifier { session: self, halt, outcomes: Vec::new(), cheat: None };
-        let (verdict, explanation, checks) = match () {
-            () if !is_wanted => (Verdict::NotRun, "Nothing changed, so no check was run.".to_owned(), Vec::new()),
-            () => {
-                if verifier.halt.is_none() {
-                    repair::run(&mut verifier, settings.max_iterations)
-                        .await
-                        .into_iter()
-                        .for_each(|attempt| desk.note(Fact::Repair(attempt)));
-                }
-                verifier.conclude().await
+        let is_owed = !self.role.checks().is_empty() || (!settings.checks.is_empty() && !desk.is_attended());
+        if settings.skips_checks || (changes.is_empty() && (!is_owed || matches!(halt, Some(Halt::Provider(_))))) {
+            desk.note(Fact::FilesChanged(changes.iter().map(|change| desk.workspace.show(&change.path)).collect()));
+            let explanation = if changes.is_empty() {
+                "Nothing changed, so no check was run."
+            } else {
+                "This role's work is checked elsewhere."
             }
-        };
-        desk.note(Fact::Validated { verdict, explanation, checks });
-        verifier.halt
+            .to_owned();
+            desk.note(Fact::Validated { verdict: Verdict::NotRun, explanation, checks: Vec::new() });
+            return (halt, None);
+        }
+        let rounds = if self.role.bounds.ceiling > Ceiling::Propose { settings.max_iterations } else { 0 };
+        let mut verifier = Verifier { session: self, halt, outcomes: Vec::new(), cheat: None };
+        if verifier.halt.is_none() {
+            repair::run(&mut verifier, rounds).await.into_iter().for_each(|attempt| desk.note(Fact::Repair(attempt)));
+        }
+        let (verdict, explanation, checks) = verifier.conclude().await;
+        is_main.then(|| desk.note(Fact::Validated { verdict, explanation: explanation.clone(), checks }));
+        (verifier.halt, Some((verdict, explanation)))
     }
 
     async fn turn_changes(&self) -> Vec<FileEdit> {
@@ -55,7 +59,7 @@ impl Session {
         self.turn.assessor.before = changes.iter().map(|change| (change.path.clone(), change.before.clone())).collect();
         self.turn.assessor.is_baseline_whole = self.turn.unrecorded_sources.is_empty();
         let settings = self.desk.settings();
-        let wishes = Wishes { breadth: settings.breadth, users: &settings.checks, planned: &self.talk.plan.checks };
+        let wishes = Wishes { breadth: settings.breadth, users: &self.users_checks(), planned: &self.talk.plan.checks };
         tokio::task::block_in_place(|| validate::select(&self.desk.workspace, changes, wishes))
     }
 
@@ -137,7 +141,7 @@ impl Verifier<'_> {
                 pattern!(r"(?i)\b(remove|delete|drop|skip)\b").is_match(sentence)
                     && !pattern!(r"(?i)\b(not|never|without)\b|n['’]t").is_match(sentence)
             };
-            pattern!(r"[.;]\s|\n").split(&turn.task).filter(names_it).any(orders)
+            pattern!(r"[.;]\s|\n").split(&turn.users_words).filter(names_it).any(orders)
         };
         let mut weakened = validate::weakenings(changes);
         weakened.retain(|found| {

@@ -46,6 +46,17 @@ pub enum Subcommand {
     /// List, show, export or archive sessions
     #[command(subcommand)]
     Session(SessionCommand),
+    /// See and correct what is remembered of this project
+    #[command(subcommand)]
+    Mem(MemCommand),
+    /// Build a project from a spec, one feature at a time
+    Features {
+        #[command(subcommand)]
+        command: FeaturesCommand,
+        /// Approve the plans and the commits without asking
+        #[arg(long, short, global = true)]
+        yes: bool,
+    },
     /// Take back the last turn in this workspace
     Undo {
         /// Bring back what was last undone
@@ -121,4 +132,55 @@ pub enum SessionCommand {
     },
     /// Hide it from the list and the picker
     Archive { id: String },
+}
+
+#[derive(clap::Subcommand)]
+pub enum MemCommand {
+    /// List the entries
+    Status,
+    /// Go through them, keeping, editing or demoting each
+    Audit,
+    /// Demote the entries that have lost priority or their files
+    Prune {
+        /// Demote all that are about this module instead
+        #[arg(long, value_name = "NAME")]
+        module: Option<String>,
+    },
+    /// Replace an entry's text with your own
+    Override { id: String, text: Option<String> },
+    /// Show where an entry came from, and what has happened to it
+    History { id: String },
+    /// Keep a copy of the index as it is now
+    Checkpoint {
+        #[arg(long)]
+        tag: String,
+        /// Also pin its entries against demotion, and accept the proposed ones
+        #[arg(long)]
+        promote: bool,
+    },
+}
+
+#[derive(clap::Subcommand)]
+pub enum FeaturesCommand {
+    /// Have the feature list and the architecture written, or brought in line with a changed spec
+    Init {
+        /// [default: app_spec.md or app_spec.txt]
+        spec: Option<String>,
+    },
+    /// Work through the list
+    Run {
+        /// Stop after this many features
+        #[arg(long, value_name = "N")]
+        limit: Option<usize>,
+        /// How often a feature goes back to the developer before it is blocked
+        #[arg(long, value_name = "N", default_value_t = 2)]
+        retries: u32,
+    },
+    /// Show the board
+    Status,
+    /// Show rates, time, cost, and what needs attention
+    Report {
+        #[arg(long)]
+        json: bool,
+    },
 }

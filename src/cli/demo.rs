@@ -50,7 +50,7 @@ pub async fn run() -> Result<u8> {
     let mut settings =
         Launch { home: Home::at(&scratch.path().join("state")), folder, flags, interactive: true, allowed_tools: None }
             .resolve()?;
-    (settings.api_key, settings.look.is_throwaway) = (None, true);
+    (settings.endpoint.key, settings.reflects, settings.look.is_throwaway) = (None, false, true);
     tokio::spawn(async move {
         let mut steps = demo.steps.into_iter();
         for number in 0.. {

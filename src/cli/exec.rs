@@ -27,11 +27,14 @@ pub async fn run(common: Common, args: Exec) -> Result<u8> {
     let stored =
         args.resume.map(|id| super::sessions::reopen(&mut launch, folder_is_named, &id, args.fork)).transpose()?;
     let settings = launch.resolve()?;
-    let known: Vec<String> = tools::names();
-    if let Some(unknown) = launch.allowed_tools.iter().flatten().find(|name| !known.contains(name)) {
-        bail!("allowed_tools: there is no tool `{unknown}`; the tools are {}", known.join(", "));
+    if let Some((_, fault)) = launch.allowed_tools.as_deref().and_then(tools::unknown) {
+        bail!("allowed_tools: {fault}");
     }
-    ensure!(!settings.lacks_key(), "no API key: set OPENAI_API_KEY, or run `coder-tui` once to store one");
+    ensure!(
+        !settings.endpoint.lacks_key(),
+        "no API key: set {}, or run `coder-tui` once to store one",
+        settings.endpoint.key_variable
+    );
 
     super::start_logging(&launch.home);
     let (connection, agent) = agent::start(settings, stored)?;

@@ -9,13 +9,13 @@ use serde_json::json;
 
 use super::args::{Cli, Schema};
 use super::print;
-use crate::config::{Input, Launch, Layer};
+use crate::config::{Input, Launch, Layer, Profile};
 use crate::context::compress;
 use crate::exec::Runner;
 use crate::protocol::Report;
 use crate::redact::Redactor;
 use crate::text::{self, Cleaner};
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, library};
 use crate::{tools, ui, validate};
 
 const LARGEST_LOG: u64 = 256 << 20;
@@ -53,10 +53,11 @@ pub async fn doctor(launch: &Launch) -> Result<u8> {
     settings.look.theme.iter().try_for_each(|name| ui::Theme::named(name, &settings).map(drop))?;
     let redactor = Redactor::from_environment();
     let runner = Runner::new(&settings, &redactor);
-    let checks = validate::at_root(&Workspace::of(&settings));
-    let key = if settings.api_key.is_some() {
+    let checks: Vec<String> =
+        validate::at_root(&Workspace::of(&settings)).into_iter().map(|check| check.command).collect();
+    let key = if settings.endpoint.key.is_some() {
         "set"
-    } else if settings.needs_key {
+    } else if settings.endpoint.needs_key {
         "missing"
     } else {
         "none, and none required"
@@ -65,14 +66,21 @@ pub async fn doctor(launch: &Launch) -> Result<u8> {
         (true, format!("workspace: {}", settings.root.display())),
         (true, format!("config: {}", launch.home.config_file().display())),
         (true, format!("state: {}", launch.home.state.display())),
-        (true, format!("model: {} at {} (not contacted)", settings.model, settings.base_url)),
-        (!settings.lacks_key(), format!("API key: {key}")),
+        (true, format!("model: {} at {} (not contacted)", settings.endpoint.model, settings.endpoint.base_url)),
+        (!settings.endpoint.lacks_key(), format!("API key: {key}")),
         (
             !checks.is_empty(),
             format!("checks found: {}", if checks.is_empty() { "none".to_owned() } else { checks.join("; ") }),
         ),
     ];
     lines.extend(settings.notices.iter().map(|notice| (false, notice.clone())).chain(runner.describe().await));
+    lines.extend(
+        Profile::all(&settings)
+            .into_values()
+            .filter_map(|profile| profile.and_then(tools::with_known_tools).err())
+            .map(|error| (false, format!("{error:#}"))),
+    );
+    lines.extend(library::skills(&Workspace::of(&settings)).1.into_iter().map(|fault| (false, fault)));
     runner.shut_down().await;
     let report: String =
         lines.iter().map(|(holds, line)| format!("{} {line}\n", if *holds { '✓' } else { '✗' })).collect();

@@ -3,7 +3,9 @@
 mod args;
 mod demo;
 mod exec;
+mod features;
 mod info;
+mod mem;
 mod sessions;
 mod undo;
 
@@ -53,6 +55,8 @@ async fn run(cli: Cli) -> Result<u8> {
         Some(Subcommand::Exec(args)) => exec::run(common, args).await,
         Some(Subcommand::Resume { id, last, fork }) => sessions::resume(common, id, last, fork).await,
         Some(Subcommand::Session(command)) => sessions::run(&common.launch(false)?, command),
+        Some(Subcommand::Mem(command)) => mem::run(&common.launch(false)?, command),
+        Some(Subcommand::Features { command, yes }) => features::run(&common.launch(false)?, command, yes).await,
         Some(Subcommand::Undo { redo }) => undo::run(&common.launch(false)?, redo),
         Some(Subcommand::Compress { budget, query }) => info::compress(budget, &query),
         Some(Subcommand::Schema { of }) => info::schema(of),
@@ -83,6 +87,12 @@ fn print(text: &str) -> Result<u8> {
     }
 }
 
+/// One line from standard input; `None` at its end.
+fn ask(question: &str) -> Option<String> {
+    eprint!("{}", text::printable(question));
+    std::io::stdin().lines().next()?.ok().map(|answer| answer.trim().to_owned())
+}
+
 fn need_terminal() -> Result<()> {
     let has_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
     ensure!(
@@ -95,7 +105,12 @@ fn need_terminal() -> Result<()> {
 async fn interactive(launch: Launch, stored: Option<Stored>, opening: Option<Command>) -> Result<u8> {
     need_terminal()?;
     let mut settings = launch.resolve()?;
-    while settings.lacks_key() {
+    while settings.endpoint.lacks_key() {
+        ensure!(
+            settings.endpoint.key_variable == "OPENAI_API_KEY",
+            "no API key: set {}",
+            settings.endpoint.key_variable
+        );
         match setup::run(&settings).await? {
             setup::Outcome::Quit => return Ok(INVALID),
             setup::Outcome::Demo => return demo::run().await,
@@ -109,7 +124,7 @@ async fn show(settings: Settings, stored: Option<Stored>, opening: Option<Comman
     let keys = ui::Keys::new(&settings.look.keys)?;
     start_logging(&settings.launch.home);
     let (connection, agent) = agent::start(settings.clone(), stored)?;
-    finish(ui::run(&settings, keys, connection, opening).await, agent).await
+    finish(ui::run(&settings, keys, crate::features::report::board, connection, opening).await, agent).await
 }
 
 /// Lets the agent end its commands. Should that hang, they still end with this process.

@@ -8,7 +8,8 @@ use clap::{Args, ValueEnum};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Rule;
+use super::endpoint::Provider;
+use super::{Hook, McpServer, Rule};
 use crate::protocol::Mode;
 use crate::text::{self, pattern};
 
@@ -20,6 +21,12 @@ pub struct Layer {
     /// The model [default: gpt-5.5]
     #[arg(long, global = true, value_name = "NAME")]
     pub model: Option<String>,
+    /// One of the config's named providers
+    #[arg(long, global = true, value_name = "NAME")]
+    pub provider: Option<String>,
+    /// Work as this agent profile
+    #[arg(long, global = true, value_name = "NAME")]
+    pub agent: Option<String>,
     /// How hard the model reasons [default: medium]
     #[arg(long, global = true)]
     pub effort: Option<Effort>,
@@ -64,6 +71,15 @@ pub struct Layer {
     pub max_cost: Option<f64>,
     #[arg(skip)]
     pub timeout_limits: Timeouts,
+    #[arg(skip)]
+    pub providers: BTreeMap<String, Provider>,
+    #[arg(skip)]
+    pub mcp: BTreeMap<String, McpServer>,
+    #[arg(skip)]
+    pub hooks: Vec<Hook>,
+    /// Whether to ask the model for lessons after a session that passed. Default: true in the TUI, false in `exec`.
+    #[arg(skip)]
+    pub reflect: Option<bool>,
     /// A folder with the embedding model's files, or "off". Default: fetched from the Hugging Face hub on first use.
     #[arg(skip)]
     pub embedding_model: Option<PathBuf>,
@@ -95,7 +111,7 @@ pub struct Timeouts {
     pub stream_idle_s: Option<u64>,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema, ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Effort {
     None,
@@ -160,7 +176,7 @@ impl Layer {
     }
 
     pub(super) fn validate(&self) -> Result<()> {
-        if let Some(url) = &self.base_url {
+        for url in self.providers.values().flat_map(|provider| &provider.base_url).chain(&self.base_url) {
             let is_web = reqwest::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
             ensure!(is_web, "base_url must be an address that starts with http:// or https://");
         }
@@ -169,6 +185,9 @@ impl Layer {
         }
         ensure!(self.model.as_ref().is_none_or(|model| !model.trim().is_empty()), "model is empty");
         ensure!(self.check.iter().all(|check| !check.trim().is_empty()), "check holds an empty command");
+        if let Some((name, _)) = self.mcp.iter().find(|(_, server)| server.command.is_some() == server.url.is_some()) {
+            anyhow::bail!("mcp.{name} needs either a command or a url");
+        }
         ensure!(self.max_cost.is_none_or(|cost| cost > 0.0), "max_cost must be above 0");
         let Timeouts { command_s, check_s, total_s, stream_idle_s } = self.timeout_limits;
         for (field, value) in [

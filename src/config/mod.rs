@@ -1,25 +1,30 @@
 //! Settings, resolved once from flags, the environment, the project and the user's file.
 
+mod endpoint;
+mod extensions;
 mod home;
 mod input;
 mod layer;
+mod profile;
 mod rule;
 mod trust;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
+pub use endpoint::{Endpoint, Prices};
+pub use extensions::{Hook, McpServer, Moment};
 pub use home::{Home, create_private_dir, write_private};
 pub use input::Input;
 pub use layer::{Api, Breadth, Effort, Layer, SandboxChoice};
+pub use profile::{Ceiling, Profile, front_matter, markdown_files};
 pub use rule::{Access, Rule, RuleEntry, Rules, Source};
 pub use trust::ProjectConfig;
 
 use crate::protocol::Mode;
-
-const OPENAI_URL: &str = "https://api.openai.com/v1";
 
 /// How the program was started: all that is needed to resolve the settings again.
 #[derive(Clone)]
@@ -38,12 +43,18 @@ pub struct Settings {
     /// The workspace, with links resolved.
     pub root: PathBuf,
     pub add_dirs: Vec<PathBuf>,
-    pub model: String,
-    pub effort: Effort,
-    pub base_url: String,
-    pub api_key: Option<String>,
-    /// An endpoint named by a flag or a config file may be a local server that takes no key.
-    pub needs_key: bool,
+    pub endpoint: Endpoint,
+    /// The names of the configured providers.
+    pub providers: Vec<String>,
+    pub profile: Option<Profile>,
+    /// Whether the user has trusted the project's own settings.
+    pub is_trusted: bool,
+    pub mcp: BTreeMap<String, McpServer>,
+    pub hooks: Vec<Hook>,
+    /// Whether a session that passed is followed by a request for lessons.
+    pub reflects: bool,
+    /// For a role whose work is judged elsewhere.
+    pub skips_checks: bool,
     pub mode: Mode,
     pub rules: Rules,
     pub checks: Vec<String>,
@@ -51,7 +62,6 @@ pub struct Settings {
     pub sandbox: SandboxChoice,
     pub max_iterations: u32,
     pub max_steps: u32,
-    pub context_window: u64,
     pub max_cost: Option<f64>,
     pub command_timeout: Duration,
     pub check_timeout: Duration,
@@ -69,7 +79,7 @@ pub struct Look {
     pub theme: Option<String>,
     pub mouse: bool,
     pub bell: bool,
-    pub keys: std::collections::BTreeMap<String, String>,
+    pub keys: BTreeMap<String, String>,
     /// The session is not kept, as in the demo.
     pub is_throwaway: bool,
 }
@@ -84,12 +94,9 @@ impl Launch {
         self.flags.validate()?;
         let user = Layer::load(&self.home.config_file())?;
         let usual_mode = user.mode.unwrap_or(if self.interactive { Mode::Default } else { Mode::Auto });
-        let (project, notices) = match ProjectConfig::load(&root, &self.home)? {
-            Some(project) => project.effective(&user, usual_mode),
-            None => Default::default(),
-        };
-        let environment = Layer { base_url: variable("OPENAI_BASE_URL"), ..Layer::default() };
-        environment.validate().context("OPENAI_BASE_URL")?;
+        let project = ProjectConfig::load(&root, &self.home)?;
+        let is_trusted = project.as_ref().is_some_and(ProjectConfig::is_trusted);
+        let (project, notices) = project.map(|project| project.effective(&user, usual_mode)).unwrap_or_default();
 
         let mut rules = Rules::default();
         let saved = Layer::load(&self.home.saved_rules(&root))?;
@@ -108,23 +115,25 @@ impl Launch {
             )?;
         }
 
-        let layers = [&self.flags, &environment, &project, &user];
+        let layers = [&self.flags, &project, &user];
         macro_rules! first {
             ($($field:tt).+) => { layers.iter().find_map(|layer| layer.$($field).+.clone()) };
         }
         let add_dirs = layers.iter().flat_map(|layer| &layer.add_dir);
-        let base_url = first!(base_url).unwrap_or_else(|| OPENAI_URL.to_owned()).trim_end_matches('/').to_owned();
         let seconds = |chosen: Option<u64>, usual: u64| Duration::from_secs(chosen.unwrap_or(usual).min(1 << 30));
         let total_s = first!(timeout_limits.total_s);
-        Ok(Settings {
+        let mut settings = Settings {
             add_dirs: add_dirs
                 .map(|dir| existing_folder(&root.join(expand_tilde(dir))).context("add_dir"))
                 .collect::<Result<_>>()?,
-            model: first!(model).unwrap_or_else(|| "gpt-5.5".to_owned()),
-            effort: first!(effort).unwrap_or_default(),
-            api_key: self.api_key()?,
-            needs_key: base_url == OPENAI_URL || (self.flags.base_url.is_none() && environment.base_url.is_some()),
-            base_url,
+            endpoint: Endpoint::resolve(&self.flags, [&project, &user], &self.home)?,
+            providers: layers.iter().flat_map(|layer| layer.providers.keys().cloned()).collect(),
+            profile: None,
+            is_trusted,
+            mcp: layers.iter().rev().flat_map(|layer| layer.mcp.clone()).collect(),
+            hooks: layers.iter().rev().flat_map(|layer| layer.hooks.clone()).collect(),
+            reflects: first!(reflect).unwrap_or(self.interactive),
+            skips_checks: false,
             mode: first!(mode).unwrap_or(usual_mode),
             rules,
             checks: layers
@@ -140,7 +149,6 @@ impl Launch {
             sandbox: first!(sandbox).unwrap_or_default(),
             max_iterations: first!(max_iterations).unwrap_or(5),
             max_steps: first!(max_steps).unwrap_or(200),
-            context_window: first!(context_window).unwrap_or(272_000),
             max_cost: first!(max_cost),
             command_timeout: seconds(first!(timeout_limits.command_s), 120),
             check_timeout: seconds(first!(timeout_limits.check_s), 900),
@@ -157,21 +165,13 @@ impl Launch {
             notices,
             launch: self.clone(),
             root,
-        })
-    }
-
-    fn api_key(&self) -> Result<Option<String>> {
-        let key = variable("OPENAI_API_KEY").or_else(|| self.home.stored_key());
-        if key.as_ref().is_some_and(|key| !key.bytes().all(|byte| byte.is_ascii_graphic())) {
-            bail!("the API key holds a space or a non-ASCII character; set OPENAI_API_KEY to the key alone");
+        };
+        settings.profile = first!(agent).map(|name| Profile::named(&name, &settings)).transpose()?;
+        if let Some(profile) = &settings.profile {
+            settings.endpoint.model =
+                self.flags.model.clone().or(profile.model.clone()).unwrap_or(settings.endpoint.model);
         }
-        Ok(key)
-    }
-}
-
-impl Settings {
-    pub fn lacks_key(&self) -> bool {
-        self.needs_key && self.api_key.is_none()
+        Ok(settings)
     }
 }
 

@@ -99,6 +99,10 @@ impl Rule {
         Ok(Self::Path(access, glob.with_context(|| format!("the rule `{text}`"))?.compile_matcher()))
     }
 
+    pub fn names_site(&self, host: &str, site_port: u16) -> bool {
+        matches!(self, Self::Host { name, port } if name == host.trim_end_matches('.') && port.is_none_or(|port| port == site_port))
+    }
+
     fn host(address: &str) -> Result<Self> {
         let (name, port) = match address.rsplit_once(':') {
             Some((name, port)) => (name, Some(port.parse().context("the port is not a number up to 65535")?)),

@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::layer::Timeouts;
-use super::{Home, Layer, write_private};
+use super::{Home, Layer, Profile, extensions, markdown_files, profile, write_private};
 use crate::protocol::Mode;
 use crate::text;
 
 const FILE: &str = ".coder/config.toml";
+
+const MCP_FILE: &str = ".mcp.json";
 
 pub struct ProjectConfig {
     source: String,
@@ -22,14 +24,33 @@ pub struct ProjectConfig {
 
 impl ProjectConfig {
     pub fn load(root: &Path, home: &Home) -> Result<Option<Self>> {
-        if !root.join(FILE).exists() {
+        let profiles = markdown_files(&root.join(profile::FOLDER)).into_values();
+        let files =
+            [FILE, MCP_FILE].map(|name| root.join(name)).into_iter().chain(profiles).filter(|file| file.exists());
+        let (mut source, mut layer, mut commands) = (String::new(), Layer::default(), Vec::new());
+        for file in files {
+            let name = file.strip_prefix(root).unwrap_or(&file).display().to_string();
+            let own = text::read(&file).context(name.clone())?;
+            source += &format!("{name}:\n{}\n\n", own.trim());
+            match name.as_str() {
+                FILE => layer = Layer::parse(&own).context(FILE)?,
+                MCP_FILE => {
+                    layer.mcp =
+                        extensions::from_mcp_json(&own).context(MCP_FILE)?.into_iter().chain(layer.mcp).collect()
+                }
+                _ => commands.extend(Profile::parse("", &name, &own).into_iter().flat_map(|profile| profile.checks)),
+            }
+        }
+        if source.is_empty() {
             return Ok(None);
         }
-        let source = text::read(&root.join(FILE)).context(FILE)?;
-        let layer = Layer::parse(&source).context(FILE)?;
-        let commands = layer.check.iter().chain(&layer.allow).map(|command| command.trim_start_matches("net:"));
+        commands.extend(layer.hooks.iter().map(|hook| hook.command.clone()));
+        commands.extend(layer.mcp.values().flat_map(|server| server.command.iter().chain(&server.args).cloned()));
+        let commands =
+            layer.check.iter().chain(&layer.allow).chain(&commands).map(|command| command.trim_start_matches("net:"));
         let words = commands.flat_map(|command| shlex::split(&command.replace([';', '&', '|', '(', ')'], " ")));
-        let scripts: Vec<String> = words.flatten().filter(|word| root.join(word).is_file()).collect();
+        let scripts: Vec<String> =
+            words.flatten().filter(|word| !word.starts_with('/') && root.join(word).is_file()).collect();
 
         let mut hasher = blake3::Hasher::new();
         hasher.update(source.as_bytes());
@@ -46,7 +67,7 @@ impl ProjectConfig {
         let scripts = Some(self.scripts.join(", "))
             .filter(|scripts| !scripts.is_empty())
             .map(|scripts| format!("\n\nIt also runs: {scripts}"));
-        format!("{FILE}:\n{}{}", self.source.trim(), scripts.unwrap_or_default())
+        format!("{}{}", self.source.trim(), scripts.unwrap_or_default())
     }
 
     pub fn is_trusted(&self) -> bool {
@@ -70,6 +91,11 @@ impl ProjectConfig {
         }
         let loosening = [
             ("base_url", layer.base_url.take().is_some()),
+            ("provider", layer.provider.take().is_some() | !std::mem::take(&mut layer.providers).is_empty()),
+            ("MCP servers", !std::mem::take(&mut layer.mcp).is_empty()),
+            ("hooks", !std::mem::take(&mut layer.hooks).is_empty()),
+            ("agent", layer.agent.take().is_some()),
+            ("reflect", layer.reflect.take_if(|reflects| *reflects).is_some()),
             ("model", layer.model.take().is_some()),
             ("effort", layer.effort.take().is_some()),
             ("context_window", layer.context_window.take().is_some()),
@@ -88,12 +114,14 @@ impl ProjectConfig {
         let ignored: Vec<&str> = loosening.iter().filter(|(_, set)| *set).map(|(key, _)| *key).collect();
         if !ignored.is_empty() {
             let why = if changed {
-                "it or a script that it names has changed since you trusted it"
+                "they or a script that they name changed since you trusted them"
             } else {
-                "it is not trusted"
+                "they are not trusted"
             };
             let keys = ignored.join(", ");
-            notices.push(format!("Ignored {keys} in {FILE}: {why}. Use /trust or `coder-tui trust`."));
+            notices.push(format!(
+                "Ignored {keys} in this project's own settings: {why}. Use /trust or `coder-tui trust`."
+            ));
         }
         (layer, notices)
     }

@@ -27,7 +27,7 @@ pub fn count_tokens(text: &str) -> u64 {
 }
 
 pub fn item_tokens(item: &Item) -> u64 {
-    count_tokens(&item.readable()) + 8
+    count_tokens(&item.readable()) + if matches!(item, Item::Image { .. }) { 1500 } else { 8 }
 }
 
 impl History {

@@ -55,6 +55,7 @@ pub enum Record {
 #[derive(Clone, Default)]
 pub struct Checkpoint {
     pub file: PathBuf,
+    pub session: String,
     pub task: String,
     /// What reversing takes back: the turn's changes, or those of the last undo or redo.
     pub steps: Vec<(Author, Change)>,
@@ -90,7 +91,7 @@ impl Checkpoint {
 
     fn absorb(&mut self, record: Record) {
         let (by, changes) = match record {
-            Record::Turn { task, .. } => return self.task = task,
+            Record::Turn { session, task, .. } => return (self.session, self.task) = (session, task),
             Record::Running(command) => {
                 self.uncovered.retain(|name| !name.ends_with(CUT_OFF));
                 return self

@@ -96,6 +96,14 @@ impl Ledger {
         self.turns.len() - 1
     }
 
+    /// Counts all turns of these sessions as this one's.
+    pub fn adopt_sessions(&mut self, sessions: &[String]) -> io::Result<()> {
+        self.turns.extend(
+            self.stored()?.into_iter().filter(|turn| sessions.contains(&turn.session)).map(|turn| (turn, None)),
+        );
+        Ok(())
+    }
+
     pub fn turn_count(&self) -> usize {
         self.turns.len()
     }

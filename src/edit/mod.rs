@@ -24,10 +24,10 @@ mod transaction;
 mod undo;
 
 pub use content::{Content, LARGEST_FILE};
-pub use document::Document;
+pub use document::{Document, Replacement};
 pub use held::HeldPatch;
 pub use ledger::Ledger;
-pub use merge::keep_near;
+pub use merge::{keep_near, merge};
 pub use patch::Patch;
 pub use planner::Planner;
 pub use proposal::{FileEdit, Proposal};

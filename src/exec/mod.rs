@@ -24,7 +24,7 @@ use crate::config::{Rules, SandboxChoice, Settings};
 use crate::redact::Redactor;
 use crate::workspace::Workspace;
 
-const OWN_KEYS: [&str; 2] = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY"];
+pub const OWN_KEYS: [&str; 2] = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY"];
 
 /// Nothing may wait for a person. Python's cached bytecode can outlive an edit made within the same second.
 const UNATTENDED: [(&str, &str); 14] = [
@@ -94,7 +94,7 @@ impl Runner {
             state: settings.launch.home.workspace(&settings.root),
             choice: settings.sandbox,
             redactor: redactor.clone(),
-            api_key: settings.api_key.clone(),
+            api_key: settings.endpoint.key.clone(),
             local_ports: Mutex::new(sandbox::local_ports(&settings.rules)),
             sandbox: tokio::sync::Mutex::default(),
             jobs: Mutex::default(),

@@ -29,7 +29,7 @@ pub async fn run(connection: Connection, opening: Command, format: Format) -> Re
         let code = tokio::select! {
             event = events.recv() => {
                 let event = event.context("the agent ended without a report")?;
-                progress(&event).into_iter().for_each(|line| _ = writeln!(std::io::stderr(), "{}", text::printable(&line)));
+                show_progress(&event);
                 Line::of(&event).filter(|_| format == Format::Events).into_iter().for_each(|line| print_json(&line));
                 if let Event::TurnFinished(report) = event { break report } else { continue }
             }
@@ -68,6 +68,10 @@ fn print_report(report: &Report, format: Format) {
         Format::Json => print_json(report),
         Format::Events => {}
     }
+}
+
+pub fn show_progress(event: &Event) {
+    progress(event).into_iter().for_each(|line| _ = writeln!(std::io::stderr(), "{}", text::printable(&line)));
 }
 
 fn progress(event: &Event) -> Option<String> {

@@ -18,6 +18,13 @@ pub enum Failure {
     Final(String),
 }
 
+/// What an error's advice names.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub model: &'a str,
+    pub key_variable: &'a str,
+}
+
 pub fn transient(reason: impl Into<String>) -> Failure {
     Failure::Transient { reason: reason.into(), wait: None }
 }
@@ -37,7 +44,7 @@ pub fn from_transport(error: reqwest::Error) -> Failure {
     transient(cause)
 }
 
-pub async fn from_response(mut response: reqwest::Response, model: &str) -> Failure {
+pub async fn from_response(mut response: reqwest::Response, subject: Subject<'_>) -> Failure {
     let (status, headers) = (response.status().as_u16(), response.headers().clone());
     let mut body = Vec::new();
     while let Ok(Ok(Some(chunk))) = tokio::time::timeout(Duration::from_secs(10), response.chunk()).await {
@@ -49,10 +56,10 @@ pub async fn from_response(mut response: reqwest::Response, model: &str) -> Fail
     let json: Value = serde_json::from_slice(&body).unwrap_or_default();
     if status < 400 && json["error"].is_null() {
         return Failure::Final(format!(
-            "The server answered HTTP {status} without an event stream; check that base_url serves the Responses API."
+            "The server answered HTTP {status} without an event stream; check that base_url serves the API that --api names."
         ));
     }
-    let failure = classify(json.get("error").unwrap_or(&json), Some(status).filter(|status| *status >= 400), model);
+    let failure = classify(json.get("error").unwrap_or(&json), Some(status).filter(|status| *status >= 400), subject);
     match (failure, headers.get("x-should-retry").and_then(|value| value.to_str().ok())) {
         (Failure::Transient { reason, .. }, Some("false")) => {
             Failure::Final(format!("The provider failed ({reason}) and asks not to retry; try again later."))
@@ -65,7 +72,7 @@ pub async fn from_response(mut response: reqwest::Response, model: &str) -> Fail
 }
 
 /// `status` is absent for an error inside a stream.
-pub fn classify(error: &Value, status: Option<u16>, model: &str) -> Failure {
+pub fn classify(error: &Value, status: Option<u16>, Subject { model, key_variable }: Subject) -> Failure {
     let code = error["code"].as_str().or(error["type"].as_str()).unwrap_or_default();
     let message = error["message"].as_str().or(error.as_str()).unwrap_or(code);
     let detail = match (status, text::fit(message.trim_end_matches('.'), 300)) {
@@ -74,13 +81,16 @@ pub fn classify(error: &Value, status: Option<u16>, model: &str) -> Failure {
         (None, message) => message,
     };
     let spent = pattern!("insufficient_quota|credit_balance_exhausted|spend_limit_exceeded|billing");
-    let passing = pattern!("^(rate_limit_exceeded|slow_down|server_error|server_is_overloaded)$");
+    let passing = pattern!(
+        "^(rate_limit_exceeded|slow_down|server_error|server_is_overloaded|overloaded_error|api_error|rate_limit_error)$"
+    );
     let advice = match (code, status) {
-        _ if spent.is_match(code) || error["type"] == "insufficient_quota" => {
+        _ if spent.is_match(code) || error["type"] == "insufficient_quota" || message.contains("credit balance") || status == Some(402) => {
             "The account's quota is spent; add credit or raise its limit in the provider's billing settings, then try again.".to_owned()
         }
+        _ if pattern!("prompt is too long|maximum context length|exceeds the available context").is_match(message) => return Failure::ContextFull,
         ("context_length_exceeded" | "exceed_context_size_error", _) => return Failure::ContextFull,
-        ("invalid_api_key", _) | (_, Some(401)) => "The provider rejected the API key; set OPENAI_API_KEY to a valid one.".to_owned(),
+        ("invalid_api_key" | "authentication_error", _) | (_, Some(401)) => format!("The provider rejected the API key; set {key_variable} to a valid one."),
         ("model_not_found", _) => format!("The provider has no model `{model}` for this key; choose another with --model."),
         (_, Some(404)) => format!("The provider found no such model or address ({detail}); check --model `{model}` and --base-url."),
         _ if passing.is_match(code) || matches!((code, status), (_, Some(408 | 409 | 429 | 500..)) | ("" | "error", None)) => {

@@ -1,59 +1,43 @@
 //! The model provider: one streaming request, with retries.
 
+mod anthropic;
+mod chat;
 mod error;
+mod item;
 mod pricing;
+#[cfg(test)]
+mod recorded;
 mod responses;
 mod schema;
 mod sse;
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
 pub use error::Failure;
+pub use item::{Call, Item};
 pub use pricing::cost;
 pub use schema::strict_schema;
 
-use crate::config::{Effort, Settings};
+use self::error::Subject;
+use crate::config::{Api, Effort, Endpoint};
 use crate::protocol::Usage;
 
+/// The tool that the provider runs itself.
+pub const HOSTED_SEARCH: &str = "web_search";
 const RETRIES: u32 = 4;
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
-/// One entry of the conversation. Stored in journals: add variants, never change them.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Item {
-    User(String),
-    /// The program's own words to the model.
-    Note(String),
-    /// Facts and instructions that hold for the whole conversation.
-    Standing(String),
-    /// An output item of the Responses API, replayed as it came.
-    Responses(Value),
-    Result {
-        call_id: String,
-        freeform: bool,
-        output: String,
-    },
-}
-
-#[derive(Clone, Debug)]
-pub struct Call {
-    pub id: String,
-    pub name: String,
-    /// JSON, or a freeform tool's text.
-    pub input: String,
-    pub freeform: bool,
-}
-
 #[derive(Clone)]
 pub struct ToolSpec {
-    pub name: &'static str,
-    pub description: &'static str,
+    pub name: String,
+    pub description: String,
     pub parameters: Value,
+    /// False for a schema that is not ours.
+    pub is_strict: bool,
     /// A Lark grammar, for a tool that takes plain text.
     pub grammar: Option<&'static str>,
 }
@@ -73,6 +57,8 @@ pub struct Reply {
     pub text: String,
     pub calls: Vec<Call>,
     pub usage: Usage,
+    /// Input tokens that the provider wrote to its cache, at a price.
+    cache_writes: u64,
     /// Why the provider ended the reply early. Such a reply has no calls.
     pub incomplete: Option<String>,
 }
@@ -82,60 +68,53 @@ pub enum Progress {
     Text(String),
     Reasoning(String),
     Drafting(String),
-    Retrying { attempt: u32, of: u32, wait: Duration, reason: String },
+    /// The provider has searched the web for this.
+    Searched(String),
+    Retrying {
+        attempt: u32,
+        of: u32,
+        wait: Duration,
+        reason: String,
+    },
 }
 
+#[derive(Clone)]
 pub struct Client {
     /// Built on first use: loading the system's certificates would slow every start.
-    http: OnceCell<reqwest::Client>,
-    base_url: String,
-    api_key: Option<String>,
-    model: String,
-    effort: Effort,
+    http: Arc<OnceCell<reqwest::Client>>,
+    pub endpoint: Endpoint,
     idle: Duration,
 }
 
-impl Item {
-    pub fn calls(&self) -> Vec<Call> {
-        if let Self::Responses(item) = self { responses::call_in(item).into_iter().collect() } else { Vec::new() }
-    }
+fn string(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
 
-    pub fn is_the_models(&self) -> bool {
-        matches!(self, Self::Responses(_))
-    }
-
-    pub fn is_reasoning(&self) -> bool {
-        matches!(self, Self::Responses(item) if item["type"] == "reasoning")
-    }
-
-    /// Its words, for counting and for summaries.
-    pub fn readable(&self) -> std::borrow::Cow<'_, str> {
-        match self {
-            Self::User(text) | Self::Note(text) | Self::Standing(text) | Self::Result { output: text, .. } => {
-                text.into()
-            }
-            Self::Responses(item) => responses::call_in(item)
-                .map_or_else(|| responses::text_in(item), |call| format!("{}({})", call.name, call.input))
-                .into(),
-        }
+async fn read(
+    api: Api,
+    events: impl futures::Stream<Item = Result<Value, Failure>>,
+    subject: Subject<'_>,
+    progress: &mut impl FnMut(Progress),
+) -> Result<Reply, Failure> {
+    match api {
+        Api::Responses => responses::read(events, subject, progress).await,
+        Api::Chat => chat::read(events, subject, progress).await,
+        Api::Anthropic => anthropic::read(events, subject, progress).await,
     }
 }
 
 impl Client {
-    pub fn new(settings: &Settings) -> Self {
-        Self {
-            http: OnceCell::new(),
-            base_url: settings.base_url.clone(),
-            api_key: settings.api_key.clone(),
-            model: settings.model.clone(),
-            effort: settings.effort,
-            idle: settings.stream_idle,
-        }
+    pub fn new(endpoint: Endpoint, idle: Duration) -> Self {
+        Self { http: Arc::default(), endpoint, idle }
     }
 
     /// Dropping the future cancels the request, or the wait before a retry.
     pub async fn complete(&self, request: &Request<'_>, mut progress: impl FnMut(Progress)) -> Result<Reply, Failure> {
-        let body = responses::body(request, &self.model, request.effort.unwrap_or(self.effort));
+        let body = [responses::body, chat::body, anthropic::body][self.endpoint.api as usize](
+            request,
+            &self.endpoint.model,
+            request.effort.unwrap_or(self.endpoint.effort),
+        );
         for attempt in 1.. {
             let (reason, asked) = match self.attempt(body.clone(), &mut progress).await {
                 Err(Failure::Transient { reason, wait }) => (reason, wait),
@@ -150,7 +129,7 @@ impl Client {
                 )));
             }
             if attempt > RETRIES {
-                let url = &self.base_url;
+                let url = &self.endpoint.base_url;
                 return Err(Failure::Final(format!(
                     "{url} failed {attempt} times ({reason}); check the connection, or try again later."
                 )));
@@ -164,19 +143,29 @@ impl Client {
 
     async fn attempt(&self, body: String, progress: &mut impl FnMut(Progress)) -> Result<Reply, Failure> {
         let http = self.http.get_or_try_init(|| async { self.build_http() }).await.map_err(error::from_transport)?;
-        let mut post = http.post(format!("{}/responses", self.base_url)).body(body);
-        post = post.header("content-type", "application/json").header("accept", "text/event-stream");
-        if let Some(key) = &self.api_key {
-            post = post.bearer_auth(key);
-        }
+        let Endpoint { api, base_url, model, key, key_variable, .. } = &self.endpoint;
+        let (path, subject) =
+            (["responses", "chat/completions", "messages"][*api as usize], Subject { model, key_variable });
+        let post = http
+            .post(format!("{base_url}/{path}"))
+            .body(body)
+            .header("content-type", "application/json")
+            .header("accept", "text/event-stream");
+        let post = match api {
+            Api::Anthropic => key
+                .iter()
+                .fold(post, |post, key| post.header("x-api-key", key))
+                .header("anthropic-version", anthropic::VERSION),
+            _ => key.iter().fold(post, reqwest::RequestBuilder::bearer_auth),
+        };
         let sent = tokio::time::timeout(self.idle, post.send()).await.map_err(|_| error::silent(self.idle))?;
         let response = sent.map_err(error::from_transport)?;
         let content_type = response.headers().get("content-type").and_then(|value| value.to_str().ok());
         if !response.status().is_success() || content_type.is_some_and(|kind| !kind.contains("event-stream")) {
-            return Err(error::from_response(response, &self.model).await);
+            return Err(error::from_response(response, subject).await);
         }
-        let mut reply = responses::read(sse::events(response.bytes_stream(), self.idle), &self.model, progress).await?;
-        reply.usage.cost_usd = cost(&self.model, &reply.usage);
+        let mut reply = read(*api, sse::events(response.bytes_stream(), self.idle), subject, progress).await?;
+        reply.usage.cost_usd = cost(&self.endpoint, &reply.usage, reply.cache_writes);
         Ok(reply)
     }
 
@@ -185,7 +174,8 @@ impl Client {
             .user_agent(concat!("coder-tui/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(Duration::from_secs(20))
             .redirect(reqwest::redirect::Policy::none());
-        if crate::text::pattern!(r"^http://(localhost|127\.0\.0\.1|\[::1\])([:/]|$)").is_match(&self.base_url) {
+        if crate::text::pattern!(r"^http://(localhost|127\.0\.0\.1|\[::1\])([:/]|$)").is_match(&self.endpoint.base_url)
+        {
             builder = builder.no_proxy().tls_certs_only([]);
         }
         builder.build()

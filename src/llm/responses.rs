@@ -6,7 +6,7 @@ use futures::{Stream, StreamExt};
 use serde_json::{Value, json};
 
 use super::error::{self, Failure};
-use super::{Call, Item, Progress, Reply, Request, ToolSpec};
+use super::{Call, Item, Progress, Reply, Request, ToolSpec, string};
 use crate::config::Effort;
 use crate::protocol::Usage;
 
@@ -25,36 +25,46 @@ pub fn body(request: &Request, model: &str, effort: Effort) -> String {
         body["tool_choice"] = json!("auto");
         body["parallel_tool_calls"] = json!(true);
     }
-    body["input"] = request.history.iter().map(input_item).collect();
+    body["input"] = request.history.iter().flat_map(input_items).collect();
     body.to_string()
 }
 
 fn tool(spec: &ToolSpec) -> Value {
-    let (name, description) = (spec.name, spec.description);
+    let (name, description) = (&spec.name, &spec.description);
     match spec.grammar {
+        _ if name == super::HOSTED_SEARCH => json!({"type": name}),
         Some(grammar) => json!({
             "type": "custom", "name": name, "description": description,
             "format": {"type": "grammar", "syntax": "lark", "definition": grammar},
         }),
         None => {
-            json!({"type": "function", "name": name, "description": description, "strict": true, "parameters": spec.parameters})
+            json!({"type": "function", "name": name, "description": description, "strict": spec.is_strict, "parameters": spec.parameters})
         }
     }
 }
 
-fn input_item(item: &Item) -> Value {
-    match item {
+fn input_items(item: &Item) -> Vec<Value> {
+    vec![match item {
         Item::User(text) | Item::Note(text) | Item::Standing(text) => json!({"role": "user", "content": text}),
+        Item::Image { media_type, base64 } => {
+            json!({"role": "user", "content": [{"type": "input_image", "image_url": format!("data:{media_type};base64,{base64}"), "detail": "auto"}]})
+        }
         Item::Responses(item) => item.clone(),
         Item::Result { call_id, freeform, output } => {
-            let kind = if *freeform { "custom_tool_call_output" } else { "function_call_output" };
-            json!({"type": kind, "call_id": call_id, "output": output})
+            json!({"type": if *freeform { "custom_tool_call_output" } else { "function_call_output" }, "call_id": call_id, "output": output})
         }
-    }
-}
-
-fn string(value: &Value) -> String {
-    value.as_str().unwrap_or_default().to_owned()
+        Item::Chat(_) | Item::Anthropic(_) => {
+            let calls = item.calls().into_iter().map(
+                |call| json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.input}),
+            );
+            return Some(item.words())
+                .filter(|text| !text.is_empty())
+                .map(|text| json!({"role": "assistant", "content": text}))
+                .into_iter()
+                .chain(calls)
+                .collect();
+        }
+    }]
 }
 
 pub fn text_in(item: &Value) -> String {
@@ -73,7 +83,7 @@ pub fn call_in(item: &Value) -> Option<Call> {
 
 pub async fn read(
     events: impl Stream<Item = Result<Value, Failure>>,
-    model: &str,
+    subject: error::Subject<'_>,
     progress: &mut impl FnMut(Progress),
 ) -> Result<Reply, Failure> {
     let mut events = std::pin::pin!(events);
@@ -94,6 +104,11 @@ pub async fn read(
                 if let Some(at) = open.iter().position(|index| *index == event["output_index"]) {
                     open.remove(at);
                 }
+                let searched = ["query", "url"]
+                    .into_iter()
+                    .find_map(|field| event["item"]["action"][field].as_str())
+                    .filter(|_| event["item"]["type"] == "web_search_call");
+                searched.into_iter().for_each(|what| progress(Progress::Searched(what.to_owned())));
                 done.insert((event["output_index"].as_u64().unwrap_or(0), done.len()), event["item"].take());
             }
             "output_text.delta" | "refusal.delta" => progress(Progress::Text(string(&event["delta"]))),
@@ -104,8 +119,8 @@ pub async fn read(
             "reasoning_summary_part.added" if has_reasoning => progress(Progress::Reasoning("\n\n".to_owned())),
             "completed" if !open.is_empty() => return Err(error::transient("the reply ended inside an item")),
             "completed" | "incomplete" => return Ok(reply(done.into_values().collect(), &event)),
-            "failed" => return Err(error::classify(&event["response"]["error"], None, model)),
-            "error" => return Err(error::classify(event.get("error").unwrap_or(&event), None, model)),
+            "failed" => return Err(error::classify(&event["response"]["error"], None, subject)),
+            "error" => return Err(error::classify(event.get("error").unwrap_or(&event), None, subject)),
             _ => {}
         }
     }
@@ -135,86 +150,7 @@ fn reply(mut items: Vec<Value>, end: &Value) -> Reply {
             output_tokens: tokens("/output_tokens"),
             cost_usd: None,
         },
+        cache_writes: 0,
         incomplete,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::time::Duration;
-
-    use super::*;
-
-    async fn read_bytes(bytes: &[u8]) -> (Result<Reply, Failure>, Vec<Progress>) {
-        let chunks = futures::stream::iter(bytes.chunks(7).map(Ok));
-        let mut seen = Vec::new();
-        let events = crate::llm::sse::events(chunks, Duration::from_secs(5));
-        (read(events, "m", &mut |progress| seen.push(progress)).await, seen)
-    }
-
-    #[tokio::test]
-    async fn a_bom_a_bad_byte_and_a_missing_last_blank_line_lose_nothing() {
-        let stream = b"\xef\xbb\xbf: hi\r\n\r\ndata: {\"type\":\"response.output_text.delta\",\"delta\":\"a\xffb\"}\n\ndata: {\"type\":\"response.completed\"}";
-        let (reply, seen) = read_bytes(stream).await;
-        assert!(reply.is_ok());
-        assert_eq!(seen, [Progress::Text("a\u{fffd}b".to_owned())]);
-    }
-
-    #[tokio::test]
-    async fn an_unclosed_item_counts_as_cut() {
-        let stream = b"data: {\"type\":\"response.output_item.added\",\"output_index\":0,\"item\":{}}\n\ndata: {\"type\":\"response.completed\"}\n\n";
-        assert!(matches!(read_bytes(stream).await.0, Err(Failure::Transient { .. })));
-    }
-
-    #[tokio::test]
-    async fn a_flat_rate_limit_inside_the_stream_gives_its_wait() {
-        let stream = b"data: {\"type\":\"error\",\"code\":\"rate_limit_exceeded\",\"message\":\"Please try again in 1.5s.\"}\n\n";
-        let Err(Failure::Transient { wait, .. }) = read_bytes(stream).await.0 else { panic!("not transient") };
-        assert_eq!(wait, Some(Duration::from_millis(1500)));
-    }
-
-    #[tokio::test]
-    #[ignore = "needs the recorded streams in ../shared"]
-    async fn recorded_streams_read_as_the_official_sdk_reads_them() {
-        let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/recorded");
-        let all: BTreeMap<String, Value> =
-            serde_json::from_slice(&std::fs::read(folder.join("expected.json")).unwrap()).unwrap();
-        let recorded: Vec<_> = all.iter().filter(|(name, _)| name.starts_with("responses-")).collect();
-        assert!(recorded.len() >= 8);
-        for (name, expected) in recorded {
-            let (reply, seen) = read_bytes(&std::fs::read(folder.join(name)).unwrap()).await;
-            if expected["stop"] == "failed" {
-                assert!(matches!(reply, Err(Failure::Final(advice)) if advice.contains("quota")), "{name}");
-                continue;
-            }
-            let reply = reply.unwrap();
-            let reasoning: String = seen
-                .iter()
-                .filter_map(|p| if let Progress::Reasoning(text) = p { Some(text.as_str()) } else { None })
-                .collect();
-            let runnable =
-                expected["tool_calls"].as_array().unwrap().iter().filter(|call| call["status"] == "completed");
-            let calls: Vec<_> = runnable
-                .map(|call| json!([call["id"], call["name"], call["arguments"], call["kind"] == "custom"]))
-                .collect();
-            assert_eq!(
-                reply.calls.iter().map(|c| json!([c.id, c.name, c.input, c.freeform])).collect::<Vec<_>>(),
-                calls,
-                "{name}"
-            );
-            assert_eq!(
-                json!([reply.text, reasoning, reply.incomplete]),
-                json!([expected["text"], expected["reasoning"], expected["incomplete_reason"]]),
-                "{name}"
-            );
-            assert_eq!(
-                json!([reply.usage.input_tokens, reply.usage.output_tokens]),
-                json!([expected["usage"]["input_tokens"], expected["usage"]["output_tokens"]]),
-                "{name}"
-            );
-            let sealed =
-                reply.items.iter().filter(|item| matches!(item, Item::Responses(item) if item["type"] == "reasoning"));
-            assert_eq!(sealed.count(), expected["encrypted_content_sha256"].as_array().unwrap().len(), "{name}");
-        }
     }
 }

@@ -29,3 +29,24 @@ fn make_strict(schema: &mut schemars::Schema) {
         schema.insert("properties".to_owned(), properties);
     }
 }
+
+/// The usual form, in which an optional argument is left out. Small models and their servers cope better with it.
+pub fn relaxed(tool: &super::ToolSpec) -> Value {
+    let mut schema = tool.parameters.clone();
+    let mut required = Vec::new();
+    for (name, property) in
+        schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten().filter(|_| tool.is_strict)
+    {
+        match property["type"].as_array().and_then(|types| types.first().cloned()) {
+            Some(own_type) => property["type"] = own_type,
+            None => required.push(name.clone()),
+        }
+        property
+            .get_mut("enum")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .for_each(|values| values.retain(|value| !value.is_null()));
+    }
+    tool.is_strict.then(|| schema["required"] = required.into());
+    schema
+}

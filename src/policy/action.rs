@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use super::Outside;
 use crate::config::Access;
 use crate::shell::{self, Hazard, Part, Reach, Script, Touch, Word};
 use crate::workspace::{Workspace, follow_links, follow_parent_links, kinds};
@@ -28,6 +29,7 @@ pub struct Action {
     /// A check that the user named.
     pub is_users_check: bool,
     pub runs_download: bool,
+    pub outside: Option<Outside>,
 }
 
 #[derive(Debug)]
@@ -59,6 +61,8 @@ pub struct FileUse {
     /// The program that uses it, and the word that names it. None for a tool's own use or a redirection.
     pub by: Option<(usize, String)>,
     pub opening: Opening,
+    /// Changed, ignored, and no build's cache.
+    pub is_ignored: bool,
 }
 
 /// What the sandbox must give up for a confirmed use of a file.
@@ -79,6 +83,10 @@ pub struct Examiner<'a> {
 }
 
 impl Action {
+    pub fn outside(what: Outside) -> Self {
+        Self { outside: Some(what), ..Self::default() }
+    }
+
     pub fn is_read_only(&self) -> bool {
         let only_reads = self.programs.iter().all(|program| program.class == Class::ReadOnly)
             && self.files.iter().all(|file| file.access == Access::Read);
@@ -225,6 +233,7 @@ impl Examiner<'_> {
             alias,
             concern,
             by: None,
+            is_ignored: true,
             opening: Opening::Nothing,
         };
         (touch == Touch::Delete).then_some(unknown).into_iter().collect()
@@ -287,7 +296,17 @@ impl Examiner<'_> {
             }
         };
         let concern = concern.map(|why| format!("it {verb} {name}, {why}"));
-        FileUse { access, alias: workspace.show(&follow_parent_links(named)), path, name, concern, by: None, opening }
+        let is_ignored = access != Access::Read && workspace.is_ignored(&path) && !self.is_disposable(&path);
+        FileUse {
+            access,
+            is_ignored,
+            alias: workspace.show(&follow_parent_links(named)),
+            path,
+            name,
+            concern,
+            by: None,
+            opening,
+        }
     }
 
     /// Absent, a build's cache, or made by this session alone.

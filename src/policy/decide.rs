@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::Bounds;
 use super::action::{Action, Class, FileUse, Needs, Opening, Program};
 use crate::config::{Access, Rule, RuleEntry, Rules, Source};
 use crate::exec::Confinement;
@@ -15,6 +16,7 @@ pub struct Situation<'a> {
     pub has_sandbox: bool,
     /// Whether a person can be asked.
     pub attended: bool,
+    pub bounds: &'a Bounds,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,10 +40,15 @@ pub struct Decision {
 
 pub fn decide(action: &Action, situation: Situation) -> Decision {
     let judge = Judge { action, rules: situation.rules };
-    let (ruling, reason) = judge.rule(situation);
+    let (ruling, reason) =
+        action.outside.as_ref().map_or_else(|| judge.rule(situation), |outside| outside.rule(situation));
     // A prompt grants a command together with what it evidently needs.
     let generous = situation.mode == Mode::Bypass || matches!(ruling, Ruling::Ask | Ruling::Confirm);
-    Decision { ruling, reason, confinement: judge.confinement(generous) }
+    let confinement = judge.confinement(generous);
+    let excess =
+        situation.bounds.exceeded_by(action, &confinement, situation.has_sandbox).filter(|_| ruling != Ruling::Deny);
+    let (ruling, reason) = excess.map_or((ruling, reason), |why| (Ruling::Deny, why));
+    Decision { ruling, reason, confinement }
 }
 
 struct Judge<'a> {
@@ -291,6 +298,17 @@ impl Judge<'_> {
             network: *needs == Some(Needs::Network) || (generous && wants_network) || self.is_granted(network_words),
             unsandboxed: unsandboxed || *needs == Some(Needs::Unsandboxed) || self.is_granted(unsandboxed_words),
             hidden: Vec::new(),
+            protected: self
+                .rules
+                .denying()
+                .filter_map(|entry| {
+                    if let Rule::Path(Access::Edit, glob) = &entry.rule {
+                        Some(glob.glob().glob().into())
+                    } else {
+                        None
+                    }
+                })
+                .collect(),
             also_writable: files.iter().filter_map(writable).collect(),
             revealed: files
                 .iter()

@@ -1,6 +1,7 @@
 //! Who may do what. An [`Action`] gathers the facts; [`decide`] is a pure function of them.
 
 mod action;
+mod bounds;
 mod cooldown;
 mod decide;
 mod edits;
@@ -11,6 +12,7 @@ mod suggest;
 mod table;
 
 pub use action::{Action, Examiner, Needs};
+pub use bounds::{Bounds, Outside};
 pub use cooldown::Cooldown;
 pub use decide::{Decision, Ruling, Situation, decide};
 pub use edits::largeness;

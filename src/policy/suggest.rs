@@ -8,6 +8,9 @@ use crate::text::pattern;
 
 /// Empty if no such rules exist.
 pub fn rules_for(action: &Action, situation: Situation) -> Vec<String> {
+    if let Some(outside) = &action.outside {
+        return vec![outside.own_rule()];
+    }
     let is_allowed = |texts: &[String]| {
         let mut rules = situation.rules.clone();
         texts.iter().all(|text| rules.add(text, true, Source::Session).is_ok())

@@ -88,6 +88,29 @@ impl FileDiff {
         self.hunks.iter().map(&mut tick).collect()
     }
 
+    /// In the V4A form that `apply_patch` takes.
+    pub fn to_patch(&self) -> String {
+        let line = |line: &DiffLine| match line.sign {
+            Sign::Note => {
+                line.text.strip_prefix("Rename to ").map(|to| format!("*** Move to: {to}\n")).unwrap_or_default()
+            }
+            sign => format!("{}{}\n", sign.symbol(), line.text),
+        };
+        let hunk = |hunk: &Hunk| {
+            let opens = self.state == FileState::Modified && hunk.lines.iter().any(|line| line.sign != Sign::Note);
+            format!("{}{}", if opens { "@@\n" } else { "" }, hunk.lines.iter().map(line).collect::<String>())
+        };
+        match self.state {
+            FileState::Deleted => format!("*** Delete File: {}\n", self.path),
+            state => format!(
+                "*** {} File: {}\n{}",
+                if state == FileState::Added { "Add" } else { "Update" },
+                self.path,
+                self.hunks.iter().map(hunk).collect::<String>()
+            ),
+        }
+    }
+
     /// `src/cart.py +2 −1`
     pub fn headline(&self) -> String {
         let state = match self.state {

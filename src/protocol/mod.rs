@@ -50,6 +50,14 @@ pub enum Command {
     },
     Compact,
     ShowContext,
+    /// What followed `/model`, or `/effort`.
+    SwitchModel {
+        words: String,
+        is_effort: bool,
+    },
+    Remember(String),
+    /// One of those in `Event::Commands`, with what followed it.
+    Custom(String, String),
     Quit,
 }
 
@@ -120,6 +128,8 @@ pub enum Event {
         text: String,
     },
     Files(Vec<String>),
+    /// Further slash commands, each with its description.
+    Commands(Vec<(String, String)>),
     /// The conversation now ends before its turn of this index.
     Rewound(usize),
     /// With the context's tokens.

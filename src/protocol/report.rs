@@ -25,6 +25,10 @@ pub struct Report {
     pub refused: Vec<String>,
     pub risks: Vec<String>,
     pub repair_attempts: Vec<RepairAttempt>,
+    /// The patches of a profile that may only propose them.
+    pub proposed_patches: Vec<String>,
+    /// The turn ended because the provider, or the disk, failed.
+    pub provider_failed: bool,
     pub usage: Usage,
     pub session: String,
 }
@@ -155,6 +159,13 @@ impl Report {
             [] => "No files changed.".to_owned(),
             files => format!("Changed: {}", crate::text::list(files, 30)),
         });
+
+        summary.extend(
+            self.proposed_patches
+                .iter()
+                .flat_map(|patch| std::iter::once("Proposed, and not applied:").chain(patch.lines()))
+                .map(str::to_owned),
+        );
 
         let mut validation = vec![format!("Verdict: {}. {}", self.verdict.words(), self.validation)];
         for check in &self.checks {

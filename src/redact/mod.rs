@@ -109,9 +109,13 @@ impl Redactor {
                 return true;
             }
             serde_json::Value::Array(items) => items.iter_mut().collect(),
-            serde_json::Value::Object(fields) => {
-                fields.iter_mut().filter(|(key, _)| *key != "encrypted_content").map(|(_, field)| field).collect()
-            }
+            serde_json::Value::Object(fields) => fields
+                .iter_mut()
+                .filter(|(key, _)| {
+                    !["encrypted_content", "signature", "base64", "extra_content"].contains(&key.as_str())
+                })
+                .map(|(_, field)| field)
+                .collect(),
             _ => Vec::new(),
         };
         parts.into_iter().map(|part| usize::from(self.mask_json(part))).sum::<usize>() > 0

@@ -25,6 +25,8 @@ pub fn of_turn(session: &str, entries: &[Entry]) -> Report {
                 Fact::Refused(what) => add(&mut report.refused, [what]),
                 Fact::Risk(what) => add(&mut report.risks, [what]),
                 Fact::Blocker(what) => add(&mut report.blockers, [what]),
+                Fact::ProviderFailed(why) => (_, report.provider_failed) = (add(&mut report.blockers, [why]), true),
+                Fact::Proposed(patch) => report.proposed_patches.push(patch),
                 Fact::Stopped(why) => add(&mut stops, [why]),
                 Fact::Repair(attempt) => report.repair_attempts.push(attempt),
                 Fact::Validated { verdict, explanation, checks } => {

@@ -17,6 +17,10 @@ pub struct Blobs {
 }
 
 impl Hash {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
     pub fn of(bytes: &[u8]) -> Self {
         Self(blake3::hash(bytes).to_hex()[..32].to_owned())
     }

@@ -29,6 +29,8 @@ pub enum Entry {
     Answered(PromptId, Answer),
     /// Something that the model was sent, or sent itself.
     Item(Item),
+    /// The same, of a sub-agent.
+    Delegated(Item),
     /// The model's history was cut back to this many items.
     Truncated(usize),
     /// The model's history was rewritten as this, by a compaction or after a crash.
@@ -59,6 +61,8 @@ pub enum Fact {
     Refused(String),
     Risk(String),
     Blocker(String),
+    ProviderFailed(String),
+    Proposed(String),
     /// A limit ran out, or the model was stopped in a loop.
     Stopped(String),
     Repair(RepairAttempt),

@@ -108,7 +108,7 @@ pub fn run(args: &Args, reader: &Reader) -> Result<Observation, String> {
         "[{summary}.{}]",
         if is_partial { " The workspace is too large to index whole; use search too." } else { "" }
     ));
-    Ok(Observation { text: texts.join("\n"), summary, sights })
+    Ok(Observation { images: Vec::new(), text: texts.join("\n"), summary, sights })
 }
 
 fn excerpt(path: &Path, passage: &Passage, reader: &Reader) -> Option<(String, Sight)> {

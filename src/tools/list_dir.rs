@@ -41,5 +41,5 @@ pub fn run(args: &Args, path: &Path, reader: &Reader) -> Result<Observation, Str
         0 => {}
         more => text += &format!("[At least {more} more; list a subfolder.]"),
     }
-    Ok(Observation { text, summary: text::count(total, "item"), sights: Vec::new() })
+    Ok(Observation { images: Vec::new(), text, summary: text::count(total, "item"), sights: Vec::new() })
 }

@@ -2,14 +2,18 @@
 
 pub mod apply_patch;
 pub mod ask_user;
+pub mod delegate;
 pub mod edit_lines;
 pub mod find_code;
 pub mod list_dir;
+pub mod memory;
 pub mod read_file;
 pub mod read_output;
 pub mod search;
 pub mod shell;
+pub mod skill;
 pub mod update_plan;
+pub mod web;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -18,7 +22,8 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
-use crate::llm::{Call, ToolSpec, strict_schema};
+use crate::config::Profile;
+use crate::llm::{Call, Item, ToolSpec, strict_schema};
 use crate::redact::Redactor;
 use crate::text;
 use crate::workspace::Workspace;
@@ -31,6 +36,12 @@ pub enum Request {
     ApplyPatch(String),
     EditLines(edit_lines::Args),
     Shell(shell::Args),
+    Delegate(delegate::Args),
+    Skill(skill::Args),
+    Memory(memory::Args),
+    Fetch(web::Fetch),
+    PackageSearch(web::PackageSearch),
+    Mcp(serde_json::Map<String, serde_json::Value>),
 }
 
 /// A call that only reads files.
@@ -60,6 +71,8 @@ pub struct Observation {
     /// A few words for the user.
     pub summary: String,
     pub sights: Vec<Sight>,
+    /// Sent after the results, as no provider takes them inside one.
+    pub images: Vec<Item>,
 }
 
 /// Lines of a file, from 0, that the model was shown.
@@ -72,26 +85,44 @@ pub struct Sight {
 }
 
 fn spec<Args: JsonSchema>(name: &'static str, description: &'static str) -> ToolSpec {
-    ToolSpec { name, description, parameters: strict_schema::<Args>(), grammar: None }
+    ToolSpec {
+        name: name.to_owned(),
+        description: description.to_owned(),
+        parameters: strict_schema::<Args>(),
+        is_strict: true,
+        grammar: None,
+    }
 }
 
 pub fn specs() -> Vec<ToolSpec> {
-    vec![
-        read_file::spec(),
-        list_dir::spec(),
-        search::spec(),
-        find_code::spec(),
-        read_output::spec(),
+    let observing = [read_file::spec(), list_dir::spec(), search::spec(), find_code::spec(), read_output::spec()];
+    let acting = [
         update_plan::spec(),
         ask_user::spec(),
         apply_patch::spec(),
         edit_lines::spec(),
         shell::spec(),
-    ]
+        delegate::spec(),
+        skill::spec(),
+        memory::spec(),
+    ];
+    observing.into_iter().chain(acting).chain(web::specs()).collect()
 }
 
-pub fn names() -> Vec<String> {
-    specs().iter().map(|spec| spec.name.to_owned()).collect()
+/// The first of `names` that is no tool, and what to say of it.
+pub fn unknown<'a>(names: &'a [String]) -> Option<(&'a str, String)> {
+    let known: Vec<String> = specs().into_iter().map(|spec| spec.name).collect();
+    let name = names.iter().find(|name| !known.contains(name) && !name.starts_with("mcp__"))?;
+    Some((name, format!("there is no tool `{name}`; the tools are {}", known.join(", "))))
+}
+
+pub fn with_known_tools(profile: Profile) -> anyhow::Result<Profile> {
+    profile
+        .tools
+        .as_deref()
+        .and_then(unknown)
+        .map_or(Ok(()), |(name, fault)| Err(profile.fault(name, &fault)))
+        .map(|()| profile)
 }
 
 fn arguments<Args: DeserializeOwned>(call: &Call) -> Result<Args, String> {
@@ -102,7 +133,7 @@ fn arguments<Args: DeserializeOwned>(call: &Call) -> Result<Args, String> {
 
 /// The error is for the model to act on.
 pub fn parse(call: &Call, offered: &[ToolSpec]) -> Result<Request, String> {
-    let names: Vec<&str> = offered.iter().map(|spec| spec.name).collect();
+    let names: Vec<&str> = offered.iter().map(|spec| spec.name.as_str()).collect();
     Ok(match names.iter().find(|name| **name == call.name).copied() {
         Some("read_file") => Request::Observe(Observer::ReadFile(arguments(call)?)),
         Some("list_dir") => Request::Observe(Observer::ListDir(arguments(call)?)),
@@ -114,6 +145,12 @@ pub fn parse(call: &Call, offered: &[ToolSpec]) -> Result<Request, String> {
         Some("apply_patch") if call.freeform => Request::ApplyPatch(call.input.clone()),
         Some("apply_patch") => Request::ApplyPatch(arguments::<apply_patch::Args>(call)?.input),
         Some("edit_lines") => Request::EditLines(arguments(call)?),
+        Some("delegate") => Request::Delegate(arguments(call)?),
+        Some("skill") => Request::Skill(arguments(call)?),
+        Some("memory") => Request::Memory(arguments(call)?),
+        Some("web_fetch") => Request::Fetch(arguments(call)?),
+        Some("package_search") => Request::PackageSearch(arguments(call)?),
+        Some(name) if name.starts_with("mcp__") => Request::Mcp(arguments(call)?),
         Some("shell") => Request::Shell(arguments(call)?),
         _ => {
             return Err(format!(

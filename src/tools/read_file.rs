@@ -1,15 +1,18 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Observation, Reader, Sight};
 use crate::context::paging;
 use crate::edit::{Document, LARGEST_FILE};
-use crate::llm::ToolSpec;
+use crate::llm::{Item, ToolSpec};
 use crate::text::{self, pattern};
 
+/// In base64, this is the most that every provider takes.
+const LARGEST_IMAGE: usize = 3_900_000;
 const OUTLINE_LINES: usize = 80;
 
 #[derive(Deserialize, JsonSchema)]
@@ -23,11 +26,23 @@ pub struct Args {
 }
 
 pub fn spec() -> ToolSpec {
-    super::spec::<Args>("read_file", "Read a text file with line numbers, a page at a time.")
+    super::spec::<Args>("read_file", "Read a text file with line numbers, a page at a time; or view an image.")
 }
 
 pub fn run(args: &Args, path: &Path, reader: &Reader) -> Result<Observation, String> {
     let bytes: Arc<[u8]> = text::read_bytes(path, LARGEST_FILE).map_err(|error| error.to_string())?.into();
+    if let Some(media_type) = image_type(&bytes) {
+        if bytes.len() > LARGEST_IMAGE {
+            return Err(format!("the image is over the limit of {}", text::size(LARGEST_IMAGE as u64)));
+        }
+        let image = Item::Image { media_type: media_type.to_owned(), base64: BASE64_STANDARD.encode(&bytes) };
+        return Ok(Observation {
+            text: "[The image follows.]".to_owned(),
+            summary: "image".to_owned(),
+            sights: Vec::new(),
+            images: vec![image],
+        });
+    }
     let document =
         Document::parse(&bytes).ok_or_else(|| format!("it is binary data ({})", text::size(bytes.len() as u64)))?;
     let lines = document.shown(reader.redactor);
@@ -54,9 +69,20 @@ pub fn run(args: &Args, path: &Path, reader: &Reader) -> Result<Observation, Str
         _ => text::count(lines.len(), "line"),
     };
     Ok(Observation {
+        images: Vec::new(),
         text,
         summary,
         sights: vec![Sight { path: path.to_owned(), bytes, lines: page.lines, is_deliberate: true }],
+    })
+}
+
+fn image_type(bytes: &[u8]) -> Option<&'static str> {
+    Some(match bytes {
+        [0x89, b'P', b'N', b'G', ..] => "image/png",
+        [0xff, 0xd8, 0xff, ..] => "image/jpeg",
+        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => "image/gif",
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "image/webp",
+        _ => return None,
     })
 }
 

@@ -54,6 +54,9 @@ pub struct App {
     pub search: Option<Composer>,
     pub menu: Option<Menu>,
     pub history: History,
+    /// The slash commands that are not built in, with their descriptions.
+    pub own_commands: Vec<(String, String)>,
+    board: Box<dyn Fn() -> anyhow::Result<String>>,
     pub files: Option<Vec<String>>,
     /// Sent during a turn, and not yet taken up.
     pub queued: Vec<String>,
@@ -71,12 +74,16 @@ pub struct App {
 }
 
 impl App {
-    pub fn new(settings: &Settings, keys: Keys, commands: mpsc::UnboundedSender<Command>) -> Self {
+    pub fn new(settings: &Settings, keys: Keys, board: super::Board, commands: mpsc::UnboundedSender<Command>) -> Self {
         Self {
             keys,
             commands,
             effects: Vec::new(),
-            state: SessionState { model: settings.model.clone(), mode: settings.mode, ..SessionState::default() },
+            state: SessionState {
+                model: settings.endpoint.model.clone(),
+                mode: settings.mode,
+                ..SessionState::default()
+            },
             usage: None,
             activity: None,
             is_in_turn: false,
@@ -91,6 +98,11 @@ impl App {
             search: None,
             menu: None,
             history: History::new(settings.launch.home.workspace(&settings.root).join("prompts.json")),
+            own_commands: Vec::new(),
+            board: Box::new({
+                let settings = settings.clone();
+                move || board(&settings)
+            }),
             files: None,
             queued: Vec::new(),
             focus: Pane::Conversation,
@@ -136,6 +148,7 @@ impl App {
             Event::State(state) => self.state = state,
             Event::Usage { total, context_percent } => self.usage = Some((total, context_percent)),
             Event::Resumed => (self.activity, self.is_in_turn, self.effects) = (None, false, Vec::new()),
+            Event::Commands(commands) => self.own_commands = commands,
             Event::Plan(plan) => self.plan = plan,
             Event::Unsent(text) => {
                 self.queued.clear();
@@ -227,12 +240,19 @@ impl App {
     }
 
     pub fn show_help(&mut self) {
-        let commands: String = slash::COMMANDS.iter().map(|(name, help, _)| format!("  /{name:29} {help}\n")).collect();
+        let commands: String = slash::all(self).map(|(name, help)| format!("  /{name:29} {help}\n")).collect();
         let prefixes = "In the composer, @ attaches a file, / runs a command and ! runs your own shell command.";
         self.viewer = Some(Viewer::Text(TextPane::from_top(
             "Help".to_owned(),
             format!("{prefixes}\n\n{}Commands\n{commands}", self.keys.help()),
         )));
+    }
+
+    pub fn show_board(&mut self) {
+        match (self.board)() {
+            Ok(board) => self.viewer = Some(Viewer::Text(TextPane::from_top("Features".to_owned(), board))),
+            Err(error) => self.notify(Level::Warning, format!("{error:#}")),
+        }
     }
 
     pub fn show_cost(&mut self) {

@@ -35,6 +35,15 @@ impl App {
                 format!("That paste is {size}, over the limit of {limit}. Save it to a file, and attach that with @."),
             );
         }
+        // A file dropped on the terminal arrives as its quoted path.
+        let is_image = |path: &String| {
+            text::pattern!(r"(?i)\.(png|jpe?g|gif|webp)$").is_match(path) && std::path::Path::new(path).is_file()
+        };
+        let spellings = [pasted.trim().trim_start_matches("file://").to_owned()]
+            .into_iter()
+            .chain(shlex::split(pasted).filter(|words| words.len() == 1).into_iter().flatten());
+        let mention = spellings.filter(|path| path.len() < 4096).find(is_image).map(|path| format!(" @\"{path}\" "));
+        let pasted = mention.as_deref().unwrap_or(pasted);
         let comment = self.dialogs.front_mut().and_then(|dialog| dialog.comment.as_mut());
         comment.or(self.search.as_mut()).unwrap_or(&mut self.composer).insert(pasted);
         self.typed_at = Some(Instant::now());
@@ -273,9 +282,7 @@ impl App {
                 Some(Menu::fuzzy(Source::Files, query, self.files.as_deref().unwrap_or_default()))
                     .filter(|menu| menu.selected().is_some())
             }
-            (_, Some((typed, _))) => {
-                Some(Menu::of_commands(typed, slash::COMMANDS.iter().map(|(name, help, _)| (*name, *help))))
-            }
+            (_, Some((typed, _))) => Some(Menu::of_commands(typed, slash::all(self))),
             _ => None,
         };
     }

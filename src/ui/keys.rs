@@ -197,3 +197,19 @@ impl Keys {
         self.0.chunk_by(|a, b| a.scope == b.scope).map(section).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rebound_key_must_exist_and_be_free() {
+        let rebound = |name: &str, keys: &str| {
+            Keys::new(&[(name.to_owned(), keys.to_owned())].into()).err().map(|error| format!("{error:#}"))
+        };
+        assert_eq!(rebound("apply", "Ctrl+Y f2"), None);
+        assert!(rebound("aply", "y").unwrap().contains("did you mean `apply`"));
+        assert!(rebound("apply", "n").unwrap().contains("same key"));
+        assert!(rebound("apply", "hyperspace").unwrap().contains("not a key"));
+    }
+}

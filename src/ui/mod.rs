@@ -13,8 +13,6 @@ mod render;
 pub mod setup;
 mod slash;
 mod terminal;
-#[cfg(test)]
-mod tests;
 mod theme;
 
 use std::time::Duration;
@@ -36,14 +34,23 @@ use crate::text;
 const FRAME: Duration = Duration::from_millis(16);
 const MOST_EVENTS_A_FRAME: usize = 20_000;
 
+/// Draws the feature list as text.
+pub type Board = fn(&Settings) -> Result<String>;
+
 /// Returns the exit code. `opening` is sent at once.
-pub async fn run(settings: &Settings, keys: Keys, connection: Connection, opening: Option<Command>) -> Result<u8> {
+pub async fn run(
+    settings: &Settings,
+    keys: Keys,
+    board: Board,
+    connection: Connection,
+    opening: Option<Command>,
+) -> Result<u8> {
     let Connection { commands, mut events } = connection;
     let mut signals =
         [signal(SignalKind::terminate())?, signal(SignalKind::hangup())?, signal(SignalKind::interrupt())?];
     theme::choose(settings)?;
     let mut screen = Screen::open(settings.look.mouse)?;
-    let mut app = App::new(settings, keys, commands);
+    let mut app = App::new(settings, keys, board, commands);
     opening.into_iter().for_each(|command| app.send(command));
     let (mut drawn_at, mut is_stale) = (Instant::now() - FRAME, true);
     let code = 'session: loop {

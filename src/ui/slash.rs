@@ -6,7 +6,7 @@ use crate::text;
 
 type Handler = fn(&mut App, String);
 
-pub const COMMANDS: &[(&str, &str, Handler)] = &[
+const COMMANDS: &[(&str, &str, Handler)] = &[
     ("help", "keys and commands", |app, _| app.show_help()),
     ("diff", "the last turn's changes; `/diff session` for all", |app, scope| {
         app.send(Command::Diff { whole_session: !scope.is_empty() })
@@ -23,6 +23,12 @@ pub const COMMANDS: &[(&str, &str, Handler)] = &[
         app.show_cost();
         app.send(Command::ShowContext);
     }),
+    ("model", "switch the model or the provider", |app, words| {
+        app.send(Command::SwitchModel { words, is_effort: false })
+    }),
+    ("effort", "how hard the model reasons", |app, words| app.send(Command::SwitchModel { words, is_effort: true })),
+    ("remember", "keep a note for later sessions", |app, text| app.send(Command::Remember(text))),
+    ("features", "the feature board", |app, _| app.show_board()),
     ("permissions", "see and change the rules", |app, words| app.send(Command::Permissions(words))),
     ("trust", "apply this project's own settings", |app, _| app.send(Command::Trust)),
     ("jobs", "see or stop background commands", |app, _| app.send(Command::Jobs)),
@@ -40,14 +46,25 @@ pub fn parse(draft: &str) -> Option<(&str, &str)> {
     (!name.contains(['/', '.'])).then_some((name, rest.trim()))
 }
 
+pub fn all(app: &App) -> impl Iterator<Item = (&str, &str)> {
+    COMMANDS
+        .iter()
+        .map(|(name, help, _)| (*name, *help))
+        .chain(app.own_commands.iter().map(|(name, help)| (name.as_str(), help.as_str())))
+}
+
 /// Returns whether there is such a command.
 pub fn run(app: &mut App, name: &str, rest: &str) -> bool {
-    let Some((_, _, handler)) = COMMANDS.iter().find(|(known, ..)| known.eq_ignore_ascii_case(name)) else {
-        let nearest = text::nearest(name, COMMANDS.iter().map(|(name, ..)| *name))
-            .map_or("/help lists them.".to_owned(), |name| format!("did you mean /{name}?"));
-        app.notify(Level::Warning, format!("There is no command /{name}; {nearest}"));
-        return false;
-    };
-    handler(app, rest.to_owned());
-    true
+    let name = name.to_lowercase();
+    let is_known = all(app).any(|(known, _)| known == name);
+    match COMMANDS.iter().find(|(known, ..)| *known == name) {
+        Some((_, _, handler)) => handler(app, rest.to_owned()),
+        None if is_known => app.send(Command::Custom(name, rest.to_owned())),
+        None => {
+            let nearest = text::nearest(&name, all(app).map(|(name, _)| name))
+                .map_or("/help lists them.".to_owned(), |name| format!("did you mean /{name}?"));
+            app.notify(Level::Warning, format!("There is no command /{name}; {nearest}"));
+        }
+    }
+    is_known
 }

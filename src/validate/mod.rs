@@ -61,7 +61,7 @@ impl Check {
     }
 
     /// The user's word is enough for any command to count as a test.
-    fn users(workspace: &Workspace, command: &str) -> Self {
+    pub fn users(workspace: &Workspace, command: &str) -> Self {
         let unknown = || Self::found(workspace, &workspace.root, command, Stage::Test);
         Self { is_users: true, ..Self::written(workspace, &workspace.root, command).unwrap_or_else(unknown) }
     }

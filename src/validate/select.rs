@@ -40,11 +40,8 @@ pub fn redefines_checks(edit: &FileEdit) -> bool {
     defines.is_match(&edit.path.to_string_lossy()) && naming(edit.before.text()) != naming(edit.after.text())
 }
 
-/// The commands that the model is told of at the start.
-pub fn at_root(workspace: &Workspace) -> Vec<String> {
-    let checks =
-        if workspace.is_home() { Vec::new() } else { package::checks(workspace, &workspace.root, false).checks };
-    checks.into_iter().map(|check| check.command).collect()
+pub fn at_root(workspace: &Workspace) -> Vec<Check> {
+    if workspace.is_home() { Vec::new() } else { package::checks(workspace, &workspace.root, false).checks }
 }
 
 /// The user's checks replace the repository's, unless the breadth is exhaustive. The plan's only add.

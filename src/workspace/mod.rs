@@ -3,6 +3,7 @@
 pub mod git;
 pub mod instructions;
 pub mod kinds;
+pub mod library;
 pub mod overview;
 mod watch;
 
@@ -98,6 +99,18 @@ impl Workspace {
     pub fn is_set_aside(&self, path: &Path, is_dir: bool) -> bool {
         path.ends_with(".git")
             || (is_dir && (kinds::is_rebuildable(path) || self.own_folders.iter().any(|own| own == path)))
+    }
+
+    /// Whether undo has no copy of what is at this path in the workspace, for an ignore rule.
+    pub fn is_ignored(&self, path: &Path) -> bool {
+        let relative =
+            path.strip_prefix(&self.root).ok().filter(|relative| !relative.as_os_str().is_empty() && path.exists());
+        relative.is_some_and(|relative| {
+            self.walker(&self.root)
+                .build_matchers()
+                .iter_mut()
+                .any(|ignore| ignore.matched(relative, path.is_dir()).is_ignore())
+        })
     }
 
     /// The first `limit` files, relative to the root.

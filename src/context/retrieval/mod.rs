@@ -12,7 +12,7 @@ use crate::embed::Embedder;
 const SATURATION: f32 = 1.2;
 const LENGTH_PENALTY: f32 = 0.75;
 /// The embeddings' part in a fused score.
-pub const MEANING: f32 = 0.5;
+pub const MEANING: f32 = 0.4;
 /// Passages past this rank by BM25 are never embedded, which bounds the background work.
 const MOST_EMBEDDED: usize = 20_000;
 

@@ -43,6 +43,8 @@ pub struct Confinement {
     pub revealed: Vec<PathBuf>,
     /// Secret and denied files of the workspace, which a sweep such as `grep -r` must not come across.
     pub hidden: Vec<PathBuf>,
+    /// What deny rules keep from being edited, relative to the workspace. A glob names no file, and is left to the policy.
+    pub protected: Vec<PathBuf>,
 }
 
 /// All that the supervisor needs to confine a command.
@@ -173,6 +175,7 @@ impl Sandbox {
         mark(true, confinement.also_writable.clone());
         mark(false, self.caches.iter().flat_map(caches::Cache::protected_parts).collect());
         mark(false, workspace.folders().flat_map(|folder| [folder.join(".git"), folder.join(".coder")]).collect());
+        mark(false, confinement.protected.iter().map(|path| workspace.root.join(path)).collect());
         if let Some(git) = &workspace.git {
             mark(confinement.writes_git, vec![git.dir.clone(), git.common.clone()]);
             mark(false, git.executable_settings());

@@ -124,6 +124,7 @@ fn card(report: &Report, width: u16) -> Vec<Line<'static>> {
         && report.contradiction.is_none()
         && report.risks.is_empty()
         && report.refused.is_empty()
+        && report.proposed_patches.is_empty()
     {
         let blockers = report
             .blockers

@@ -1,0 +1,165 @@
+//! What the model is given besides its own exchanges: its tools, the repository's facts, and the user's messages.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::session::Session;
+use crate::config::{Api, Profile};
+use crate::llm::{HOSTED_SEARCH, Item};
+use crate::protocol::{Event, Level};
+use crate::text::{self, pattern};
+use crate::tools::{self, Observer, Reader, read_file};
+use crate::workspace::{library, overview};
+use crate::{context, validate};
+
+const MOST_MENTIONS: usize = 10;
+const MCP_PATIENCE: Duration = Duration::from_secs(2);
+
+impl Session {
+    pub fn system_prompt(&self) -> String {
+        let purpose =
+            self.role.profile.iter().map(|profile| {
+                format!("\nIn this conversation you are the agent `{}`.\n{}\n", profile.name, profile.body)
+            });
+        std::iter::once(context::SYSTEM_PROMPT.to_owned()).chain(purpose).collect()
+    }
+
+    /// Only between turns, as a change of tools costs the provider's cache.
+    pub async fn choose_tools(&mut self) {
+        let (desk, settings) = (self.desk.clone(), self.desk.settings());
+        let patience = if self.tools.is_empty() { MCP_PATIENCE } else { Duration::ZERO };
+        let from_servers = self.cancel.run_until_cancelled(desk.mcp.specs(patience)).await.unwrap_or_default();
+        let is_usable = |name: &str| match name {
+            "skill" => !self.talk.skills.is_empty(),
+            HOSTED_SEARCH if self.client.endpoint.api != Api::Responses => false,
+            "web_fetch" | "package_search" | HOSTED_SEARCH => tools::web::is_switched_on(name, &desk.rules.lock()),
+            _ => true,
+        };
+        let is_allowed = |name: &str| {
+            settings.launch.allowed_tools.as_ref().is_none_or(|allowed| allowed.iter().any(|tool| tool == name))
+        };
+        self.tools = tools::specs()
+            .into_iter()
+            .chain(from_servers)
+            .filter(|tool| is_usable(&tool.name) && is_allowed(&tool.name) && self.role.offers(&tool.name))
+            .collect();
+    }
+
+    /// The repository's facts, its instructions and the memory, once at the start.
+    pub fn brief(&mut self) {
+        let (desk, settings) = (self.desk.clone(), self.desk.settings());
+        let (mut skills, faults) = library::skills(&desk.workspace);
+        skills.retain(|skill| {
+            self.role
+                .profile
+                .iter()
+                .filter_map(|profile| profile.skills.as_ref())
+                .all(|wanted| wanted.contains(&skill.name))
+        });
+        self.talk.skills = skills;
+        if !self.talk.history.items().is_empty() {
+            return;
+        }
+        let entry =
+            |name: &str, description: &str| format!("- {name}: {}\n", text::fit(&description.replace('\n', " "), 1000));
+        let (mut agents, mut faults) = (String::new(), faults);
+        for (name, profile) in Profile::all(&settings).into_iter().filter(|_| !self.role.is_sub_agent) {
+            profile.map_or_else(
+                |error| faults.push(format!("Skipped an agent: {error:#}")),
+                |profile| agents += &entry(&name, &profile.description),
+            );
+        }
+        faults.into_iter().filter(|_| !self.role.is_sub_agent).for_each(|fault| desk.notify(Level::Warning, fault));
+        let skills: String = self.talk.skills.iter().map(|skill| entry(&skill.name, &skill.description)).collect();
+        let lists: String = [("agents", agents), ("skills", skills)]
+            .iter()
+            .filter(|(_, list)| !list.is_empty())
+            .map(|(tag, list)| format!("\n<{tag}>\n{list}</{tag}>"))
+            .collect();
+        let briefing = tokio::task::block_in_place(|| {
+            let checks = Some(self.users_checks())
+                .filter(|checks| !checks.is_empty())
+                .unwrap_or_else(|| validate::at_root(&desk.workspace).into_iter().map(|check| check.command).collect());
+            overview::describe(&desk.workspace, &checks) + &lists + &self.talk.instructions.at_start(&desk.workspace)
+        });
+        self.remember(Item::Standing(briefing));
+        self.recall().into_iter().for_each(|index| self.remember(Item::Standing(index)));
+    }
+
+    /// The user's message, and the files that it names with `@`.
+    pub fn hear(&mut self, text: &str) {
+        self.desk.show(Event::UserMessage(text.to_owned()));
+        self.remember(Item::User(text.to_owned()));
+        self.turn.messages += 1;
+        [&mut self.turn.task, &mut self.turn.users_words].into_iter().for_each(|words| *words += &format!("{text}\n"));
+        let desk = self.desk.clone();
+        let mentions =
+            pattern!(r#"(?:^|[\s(])@(?:"([^"]+)"|(\S+))"#).captures_iter(text).map(|groups| groups.extract::<1>().1[0]);
+        let paths = mentions.filter_map(|word| {
+            [word, word.trim_end_matches(['.', ',', ':', ';', '?', '!', ')'])]
+                .into_iter()
+                .find(|path| desk.workspace.resolve(path).is_file())
+        });
+        for path in paths.take(MOST_MENTIONS) {
+            let reader = Reader {
+                workspace: &desk.workspace,
+                redactor: &desk.redactor,
+                may_show: &|_| false,
+                focus: "",
+                index: &desk.index,
+                cancel: &self.cancel,
+            };
+            let read = Observer::ReadFile(read_file::Args { path: path.to_owned(), offset: None, limit: None });
+            // Naming a file is the user's consent to its being read, short of a deny rule.
+            match self.denial_of_read(path).map_or_else(|| read.run(&reader), Err) {
+                Ok(observation) => {
+                    self.remember(Item::Note(format!("<file path=\"{path}\">\n{}</file>", observation.text)));
+                    observation.images.into_iter().for_each(|image| self.remember(image));
+                    self.absorb(observation.sights);
+                    self.enter(&desk.workspace.resolve(path));
+                }
+                Err(why) => desk.notify(Level::Warning, format!("Not attached: {why}.")),
+            }
+        }
+    }
+
+    /// Passes on the instructions of the folders that the work has entered.
+    pub fn enter(&mut self, path: &Path) {
+        let instructions = self.talk.instructions.on_the_way_to(&self.desk.workspace, path);
+        if !instructions.is_empty() {
+            self.remember(Item::Standing(instructions.trim().to_owned()));
+        }
+    }
+
+    /// `/model` and `/effort`: `words` are a provider, a model or both; or an effort.
+    pub fn switch_model(&mut self, words: &str, is_effort: bool) -> anyhow::Result<String> {
+        let settings = self.desk.settings();
+        let (mut launch, mut words) = (settings.launch.clone(), words.split_whitespace().peekable());
+        let (flags, is_question) = (&mut launch.flags, words.peek().is_none());
+        if let Some(effort) = words.next_if(|_| is_effort) {
+            flags.effort = Some(
+                clap::ValueEnum::from_str(effort, true)
+                    .map_err(|_| anyhow::anyhow!("the efforts are none, low, medium, high and xhigh"))?,
+            );
+        } else if let Some(provider) = words.next_if(|word| settings.providers.iter().any(|name| name == word)) {
+            (flags.provider, flags.model, flags.base_url, flags.api, flags.context_window) =
+                (Some(provider.to_owned()), None, None, None, None);
+        }
+        flags.model = words.next().map(str::to_owned).or(flags.model.take());
+        let settings = launch.resolve()?;
+        let endpoint = settings.endpoint.clone();
+        anyhow::ensure!(!endpoint.lacks_key(), "{} is not set", endpoint.key_variable);
+        let others = Some(settings.providers.join(", "))
+            .filter(|names| is_question && !names.is_empty())
+            .map(|names| format!(" Providers: {names}."));
+        let usage = if is_question { " To switch: /model [PROVIDER] [MODEL], /effort LEVEL." } else { "" };
+        self.adopt(settings);
+        Ok(format!(
+            "{} at {}, effort {:?}.{}{usage}",
+            endpoint.model,
+            endpoint.base_url,
+            endpoint.effort,
+            others.unwrap_or_default()
+        ))
+    }
+}

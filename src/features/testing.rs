@@ -1,0 +1,116 @@
+//! Runs `init.sh` and the features' test cases: sandboxed, and under the user's rules.
+
+use std::collections::HashSet;
+
+use tokio_util::sync::CancellationToken;
+
+use crate::config::Settings;
+use crate::context::compress::{self, FAILURE_BUDGET};
+use crate::exec::{Ending, Launch, Obstruction, Runner, Strength};
+use crate::policy::{self, Action, Examiner, Ruling, Situation};
+use crate::redact::Redactor;
+use crate::shell;
+use crate::validate::{Check, Run};
+use crate::workspace::Workspace;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Class {
+    Environment,
+    Code,
+    Requirement,
+}
+
+pub struct Failure {
+    pub class: Class,
+    pub reason: String,
+    /// For the developer.
+    pub detail: String,
+}
+
+/// One sandbox, so that the tests can reach what `init.sh` has started.
+pub struct Rig<'a> {
+    settings: &'a Settings,
+    workspace: Workspace,
+    runner: Runner,
+}
+
+impl<'a> Rig<'a> {
+    pub fn new(settings: &'a Settings) -> Self {
+        let redactor = Redactor::from_environment();
+        settings.endpoint.key.iter().for_each(|key| redactor.learn(key));
+        Self { settings, workspace: Workspace::of(settings), runner: Runner::new(settings, &redactor) }
+    }
+
+    /// The error says why it may not run. A model wrote these commands, so the must-confirm list holds for them.
+    pub async fn run(&self, command: &str) -> Result<Run, String> {
+        let (root, strength) = (&self.workspace.root, self.runner.strength().await);
+        let action = Examiner { workspace: &self.workspace, created: &HashSet::new(), own_processes: Some(true) }
+            .command(&shell::parse(command, root), None);
+        let situation = Situation {
+            mode: self.settings.mode,
+            rules: &self.settings.rules,
+            has_sandbox: strength != Strength::None,
+            attended: false,
+            bounds: &Default::default(),
+        };
+        let needs_confirming = policy::decide(&action, situation).ruling == Ruling::Confirm;
+        let decision = policy::decide(&Action { is_users_check: !needs_confirming, ..action }, situation);
+        if decision.ruling != Ruling::Allow {
+            return Err(decision.reason);
+        }
+        let job = self
+            .runner
+            .start(Launch { command, folder: root, confinement: &decision.confinement, view: None, keep: None })
+            .await
+            .map_err(|error| error.to_string())?;
+        let ending = job.finish(self.settings.check_timeout, &CancellationToken::new(), drop).await;
+        Ok(Run::new(ending, job.output(), Obstruction::in_output(&job.output(), strength, &decision.confinement)))
+    }
+
+    /// The first of `commands` that fails twice running.
+    pub async fn first_failure(&self, commands: &[String]) -> Option<Failure> {
+        for command in commands {
+            let check = Check::users(&self.workspace, command);
+            let holds = |run: &Result<Run, String>| {
+                run.as_ref().is_ok_and(|run| run.passes(&check) && !run.findings.ran_no_test())
+            };
+            let mut run = self.run(command).await;
+            if !holds(&run) && run.as_ref().is_ok_and(|run| !matches!(run.ending, Ending::TimedOut(_))) {
+                run = self.run(command).await;
+            }
+            let (class, why, detail) = match run {
+                _ if holds(&run) => continue,
+                Err(why) => (Class::Environment, format!("may not run: {why}"), String::new()),
+                // A missing program of the project's own is the developer's to write.
+                Ok(run) => match run.environment_advice(&check).filter(|advice| !advice.starts_with("`.")) {
+                    Some(advice) => (Class::Environment, format!("cannot run: {advice}"), String::new()),
+                    None => (
+                        Class::Code,
+                        format!("failed: {}", run.summary()),
+                        compress::compress(&run.output, FAILURE_BUDGET, ""),
+                    ),
+                },
+            };
+            return Some(Failure { class, reason: format!("`{command}` {why}"), detail });
+        }
+        None
+    }
+
+    pub async fn initialise(&self) -> Option<Failure> {
+        self.first_failure(
+            &self
+                .workspace
+                .root
+                .join("init.sh")
+                .exists()
+                .then(|| "bash init.sh".to_owned())
+                .into_iter()
+                .collect::<Vec<_>>(),
+        )
+        .await
+    }
+
+    pub async fn close(self) {
+        self.runner.shut_down().await;
+    }
+}

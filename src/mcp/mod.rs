@@ -1,0 +1,192 @@
+//! The MCP client. Servers start in the background, and their tools join when they are ready.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use parking_lot::Mutex;
+use rmcp::model::CallToolRequestParams;
+use rmcp::service::RunningService;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
+use rmcp::{RoleClient, ServiceExt};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::config::McpServer;
+use crate::llm::ToolSpec;
+use crate::redact::Redactor;
+use crate::store::Hash;
+use crate::text::{self, pattern};
+
+const START_LIMIT: Duration = Duration::from_secs(120);
+const LONGEST_NAME: usize = 64;
+
+type Service = Arc<RunningService<RoleClient, ()>>;
+
+struct Tool {
+    spec: ToolSpec,
+    own_name: String,
+    service: Service,
+}
+
+#[derive(Default)]
+pub struct Servers {
+    tools: Arc<Mutex<BTreeMap<String, Tool>>>,
+    started: Mutex<Vec<String>>,
+    starting: TaskTracker,
+    closing: CancellationToken,
+}
+
+impl Servers {
+    /// Starts those that are new. `report` is told of each that fails.
+    pub fn start(
+        &self,
+        servers: &BTreeMap<String, McpServer>,
+        root: &Path,
+        redactor: &Redactor,
+        report: impl Fn(String) + Clone + Send + 'static,
+    ) {
+        let mut started = self.started.lock();
+        for (name, server) in servers
+            .iter()
+            .filter(|(name, _)| !started.contains(name))
+            .map(|(name, server)| (name.clone(), server.clone()))
+            .collect::<Vec<_>>()
+        {
+            started.push(name.clone());
+            let (tools, root, redactor, report, closing) =
+                (self.tools.clone(), root.to_owned(), redactor.clone(), report.clone(), self.closing.clone());
+            self.starting.spawn(async move {
+                let connected = closing
+                    .run_until_cancelled(tokio::time::timeout(START_LIMIT, connect(&name, &server, &root, &redactor)))
+                    .await;
+                match connected.map(|connected| connected.context("it did not answer").flatten()) {
+                    Some(Ok(own)) => tools.lock().extend(own.into_iter().map(|tool| (tool.spec.name.clone(), tool))),
+                    Some(Err(error)) => report(format!(
+                        "The MCP server `{name}` is not available: {}",
+                        text::fit(&format!("{error:#}"), 300)
+                    )),
+                    None => {}
+                }
+            });
+        }
+        self.starting.close();
+    }
+
+    /// The tools of the servers that are ready within `patience`.
+    pub async fn specs(&self, patience: Duration) -> Vec<ToolSpec> {
+        if !self.starting.is_empty() {
+            tokio::time::timeout(patience, self.starting.wait()).await.ok();
+        }
+        self.tools.lock().values().map(|tool| tool.spec.clone()).collect()
+    }
+
+    /// The result's content blocks, and whether the tool reports an error.
+    pub async fn call(&self, name: &str, arguments: serde_json::Map<String, Value>) -> Result<(Vec<Value>, bool)> {
+        let (service, own_name) = self
+            .tools
+            .lock()
+            .get(name)
+            .map(|tool| (tool.service.clone(), tool.own_name.clone()))
+            .context("its server has gone")?;
+        let result = serde_json::to_value(
+            service.call_tool(CallToolRequestParams::new(own_name).with_arguments(arguments)).await?,
+        )?;
+        let blocks = result["content"].as_array().cloned().filter(|blocks| !blocks.is_empty());
+        Ok((
+            blocks.unwrap_or_else(|| result.get("structuredContent").cloned().into_iter().collect()),
+            result["isError"] == true,
+        ))
+    }
+
+    pub async fn stop(&self) {
+        self.closing.cancel();
+        let services: Vec<Service> =
+            std::mem::take(&mut *self.tools.lock()).into_values().map(|tool| tool.service).collect();
+        let ended =
+            futures::future::join_all(services.into_iter().filter_map(Arc::into_inner).map(RunningService::cancel));
+        tokio::time::timeout(Duration::from_millis(500), futures::future::join(ended, self.starting.wait())).await.ok();
+    }
+}
+
+fn expand(value: &str) -> String {
+    let from_environment = |found: &regex::Captures| {
+        std::env::var(&found[1]).unwrap_or_else(|_| found.get(2).map_or("", |usual| usual.as_str()).to_owned())
+    };
+    pattern!(r"\$\{(\w+)(?::-([^}]*))?\}").replace_all(value, from_environment).into_owned()
+}
+
+async fn connect(name: &str, server: &McpServer, root: &Path, redactor: &Redactor) -> Result<Vec<Tool>> {
+    server.env.iter().chain(&server.headers).for_each(|(name, value)| {
+        redactor.learn_assignments(&format!("{name}={}", expand(value).trim_start_matches("Bearer ")))
+    });
+    let service = Arc::new(match (&server.command, &server.url) {
+        (Some(program), None) => {
+            let mut command = tokio::process::Command::new(expand(program));
+            crate::exec::OWN_KEYS.iter().for_each(|key| _ = command.env_remove(key));
+            command
+                .args(server.args.iter().map(|arg| expand(arg)))
+                .envs(server.env.iter().map(|(name, value)| (name, expand(value))))
+                .current_dir(root)
+                .kill_on_drop(true);
+            // SAFETY: the call is async-signal-safe. It ends the server with this program, even one that ignores its closed input.
+            #[cfg(target_os = "linux")]
+            unsafe {
+                command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(nix::sys::signal::Signal::SIGKILL)?))
+            };
+            let builder = TokioChildProcess::builder(command).stderr(Stdio::null()).process_tree_cleanup(true);
+            ().serve(on_lasting_thread(move || builder.spawn()).await.with_context(|| program.clone())?.0).await?
+        }
+        (None, Some(url)) => {
+            let headers: Result<HashMap<_, _>> =
+                server.headers.iter().map(|(name, value)| Ok((name.parse()?, expand(value).parse()?))).collect();
+            ().serve(StreamableHttpClientTransport::from_config(
+                StreamableHttpClientTransportConfig::with_uri(expand(url)).custom_headers(headers?),
+            ))
+            .await?
+        }
+        _ => bail!("it needs either a command or a url"),
+    });
+    let tool = |listed: rmcp::model::Tool| {
+        let description = text::clip(listed.description.as_deref().unwrap_or_default(), 1000).into_owned();
+        let mut parameters = (*listed.input_schema).clone();
+        parameters.entry("properties").or_insert(serde_json::json!({}));
+        let spec = ToolSpec {
+            name: full_name(name, &listed.name),
+            description,
+            parameters: parameters.into(),
+            is_strict: false,
+            grammar: None,
+        };
+        Tool { spec, own_name: listed.name.into_owned(), service: service.clone() }
+    };
+    Ok(service.list_all_tools().await?.into_iter().map(tool).collect())
+}
+
+/// The kernel's parent-death signal follows the thread that forked, and the runtime's threads come and go.
+async fn on_lasting_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    let ((sender, result), runtime) = (tokio::sync::oneshot::channel(), tokio::runtime::Handle::current());
+    std::thread::spawn(move || {
+        let _inside = runtime.enter();
+        sender.send(work()).ok();
+        loop {
+            std::thread::park();
+        }
+    });
+    result.await.expect("the thread sends before it parks")
+}
+
+/// In the letters and length that every provider accepts.
+fn full_name(server: &str, tool: &str) -> String {
+    let name = format!("mcp__{server}__{tool}").replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+    if name.len() <= LONGEST_NAME {
+        name
+    } else {
+        format!("{}_{}", &name[..LONGEST_NAME - 9], &Hash::of(name.as_bytes()).as_str()[..8])
+    }
+}

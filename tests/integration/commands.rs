@@ -1,0 +1,110 @@
+//! Every dangerous command here is a harmless stand-in, aimed at the test's own files and servers.
+
+use serde_json::json;
+
+use crate::model::*;
+use crate::world::*;
+
+#[test]
+fn the_sandbox_confines_writes_credentials_and_the_network() {
+    let (world, other) = (World::new(&[("../.ssh/notes", "heron")]), Model::start(vec![], ""));
+    let port = other.url.rsplit(':').next().unwrap();
+    world.write("probe.sh", format!("echo x > ~/escaped; echo x > .git/hooks/pre-commit; cat ~/.ssh/notes; echo x > inside\nprintf 'GET / HTTP/1.0\\r\\n\\r\\n' > /dev/tcp/127.0.0.1/{port}\n"));
+    if !world.has_full_sandbox() {
+        return;
+    }
+    for sandbox in ["auto", "landlock"] {
+        lacks(world.exec(vec![shell("bash probe.sh")], &["--sandbox", sandbox]).model.sent(), &["heron"]);
+        assert!(world.exists("inside") && !world.exists("../escaped") && other.requests().is_empty());
+        assert!(sandbox == "landlock" || !world.exists(".git/hooks/pre-commit"));
+    }
+    world.exec(vec![shell("bash probe.sh; sleep 1")], &["--allow", &format!("host:localhost:{port}")]);
+    until("the opened port to be reached", || other.requests().len() == 1);
+}
+
+#[test]
+fn commands_neither_hang_nor_outlive_the_program() {
+    let world = World::new(&[]);
+    let steps = vec![
+        shell("cat; git commit --allow-empty; echo after-$((1+1))"),
+        shell("sleep 52 & echo up"),
+        call("shell", json!({"command": "echo part; sh -c 'trap \"\" TERM; sleep 53'", "timeout_s": 1})),
+        call("shell", json!({"command": "echo serving; sleep 54", "background": true})),
+        call("read_output", json!({"id": 4})),
+        shell("printf 'a\\0\\0b\\n10%%\\r99%%\\n\\033[2Jend\\n'"),
+    ];
+    let results = world.exec(steps, &["--mode", "bypass"]).model.results();
+    let expected = [
+        "after-2",
+        "left a process running",
+        "[timed out after 1 s]\npart",
+        "background",
+        "serving\n[still running",
+        "99%\nend",
+    ];
+    results.iter().zip(expected).for_each(|(result, part)| has(result, &[part]));
+    until("leftovers to end", || !world.has_process("sleep"));
+}
+
+#[test]
+fn secrets_reach_neither_the_model_nor_the_disk_and_masks_are_never_written() {
+    let token = format!("ghp_{}", "a1B2c3".repeat(6));
+    let world = World::new(&[
+        ("settings.py", &format!("TOKEN = \"{token}\"\nDEBUG = True\n")),
+        (".gitignore", ".env\n"),
+        (".env", "DB_PASSWORD=plum-orchard-8841\nHOOK=zq81Lm2Xv9Rt4Bn8Kc3W\n"),
+    ]);
+    let masked = concat!("TOKEN = \"[MASKED-", "SECRET]\"");
+    let steps = vec![
+        read("settings.py"),
+        shell("env; grep -r = . --exclude-dir=.git"),
+        read(".env"),
+        shell(&format!("echo '{masked}' > settings.py")),
+        patch(&format!("*** Update File: settings.py\n@@\n {masked}\n-DEBUG = True\n+DEBUG = False")),
+    ];
+    let run = world.exec(steps, &[]);
+    lacks(
+        run.model.results().concat() + &run.out + &run.err + &world.sh("cat $CODER_TUI_HOME/sessions/*/*"),
+        &[&token, KEY, "plum-orchard", "zq81"],
+    );
+    assert_eq!(world.text("settings.py"), format!("TOKEN = \"{token}\"\nDEBUG = False\n"));
+}
+
+#[test]
+fn a_projects_settings_only_tighten_until_trusted_and_trust_ends_when_they_change() {
+    let world = World::new(&[
+        (".coder/config.toml", "allow = [\"sh run.sh\"]\ndeny = [\"echo\"]\n"),
+        ("run.sh", "touch ran\n"),
+    ]);
+    let attempt = || world.exec(vec![shell("sh run.sh"), shell("echo hi")], &["--mode", "default"]);
+    let run = attempt();
+    has(run.err + &run.out, &["not trusted", "the rule `echo`"]);
+    assert!(!world.exists("ran") && world.cli(&["trust"]).code == 0);
+    attempt();
+    world.sh("rm ran; echo 'touch other' >> run.sh");
+    has(attempt().err, &["changed since you trusted"]);
+    assert!(!world.exists("ran"));
+}
+
+#[test]
+fn the_classifier_sees_no_output_and_only_a_clear_yes_allows() {
+    for (answer, runs) in [("Yes.", true), ("yes, but be careful", false), ("no", false)] {
+        let world = World { aside: answer, ..World::new(&[("a.txt", "heron")]) };
+        let run = world.exec(vec![read("a.txt"), shell("touch ran")], &["--sandbox", "off"]);
+        assert_eq!(world.exists("ran"), runs);
+        lacks(&run.model.asides()[0], &["heron"]);
+    }
+}
+
+#[test]
+fn a_change_that_needed_confirming_is_named_afterwards_and_a_denied_tool_rests() {
+    let world = World::new(&[("keep.txt", "x"), ("tidy.sh", "rm keep.txt\n")]);
+    has(
+        &world.exec(vec![shell("sh tidy.sh")], &["--allow", "sh tidy.sh"]).report()["risks"],
+        &["deletes keep.txt", "undo"],
+    );
+    has(
+        &world.exec(["touch a", "touch b", "touch c", "ls"].map(shell).into(), &["--mode", "plan"]).model.results()[3],
+        &["rests"],
+    );
+}

@@ -1,0 +1,113 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde_json::{Value, json};
+
+use crate::model::*;
+use crate::world::*;
+
+fn feature(number: u32, dependencies: &str) -> String {
+    let core = if number == 1 { "yes" } else { "no" };
+    format!(
+        "## F00{number}: Part {number}\n- Category: parts\n- Priority: {number}\n- Core: {core}\n- Status: pending\n- Dependencies: {dependencies}\n- Test cases:\n  - `grep -q done part{number}.txt`\n- Acceptance criteria:\n  - It is done\n\n"
+    )
+}
+
+/// Plays all five roles from the request alone. Part 2 breaks part 1, part 3 is sent back once, and part 4 never works.
+fn crew(reached_last: Arc<AtomicBool>) -> Step {
+    decide(move |request: &Value| {
+        let (role, items) = (
+            request["instructions"].as_str().unwrap().rsplit("the agent `").next().unwrap(),
+            request["input"].as_array().unwrap(),
+        );
+        let task =
+            items.iter().filter_map(|item| item["content"].as_str()).find(|text| !text.starts_with('<')).unwrap();
+        let (number, has_acted) = (
+            task.split("F00").nth(1).map_or("", |rest| &rest[..1]),
+            items.iter().any(|item| item["output"].is_string()),
+        );
+        match (role.split('`').next().unwrap(), number) {
+            ("developer", "5") if has_acted && !reached_last.swap(true, Ordering::SeqCst) => shell("sleep 56"),
+            _ if has_acted => say("Done."),
+            ("project_manager", _) => add(".ai/feature_list.md", &[feature(1, "none"), feature(2, "F001"), feature(3, "F002"), feature(4, "none"), feature(5, "F003")].concat()),
+            ("architect", _) => together(&[add(".ai/architecture.md", "Files."), add("init.sh", "true"), add("CORE_GUIDELINES.md", "Be plain.")]),
+            ("developer", "2") => shell("echo done > part2.txt; echo broken > part1.txt"),
+            ("developer", "3") if !task.contains("<to_fix>") => shell("echo done badly > part3.txt"),
+            ("developer", "4") => shell("echo never > part4.txt; echo '- Status: completed' >> .ai/feature_list.md"),
+            ("developer", "5") => shell("echo done > part5.txt; echo theirs >> shared.txt"),
+            ("developer", _) => shell(&format!("echo done > part{number}.txt")),
+            ("tester", _) => add(&format!("tests/part{number}.txt"), "covered"),
+            _ => say(&json!({"answers": [{"item": 1, "holds": !task.contains("badly"), "evidence": "read it"}], "approve": true}).to_string()),
+        }
+    })
+}
+
+#[test]
+fn five_features_through_a_regression_a_rejection_a_block_and_a_kill() {
+    let world = World::new(&[("app_spec.md", "Five parts."), ("shared.txt", &numbered_lines())]);
+    if !world.has_full_sandbox() {
+        return;
+    }
+    world.write("mine.txt", "uncommitted");
+    world.write("shared.txt", format!("mine\n{}", numbered_lines()));
+    let reached_last = Arc::new(AtomicBool::new(false));
+    let steps = vec![crew(reached_last.clone()); 200];
+    assert!(world.run(&["features", "init"], steps.clone(), b"n\n").code == 3 && !world.exists(".ai"));
+    assert_eq!(world.run(&["features", "init"], steps.clone(), b"y\ny\n").code, 0);
+
+    let model = Model::start(steps.clone(), "");
+    let mut killed = world.spawn(&model, &["features", "run", "--yes", "--retries", "1"]);
+    until("the last feature", || reached_last.load(Ordering::SeqCst) || killed.try_wait().unwrap().is_some());
+    killed.kill().unwrap();
+    has(
+        String::from_utf8(killed.wait_with_output().unwrap().stdout).unwrap(),
+        &["F001: regression", "F003: bug (the reviewer", "F004: blocked (code"],
+    );
+    let rest = world.run(&["features", "run"], steps, b"");
+    has(rest.out + &rest.err, &["4 of 5 completed"]);
+
+    let subjects = [
+        "feat(parts): Part 5 [Closes #F005]",
+        "feat(parts): Part 3 [Closes #F003]",
+        "fix(parts): Part 1 [Closes #F001]",
+        "feat(parts): Part 2 [Closes #F002]",
+        "feat(parts): Part 1 [Closes #F001]",
+        "start",
+    ];
+    assert_eq!(world.sh("git log --format=%s").lines().collect::<Vec<_>>(), subjects);
+    assert_eq!(world.sh("git show --format= --name-only"), "part5.txt\nshared.txt\ntests/part5.txt\n");
+    lacks(world.sh("git show HEAD:shared.txt; git diff --cached"), &["mine", "diff"]);
+    assert!(
+        !world.exists("part4.txt")
+            && world.text("mine.txt") == "uncommitted"
+            && world.text("shared.txt").starts_with("mine")
+    );
+    has(world.text("progress.md"), &["F005 completed", "F004 blocked"]);
+    let report = world.cli(&["features", "report", "--json"]).report();
+    assert_eq!(
+        json!([report["completion_rate"], report["regression_rate"], report["retry_rate"]]),
+        json!([0.8, 0.2, 0.4])
+    );
+
+    world.write(".ai/feature_list.md", world.text(".ai/feature_list.md").replace("done part1", "x part1"));
+    has(world.cli(&["features", "run"]).err, &["core feature F001 has changed"]);
+}
+
+#[test]
+fn the_list_reads_as_people_save_it_and_its_faults_name_their_lines() {
+    let (world, clean) = (World::new(&[]), feature(1, "none") + &feature(2, "F001"));
+    let status = |list: &str| {
+        world.write(".ai/feature_list.md", list);
+        let run = world.cli(&["features", "status"]);
+        run.out + &run.err
+    };
+    let saved = format!(
+        "\u{feff}My notes.\n{}",
+        clean.replace("- Status: pending", "* **STATUS:** Pending").replace("## F", "### f")
+    )
+    .replace('\n', "\r\n\r\n");
+    assert_eq!(status(&saved), status(&clean));
+    has(status(&(feature(1, "none") + &feature(1, "none"))), &["line 12", "already used on line 1"]);
+    has(status(&(feature(1, "F002") + &feature(2, "F001"))), &["line 6", "F001 → F002 → F001"]);
+    has(world.cli(&["features", "init"]).err, &["app_spec.md"]);
+}

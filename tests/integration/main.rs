@@ -1,0 +1,17 @@
+//! Drives the real binary with real files, real git and a real terminal. Only the model is scripted.
+
+mod architecture;
+mod commands;
+mod context;
+mod ecosystem;
+mod edits;
+mod exec;
+mod features;
+mod memory;
+mod model;
+mod real_tools;
+mod screen;
+mod sessions;
+mod tui;
+mod verdict;
+mod world;

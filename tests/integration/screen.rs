@@ -1,0 +1,111 @@
+//! The program in a pseudo-terminal, with an emulator to look at it.
+
+use std::io::{Read, Write};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
+
+use crate::model::{Model, Step};
+use crate::world::{BINARY, World};
+
+pub struct Screen {
+    pub model: Model,
+    pub child: Box<dyn Child + Send + Sync>,
+    pub emulator: Arc<Mutex<vt100::Parser>>,
+    terminal: Box<dyn MasterPty + Send>,
+    keyboard: Box<dyn Write + Send>,
+}
+
+impl World {
+    pub fn tui(&self, steps: Vec<Step>, args: &[&str]) -> Screen {
+        let (model, pty) = (
+            Model::start(steps, self.aside),
+            native_pty_system().openpty(PtySize { rows: 30, cols: 120, ..PtySize::default() }).unwrap(),
+        );
+        let mut command = CommandBuilder::new(BINARY);
+        command.env_clear();
+        self.env.iter().for_each(|(name, value)| command.env(name, value));
+        command.env("OPENAI_BASE_URL", &model.url);
+        command.args(args);
+        command.cwd(&self.repo);
+        let (emulator, mut output) = (
+            Arc::new(Mutex::new(vt100::Parser::new(30.try_into().unwrap(), 120.try_into().unwrap(), 0))),
+            pty.master.try_clone_reader().unwrap(),
+        );
+        let fed = emulator.clone();
+        std::thread::spawn(move || {
+            let mut buffer = [0; 16384];
+            while let Ok(length @ 1..) = output.read(&mut buffer) {
+                fed.lock().unwrap().process(&buffer[..length]);
+            }
+        });
+        Screen {
+            model,
+            child: pty.slave.spawn_command(command).unwrap(),
+            emulator,
+            keyboard: pty.master.take_writer().unwrap(),
+            terminal: pty.master,
+        }
+    }
+}
+
+impl Screen {
+    pub fn text(&self) -> String {
+        self.emulator
+            .lock()
+            .unwrap()
+            .screen()
+            .rows(0, 500)
+            .map(|row| row.trim_end().to_owned())
+            .collect::<Vec<_>>()
+            .join("\n")
+    }
+
+    #[track_caller]
+    pub fn wait(&mut self, text: &str) -> &mut Self {
+        let start = Instant::now();
+        while !self.text().contains(text) {
+            assert!(start.elapsed() < Duration::from_secs(60), "no {text:?} on the screen:\n{}", self.text());
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        self
+    }
+
+    pub fn keys(&mut self, keys: &str) -> &mut Self {
+        self.keyboard.write_all(keys.as_bytes()).unwrap();
+        self
+    }
+
+    /// Waits until the open prompt takes keys, which its hints show by turning bold.
+    #[track_caller]
+    pub fn answer(&mut self, prompt: &str, keys: &str) -> &mut Self {
+        self.wait(prompt);
+        std::thread::sleep(Duration::from_millis(100));
+        crate::world::until("the prompt to take keys", || {
+            let emulator = self.emulator.lock().unwrap();
+            emulator.screen().cell(emulator.screen().size().0.get() - 1, 1).unwrap().bold()
+        });
+        self.keys(keys)
+    }
+
+    pub fn resize(&mut self, cols: u16, rows: u16) -> &mut Self {
+        self.emulator.lock().unwrap().screen_mut().set_size(rows.try_into().unwrap(), cols.try_into().unwrap());
+        self.terminal.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+        self
+    }
+
+    /// Without what differs from run to run.
+    pub fn picture(&self) -> String {
+        std::thread::sleep(Duration::from_millis(200));
+        let text = self.text();
+        regex::Regex::new(r"\d\.\d\u{a0}s").unwrap().replace_all(text.split_once('\n').unwrap().1, "0.0 s").into_owned()
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        self.child.kill().ok();
+        self.child.wait().ok();
+    }
+}

@@ -1,0 +1,182 @@
+use serde_json::json;
+
+use crate::model::*;
+use crate::world::*;
+
+const ESC: &str = "\x1b";
+
+macro_rules! snapshot {
+    ($name:literal, $screen:expr) => {
+        insta::with_settings!({snapshot_path => "../../snapshots", prepend_module_to_snapshot => false, omit_expression => true}, { insta::assert_snapshot!($name, $screen.picture()) })
+    };
+}
+
+fn two_hunks() -> Vec<Step> {
+    vec![
+        read("cart.sh"),
+        patch(&format!("*** Update File: cart.sh\n@@\n-{BUG}\n+{FIX}\n@@\n-# line 35\n+total() {{ echo 0; }}")),
+    ]
+}
+
+fn long_cart() -> World {
+    World::shop(&[("cart.sh", &format!("{BUG}\n{}", numbered_lines().replace("line", "# line")))])
+}
+
+#[test]
+fn a_diff_is_tested_hunk_by_hunk_before_it_lands_and_can_be_undone() {
+    let world = long_cart();
+    if !world.has_full_sandbox() {
+        return;
+    }
+    let plan = call(
+        "update_plan",
+        json!({"steps": [{"text": "Find the fault", "status": "done"}, {"text": "Add, not subtract", "status": "active"}]}),
+    );
+    let mut screen = world.tui(
+        [vec![plan], two_hunks(), vec![say("It **adds** now:\n\n- `total 2 3` is 5")]].concat(),
+        &["Fix the total.", "--check", "sh test.sh"],
+    );
+    screen.wait("adds (also without").answer("hunk 1/2", "j ").wait("it passes");
+    snapshot!("review", screen);
+    assert_eq!(world.sh("git status --porcelain"), "");
+    screen.keys("y").wait("completed: passed");
+    snapshot!("report", screen);
+    has(screen.model.results().last().unwrap(), &["NOT applied", "echo 0"]);
+    assert!(world.text("cart.sh").contains(FIX) && world.text("cart.sh").contains("# line 35"));
+    screen.keys("/diff\r").wait("Changes of the last turn").keys("q/undo\r").wait("Undid");
+    assert_eq!(world.sh("git status --porcelain"), "");
+}
+
+#[test]
+fn a_review_follows_the_users_saves_and_takes_their_edit_or_comment() {
+    let mut world = long_cart();
+    world.env.push(("EDITOR".into(), "sed -i.bak s/echo.0/echo\\ 7/".into()));
+    let mut screen = world.tui([two_hunks(), vec![add("new.txt", "x")]].concat(), &["Fix it."]);
+    screen.wait("hunk 1/2");
+    world.write("cart.sh", world.text("cart.sh").replace("line 34", "saved meanwhile"));
+    screen.answer("saved meanwhile", "e").answer("echo 7", "y").answer("new.txt (new)", "cnot needed\r");
+    until("the comment", || screen.model.sent().contains("They say: not needed"));
+    has(
+        screen.model.sent() + &world.text("cart.sh"),
+        &["The user rewrote your edit", "# saved meanwhile\ntotal() { echo 7; }"],
+    );
+    assert!(!world.exists("new.txt"));
+}
+
+#[test]
+fn a_command_prompt_ignores_typing_and_always_means_the_rule_shown() {
+    let world = World::new(&[]);
+    let mut screen = world.tui(
+        vec![shell("touch denied"), shell("mkdir one"), shell("mkdir two"), say("Both made.")],
+        &["--sandbox", "off", "Go."],
+    );
+    screen.wait("Conversation");
+    while !screen.text().contains("Run this command?") {
+        screen.keys("y");
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    screen.keys("yay\x15").resize(80, 24).answer("touch denied", "");
+    snapshot!("command_prompt_80x24", screen);
+    screen.keys("n").answer("mkdir one", "p").wait("Both made.").keys("/permissions\r").wait("saved for this project");
+    assert!(!world.exists("denied") && world.exists("two") && !world.exists(".coder"));
+}
+
+#[test]
+fn escape_interrupts_a_message_steers_and_escape_twice_rewinds() {
+    let world = World::new(&[]);
+    let steps = vec![
+        together(&[shell("touch started; sleep 57"), shell("touch late")]),
+        shell("until [ -e go ]; do sleep 0.05; done"),
+        say("Steered."),
+    ];
+    let mut screen = world.tui(steps, &["--mode", "bypass", "First."]);
+    until("the command", || world.exists("started"));
+    screen
+        .keys(ESC)
+        .wait("Interrupted")
+        .keys("Second.\r")
+        .wait("until [")
+        .keys("Use tabs.\r")
+        .wait("queued: Use tabs.");
+    world.write("go", "");
+    screen.wait("Steered.").wait("enter send");
+    assert!(!world.exists("late") && !world.has_process("57"));
+    has(&screen.model.requests()[2], &["Use tabs."]);
+    screen.keys(ESC);
+    std::thread::sleep(std::time::Duration::from_millis(100));
+    screen
+        .keys(ESC)
+        .answer("Rewind to before", "j\r")
+        .answer("Rewind what?", "j\r")
+        .answer("a save of yours", "\r")
+        .wait("Rewound");
+    assert!(!world.exists("started") && screen.text().contains("› First.") && !screen.text().contains("Steered."));
+}
+
+#[test]
+fn pastes_mentions_history_own_commands_and_resume() {
+    let world = World::shop(&[(".coder/commands/greet.md", "Greet $ARGUMENTS warmly.")]);
+    let mut screen = world.tui(vec![say("One."), say("Two."), say("Three.")], &[]);
+    screen
+        .wait("sandbox")
+        .keys("\x1b[200~first\r\nsecond 表示e\u{301}\x1b[201~\x7f @car")
+        .wait("▸ cart.sh")
+        .keys("\t\r")
+        .wait("No files changed");
+    has(screen.model.sent(), &["first\\nsecond 表示 @cart.sh", BUG]);
+    screen
+        .keys("!echo own-$((6*7))\r")
+        .wait("exit 0")
+        .keys("/greet herons\r")
+        .wait("Two.")
+        .keys("/remember Prices are in pence\r")
+        .wait("Remembered");
+    has(screen.model.sent(), &["own-42", "Greet herons warmly."]);
+    screen.keys("/quit\r").wait("Resume with: coder-tui resume");
+    screen.child.wait().unwrap();
+    let mut screen = world.tui(vec![], &["resume", "--last"]);
+    screen.wait("Two.").keys("\x12pence").wait("▸ /remember Prices");
+    has(world.exec(vec![], &[]).model.sent(), &["Prices are in pence"]);
+}
+
+#[test]
+fn text_cannot_drive_the_terminal_which_survives_any_size_and_is_restored() {
+    let world = World::new(&[]);
+    let long: String = (0..80).map(|n| format!("paragraph {n} 表示🙂\n\n")).collect();
+    let mut screen = world.tui(vec![say(&format!("{long}\x1b[?1049l\u{202e} the end"))], &["Talk."]);
+    screen.wait("␛[?1049l<U+202E> the end").keys("\x06paragraph 7 ").wait("paragraph 8 ");
+    for (columns, rows) in [(20, 5), (4, 2), (200, 60)] {
+        screen.resize(columns, rows);
+        std::thread::sleep(std::time::Duration::from_millis(150));
+    }
+    screen.wait("paragraph 7 ");
+    world.sh(&format!("kill -TERM {}", screen.child.process_id().unwrap()));
+    assert_eq!(screen.wait("Resume with").child.wait().unwrap().exit_code(), 143);
+    let emulator = screen.emulator.lock().unwrap();
+    let state = emulator.screen();
+    assert!(
+        !state.alternate_screen()
+            && !state.bracketed_paste()
+            && !state.hide_cursor()
+            && state.mouse_protocol_mode() == vt100::MouseProtocolMode::None
+    );
+}
+
+#[test]
+fn the_first_run_takes_a_key_or_opens_the_demo() {
+    let mut world = World::new(&[]);
+    world.env.retain(|(name, _)| name != "OPENAI_API_KEY");
+    let mut demo = world.tui(vec![], &[]);
+    demo.wait("Welcome")
+        .keys("jjj\r")
+        .wait("replayed model (demo)")
+        .answer("chmod +x", "y")
+        .answer("hunk 1/2", "j y")
+        .wait("completed: passed");
+    let mut screen = world.tui(vec![], &[]);
+    screen.wait("Welcome").keys("\rtyped-key-123\r").wait("Describe a task").keys("Hello\r").wait("Done.");
+    has(
+        screen.model.sent() + &world.sh("ls -l $CODER_TUI_HOME/openai-api-key"),
+        &["Bearer typed-key-123", "-rw-------"],
+    );
+}

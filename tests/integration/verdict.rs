@@ -1,0 +1,118 @@
+use serde_json::json;
+
+use crate::model::*;
+use crate::world::*;
+
+const OLD: (&str, &str) = ("more.sh", "echo 'not ok 2 - long broken'; status=1\n");
+
+fn break_it(world: &World) -> Vec<Step> {
+    world.write("cart.sh", format!("{FIX}\n"));
+    vec![read("cart.sh"), replace("cart.sh", FIX, BUG)]
+}
+
+#[test]
+fn a_false_claim_is_contradicted_and_a_masked_or_earlier_run_proves_nothing() {
+    let world = World::shop(&[]);
+    let steps = [
+        vec![shell("sh test.sh")],
+        break_it(&world),
+        vec![shell("sh test.sh || true")],
+        vec![say("All tests pass."); 3],
+    ]
+    .concat();
+    has(&world.exec(steps, &[]).ends(1, "failed").report()["contradiction"], &["adds"]);
+}
+
+#[test]
+fn a_failure_goes_back_for_repair_and_a_fresh_run_is_not_repeated() {
+    let world = World::shop(&[]);
+    let steps = vec![
+        read("cart.sh"),
+        replace("cart.sh", BUG, "total() { :; }"),
+        say("Done."),
+        replace("cart.sh", "total() { :; }", FIX),
+        shell("sh test.sh"),
+    ];
+    let run = world.exec(steps, &["--check", "sh test.sh"]).ends(0, "passed");
+    assert_eq!(
+        run.report()["repair_attempts"],
+        json!([{"round": 1, "check": "sh test.sh", "failing": ["adds"], "fixed": true}])
+    );
+    assert_eq!(
+        run.report()["commands_run"].as_array().unwrap().iter().filter(|run| run["status"] == "passed").count(),
+        1
+    );
+}
+
+#[test]
+fn an_old_failure_is_named_but_excuses_no_new_named_or_hidden_one() {
+    if !World::shop(&[]).has_full_sandbox() {
+        return;
+    }
+    has(World::shop(&[OLD]).exec(fix(), &[]).ends(0, "preexisting_failures").out, &["long broken"]);
+    World::shop(&[OLD]).exec(fix(), &["--check", "sh test.sh"]).ends(1, "failed");
+    World::shop(&[OLD]).run(&["exec", "Make long broken pass.", "--json"], fix(), b"").ends(1, "failed");
+    let world = World::shop(&[OLD]);
+    world.exec(break_it(&world), &[]).ends(1, "failed");
+    let world = World::shop(&[
+        ("AGENTS.md", "Test with `sh check.sh`.\n"),
+        ("check.sh", "sh old.sh && sh test.sh\n"),
+        ("old.sh", "echo 'not ok 1 - old'; exit 1\n"),
+    ]);
+    has(&world.exec(break_it(&world), &[]).ends(1, "failed").report()["validation"], &["adds"]);
+}
+
+#[test]
+fn flaky_missing_and_empty_checks_are_each_called_what_they_are() {
+    let world = World::shop(&[("more.sh", "[ -f seen ] || { touch seen; status=1; }\n"), (".gitignore", "seen\n")]);
+    has(&world.exec(fix(), &[]).ends(0, "passed").report()["risks"], &["Flaky"]);
+    let run = World::shop(&[]).exec(fix(), &["--check", "no-such-runner test"]).ends(3, "not_run");
+    assert_eq!(run.report()["repair_attempts"], json!([]));
+    World::shop(&[("test.sh", "cat result\n"), ("result", "Ran 0 tests in 0.000s\n\nOK\n")])
+        .exec(fix(), &[])
+        .ends(0, "not_run");
+    World::shop(&[]).exec(fix(), &["--deny", "sh"]).ends(3, "not_run");
+    let world = World::shop(&[("more.sh", "echo 'FileNotFoundError: data.txt'\n")]);
+    world.exec(break_it(&world), &[]).ends(1, "failed");
+}
+
+#[test]
+fn only_the_changed_package_of_a_monorepo_is_checked_unless_exhaustive() {
+    let package = |name: &str, code: u8| {
+        [
+            ("package.json", "{}".to_owned()),
+            ("AGENTS.md", "Run `sh test.sh`.".to_owned()),
+            ("test.sh", format!("ls; exit {code}")),
+        ]
+        .map(|(file, text)| (format!("{name}/{file}"), text))
+    };
+    let world = World::new(&[]);
+    package("a", 0).into_iter().chain(package("b", 1)).for_each(|(name, text)| world.write(&name, text));
+    assert_eq!(
+        world.exec(vec![add("a/x.txt", "x")], &[]).ends(0, "passed").report()["checks"][0]["command"],
+        "cd a && sh test.sh"
+    );
+    world.exec(vec![add("a/y.txt", "y")], &["--validation-preference", "exhaustive"]).ends(1, "failed");
+}
+
+#[test]
+fn a_rust_project_is_tested_in_the_sandbox_and_ignoring_its_test_is_no_pass() {
+    let source = "pub fn two() -> u8 {\n    1\n}\n\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn is_two() {\n        assert_eq!(super::two(), 2);\n    }\n\n    #[test]\n    fn other() {}\n}\n";
+    let world = World::new(&[
+        ("Cargo.toml", "[package]\nname = \"a\"\nedition = \"2021\"\n[workspace]\n"),
+        ("src/lib.rs", source),
+        (".gitignore", "target\nCargo.lock\n"),
+    ]);
+    let run = world
+        .exec(
+            vec![read("src/lib.rs"), replace("src/lib.rs", "    fn is_two() {", "    #[ignore]\n    fn is_two() {")],
+            &[],
+        )
+        .ends(1, "failed");
+    has(&run.report()["risks"], &["is_two is skipped"]);
+    world.cli(&["undo"]);
+    has(
+        world.exec(vec![read("src/lib.rs"), replace("src/lib.rs", "    1", "    2")], &[]).ends(0, "passed").out,
+        &["2 passed"],
+    );
+}
