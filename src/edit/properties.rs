@@ -44,7 +44,7 @@ fn text() -> impl Strategy<Value = String> {
 }
 
 fn bytes() -> impl Strategy<Value = Vec<u8>> {
-    vec(prop::sample::select(&[&b"a\n"[..], b"b\n", b"c\r\n", b"\n", b"\xe9", b"\xef\xbb\xbf", b"d", b"\0"][..]), 0..30)
+    vec(prop::sample::select(vec![&b"a\n"[..], b"b\n", b"c\r\n", b"\n", b"\xe9", b"\xef\xbb\xbf", b"d", b"\0"]), 0..30)
         .prop_map(|pieces| pieces.concat())
 }
 

@@ -162,7 +162,7 @@ impl Tracker {
             delta.changes.retain(|change| !is_old(change));
         }
         if delta.ignored.iter().any(|path| !path.exists()) {
-            let departed: Vec<Version> = delta.changes.iter().map(|change| change.before.clone()).collect();
+            let departed: Vec<Version> = delta.changes.iter().filter(|change| change.after == Version::Absent).map(|change| change.before.clone()).collect();
             let moved_in = delta
                 .changes
                 .extract_if(.., |change| change.is_file() && is_old(change) && !departed.contains(&change.after));

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::journal::{FILE, FORMAT, Line};
 use super::{Entry, Journal, read_records};
-use crate::config::{Home, create_private_dir};
+use crate::config::{Home, create_private_dir, write_private};
 use crate::text;
 
 const ARCHIVED: &str = "archived";
@@ -96,7 +96,7 @@ impl Summary {
 
     pub fn set_archived(&self, archived: bool) -> std::io::Result<()> {
         match archived {
-            true => std::fs::write(self.folder.join(ARCHIVED), ""),
+            true => write_private(&self.folder.join(ARCHIVED), b""),
             false if self.is_archived => std::fs::remove_file(self.folder.join(ARCHIVED)),
             false => Ok(()),
         }

@@ -132,7 +132,8 @@ pub fn duration(time: Duration) -> String {
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase();
     let scored = candidates.into_iter().map(|candidate| (strsim::jaro_winkler(&word, candidate), candidate));
-    scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
+    let near = scored.filter(|(score, _)| *score > 0.8).map(|(_, candidate)| candidate);
+    near.min_by_key(|candidate| (strsim::damerau_levenshtein(&word, candidate), candidate.len().abs_diff(word.len())))
 }
 
 /// How many of the distinct longer words of `query` occur in `text`, in any letter case.

@@ -12,7 +12,7 @@ fn a_session_resumes_after_a_torn_write_forks_exports_and_archives() {
         .as_str()
         .unwrap()
         .to_owned();
-    world.sh("printf '{\"item' >> $CODER_TUI_HOME/sessions/*/journal.jsonl 2>/dev/null || printf '{\"item' >> $(ls $CODER_TUI_HOME/sessions/*/journal.jsonl)");
+    world.sh("printf '{\"item' >> $(ls $CODER_TUI_HOME/sessions/*/journal.jsonl)");
     let run = world.exec(vec![replace("cart.sh", BUG, FIX)], &["--resume", &id]).ends(0, "passed");
     has(run.model.sent() + &run.err, &["plover", "1 damaged record"]);
     assert_ne!(world.exec(vec![], &["--resume", &id, "--fork"]).report()["session"], id);

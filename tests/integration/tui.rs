@@ -144,7 +144,7 @@ fn text_cannot_drive_the_terminal_which_survives_any_size_and_is_restored() {
     let world = World::new(&[]);
     let long: String = (0..80).map(|n| format!("paragraph {n} 表示🙂\n\n")).collect();
     let mut screen = world.tui(vec![say(&format!("{long}\x1b[?1049l\u{202e} the end"))], &["Talk."]);
-    screen.wait("␛[?1049l<U+202E> the end").keys("\x06paragraph 7 ").wait("paragraph 8 ");
+    screen.wait("␛[?1049l<U+202E> the end").keys("\x06paragraph 7 表").wait("paragraph 8 ");
     for (columns, rows) in [(20, 5), (4, 2), (200, 60)] {
         screen.resize(columns, rows);
         std::thread::sleep(std::time::Duration::from_millis(150));

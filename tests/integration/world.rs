@@ -17,7 +17,7 @@ pub const FIX: &str = "total() { echo $(($1 + $2)); }";
 pub const TESTS: &str = ". ./cart.sh\nif [ \"$(total 2 3)\" = 5 ]; then echo 'ok 1 - adds'; else echo 'not ok 1 - adds'; status=1; fi\n[ -f more.sh ] && . ./more.sh\nexit ${status:-0}\n";
 
 pub struct World {
-    pub root: tempfile::TempDir,
+    pub _root: tempfile::TempDir,
     pub repo: PathBuf,
     pub state: PathBuf,
     pub aside: &'static str,
@@ -86,7 +86,7 @@ impl World {
             ("TERM", "xterm".into()),
         ];
         let world = Self {
-            root,
+            _root: root,
             repo,
             state,
             aside: "A summary.",

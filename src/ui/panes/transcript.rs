@@ -27,7 +27,7 @@ pub struct Transcript {
     reply_start: usize,
     turn_is_opening: bool,
     pub sought: String,
-    found: Option<usize>,
+    found: Option<Place>,
 }
 
 impl Transcript {
@@ -188,16 +188,16 @@ impl Transcript {
     /// Scrolls to the latest match, or with `goes_on` to the one before the last found.
     pub fn find(&mut self, query: &str, goes_on: bool) -> bool {
         self.sought = query.to_lowercase();
-        let before = self.found.filter(|_| goes_on).unwrap_or(usize::MAX).min(self.entries.len());
-        let Some(at) = self.entries[..before]
-            .iter()
-            .rposition(|(entry, _)| entry.searchable().to_lowercase().contains(&self.sought))
-        else {
-            return false;
+        let (sought, before) = (self.sought.clone(), self.found.filter(|_| goes_on).unwrap_or((usize::MAX, 0)));
+        let length = self.entries.len();
+        let mut in_entry = |at: usize| {
+            self.entries[at].0.searchable().to_lowercase().contains(&sought).then_some(())?;
+            let rows = self.rows(at).iter().enumerate().filter(|(_, row)| row.to_string().to_lowercase().contains(&sought));
+            // A match that wraps is in no single row.
+            rows.map(|(row, _)| (at, row)).rfind(|place| *place < before).or((at < before.0).then_some((at, 0)))
         };
-        let sought = self.sought.clone();
-        let row = self.rows(at).iter().position(|row| row.to_string().to_lowercase().contains(&sought)).unwrap_or(0);
-        (self.found, self.top) = (Some(at), Some((at, row)));
+        let Some(place) = (0..length.min(before.0.saturating_add(1))).rev().find_map(&mut in_entry) else { return false };
+        (self.found, self.top) = (Some(place), Some(place));
         self.scroll(-2);
         true
     }
