@@ -27,8 +27,13 @@ impl Session {
     /// Only between turns, as a change of tools costs the provider's cache.
     pub async fn choose_tools(&mut self) {
         let (desk, settings) = (self.desk.clone(), self.desk.settings());
-        let patience = if self.tools.is_empty() { MCP_PATIENCE } else { Duration::ZERO };
+        let was_starting = desk.mcp.is_starting();
+        desk.start_servers();
+        let patience = if self.tools.is_empty() || !was_starting { MCP_PATIENCE } else { Duration::ZERO };
         let from_servers = self.cancel.run_until_cancelled(desk.mcp.specs(patience)).await.unwrap_or_default();
+        if desk.mcp.is_starting() {
+            desk.notify(Level::Info, "An MCP server is still starting, so this turn goes without its tools.");
+        }
         let is_usable = |name: &str| match name {
             "skill" => !self.talk.skills.is_empty(),
             HOSTED_SEARCH if self.client.endpoint.api != Api::Responses => false,
@@ -129,37 +134,5 @@ impl Session {
         if !instructions.is_empty() {
             self.remember(Item::Standing(instructions.trim().to_owned()));
         }
-    }
-
-    /// `/model` and `/effort`: `words` are a provider, a model or both; or an effort.
-    pub fn switch_model(&mut self, words: &str, is_effort: bool) -> anyhow::Result<String> {
-        let settings = self.desk.settings();
-        let (mut launch, mut words) = (settings.launch.clone(), words.split_whitespace().peekable());
-        let (flags, is_question) = (&mut launch.flags, words.peek().is_none());
-        if let Some(effort) = words.next_if(|_| is_effort) {
-            flags.effort = Some(
-                clap::ValueEnum::from_str(effort, true)
-                    .map_err(|_| anyhow::anyhow!("the efforts are none, low, medium, high and xhigh"))?,
-            );
-        } else if let Some(provider) = words.next_if(|word| settings.providers.iter().any(|name| name == word)) {
-            (flags.provider, flags.model, flags.base_url, flags.api, flags.context_window) =
-                (Some(provider.to_owned()), None, None, None, None);
-        }
-        flags.model = words.next().map(str::to_owned).or(flags.model.take());
-        let settings = launch.resolve()?;
-        let endpoint = settings.endpoint.clone();
-        anyhow::ensure!(!endpoint.lacks_key(), "{} is not set", endpoint.key_variable);
-        let others = Some(settings.providers.join(", "))
-            .filter(|names| is_question && !names.is_empty())
-            .map(|names| format!(" Providers: {names}."));
-        let usage = if is_question { " To switch: /model [PROVIDER] [MODEL], /effort LEVEL." } else { "" };
-        self.adopt(settings);
-        Ok(format!(
-            "{} at {}, effort {:?}.{}{usage}",
-            endpoint.model,
-            endpoint.base_url,
-            endpoint.effort,
-            others.unwrap_or_default()
-        ))
     }
 }

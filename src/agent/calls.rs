@@ -7,7 +7,7 @@ use futures::future::join_all;
 use serde_json::json;
 
 use super::authorise::Denial;
-use super::commands::Invocation;
+use super::invocation::Invocation;
 use super::session::Session;
 use crate::config::Moment;
 use crate::llm::{Call, Item};
@@ -66,11 +66,11 @@ impl Session {
         self.turn.has_used_tools |= self.cancel.run_until_cancelled(self.ledger.lock()).await.is_some();
         let (mut reads, mut answered) = (Vec::new(), Vec::new());
         for call in calls {
-            let mut request = self.admit(&call).and_then(|request| self.prepare(request).map_err(Outcome::error));
+            let mut request = self.admit(&call).and_then(|request| self.prepare(request)).map_err(Outcome::error);
+            let tool = if matches!(request, Ok(Prepared::Patch(..))) { "apply_patch" } else { &call.name };
             if request.is_ok()
-                && let Some(veto) = self
-                    .run_hooks(Moment::BeforeTool, &call.name, || json!({"tool": call.name, "input": call.arguments()}))
-                    .await
+                && let Some(veto) =
+                    self.run_hooks(Moment::BeforeTool, tool, || json!({"tool": tool, "input": call.arguments()})).await
             {
                 request = Err(self.refuse(&call.name, format!("a hook vetoes it: {veto}")).into());
             }
@@ -98,14 +98,14 @@ impl Session {
         }
     }
 
-    fn admit(&self, call: &Call) -> Result<Request, Outcome> {
+    fn admit(&self, call: &Call) -> Result<Request, String> {
         match self.cooldown.remaining(&call.name, Instant::now()) {
-            Some(rest) => Err(Outcome::error(format!(
+            Some(rest) => Err(format!(
                 "{} was denied three times running and rests for {} s more. Do something else, or end your turn.",
                 call.name,
                 rest.as_secs() + 1
-            ))),
-            None => tools::parse(call, &self.tools).map_err(Outcome::error),
+            )),
+            None => tools::parse(call, &self.tools),
         }
     }
 
@@ -152,7 +152,7 @@ impl Session {
             Prepared::Agent(mut agent, task) => {
                 let outcome = agent.work_on(task).await;
                 self.turn.approved_weakenings.extend(std::mem::take(&mut agent.turn.approved_weakenings));
-                self.turn.unrecorded_sources.append(&mut agent.turn.unrecorded_sources);
+                self.turn.has_unrecorded_sources |= agent.turn.has_unrecorded_sources;
                 outcome
             }
             Prepared::Tool(Request::Skill(args)) => {

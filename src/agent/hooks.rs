@@ -6,9 +6,11 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::session::Session;
+use super::turn::Halt;
 use crate::config::{Hook, Moment};
 use crate::exec::{Confinement, Ending, Launch};
-use crate::protocol::Level;
+use crate::protocol::{Level, Verdict};
+use crate::store::Fact;
 use crate::text;
 
 const VETO: i32 = 2;
@@ -16,6 +18,9 @@ const VETO: i32 = 2;
 impl Session {
     /// What the first hook to object has printed. `event` is only built if some hook wants it.
     pub async fn run_hooks(&self, moment: Moment, tool: &str, event: impl Fn() -> Value) -> Option<String> {
+        // Shells and Python exit with the veto's code when the script itself is missing or malformed.
+        let could_not_start =
+            || text::pattern!(r"(?m)^\S*(sh|python[\d.]*): .*([Ss]yntax error|[Cc]an(not|'t) open|unexpected EOF)");
         let settings = self.desk.settings();
         for hook in settings
             .hooks
@@ -30,9 +35,7 @@ impl Session {
             self.with_ledger(|ledger| ledger.record_command(false)).await.ok();
             match result.unwrap_or_else(|error| (Ending::NotStarted(error.to_string()), String::new())) {
                 (Ending::Exited(0) | Ending::Stopped, _) => {}
-                (Ending::Exited(VETO), output)
-                    if !output.contains("syntax error") && !output.contains("can't open file") =>
-                {
+                (Ending::Exited(VETO), output) if !could_not_start().is_match(&output) => {
                     return Some(output);
                 }
                 (ending, output) => self.desk.notify(
@@ -47,6 +50,21 @@ impl Session {
             }
         }
         None
+    }
+
+    /// A hook that changes files outdates the verdict; the new one is returned.
+    pub async fn run_end_hooks(&mut self) -> Option<Option<(Verdict, String)>> {
+        self.desk.settings().hooks.iter().find(|hook| hook.on == Moment::TurnEnd && !self.cancel.is_cancelled())?;
+        let before = self.sync_files().await;
+        if let Some(veto) =
+            self.run_hooks(Moment::TurnEnd, "", || serde_json::json!({"report": self.desk.report()})).await
+        {
+            self.desk.note(Fact::Blocker(format!("A hook objects: {veto}")));
+        }
+        (self.sync_files().await != before).then_some(())?;
+        self.turn.has_used_tools = true;
+        // As after a limit, the checks run and nothing is repaired.
+        Some(self.verify(Some(Halt::Limit(String::new()))).await.1)
     }
 
     async fn run_hook(&self, hook: &Hook, event: &Value) -> std::io::Result<(Ending, String)> {

@@ -1,5 +1,6 @@
 //! The actor. It owns a [`Session`] and lends it to one cancellable task at a time, so that it can always take commands.
 
+mod aftermath;
 mod authorise;
 mod briefing;
 mod calls;
@@ -8,7 +9,10 @@ mod commands;
 mod compact;
 mod delegate;
 mod desk;
+mod edits;
+mod format;
 mod hooks;
+mod invocation;
 mod jobs;
 mod outside;
 mod preview;
@@ -19,6 +23,7 @@ mod review;
 mod role;
 mod rules;
 mod session;
+mod switch;
 mod turn;
 mod undo;
 mod verify;

@@ -67,6 +67,20 @@ impl Session {
         let reply = loop {
             match self.request_step().await? {
                 Err(Failure::ContextFull) => self.recover_from_overflow().await?,
+                Err(Failure::Final(why))
+                    if why.to_lowercase().contains("image")
+                        && self.talk.history.items().iter().any(|item| matches!(item, Item::Image { .. })) =>
+                {
+                    self.desk.notify(Level::Warning, format!("Going on without the images. {why}"));
+                    let without = |item: &Item| {
+                        if matches!(item, Item::Image { .. }) {
+                            crate::context::note("The provider refused this image.")
+                        } else {
+                            item.clone()
+                        }
+                    };
+                    self.replace_history(self.talk.history.items().iter().map(without).collect());
+                }
                 reply => break reply?,
             }
         };

@@ -45,8 +45,25 @@ impl Session {
         }
     }
 
-    pub async fn restore(&mut self, Stored { journal, entries, damaged }: Stored) {
-        let desk = self.desk.clone();
+    pub async fn restore(&mut self, stored: Stored) {
+        let (desk, now, agent) =
+            (self.desk.clone(), &self.client.endpoint, self.desk.settings().launch.flags.agent.clone());
+        let earlier = stored
+            .last_setup()
+            .filter(|then| (&then.base_url, &then.model, &then.agent) != (&now.base_url, &now.model, &agent));
+        let as_agent = |agent: &Option<String>| agent.as_ref().map(|name| format!(" as {name}")).unwrap_or_default();
+        let switch = earlier.map(|then| {
+            format!(
+                "This session was with {} at {}{}; it goes on with {} at {}{}.",
+                then.model,
+                then.base_url,
+                as_agent(&then.agent),
+                now.model,
+                now.base_url,
+                as_agent(&agent)
+            )
+        });
+        let Stored { journal, entries, damaged } = stored;
         self.start_afresh();
         *desk.journal.lock() = journal;
         let (mut known, mut open_calls, mut was_cut_off) = (HashMap::new(), BTreeSet::new(), false);
@@ -100,6 +117,7 @@ impl Session {
             .into_iter()
             .filter(|(holds, _)| *holds)
             .for_each(|(_, warning)| desk.send(Event::Notice(Level::Warning, warning)));
+        switch.into_iter().for_each(|switch| desk.notify(Level::Warning, switch));
         self.talk.instructions.at_start(&desk.workspace);
         // Whatever it was last told, it is told the mode again if that matters.
         self.talk.told_mode = self.talk.history.items().iter().rev().find_map(super::turn::mode_told_in);

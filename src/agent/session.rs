@@ -92,8 +92,8 @@ pub struct Turn {
     pub runs: HashMap<String, (u64, Run)>,
     /// Weakenings of tests that a person saw marked in a review, and applied.
     pub approved_weakenings: HashSet<(PathBuf, String)>,
-    /// Ignored source files that commands changed.
-    pub unrecorded_sources: Vec<String>,
+    /// Commands have changed ignored source files.
+    pub has_unrecorded_sources: bool,
     /// A check is asked about once in a turn.
     pub permitted_checks: HashMap<String, Confinement>,
 }
@@ -101,6 +101,9 @@ pub struct Turn {
 impl Session {
     pub fn open(settings: Settings, outbox: mpsc::UnboundedSender<Event>) -> Result<Self> {
         let (home, client) = (&settings.launch.home, Client::new(settings.endpoint.clone(), settings.stream_idle));
+        if let Some((_, fault)) = settings.hooks.iter().find_map(|hook| tools::unknown(&hook.tools)) {
+            anyhow::bail!("hooks: {fault}");
+        }
         let role = Role::of(settings.profile.clone().map(tools::with_known_tools).transpose()?, None);
         let (state, journal) =
             (home.workspace(&settings.root), Journal::new(home, &settings.root, &settings.endpoint.model));
@@ -187,15 +190,6 @@ impl Session {
     pub fn users_checks(&self) -> Vec<String> {
         let settings = self.desk.settings();
         [self.role.checks(), if self.role.is_sub_agent { &[] } else { &settings.checks }].concat()
-    }
-
-    /// For settings that have been resolved again.
-    pub fn adopt(&mut self, settings: Settings) {
-        settings.endpoint.key.iter().for_each(|key| self.desk.redactor.learn(key));
-        self.client = Client::new(settings.endpoint.clone(), settings.stream_idle);
-        *self.desk.settings.lock() = Arc::new(settings);
-        self.desk.start_servers();
-        self.desk.publish_state();
     }
 
     /// The task and the plan in a few lines, for ranking and for finding the tests that they name.

@@ -3,11 +3,11 @@
 use std::time::{Duration, Instant};
 
 use super::session::{Session, Turn, TurnMark};
-use crate::config::Moment;
+use crate::config::Endpoint;
 use crate::llm::{Failure, Item};
 use crate::protocol::{Event, Level, Mode, StepStatus, Verdict};
 use crate::repair::Stall;
-use crate::store::{Entry, Fact};
+use crate::store::{Entry, Fact, Setup};
 use crate::text;
 
 const PLAN_MODE: &str =
@@ -35,6 +35,8 @@ impl Session {
         let desk = self.desk.clone();
         let limit = desk.settings().total_timeout;
         self.turn = Turn { deadline: limit.map(|limit| Instant::now() + limit), ..Turn::default() };
+        // A new request is the user's own doing, not the model wearing them down.
+        self.cooldown = Default::default();
         self.talk.plan.blockers.clear();
         self.talk.plan.risks.clear();
         let Some((ledger_turn, checkpoint)) = self.begin_checkpoint(&text).await else {
@@ -47,6 +49,13 @@ impl Session {
         self.choose_tools().await;
         let items = self.talk.history.items().len();
         self.talk.marks.push(TurnMark { text: text.clone(), items: Some(items), ledger_turn });
+        let (flags, Endpoint { base_url, model, .. }) = (&desk.settings().launch.flags, self.client.endpoint.clone());
+        desk.record(Entry::Setup(Setup {
+            provider: flags.provider.clone(),
+            agent: flags.agent.clone(),
+            base_url,
+            model,
+        }));
         desk.record(Entry::Turn { text: text.clone(), checkpoint });
         self.hear(&text);
 
@@ -72,9 +81,7 @@ impl Session {
             Some(Halt::Limit(why)) => desk.note(Fact::Stopped(why)),
             None => {}
         }
-        if let Some(veto) = self.run_hooks(Moment::TurnEnd, "", || serde_json::json!({"report": desk.report()})).await {
-            desk.note(Fact::Blocker(format!("A hook objects: {veto}")));
-        }
+        let verdict = self.run_end_hooks().await.unwrap_or(verdict);
         match verdict.filter(|(verdict, _)| *verdict == Verdict::Passed).and_then(|_| self.reflection()) {
             Some(reflection) if desk.is_attended() => drop(tokio::spawn(reflection)),
             Some(reflection) => _ = self.cancel.run_until_cancelled(reflection).await,
@@ -83,6 +90,9 @@ impl Session {
         let report = desk.report();
         self.learn_from(&report);
         desk.show(Event::TurnFinished(Box::new(report)));
+        if desk.is_attended() && desk.mode() == Mode::Plan && !self.talk.plan.steps.is_empty() {
+            desk.notify(Level::Info, "Leave plan mode (Shift+Tab) to carry out the plan.");
+        }
         desk.refresh_state();
     }
 

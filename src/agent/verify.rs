@@ -4,8 +4,7 @@ use super::session::Session;
 use super::turn::Halt;
 use crate::config::Ceiling;
 use crate::context::compress::{self, FAILURE_BUDGET};
-use crate::edit::{self, Content, FileEdit, Proposal, syntax};
-use crate::exec::{Confinement, Ending, Launch};
+use crate::edit::{FileEdit, syntax};
 use crate::policy;
 use crate::protocol::{Level, Verdict};
 use crate::repair::{self, Breakage, Work};
@@ -57,52 +56,10 @@ impl Session {
     fn select_checks(&mut self, changes: &[FileEdit]) -> Selection {
         self.turn.assessor.brief = self.focus();
         self.turn.assessor.before = changes.iter().map(|change| (change.path.clone(), change.before.clone())).collect();
-        self.turn.assessor.is_baseline_whole = self.turn.unrecorded_sources.is_empty();
+        self.turn.assessor.is_baseline_whole = !self.turn.has_unrecorded_sources;
         let settings = self.desk.settings();
         let wishes = Wishes { breadth: settings.breadth, users: &self.users_checks(), planned: &self.talk.plan.checks };
         tokio::task::block_in_place(|| validate::select(&self.desk.workspace, changes, wishes))
-    }
-
-    /// Formats the lines that this turn changed, as an ordinary edit. Returns whether one landed.
-    async fn format(&mut self, check: &Check, changes: &[FileEdit]) -> bool {
-        let mut files = Vec::new();
-        for change in changes.iter().filter(|change| change.path.starts_with(&check.folder)).take(100) {
-            files.extend(self.formatted(check, change).await.filter(FileEdit::changes_something));
-        }
-        let outcome = self.propose("format", Ok(Proposal { files, notes: Vec::new() })).await;
-        if !outcome.entered.is_empty() {
-            self.desk.notify(Level::Info, format!("Formatted the changed lines for `{}`.", check.command));
-            self.tell(&format!("The program formatted your changes. {}", outcome.observation.text));
-        }
-        !outcome.entered.is_empty()
-    }
-
-    async fn formatted(&self, check: &Check, change: &FileEdit) -> Option<FileEdit> {
-        let (now, result) = (Content::read(&change.path).ok()?, tempfile::NamedTempFile::new().ok()?);
-        let command = format!(
-            "{} > {}",
-            validate::formatter(check, &change.path)?,
-            shlex::try_quote(result.path().to_str()?).ok()?
-        );
-        let launch = Launch {
-            command: &command,
-            folder: &check.folder,
-            confinement: &Confinement::default(),
-            view: None,
-            keep: None,
-        };
-        let ending = self
-            .desk
-            .runner
-            .start(launch)
-            .await
-            .ok()?
-            .finish(self.desk.settings().command_timeout, &self.cancel, drop)
-            .await;
-        let formatted =
-            std::fs::read(result.path()).ok().filter(|bytes| ending == Ending::Exited(0) && !bytes.is_empty())?;
-        let after = edit::keep_near(change.before.bytes().map_or(&[][..], |bytes| bytes), now.bytes()?, &formatted)?;
-        Some(FileEdit::new(change.path.clone(), now.clone(), now.with_bytes(after)))
     }
 }
 

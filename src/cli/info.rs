@@ -43,6 +43,8 @@ pub fn completions(shell: clap_complete::Shell) -> Result<u8> {
 pub fn compress(budget: usize, query: &str) -> Result<u8> {
     ensure!(budget >= SMALLEST_BUDGET, "--budget must be at least {SMALLEST_BUDGET}");
     let (log, mut cleaner) = (super::exec::read(Path::new("-"), LARGEST_LOG)?, Cleaner::default());
+    // Without any line feed, a carriage return ends a line rather than redrawing it.
+    let log = if log.trim_end().contains('\n') { log } else { log.replace('\r', "\n") };
     let cleaned = cleaner.feed(log.as_bytes()) + &cleaner.finish();
     print(&compress::compress(&Redactor::from_environment().mask(&cleaned), budget, query))
 }

@@ -9,13 +9,20 @@ use crate::protocol::{Command, Event};
 use crate::store::{self, Entry, Stored, Summary};
 use crate::text;
 
-/// Opens the session, and points `launch` at the folder in which it ran unless the user named another.
+/// Opens the session, and points `launch` at the folder in which it ran and at its provider and profile, unless the user named others.
 pub fn reopen(launch: &mut Launch, folder_is_named: bool, id: &str, fork: bool) -> Result<Stored> {
     let summary = Summary::find(&launch.home, id)?;
     if !folder_is_named && summary.root.is_dir() {
         launch.folder = summary.root;
     }
-    Stored::open(&launch.home, &summary.id, fork)
+    let stored = Stored::open(&launch.home, &summary.id, fork)?;
+    if let (Some(setup), flags) = (stored.last_setup(), &mut launch.flags) {
+        flags.agent = flags.agent.take().or(setup.agent.clone());
+        if setup.provider.is_some() && flags.provider.is_none() && flags.base_url.is_none() && flags.api.is_none() {
+            (flags.provider, flags.model) = (setup.provider.clone(), flags.model.take().or(Some(setup.model.clone())));
+        }
+    }
+    Ok(stored)
 }
 
 pub async fn resume(common: Common, id: Option<String>, last: bool, fork: bool) -> Result<u8> {

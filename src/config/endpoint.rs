@@ -18,7 +18,7 @@ pub struct Provider {
     /// The variable that holds its key. Without one, a server at a `base_url` is sent no key.
     api_key_env: Option<String>,
     pub model: Option<String>,
-    context_window: Option<u64>,
+    context_window: Option<std::num::NonZeroU64>,
     prices: Option<Prices>,
 }
 
@@ -100,8 +100,21 @@ impl Endpoint {
             layers.iter().find_map(|layer| layer.effort).unwrap_or_default(),
             provider.and_then(|provider| provider.prices),
         );
-        let context_window =
-            first!(context_window).unwrap_or(if api == Api::Anthropic { 200_000 } else { 272_000 }).clamp(1, 1 << 32);
+        ensure!(
+            prices.is_none_or(|prices| [prices.input, prices.output]
+                .into_iter()
+                .chain(prices.cached)
+                .all(|price| price >= 0.0)),
+            "the provider's prices cannot be negative"
+        );
+        let context_window = flags
+            .context_window
+            .or(provider.map_or_else(
+                || files.iter().find_map(|layer| layer.context_window),
+                |provider| provider.context_window.map(Into::into),
+            ))
+            .unwrap_or(if api == Api::Anthropic { 200_000 } else { 272_000 })
+            .clamp(1, 1 << 32);
         Ok(Self { api, base_url, model, effort, context_window, prices, key, key_variable, needs_key })
     }
 

@@ -58,7 +58,7 @@ impl Input {
         ensure!(json.trim_start().starts_with('{'), "expected a JSON object, in UTF-8 or with a byte order mark");
         let mut deserializer = serde_json::Deserializer::from_str(json);
         let mut input: Self = serde_path_to_error::deserialize(&mut deserializer)
-            .map_err(|error| anyhow!("{}: {}", error.path(), with_suggestion(&error.inner().to_string())))?;
+            .map_err(|error| anyhow!("{}", with_suggestion(&error.to_string()).trim_start_matches("?: ")))?;
         deserializer.end()?;
         ensure!(input.task.is_none() || input.request.is_none(), "give task or request, not both");
         input.task = input.task.or(input.request.take());

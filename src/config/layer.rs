@@ -1,6 +1,7 @@
 //! One source of settings: the flags, or a config file.
 
 use std::collections::BTreeMap;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -157,7 +158,10 @@ pub enum SandboxChoice {
 impl Layer {
     /// An absent file sets nothing.
     pub fn load(path: &Path) -> Result<Self> {
-        if !path.exists() {
+        if path
+            .symlink_metadata()
+            .is_err_and(|error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory))
+        {
             return Ok(Self::default());
         }
         let layer = text::read(path).map_err(Into::into).and_then(|source| Self::parse(&source));
@@ -209,7 +213,7 @@ pub(super) fn with_suggestion(message: &str) -> String {
     let mut quoted = pattern!("`([^`]*)`").captures_iter(message).filter_map(|groups| Some(groups.get(1)?.as_str()));
     let suggestion = quoted.next().and_then(|word| text::nearest(word, quoted));
     match (message.split_once(", expected"), suggestion) {
-        (Some((unknown, _)), Some(word)) if message.starts_with("unknown") => {
+        (Some((unknown, _)), Some(word)) if message.contains("unknown ") => {
             format!("{unknown}; did you mean `{word}`?")
         }
         _ => message.to_owned(),

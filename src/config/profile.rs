@@ -42,7 +42,7 @@ pub struct Profile {
     #[serde(default, deserialize_with = "words")]
     pub edits: Option<Vec<String>>,
     pub model: Option<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "commands")]
     pub checks: Vec<String>,
     pub max_steps: Option<std::num::NonZeroU32>,
     #[serde(skip)]
@@ -52,18 +52,26 @@ pub struct Profile {
     source: (String, String),
 }
 
-/// A list, or one string with commas.
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a list, or one line of text")]
+enum Several {
+    Listed(Vec<String>),
+    Line(String),
+}
+
+/// A list, or one line with commas.
 fn words<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(untagged, expecting = "expected a list of names")]
-    enum Words {
-        Listed(Vec<String>),
-        Joined(String),
-    }
     Ok(Option::deserialize(deserializer)?.map(|words| match words {
-        Words::Listed(words) => words,
-        Words::Joined(text) => text.split(',').map(|word| word.trim().to_owned()).collect(),
+        Several::Listed(words) => words,
+        Several::Line(text) => text.split(',').map(|word| word.trim().to_owned()).collect(),
     }))
+}
+
+fn commands<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    Ok(match Several::deserialize(deserializer)? {
+        Several::Listed(commands) => commands,
+        Several::Line(command) => vec![command],
+    })
 }
 
 /// The YAML between the `---` lines, and the text after it. An error names its line in the file.
@@ -75,6 +83,11 @@ pub fn front_matter<T: DeserializeOwned>(source: &str) -> Result<(T, String)> {
         None => ("{}".to_owned(), source.clone()),
     };
     let lower_keys = pattern!(r"(?m)^[A-Za-z_]+:").replace_all(&yaml, |key: &regex::Captures| key[0].to_lowercase());
+    // Other programs let prose stand unquoted, colons and brackets and all.
+    let prose = pattern!(r#"(?m)^(description|argument-hint): +([^"'|>\s].*(?:: |\] ).*|\[.*)$"#);
+    let lower_keys = prose.replace_all(&lower_keys, |field: &regex::Captures| {
+        format!("{}: {}", &field[1], serde_json::json!(field[2].trim()))
+    });
     let fields = serde_saphyr::from_str(if yaml.trim().is_empty() { "{}" } else { &lower_keys }).map_err(|error| {
         let (line, message) = (error.location().map_or(1, |at| at.line()), error.without_snippet().to_string());
         anyhow!(

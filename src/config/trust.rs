@@ -18,6 +18,7 @@ pub struct ProjectConfig {
     /// Files in the project that its checks and allow rules name.
     scripts: Vec<String>,
     layer: Layer,
+    faults: Vec<String>,
     fingerprint: String,
     record: PathBuf,
 }
@@ -28,16 +29,18 @@ impl ProjectConfig {
         let files =
             [FILE, MCP_FILE].map(|name| root.join(name)).into_iter().chain(profiles).filter(|file| file.exists());
         let (mut source, mut layer, mut commands) = (String::new(), Layer::default(), Vec::new());
+        let mut faults = Vec::new();
         for file in files {
             let name = file.strip_prefix(root).unwrap_or(&file).display().to_string();
             let own = text::read(&file).context(name.clone())?;
             source += &format!("{name}:\n{}\n\n", own.trim());
             match name.as_str() {
                 FILE => layer = Layer::parse(&own).context(FILE)?,
-                MCP_FILE => {
-                    layer.mcp =
-                        extensions::from_mcp_json(&own).context(MCP_FILE)?.into_iter().chain(layer.mcp).collect()
-                }
+                // It is other programs' file too, so a fault in it stops nothing else.
+                MCP_FILE => match extensions::from_mcp_json(&own) {
+                    Ok(servers) => layer.mcp = servers.into_iter().chain(layer.mcp).collect(),
+                    Err(error) => faults.push(format!("Ignored {MCP_FILE}: {error:#}.")),
+                },
                 _ => commands.extend(Profile::parse("", &name, &own).into_iter().flat_map(|profile| profile.checks)),
             }
         }
@@ -59,7 +62,7 @@ impl ProjectConfig {
             hasher.update(blake3::hash(&content).as_bytes());
         }
         let fingerprint = format!("1 {}", hasher.finalize());
-        Ok(Some(Self { source, scripts, layer, fingerprint, record: home.workspace(root).join("trusted") }))
+        Ok(Some(Self { faults, source, scripts, layer, fingerprint, record: home.workspace(root).join("trusted") }))
     }
 
     /// What the user is asked to trust.
@@ -82,7 +85,7 @@ impl ProjectConfig {
     pub(super) fn effective(self, user: &Layer, usual_mode: Mode) -> (Layer, Vec<String>) {
         let (trusted, changed) = (self.is_trusted(), self.record.exists());
         let mut layer = self.layer;
-        let mut notices = Vec::new();
+        let mut notices = self.faults;
         if layer.mode.take_if(|mode| *mode == Mode::Bypass).is_some() {
             notices.push(format!("Ignored mode = \"bypass\" in {FILE}: only your own flag or config can choose it."));
         }

@@ -48,14 +48,20 @@ impl Cut {
                 .find(|at| items[*at].is_the_models() && !items[at - 1].is_the_models())
                 .unwrap_or(from);
         }
+        // The model's own items cannot be shortened, so a huge last reply is summarised too.
+        if items[from..].iter().filter(|item| item.is_the_models()).map(item_tokens).sum::<u64>()
+            > window * (HISTORY - TOOL_RESULTS) / 100
+        {
+            from = items.len();
+        }
         let (old, is_user) = (&items[..from], |item: &&Item| matches!(item, Item::User(_)));
         let mut answered: Vec<Item> = old.iter().filter(is_user).cloned().collect();
         let still_open = open_messages.saturating_sub(items[from..].iter().filter(is_user).count());
         let current = answered.split_off(answered.len().saturating_sub(still_open));
         let (standing, summarised): (Vec<Item>, _) =
-            old.iter().cloned().partition(|item| matches!(item, Item::Standing(_)));
+            old.iter().map(loaded_skill_as_standing).partition(|item| matches!(item, Item::Standing(_)));
         let lent = (window * (SYSTEM + MEMORY) / 100).saturating_sub(standing.iter().map(item_tokens).sum());
-        let (latest, answered) = (shrunk(&items[from..], allowance + lent), shrunk(&answered, window * HISTORY / 200));
+        let (latest, answered) = (shrunk(&items[from..], allowance + lent), shrunk(&answered, window * HISTORY / 100));
         let frees_room = summarised.iter().any(|item| !is_user(&item)) || latest != items[from..];
         frees_room.then_some(Self { standing, answered, current, latest, summarised })
     }
@@ -89,6 +95,15 @@ impl Cut {
             summary.trim()
         ));
         [self.standing, self.answered, vec![account], self.current, self.latest].concat()
+    }
+}
+
+fn loaded_skill_as_standing(item: &Item) -> Item {
+    match item {
+        Item::Result { output, .. } if output.starts_with("<instructions from=\"the skill ") => {
+            Item::Standing(output.clone())
+        }
+        _ => item.clone(),
     }
 }
 

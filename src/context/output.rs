@@ -18,6 +18,7 @@ pub enum Kind {
 /// `focus` is the task, whose words make a line more worth keeping.
 pub fn for_model(output: &str, kind: Kind, id: CallId, focus: &str) -> String {
     if kind == Kind::Read {
+        let output = &*crate::text::folded(output);
         let page = paging::first_page(output);
         let more = page.next.map(|next| {
             format!("[{} lines in all; go on with read_output id {id}, offset {next}.]", output.lines().count())

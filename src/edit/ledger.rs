@@ -136,6 +136,11 @@ impl Ledger {
         Ok((edits, std::mem::take(&mut self.unrecorded)))
     }
 
+    /// What was there at the start and has no copy, so that undo could not bring it back.
+    pub fn ignored_data(&self) -> Vec<PathBuf> {
+        self.tracker.iter().flat_map(|tracker| &tracker.ignored_data).take(500).cloned().collect()
+    }
+
     /// The secret files, ignored ones too; with `all`, every tracked file as well.
     pub fn files(&self, all: bool) -> Vec<PathBuf> {
         self.tracker
@@ -307,7 +312,7 @@ impl Ledger {
             bytes += new.iter().filter_map(|hash| self.blobs.size(hash)).sum::<u64>();
             if turn.versions.is_empty()
                 && turn.uncovered.is_empty()
-                && !self.turns.last().is_some_and(|(own, _)| own.file == turn.file)
+                && self.turns.last().is_none_or(|(own, _)| own.file != turn.file)
             {
                 std::fs::remove_file(&turn.file)?;
             } else if age == 0 || (age < KEPT_TURNS && bytes <= KEPT_BYTES) {

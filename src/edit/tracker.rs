@@ -36,6 +36,8 @@ pub struct Tracker {
     /// Files that git tracks although an ignore rule matches them, with their folders.
     forced: BTreeSet<PathBuf>,
     pub secret_files: BTreeSet<PathBuf>,
+    /// The outermost ignored paths that are no by-products.
+    pub ignored_data: BTreeSet<PathBuf>,
     /// Stopped at `MOST_FILES`.
     pub is_partial: bool,
 }
@@ -90,6 +92,7 @@ impl Tracker {
                 .map(Path::to_owned)
                 .collect(),
             secret_files: BTreeSet::new(),
+            ignored_data: BTreeSet::new(),
             is_partial: false,
         };
         if !tracker.look_at(None).changes.is_empty() {
@@ -162,7 +165,12 @@ impl Tracker {
             delta.changes.retain(|change| !is_old(change));
         }
         if delta.ignored.iter().any(|path| !path.exists()) {
-            let departed: Vec<Version> = delta.changes.iter().filter(|change| change.after == Version::Absent).map(|change| change.before.clone()).collect();
+            let departed: Vec<Version> = delta
+                .changes
+                .iter()
+                .filter(|change| change.after == Version::Absent)
+                .map(|change| change.before.clone())
+                .collect();
             let moved_in = delta
                 .changes
                 .extract_if(.., |change| change.is_file() && is_old(change) && !departed.contains(&change.after));
@@ -244,6 +252,13 @@ impl Tracker {
             self.watch.as_mut().filter(|_| metadata.is_dir() && (is_root || !self.workspace.is_set_aside(path, true)))
         {
             watch.add(path, is_root);
+        }
+        if ignored
+            && self.look == 1
+            && !kinds::is_by_product(path)
+            && !self.workspace.is_set_aside(path, metadata.is_dir())
+        {
+            self.ignored_data.insert(path.to_owned());
         }
         self.is_partial |= is_new && self.known.len() >= MOST_FILES;
         if ignored || (is_new && self.is_partial) || !(metadata.is_file() || metadata.is_dir() || metadata.is_symlink())

@@ -47,6 +47,26 @@ impl Git<'_> {
             .filter(|hash| !hash.is_empty())
     }
 
+    /// The committed file with the feature's change. `None` where that cannot be told from the user's uncommitted work.
+    fn own_part(&self, name: &str, change: &FileEdit) -> Option<Content> {
+        let committed = self.run(None, &["cat-file", "--filters", &format!("HEAD:./{name}")], b"").ok();
+        let committed = committed.map_or(Content::Absent, |bytes| {
+            if change.before.bytes().is_some() { change.before.with_bytes(bytes) } else { change.before.clone() }
+        });
+        merge(&change.before, &committed, &change.after)
+    }
+
+    /// Takes out the changes that are tangled with the user's, and returns their names.
+    pub fn set_aside_tangled(&self, changes: &mut Vec<FileEdit>) -> Vec<String> {
+        let tangled: Vec<String> = self
+            .named(changes)
+            .filter(|(name, change)| self.own_part(name, change).is_none())
+            .map(|(name, _)| name.to_owned())
+            .collect();
+        changes.retain(|change| !tangled.iter().any(|name| change.path == self.root.join(name)));
+        tangled
+    }
+
     /// Built in an index of its own, from the last commit and the feature's changes.
     pub fn commit(&self, changes: &[FileEdit], message: &str) -> Result<()> {
         let scratch = tempfile::tempdir()?;
@@ -58,14 +78,7 @@ impl Git<'_> {
         )?;
         let prefix = self.ask(&["rev-parse", "--show-prefix"]);
         for (name, change) in self.named(changes) {
-            let committed = self
-                .run(None, &["cat-file", "--filters", &format!("HEAD:./{name}")], b"")
-                .ok()
-                .map(|bytes| change.before.with_bytes(bytes));
-            let (mode, bytes) = match committed
-                .and_then(|committed| merge(&change.before, &committed, &change.after))
-                .unwrap_or(change.after.clone())
-            {
+            let (mode, bytes) = match self.own_part(name, change).unwrap_or(Content::Absent) {
                 Content::File { bytes, mode } => (if mode & 0o100 == 0 { "100644" } else { "100755" }, bytes.to_vec()),
                 Content::Link(target) => ("120000", target.into_os_string().into_encoded_bytes()),
                 _ => {

@@ -99,19 +99,26 @@ impl Feature {
                 self.estimate_minutes =
                     number().map(|amount| u64::from(amount) * if plain.contains('h') { 60 } else { 1 })
             }
-            "dependencies" => {
+            "dependencies" | "depends on" => {
                 self.dependency_line = line;
                 self.dependencies.extend(
                     value
                         .split([',', ' '])
-                        .map(|id| id.trim_matches(['`', '#']).to_uppercase())
+                        .map(|id| id.replace(['`', '#', '*', '-'], "").to_uppercase())
                         .filter(|id| !id.is_empty() && id != "AND"),
                 );
             }
             "steps" => self.steps.push(value.to_owned()),
-            "test cases" => self
-                .tests
-                .push(pattern!(r"`+(.+?)`+").captures(value).map_or(value, |code| code.extract::<1>().1[0]).to_owned()),
+            "test cases" => {
+                let spans = pattern!(r"``\s?(.+?)\s?``|`([^`]+)`")
+                    .captures_iter(value)
+                    .map(|code| code.extract::<1>().1[0].to_owned());
+                self.tests.extend(if value.starts_with('`') || value.contains(": `") {
+                    spans.collect()
+                } else {
+                    vec![value.to_owned()]
+                });
+            }
             "security checks" => self.security_checks.push(value.to_owned()),
             "acceptance criteria" => self.criteria.push(value.to_owned()),
             _ => {}
@@ -140,56 +147,81 @@ fn fault(line: usize, what: impl std::fmt::Display) -> anyhow::Error {
     anyhow!("{LIST}: line {}: {what}", line + 1)
 }
 
-fn parse(lines: &[String]) -> Result<Vec<Feature>> {
-    let (mut features, mut field, mut is_open, mut fenced) =
-        (Vec::<Feature>::new(), None::<(String, usize)>, false, false);
-    let known = pattern!(
-        r"(?i)^(?:[-*+]\s+)?\**(category|description|priority|core|status|estimate|dependencies|steps|test[ _]cases|security[ _]checks|acceptance[ _]criteria|(?:change|blocked)[ _]reason)\**\s*:\**\s*(.*)"
-    );
-    for (at, line) in lines.iter().enumerate().filter(|(_, line)| !line.trim().is_empty()) {
+/// The field that further lines may belong to, and its indentation.
+type Open = Option<(String, usize)>;
+
+impl Feature {
+    fn take_line(&mut self, open: &mut Open, line: &str, at: usize, is_code: bool) -> Result<()> {
         let (indent, line) = (line.len() - line.trim_start().len(), line.trim());
-        let item = pattern!(r"^(?:[-*+]|\d+[.)])\s+(?:\[[ xX]\]\s*)?(.*)").captures(line);
-        let nested = field.as_ref().filter(|(_, own)| indent > *own);
-        fenced ^= line.starts_with("```");
-        if let Some(format) = pattern!(r"(?i)^<!--\s*format:\s*(\d+)").captures(line) {
-            ensure!(
-                format[1].parse().is_ok_and(|format: u32| format <= FORMAT),
-                fault(at, "this format needs a newer release")
-            );
-        } else if fenced || line.starts_with("```") {
-        } else if let Some(heading) = pattern!(r"(?i)^#+\s*(?:(F\d+)\b[\s:.–—-]*(.*))?").captures(line) {
-            (field, is_open) = (None, heading.get(1).is_some());
-            features.extend(is_open.then(|| Feature {
-                id: heading[1].to_uppercase(),
-                title: heading[2].to_owned(),
+        let field = pattern!(r"(?i)^(?:[-*+]\s+)?\**(category|description|priority|core|status|estimate|dependencies|depends on|steps|test[ _]cases|security[ _]checks|acceptance[ _]criteria|(?:change|blocked)[ _]reason)\**\s*:\**\s*(.*)").captures(line);
+        let item =
+            pattern!(r"^(?:[-*+]|\d+[.)])\s+(?:\[[ xX]\]\s*)?(.*)").captures(line).map(|item| item.extract::<1>().1[0]);
+        let list = open.as_ref().filter(|(name, _)| {
+            ["dependencies", "depends on", "steps", "test cases", "security checks", "acceptance criteria"]
+                .contains(&name.as_str())
+        });
+        let is_nested = open.as_ref().is_some_and(|(_, own)| indent > *own);
+        match (list, field, item) {
+            (Some((name, _)), ..) if is_code && name == "test cases" && !line.starts_with('#') => {
+                self.tests.push(line.trim_start_matches("$ ").to_owned())
+            }
+            _ if is_code => {}
+            // An item at its field's own depth counts too, unless it is a label of the user's.
+            (Some((name, _)), field, Some(item))
+                if is_nested || (field.is_none() && !pattern!(r"^[\w *]+:").is_match(item)) =>
+            {
+                self.set(name, item, at)?
+            }
+            (_, Some(field), _) => {
+                self.set(&open.insert((field[1].to_lowercase().replace('_', " "), indent)).0, &field[2], at)?
+            }
+            _ if is_nested && open.as_ref().is_some_and(|(name, _)| name == "description") => {
+                self.set("description", line, at)?
+            }
+            _ if is_nested => {}
+            _ => *open = None,
+        }
+        Ok(())
+    }
+}
+
+fn parse(lines: &[String]) -> Result<Vec<Feature>> {
+    let (mut features, mut open, mut in_feature) = (Vec::<Feature>::new(), None, false);
+    let (mut fence, mut comment) = (None, None);
+    for (at, line) in lines.iter().enumerate().filter(|(_, line)| !line.trim().is_empty()) {
+        ensure!(!line.trim().contains('\r'), fault(at, "its lines end in CR alone; save it with LF or CRLF"));
+        let format = pattern!(r"(?i)^<!--\s*format:\s*(\d+)").captures(line);
+        ensure!(
+            format.is_none_or(|format| format[1].parse().is_ok_and(|format: u32| format <= FORMAT)),
+            fault(at, "this format needs a newer release")
+        );
+        let heading = pattern!(r"(?i)^\s*#+[\s*\[]*(?:(?:feature\s+)?\**F-?(\d+)\b[\s*\]:.–—-]*(.*))?")
+            .captures(line)
+            .filter(|_| fence.is_none());
+        if comment.is_some() || (fence.is_none() && line.trim().starts_with("<!--")) {
+            comment = comment.or(Some(at)).filter(|_| !line.contains("-->"));
+        } else if line.trim().starts_with("```") {
+            fence = fence.xor(Some(at));
+        } else if let Some(heading) = heading {
+            (open, in_feature) = (None, heading.get(1).is_some());
+            features.extend(in_feature.then(|| Feature {
+                id: format!("F{}", &heading[1]),
+                title: heading[2].trim_matches(['*', ' ']).to_owned(),
                 priority: 2,
                 line: at,
                 ..Feature::default()
             }));
             ensure!(features.len() <= MOST_FEATURES, fault(at, format!("a list has at most {MOST_FEATURES} features")));
-        } else if let Some(feature) = features.last_mut().filter(|_| is_open) {
-            match (
-                nested.filter(|(name, _)| {
-                    name.ends_with(['s', 'a', 'n'])
-                        && !["status", "change reason", "blocked reason"].contains(&name.as_str())
-                }),
-                known.captures(line),
-                item,
-            ) {
-                (Some((name, _)), _, item) if item.is_some() || name == "description" => {
-                    feature.set(name, item.map_or(line, |item| item.extract::<1>().1[0]), at)
-                }
-                (_, Some(found), _) => {
-                    feature.set(&field.insert((found[1].to_lowercase().replace('_', " "), indent)).0, &found[2], at)
-                }
-                // The user's own text.
-                _ if nested.is_none() => Ok(field = None),
-                _ => Ok(()),
-            }
-            .map_err(|error| fault(at, error))?;
+        } else if let Some(feature) = features.last_mut().filter(|_| in_feature) {
+            feature.take_line(&mut open, line, at, fence.is_some()).map_err(|error| fault(at, error))?;
+        } else {
+            ensure!(
+                fence.is_some() || !pattern!(r"(?i)^\W*test[ _]cases\W*:").is_match(line),
+                fault(at, "these test cases are under no heading such as `## F001: Title`")
+            );
         }
     }
-    Ok(features)
+    fence.or(comment).map_or(Ok(features), |at| Err(fault(at, "this code block or comment is never closed")))
 }
 
 fn check(features: &[Feature]) -> Result<()> {

@@ -55,7 +55,18 @@ impl Project<'_> {
         let mut settings =
             Settings { profile: Some(role.profile(&self.settings)?), reflects: false, ..self.settings.clone() };
         settings.total_timeout = budget.or(settings.total_timeout);
-        settings.max_cost = settings.max_cost.map(|limit| limit - self.spent);
+        if let Some(limit) = settings.max_cost.as_mut() {
+            anyhow::ensure!(
+                self.spent < *limit,
+                Interruption(format!("The cost limit of ${limit} (--max-cost) is spent."))
+            );
+            *limit -= self.spent;
+        }
+        if role == Role::Developer {
+            self.judging_files(id)?.iter().try_for_each(|name| {
+                settings.rules.add(&format!("edit:{}", globset::escape(name)), false, Source::Session)
+            })?;
+        }
         if role != Role::Developer {
             (settings.checks, settings.skips_checks) = (Vec::new(), true);
         }
@@ -87,9 +98,36 @@ impl Project<'_> {
         self.spent += report.usage.cost_usd.unwrap_or(0.0);
         self.progress.save()?;
         if report.provider_failed || report.blockers.iter().any(|blocker| blocker.contains("--max-cost")) {
-            bail!(Interruption(report.blockers.join(" ")));
+            bail!(Interruption(if report.provider_failed {
+                report.blockers.join(" ")
+            } else {
+                format!("The next request would pass --max-cost; ${:.2} is spent.", self.spent)
+            }));
         }
         Ok(report)
+    }
+
+    /// The test files and scripts that any test case names, but for those that this feature's work has made.
+    fn judging_files(&mut self, id: &str) -> Result<Vec<String>> {
+        let (list, own) = (self.list()?, self.changes(id)?);
+        let words = list
+            .features
+            .iter()
+            .flat_map(|feature| &feature.tests)
+            .flat_map(|test| test.split([' ', ';', ':', '"', '\'']));
+        let is_judge = |name: &&str| {
+            text::pattern!(r"(?i)(^|[/_.-])(tests?|spec|check|verify)([/_.-]|$)").is_match(name)
+                && self.path(name).is_file()
+        };
+        let is_own = |name: &&str| {
+            own.iter().any(|change| change.path == self.path(name) && change.before == crate::edit::Content::Absent)
+        };
+        Ok(words
+            .map(|word| word.trim_start_matches("./"))
+            .filter(is_judge)
+            .filter(|name| !is_own(name))
+            .map(str::to_owned)
+            .collect())
     }
 
     fn ledger_of(&mut self, id: &str) -> Result<Ledger> {

@@ -1,9 +1,8 @@
 //! `features run`. Every step is stored before the next begins, so a killed run goes on where it was.
 
-use std::io::Write;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::commit::Git;
 use super::list::{Feature, List, Status};
@@ -11,6 +10,7 @@ use super::progress::Work;
 use super::roles::Role;
 use super::testing::{Class, Failure, Rig};
 use super::{Interruption, Project, review};
+use crate::edit::{Content, Document, Replacement};
 use crate::protocol::{Report, Verdict};
 use crate::text;
 
@@ -179,8 +179,15 @@ impl Project<'_> {
     }
 
     fn complete(&mut self, feature: &Feature) -> Result<()> {
-        let (id, changes, work) = (&feature.id, self.changes(&feature.id)?, self.progress.work(&feature.id).clone());
+        let (id, mut changes, work) =
+            (&feature.id, self.changes(&feature.id)?, self.progress.work(&feature.id).clone());
         if self.git().closing(id, &work.base).is_none() {
+            if let tangled @ [_, ..] = &self.git().set_aside_tangled(&mut changes)[..] {
+                self.overseer.tell(&format!(
+                    "{id}: left out of the commit, as your own uncommitted work is in the same lines: {}",
+                    tangled.join(", ")
+                ));
+            }
             let scope = Some(text::pattern!(r"\W+").replace_all(feature.category.trim(), "-").to_lowercase())
                 .filter(|scope| !scope.is_empty())
                 .unwrap_or("app".to_owned());
@@ -225,10 +232,24 @@ impl Project<'_> {
     }
 
     fn note_progress(&self, entry: &str) -> Result<()> {
-        if !text::read(&self.path(PROGRESS)).is_ok_and(|progress| progress.contains(entry)) {
-            writeln!(std::fs::File::options().append(true).create(true).open(self.path(PROGRESS))?, "{entry}")?;
+        let path = crate::workspace::follow_links(&self.path(PROGRESS));
+        let content = Content::read(&path)?;
+        let document = Document::parse(content.bytes().map_or(&[], |bytes| bytes))
+            .with_context(|| format!("{PROGRESS} is not text"))?;
+        if document.texts().join("\n").contains(entry.trim_end()) {
+            return Ok(());
         }
-        Ok(())
+        let lines = entry
+            .replace(|c: char| !c.is_ascii() && !document.is_unicode(), "?")
+            .split('\n')
+            .map(str::to_owned)
+            .collect();
+        let longer = document.replace(
+            &[Replacement { range: document.lines.len()..document.lines.len(), lines }],
+            Some(true),
+            &Default::default(),
+        );
+        Ok(content.with_bytes(longer.map_err(anyhow::Error::msg)?.to_bytes()).write(&path)?)
     }
 }
 

@@ -31,6 +31,7 @@ type Service = Arc<RunningService<RoleClient, ()>>;
 struct Tool {
     spec: ToolSpec,
     own_name: String,
+    server: String,
     service: Service,
 }
 
@@ -43,7 +44,7 @@ pub struct Servers {
 }
 
 impl Servers {
-    /// Starts those that are new. `report` is told of each that fails.
+    /// Starts those that are new, or have died. `report` is told of each that fails.
     pub fn start(
         &self,
         servers: &BTreeMap<String, McpServer>,
@@ -52,6 +53,13 @@ impl Servers {
         report: impl Fn(String) + Clone + Send + 'static,
     ) {
         let mut started = self.started.lock();
+        let dead: Vec<String> = self
+            .tools
+            .lock()
+            .extract_if(.., |_, tool| tool.service.is_transport_closed())
+            .map(|(_, tool)| tool.server)
+            .collect();
+        started.retain(|name| !dead.contains(name));
         for (name, server) in servers
             .iter()
             .filter(|(name, _)| !started.contains(name))
@@ -84,6 +92,10 @@ impl Servers {
             tokio::time::timeout(patience, self.starting.wait()).await.ok();
         }
         self.tools.lock().values().map(|tool| tool.spec.clone()).collect()
+    }
+
+    pub fn is_starting(&self) -> bool {
+        !self.starting.is_empty()
     }
 
     /// The result's content blocks, and whether the tool reports an error.
@@ -139,8 +151,21 @@ async fn connect(name: &str, server: &McpServer, root: &Path, redactor: &Redacto
             unsafe {
                 command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(nix::sys::signal::Signal::SIGKILL)?))
             };
-            let builder = TokioChildProcess::builder(command).stderr(Stdio::null()).process_tree_cleanup(true);
-            ().serve(on_lasting_thread(move || builder.spawn()).await.with_context(|| program.clone())?.0).await?
+            let builder = TokioChildProcess::builder(command).stderr(Stdio::piped()).process_tree_cleanup(true);
+            let (transport, stderr) =
+                on_lasting_thread(move || builder.spawn()).await.with_context(|| program.clone())?;
+            let last_words = tokio::spawn(last_words(stderr));
+            match ().serve(transport).await {
+                Ok(service) => service,
+                Err(error) => bail!(
+                    "{error}. {}",
+                    tokio::time::timeout(Duration::from_millis(300), last_words)
+                        .await
+                        .into_iter()
+                        .flatten()
+                        .collect::<String>()
+                ),
+            }
         }
         (None, Some(url)) => {
             let headers: Result<HashMap<_, _>> =
@@ -152,20 +177,31 @@ async fn connect(name: &str, server: &McpServer, root: &Path, redactor: &Redacto
         }
         _ => bail!("it needs either a command or a url"),
     });
+    let mut taken = std::collections::HashSet::new();
     let tool = |listed: rmcp::model::Tool| {
+        let is_taken = !taken.insert(full_name(name, &listed.name, false));
         let description = text::clip(listed.description.as_deref().unwrap_or_default(), 1000).into_owned();
         let mut parameters = (*listed.input_schema).clone();
         parameters.entry("properties").or_insert(serde_json::json!({}));
         let spec = ToolSpec {
-            name: full_name(name, &listed.name),
+            name: full_name(name, &listed.name, is_taken),
             description,
             parameters: parameters.into(),
             is_strict: false,
             grammar: None,
         };
-        Tool { spec, own_name: listed.name.into_owned(), service: service.clone() }
+        Tool { spec, server: name.to_owned(), own_name: listed.name.into_owned(), service: service.clone() }
     };
     Ok(service.list_all_tools().await?.into_iter().map(tool).collect())
+}
+
+/// Keeps reading, as a server stalls on a full pipe.
+async fn last_words(stderr: Option<tokio::process::ChildStderr>) -> String {
+    let (Some(mut stderr), mut buffer, mut words) = (stderr, [0; 4096], String::new()) else { return String::new() };
+    while let Ok(length @ 1..) = tokio::io::AsyncReadExt::read(&mut stderr, &mut buffer).await {
+        words = text::tail(&(words + &text::decode(&buffer[..length])), 200).to_owned();
+    }
+    words.replace('\n', " ")
 }
 
 /// The kernel's parent-death signal follows the thread that forked, and the runtime's threads come and go.
@@ -182,11 +218,11 @@ async fn on_lasting_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 
 }
 
 /// In the letters and length that every provider accepts.
-fn full_name(server: &str, tool: &str) -> String {
+fn full_name(server: &str, tool: &str, is_taken: bool) -> String {
     let name = format!("mcp__{server}__{tool}").replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-    if name.len() <= LONGEST_NAME {
+    if name.len() <= LONGEST_NAME && !is_taken {
         name
     } else {
-        format!("{}_{}", &name[..LONGEST_NAME - 9], &Hash::of(name.as_bytes()).as_str()[..8])
+        format!("{}_{}", &name[..name.len().min(LONGEST_NAME - 9)], &Hash::of(tool.as_bytes()).as_str()[..8])
     }
 }

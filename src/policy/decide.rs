@@ -269,10 +269,7 @@ impl Judge<'_> {
             match (&program.part.variable, program.class) {
                 (Some(name), _) => format!("setting {name} can change what `{}` does", program.part.program()),
                 (_, Class::Check) => "it runs the project's code".to_owned(),
-                _ => format!(
-                    "`{}` is not known to only read, and is not one of the project's checks",
-                    program.part.program()
-                ),
+                _ => format!("`{}` is neither a known read nor one of the project's checks", program.part.program()),
             }
         });
         let mut written = action.files.iter().filter(|file| file.access != Access::Read && file.by.is_none());

@@ -35,6 +35,7 @@ pub enum Entry {
     Truncated(usize),
     /// The model's history was rewritten as this, by a compaction or after a crash.
     Replaced(Vec<Item>),
+    Setup(Setup),
     /// A turn begins, with the name of its undo record.
     Turn {
         text: String,
@@ -46,6 +47,15 @@ pub enum Entry {
         hash: Hash,
     },
     Fact(Fact),
+}
+
+/// With whom, and as what, the next turn is held.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Setup {
+    pub provider: Option<String>,
+    pub agent: Option<String>,
+    pub base_url: String,
+    pub model: String,
 }
 
 /// What the report is computed from.

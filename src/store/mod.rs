@@ -8,7 +8,7 @@ mod sessions;
 
 pub use archive::archive;
 pub use blobs::{Blobs, Hash};
-pub use journal::{Entry, Fact, Journal};
+pub use journal::{Entry, Fact, Journal, Setup};
 pub use jsonl::{Appender, read_records};
 pub use sessions::{InUse, Stored, Summary, sessions};
 

@@ -104,6 +104,10 @@ impl Summary {
 }
 
 impl Stored {
+    pub fn last_setup(&self) -> Option<&super::Setup> {
+        self.entries.iter().rev().find_map(|entry| if let Entry::Setup(setup) = entry { Some(setup) } else { None })
+    }
+
     pub fn open(home: &Home, id: &str, fork: bool) -> Result<Self> {
         let mut summary = Summary::find(home, id)?;
         if fork {

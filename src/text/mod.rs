@@ -102,6 +102,28 @@ pub fn tail(text: &str, bytes: usize) -> &str {
     end.split_once('\n').map(|(_, lines)| lines).filter(|lines| !lines.is_empty()).unwrap_or(end)
 }
 
+/// Breaks very long lines, such as minified JSON, into rows that can be paged, searched and chosen one by one.
+pub fn folded(text: &str) -> Cow<'_, str> {
+    const LONGEST: usize = 4000;
+    const ROW: usize = 900;
+    if text.split('\n').all(|line| line.len() <= LONGEST) {
+        return Cow::Borrowed(text);
+    }
+    let mut rows = Vec::new();
+    for mut line in text.split('\n') {
+        let is_long = line.len() > LONGEST;
+        while is_long && line.len() > ROW {
+            let most = line.floor_char_boundary(ROW);
+            let (row, rest) =
+                line.split_at(line[..most].rfind([' ', ',']).filter(|at| *at > ROW / 2).map_or(most, |at| at + 1));
+            rows.push(row);
+            line = rest;
+        }
+        rows.push(line);
+    }
+    Cow::Owned(rows.join("\n"))
+}
+
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -32,12 +32,13 @@ pub fn spec() -> ToolSpec {
     super::spec::<Args>("find_code", "Find code or docs by meaning, when you do not know the names to search for.")
 }
 
+type Passages = Arc<Vec<Passage>>;
 type Stamp = (u64, Option<SystemTime>);
 
 /// Lives for the session. A file is split again when it has changed.
 pub struct Index {
     pub embedder: Embedder,
-    files: Mutex<HashMap<PathBuf, (Stamp, Arc<Vec<Passage>>)>>,
+    files: Mutex<HashMap<PathBuf, (Stamp, Passages)>>,
 }
 
 impl Index {
@@ -46,7 +47,7 @@ impl Index {
     }
 
     /// With whether the workspace was too large to take in whole.
-    fn refresh(&self, reader: &Reader) -> (Vec<(PathBuf, Arc<Vec<Passage>>)>, bool) {
+    fn refresh(&self, reader: &Reader) -> (Vec<(PathBuf, Passages)>, bool) {
         let (workspace, mut known, mut current, mut bytes) = (reader.workspace, self.files.lock(), Vec::new(), 0);
         for entry in workspace.walker(&workspace.root).max_filesize(Some(LARGEST_FILE)).build().flatten() {
             let (name, Some(file)) =

@@ -110,7 +110,7 @@ pub fn specs() -> Vec<ToolSpec> {
 }
 
 /// The first of `names` that is no tool, and what to say of it.
-pub fn unknown<'a>(names: &'a [String]) -> Option<(&'a str, String)> {
+pub fn unknown(names: &[String]) -> Option<(&str, String)> {
     let known: Vec<String> = specs().into_iter().map(|spec| spec.name).collect();
     let name = names.iter().find(|name| !known.contains(name) && !name.starts_with("mcp__"))?;
     Some((name, format!("there is no tool `{name}`; the tools are {}", known.join(", "))))

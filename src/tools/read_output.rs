@@ -33,6 +33,7 @@ pub fn spec() -> ToolSpec {
 pub fn run(args: &Args, output: &str, state: &str) -> Result<Observation, String> {
     let pattern = regex::Regex::new(args.pattern.as_deref().unwrap_or_default())
         .map_err(|error| format!("invalid pattern: {error}"))?;
+    let output = &*text::folded(output);
     let page =
         paging::page(output.lines().enumerate().filter(|(_, line)| pattern.is_match(line)), args.offset, args.limit);
     let more = page.next.map(|next| format!("; go on with offset {next}")).unwrap_or_default();

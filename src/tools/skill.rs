@@ -42,7 +42,11 @@ pub fn run(args: &Args, skills: &[Skill]) -> Result<Observation, String> {
             let more = if files.is_empty() {
                 String::new()
             } else {
-                format!("\n[Its other files, in {}: {}]", folder.display(), text::list(&files, 50))
+                format!(
+                    "\n[Its other files, in {}, which this tool reads by `file`: {}]",
+                    folder.display(),
+                    text::list(&files, 50)
+                )
             };
             format!("<instructions from=\"the skill {}\">\n{}\n</instructions>{more}", skill.name, skill.body)
         }

@@ -65,6 +65,10 @@ pub struct App {
     /// Where each pane was last drawn, for the mouse.
     pub areas: Vec<(Pane, ratatui::layout::Rect)>,
     pub has_long_dialog: bool,
+    /// A key for a prompt that may yet turn out to be typing, and when it is due.
+    pub held_key: Option<(PromptId, super::keys::Act, crossterm::event::KeyEvent, Instant)>,
+    /// The user has run a command of their own, to see its output.
+    pub wants_output: bool,
     pub typed_at: Option<Instant>,
     pub last_key: Option<(Option<super::keys::Act>, Instant)>,
     pub has_focus: bool,
@@ -109,6 +113,8 @@ impl App {
             is_zoomed: false,
             areas: Vec::new(),
             has_long_dialog: false,
+            held_key: None,
+            wants_output: false,
             typed_at: None,
             last_key: Some((None, Instant::now())),
             has_focus: true,
@@ -119,6 +125,9 @@ impl App {
     }
 
     pub fn send(&mut self, command: Command) {
+        if matches!(command, Command::Undo | Command::Redo | Command::Rewind) && !self.is_in_turn {
+            (self.diff, self.output) = Default::default();
+        }
         self.commands.send(command).ok();
     }
 
@@ -139,7 +148,11 @@ impl App {
     pub fn next_change(&self) -> Option<Duration> {
         let spinner = (self.activity.is_some() && self.dialogs.is_empty()).then_some(SPINNER_STEP);
         let flash = self.flash.as_ref().and_then(|(_, until)| until.checked_duration_since(Instant::now()));
-        [spinner, flash, self.dialogs.front().and_then(|dialog| dialog.wait(self.typed_at))].into_iter().flatten().min()
+        let held = self.held_key.map(|(.., due)| due.saturating_duration_since(Instant::now()));
+        [spinner, flash, held, self.dialogs.front().and_then(|dialog| dialog.wait(self.typed_at))]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     pub fn receive(&mut self, event: Event) {
@@ -155,7 +168,10 @@ impl App {
                 let draft = self.composer.take();
                 self.composer.set(format!("{text}\n{draft}").trim_end());
             }
-            Event::Output { id, tail } if self.output_of == Some(id) => self.output.set(tail),
+            Event::Output { id, tail } if self.output_of == Some(id) => {
+                self.output.set(tail);
+                self.focus = if std::mem::take(&mut self.wants_output) { Pane::Output } else { self.focus };
+            }
             Event::Prompt(id, prompt) => self.open(id, prompt),
             Event::PromptClosed(id) => self.close(id),
             Event::Preview(id, preview) if self.dialogs.iter().any(|dialog| dialog.id == id) => {
@@ -196,7 +212,7 @@ impl App {
     fn follow_panes(&mut self, event: &Event) {
         match event {
             Event::TurnStarted | Event::Rewound(_) => {
-                self.last_report = None;
+                (self.last_report, self.wants_output) = (None, false);
                 (self.diff, self.output, self.focus) = (DiffPane::default(), TextPane::default(), Pane::Conversation);
                 if matches!(event, Event::Rewound(_))
                     || self.plan.steps.iter().all(|step| step.status == crate::protocol::StepStatus::Done)
@@ -244,7 +260,7 @@ impl App {
         let prefixes = "In the composer, @ attaches a file, / runs a command and ! runs your own shell command.";
         self.viewer = Some(Viewer::Text(TextPane::from_top(
             "Help".to_owned(),
-            format!("{prefixes}\n\n{}Commands\n{commands}", self.keys.help()),
+            format!("{prefixes}\n\n{}Commands\n{commands}", self.keys.help(self.dialogs.front().map(Dialog::scope))),
         )));
     }
 

@@ -68,12 +68,9 @@ impl Menu {
                 Span::styled(format!(" {}", text::printable(help)), theme().muted),
             ])
         };
-        self.items
-            .iter()
-            .enumerate()
-            .skip((self.selected + 1).saturating_sub(MOST_SHOWN))
-            .take(MOST_SHOWN)
-            .map(line)
-            .collect()
+        let heading = (self.source == Source::Prompts)
+            .then(|| Line::styled(" Earlier prompts that match what you type:", theme().muted));
+        let items = self.items.iter().enumerate().skip((self.selected + 1).saturating_sub(MOST_SHOWN)).take(MOST_SHOWN);
+        heading.into_iter().chain(items.map(line)).collect()
     }
 }

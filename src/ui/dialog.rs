@@ -58,10 +58,11 @@ impl Dialog {
             Prompt::Permission { rules, .. } if rules.is_empty() => &[AllowOnce, Deny, DenyWithComment],
             Prompt::Permission { .. } => &[AllowOnce, AllowSession, AllowProject, Deny, DenyWithComment],
             Prompt::Review { .. } => {
-                &[Apply, Reject, ToggleHunk, NextHunk, PreviousHunk, Comment, EditFile, Help, ApplyAll]
+                &[Apply, Reject, ToggleHunk, NextHunk, ApplyAll, Comment, Help, EditFile, PreviousHunk, SideBySide]
             }
             Prompt::Checklist { .. } => &[Choose, ToggleItem, NextItem, PreviousItem],
-            Prompt::Choose { .. } | Prompt::Question { .. } => &[Choose, NextItem, PreviousItem],
+            Prompt::Choose { .. } => &[Choose, NextItem, PreviousItem],
+            Prompt::Question { .. } => &[Choose],
         }
     }
 
@@ -126,7 +127,11 @@ impl Dialog {
                 )
             }
             Prompt::Question { question, options } => (
-                "Question: choose, or type an answer",
+                if options.is_empty() {
+                    "Question: type your answer"
+                } else {
+                    "Question: choose with ↑↓, or type an answer"
+                },
                 plain(question, Style::new()),
                 options.iter().map(|option| ("", option.clone())).collect(),
             ),

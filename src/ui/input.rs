@@ -10,10 +10,12 @@ use super::composer::Composer;
 use super::keys::{Act, Scope};
 use super::panes::Pane;
 use super::slash;
-use crate::protocol::{Answer, Command, Level, Prompt};
+use crate::protocol::{Answer, Command, Level, Prompt, PromptId};
 use crate::text;
 
 const LARGEST_PASTE: usize = 1 << 20;
+/// With a draft in the composer, a letter answers a prompt only if no other key follows within this.
+const SECOND_THOUGHT: Duration = Duration::from_millis(350);
 const DOUBLE_PRESS: Duration = Duration::from_millis(1500);
 
 impl App {
@@ -77,7 +79,16 @@ impl App {
         }
     }
 
+    /// Passes a held key on to its prompt, once it is plain that it began no word.
+    pub fn release_held_key(&mut self) {
+        if let Some((id, act, ..)) = self.held_key.take_if(|(.., due)| Instant::now() >= *due) {
+            self.act_in_dialog(id, act);
+        }
+    }
+
     fn take_key(&mut self, key: KeyEvent) {
+        self.release_held_key();
+        self.held_key.take().into_iter().for_each(|(_, _, first, _)| self.in_composer(first));
         let is_text = matches!(key.code, KeyCode::Char(_))
             && key.modifiers.difference(crossterm::event::KeyModifiers::SHIFT).is_empty();
         let is_writing = !self.composer.is_empty()
@@ -91,8 +102,9 @@ impl App {
         match anywhere {
             Some(Act::NextPane) if self.menu.is_some() => self.complete(),
             Some(act) => self.act_anywhere(act, is_repeat),
+            None if self.in_search(key) => {}
             None if self.viewer.is_some() => self.in_viewer(key),
-            None if self.in_comment(key) || self.in_search(key) || self.in_dialog(key) => {}
+            None if self.in_comment(key) || self.in_dialog(key) => {}
             None => self.in_composer(key),
         }
     }
@@ -105,7 +117,9 @@ impl App {
             .map_or(10, |(_, area)| area.height.saturating_sub(4).max(1) as isize);
         let paged = Some(self.focus).filter(|_| !self.has_long_dialog);
         match act {
-            Act::Escape | Act::Cancel if self.close_popup() => self.last_key = Some((None, Instant::now())),
+            Act::Escape | Act::Cancel if (act == Act::Escape || self.menu.take().is_none()) && self.close_popup() => {
+                self.last_key = Some((None, Instant::now()))
+            }
             Act::Cancel if is_repeat => self.effects.push(Effect::Quit),
             Act::Cancel => {
                 match self.composer.take() {
@@ -132,9 +146,7 @@ impl App {
             Act::FullOutput if self.viewer.take().is_some() => {}
             Act::FullOutput => self.output_of.into_iter().for_each(|id| self.send(Command::ShowOutput(id))),
             Act::Find if self.search.is_some() => self.find(true),
-            Act::Find => {
-                (self.search, self.focus) = (Some(Composer::new("Search the conversation")), Pane::Conversation)
-            }
+            Act::Find => (self.search, self.focus) = (Some(Composer::new("Search")), Pane::Conversation),
             Act::Copy => self.copy(""),
             Act::Redraw => self.effects.push(Effect::Redraw),
             Act::Suspend => self.effects.push(Effect::Suspend),
@@ -145,7 +157,7 @@ impl App {
 
     fn close_popup(&mut self) -> bool {
         let comment = |app: &mut Self| app.dialogs.front_mut().and_then(|dialog| dialog.comment.take()).is_some();
-        if self.viewer.take().is_some() || self.menu.take().is_some() || self.search.take().is_some() || comment(self) {
+        if self.search.take().is_some() || self.viewer.take().is_some() || self.menu.take().is_some() || comment(self) {
             self.transcript.sought.clear();
             return true;
         }
@@ -184,7 +196,7 @@ impl App {
         let comment = Some(field.text()).filter(|comment| !comment.trim().is_empty());
         match self.keys.act(Scope::Composer, key) {
             Some(Act::Send) => self.answer(Answer::Reject { comment }),
-            Some(Act::EditDraft) if scope == Scope::Review => {
+            Some(Act::ApplyWithComment) if scope == Scope::Review => {
                 self.answer(Answer::Apply { ticks: self.diff.ticks(), rest_of_turn: false, comment })
             }
             Some(Act::Newline) => field.area.insert_newline(),
@@ -206,8 +218,12 @@ impl App {
 
     fn find(&mut self, goes_on: bool) {
         let query = self.search.as_ref().map(Composer::text).unwrap_or_default();
-        if !self.transcript.find(&query, goes_on) {
-            self.flash("No earlier match.");
+        let is_found = match &mut self.viewer {
+            Some(super::panes::Viewer::Text(text)) => text.find(&query, goes_on),
+            _ => self.transcript.find(&query, goes_on),
+        };
+        if !is_found {
+            self.flash("No further match.");
         }
     }
 
@@ -219,18 +235,40 @@ impl App {
                 return false;
             }
         }
-        let Some(act) = self.keys.act(dialog.scope(), key).filter(|_| dialog.wait(self.typed_at).is_none()) else {
+        if dialog.wait(self.typed_at).is_some() {
             return false;
+        }
+        let scrolls = self.has_long_dialog && dialog.scope() == Scope::Permission;
+        match (self.keys.act(dialog.scope(), key), self.keys.act(Scope::Viewer, key)) {
+            (Some(act), _) if !self.composer.is_empty() && matches!(key.code, KeyCode::Char(_)) => {
+                self.held_key = Some((dialog.id, act, key, Instant::now() + SECOND_THOUGHT))
+            }
+            (Some(act), _) => {
+                let id = dialog.id;
+                self.act_in_dialog(id, act);
+            }
+            (_, Some(act @ (Act::LineDown | Act::LineUp))) if scrolls && self.composer.is_empty() => {
+                self.scroll(None, if act == Act::LineUp { -1 } else { 1 })
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    fn act_in_dialog(&mut self, id: PromptId, act: Act) {
+        let Some(dialog) =
+            self.dialogs.front_mut().filter(|dialog| dialog.id == id && dialog.wait(self.typed_at).is_none())
+        else {
+            return;
         };
         if dialog.scope() == Scope::Review
             && std::mem::replace(&mut self.focus, Pane::Diff) != Pane::Diff
             && self.areas.iter().all(|(pane, _)| *pane != Pane::Diff)
         {
             // Nothing is approved unseen: the first key only brings the diff back.
-            return true;
+            return;
         }
         dialog.act(act, &mut self.diff).into_iter().for_each(|answer| self.answer(answer));
-        true
     }
 
     fn in_composer(&mut self, key: KeyEvent) {
@@ -244,7 +282,10 @@ impl App {
                     || (menu.source == Source::Files
                         && self.composer.word_before_caret().get(1..) == chosen.as_deref());
                 self.complete();
-                return sends.then(|| self.submit()).unwrap_or_default();
+                if sends {
+                    self.submit();
+                }
+                return;
             }
             (Some(Act::Send), _) => self.submit(),
             (Some(Act::Newline), _) => self.composer.area.insert_newline(),
@@ -261,6 +302,7 @@ impl App {
             (Some(Act::EditDraft), _) => self.effects.push(Effect::EditDraft),
             (Some(Act::DeleteToStart), _) => drop(self.composer.area.delete_line_by_head()),
             (Some(Act::QuitIfEmpty), _) if self.composer.is_empty() => self.effects.push(Effect::Quit),
+            _ if key.code == KeyCode::End && self.composer.is_empty() => self.transcript.follow(),
             _ => self.composer.input(key),
         }
         self.refresh_menu();
@@ -282,7 +324,9 @@ impl App {
                 Some(Menu::fuzzy(Source::Files, query, self.files.as_deref().unwrap_or_default()))
                     .filter(|menu| menu.selected().is_some())
             }
-            (_, Some((typed, _))) => Some(Menu::of_commands(typed, slash::all(self))),
+            (_, Some((typed, _))) => {
+                Some(Menu::of_commands(typed, slash::all(self))).filter(|menu| menu.selected().is_some())
+            }
             _ => None,
         };
     }
@@ -310,15 +354,18 @@ impl App {
         }
         self.transcript.follow();
         match (slash::parse(&message), message.strip_prefix('!')) {
-            _ if self.dialogs.front().is_some_and(|dialog| dialog.owns_draft) => {
-                return self.answer(Answer::Text(message));
-            }
             (Some((name, rest)), _) => {
                 if !slash::run(self, name, rest) {
                     return self.composer.set(&message);
                 }
             }
-            (_, Some(command)) => self.send(Command::Shell(command.trim().to_owned())),
+            _ if self.dialogs.front().is_some_and(|dialog| dialog.owns_draft) => {
+                return self.answer(Answer::Text(message));
+            }
+            (_, Some(command)) => {
+                self.wants_output = true;
+                self.send(Command::Shell(command.trim().to_owned()));
+            }
             _ => {
                 self.queued.extend(self.activity.is_some().then(|| message.clone()));
                 self.send(Command::Send(message.clone()));

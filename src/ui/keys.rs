@@ -33,6 +33,7 @@ table! {
         Newer "newer" "down" "later prompt",
         SearchHistory "search_history" "ctrl+r" "search earlier prompts",
         EditDraft "edit_draft" "ctrl+g" "write in $EDITOR",
+        ApplyWithComment "apply_with_comment" "ctrl+s" "in a review's comment: apply the ticked hunks with it",
         DeleteToStart "delete_to_start" "ctrl+u" "delete to line start (also ctrl+a/e/k/w/y)",
         QuitIfEmpty "quit" "ctrl+d" "quit, if the draft is empty",;
     Anywhere:
@@ -44,7 +45,7 @@ table! {
         PageDown "page_down" "pagedown" "scroll down",
         Zoom "zoom" "ctrl+t" "zoom the pane",
         FullOutput "full_output" "ctrl+o" "full output",
-        Find "find" "ctrl+f" "search the conversation",
+        Find "find" "ctrl+f" "search the conversation, or the open output",
         Copy "copy" "ctrl+x" "copy the open command, or the last answer",
         Redraw "redraw" "ctrl+l" "redraw",
         Suspend "suspend" "ctrl+z" "suspend",
@@ -58,12 +59,12 @@ table! {
     Review:
         Apply "apply" "y" "apply",
         Reject "reject" "n" "reject",
-        ToggleHunk "toggle_hunk" "space" "toggle hunk",
+        ToggleHunk "toggle_hunk" "space" "toggle",
         NextHunk "next_hunk" "j down" "next",
         PreviousHunk "previous_hunk" "k up" "previous",
         Comment "comment" "c" "comment",
         EditFile "edit_file" "e" "edit",
-        ApplyAll "apply_all" "a" "apply all this turn",
+        ApplyAll "apply_all" "a" "all this turn",
         NextFile "next_file" "J right" "next file",
         PreviousFile "previous_file" "K left" "previous file",
         ToggleFile "toggle_file" "x" "toggle file",
@@ -186,7 +187,8 @@ impl Keys {
         binding.map(|binding| (binding.labels.first().cloned().unwrap_or_default(), binding.help)).unwrap_or_default()
     }
 
-    pub fn help(&self) -> String {
+    /// With the keys of `first` at the top.
+    pub fn help(&self, first: Option<Scope>) -> String {
         let section = |bindings: &[Binding]| {
             let rows: String = bindings
                 .iter()
@@ -194,7 +196,9 @@ impl Keys {
                 .collect();
             format!("{:?}\n{rows}\n", bindings[0].scope)
         };
-        self.0.chunk_by(|a, b| a.scope == b.scope).map(section).collect()
+        let mut sections: Vec<&[Binding]> = self.0.chunk_by(|a, b| a.scope == b.scope).collect();
+        sections.sort_by_key(|bindings| Some(bindings[0].scope) != first);
+        sections.into_iter().map(section).collect()
     }
 }
 

@@ -8,12 +8,12 @@ use ratatui::widgets::{Block, BorderType, Paragraph};
 
 use super::app::App;
 use super::composer::Composer;
-use super::keys::{Act, Scope};
+use super::keys::Act;
 use super::panes::{self, Pane, Viewer, status};
 use super::theme::theme;
 use crate::text;
 
-const NARROW: u16 = 100;
+pub const NARROW: u16 = 100;
 
 impl App {
     /// Those with something to show.
@@ -86,8 +86,12 @@ pub fn draw(frame: &mut Frame, app: &mut App) {
     let [label_area, text_area] =
         Layout::horizontal([Constraint::Length(text::width(label) as u16), Constraint::Fill(1)]).areas(field_area);
     frame.render_widget(Span::styled(label, theme().accent.bold()), label_area);
-    composer.draw(frame, Rect { width: text_area.width.saturating_sub(1), ..text_area }, app.viewer.is_none());
-    frame.render_widget(hints(app, whole.width), bottom);
+    composer.draw(
+        frame,
+        Rect { width: text_area.width.saturating_sub(1), ..text_area },
+        app.viewer.is_none() || app.search.is_some(),
+    );
+    frame.render_widget(panes::hints::line(app, whole.width), bottom);
 }
 
 /// The field that takes the typing.
@@ -150,7 +154,7 @@ fn arrange(app: &App, panes: &[Pane], body: Rect) -> Vec<(Pane, Rect)> {
     if panes.len() == 1 || app.is_zoomed || body.width < NARROW || body.height < 12 {
         return vec![(app.focus, body)];
     }
-    let share = if app.diff.is_review() { 62 } else { 46 };
+    let share = if app.diff.is_review() { (100 - 100 * 50 / body.width).clamp(62, 75) } else { 46 };
     let [left, right] = Layout::horizontal([Constraint::Fill(100 - share), Constraint::Fill(share)]).areas(body);
     let height = |pane: &Pane| match pane {
         Pane::Plan if panes.len() > 2 => Constraint::Length(
@@ -162,66 +166,4 @@ fn arrange(app: &App, panes: &[Pane], body: Rect) -> Vec<(Pane, Rect)> {
     };
     let stacked = Layout::vertical(panes[1..].iter().map(height)).split(right);
     panes.iter().copied().zip(std::iter::once(left).chain(stacked.iter().copied())).collect()
-}
-
-fn hints(app: &App, width: u16) -> Line<'static> {
-    let (hint, custom) = (|act: &Act| app.keys.hint(*act), |act: Act, help: &'static str| (app.keys.hint(act).0, help));
-    let (mut spans, mut key_style) = (vec![Span::raw(" ")], theme().accent.bold());
-    let hints: Vec<(String, &str)> = match (app.dialogs.front(), &app.activity) {
-        _ if app.flashing().is_some() => {
-            return Line::styled(format!(" {}", app.flashing().unwrap_or_default()), theme().warning);
-        }
-        _ if app.viewer.is_some() => {
-            [Act::Close, Act::LineDown, Act::LineUp, Act::Top, Act::Bottom, Act::PageDown].iter().map(hint).collect()
-        }
-        _ if app.search.is_some() => vec![custom(Act::Send, "earlier match"), custom(Act::Escape, "close")],
-        _ if app.menu.is_some() => {
-            vec![custom(Act::Send, "choose"), custom(Act::NextPane, "complete"), custom(Act::Escape, "close")]
-        }
-        (Some(dialog), _) if dialog.comment.is_some() => {
-            let also_apply =
-                (dialog.scope() == Scope::Review).then(|| custom(Act::EditDraft, "apply the ticked hunks with it"));
-            std::iter::once(custom(Act::Send, "reject with this comment"))
-                .chain(also_apply)
-                .chain([custom(Act::Escape, "back")])
-                .collect()
-        }
-        (Some(dialog), _) => {
-            key_style = if dialog.wait(app.typed_at).is_some() { theme().muted } else { key_style };
-            dialog
-                .acts()
-                .iter()
-                .map(hint)
-                .chain([custom(Act::Escape, if dialog.is_popup() { "cancel" } else { "interrupt" })])
-                .collect()
-        }
-        (None, Some((doing, since))) => {
-            let spinner =
-                ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"][since.elapsed().as_millis() as usize / 120 % 10];
-            spans.push(Span::styled(
-                format!("{spinner} {} · {} s   ", text::printable(doing), since.elapsed().as_secs()),
-                theme().accent,
-            ));
-            vec![custom(Act::Escape, "interrupt"), custom(Act::Send, "steer")]
-        }
-        (None, None) => {
-            let prefixes = [("@", "file"), ("/", "command"), ("!", "shell")].map(|(key, help)| (key.to_owned(), help));
-            let of_panes = [Act::NextPane, Act::FullOutput].into_iter().filter(|_| app.panes().len() > 1);
-            [Act::Send, Act::Help]
-                .iter()
-                .map(hint)
-                .chain(prefixes)
-                .chain([Act::NextMode].into_iter().chain(of_panes).map(|act| hint(&act)))
-                .collect()
-        }
-    };
-    let mut used: usize = spans.iter().map(Span::width).sum();
-    let gap = if width < NARROW { "  " } else { "   " };
-    for (key, help) in hints {
-        used += text::width(&key) + 1 + help.len() + gap.len();
-        if used <= usize::from(width) + gap.len() {
-            spans.extend([Span::styled(key, key_style), Span::styled(format!(" {help}{gap}"), theme().muted)]);
-        }
-    }
-    Line::from(spans)
 }

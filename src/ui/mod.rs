@@ -58,6 +58,7 @@ pub async fn run(
             app.receive(event);
             is_stale = true;
         });
+        app.release_held_key();
         for effect in std::mem::take(&mut app.effects) {
             match effect {
                 Effect::Quit => break 'session 0,

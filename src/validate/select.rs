@@ -87,11 +87,11 @@ impl Selection {
             self.checks.iter().filter(|check| check.stage == Stage::Test).map(|check| check.folder.clone()).collect();
         let is_extra = |check: &Check| !check.is_users && check.stage != Stage::Test && tested.contains(&check.folder);
         let mut left_out: Vec<String> =
-            self.checks.extract_if(.., |check| is_extra(check)).map(|check| check.command).collect();
+            self.checks.extract_if(.., |check| is_extra(check)).map(|check| format!("`{}`", check.command)).collect();
         self.unavailable.retain(|(check, _)| !is_extra(check));
         for check in self.checks.iter_mut().filter(|check| !check.is_users) {
             if let Some(narrow) = near::narrowed(workspace, check, changed) {
-                left_out.push(format!("the rest of {}", std::mem::replace(check, narrow).command));
+                left_out.push(format!("the rest of `{}`", std::mem::replace(check, narrow).command));
             }
         }
         self.notes.extend(

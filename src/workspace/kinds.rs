@@ -119,6 +119,11 @@ pub fn is_rebuildable(folder: &Path) -> bool {
         || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|marker| folder.join(marker).exists())
 }
 
+/// An ignored path that is likely a tool's output, rather than someone's data.
+pub fn is_by_product(path: &Path) -> bool {
+    is_rebuildable(path) || pattern!(r"^(\.git|\.?(build|dist|out|target|obj|bin|tmp|logs?|next|htmlcov|coverage|nyc_output))$|cache|\.(log|lock|pyc|o|a|so|class|egg-info|tsbuildinfo)$").is_match(&name(path))
+}
+
 pub fn temp_folders() -> Vec<PathBuf> {
     let folders = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
     let mut folders: Vec<_> = folders.iter().filter_map(|folder| folder.canonicalize().ok()).collect();
@@ -138,7 +143,7 @@ pub fn is_open_to_read(workspace: &Workspace, path: &Path) -> bool {
         "/System",
     ];
     let dependency = pattern!(
-        r"/(site-packages|dist-packages|node_modules|\.rustup|\.pyenv|\.nvm|\.cargo/(registry|git|bin)|go/pkg/mod|\.m2/repository)(/|$)"
+        r"/(site-packages|dist-packages|node_modules|\.agents/skills|\.rustup|\.pyenv|\.nvm|\.cargo/(registry|git|bin)|go/pkg/mod|\.m2/repository)(/|$)"
     );
     let repository = workspace.git.as_ref().filter(|git| Some(&git.top) != workspace.user_home.as_ref());
     system.iter().any(|folder| path.starts_with(folder))

@@ -43,7 +43,7 @@ pub fn describe(workspace: &Workspace, checks: &[String]) -> String {
     ];
     match &workspace.git {
         Some(repository) if !workspace.is_home() => {
-            let status = git::status(&workspace.root).unwrap_or_default();
+            let status = git::status(&workspace.root).unwrap_or("unknown, as `git status` fails".to_owned());
             let changes: Vec<&str> = status.lines().map(str::trim).collect();
             let commits = git::recent_commits(&workspace.root).unwrap_or_default();
             facts.push(("Git branch", repository.branch()));

@@ -15,6 +15,7 @@ pub fn compress(log: &str, budget: usize, query: &str) -> String {
     if log.chars().nth(budget).is_none() {
         return log.to_owned();
     }
+    let log = &*crate::text::folded(log);
     let lines: Vec<&str> = log.lines().collect();
     let (mut shares, recognised) = std::thread::scope(|scope| {
         let recognised = scope.spawn(|| recognised(log));

@@ -175,7 +175,15 @@ impl Sandbox {
         mark(true, confinement.also_writable.clone());
         mark(false, self.caches.iter().flat_map(caches::Cache::protected_parts).collect());
         mark(false, workspace.folders().flat_map(|folder| [folder.join(".git"), folder.join(".coder")]).collect());
-        mark(false, confinement.protected.iter().map(|path| workspace.root.join(path)).collect());
+        mark(
+            false,
+            confinement
+                .protected
+                .iter()
+                .map(|path| workspace.root.join(path))
+                .filter(|path| !path.is_symlink())
+                .collect(),
+        );
         if let Some(git) = &workspace.git {
             mark(confinement.writes_git, vec![git.dir.clone(), git.common.clone()]);
             mark(false, git.executable_settings());

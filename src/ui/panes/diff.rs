@@ -13,7 +13,7 @@ use crate::ui::keys::Act;
 use crate::ui::render::wrap_text;
 use crate::ui::theme::theme;
 
-const SIDE_BY_SIDE_FROM: u16 = 150;
+const SIDE_BY_SIDE_FROM: u16 = 140;
 const FILE_LIST_FROM: usize = 3;
 const MARGIN: u16 = 2;
 
@@ -244,6 +244,10 @@ impl DiffPane {
             if rows.len() > height {
                 break;
             }
+        }
+        // The name and the tick stay in sight in a long hunk.
+        if self.top.1 > 0 && !rows.is_empty() {
+            rows[0] = self.header(self.top.0).swap_remove(0);
         }
         if rows.len() > height && height > 2 {
             rows[height - 1] = Line::styled("  ↓ more", theme().warning);

@@ -73,6 +73,11 @@ impl Entry {
             Self::Call { kind, title, result, .. } => {
                 let mut pieces =
                     vec![(text::fit(title, 200), if *kind == CallKind::Tool { Style::new() } else { theme.code })];
+                pieces.extend(
+                    Some(title.lines().count())
+                        .filter(|lines| *lines > 1)
+                        .map(|lines| (format!(" ({lines} lines)"), theme.muted)),
+                );
                 if let Some((ok, summary, millis)) = result {
                     pieces.push(match (ok, kind) {
                         (true, CallKind::Tool) => (format!("  {summary}"), theme.muted),
@@ -137,8 +142,17 @@ fn card(report: &Report, width: u16) -> Vec<Line<'static>> {
         (_, Status::Failed) => ('✗', theme.bad),
         _ => ('!', theme.warning),
     };
-    let mut lines =
-        vec![Line::styled(format!("┃ {symbol} {}: {}", report.status.name(), report.verdict.words()), colour.bold())];
+    let mut lines = vec![Line::styled(
+        format!(
+            "┃ {symbol} {}",
+            [report.status.name(), report.verdict.words()]
+                .chunk_by(PartialEq::eq)
+                .map(|same| same[0])
+                .collect::<Vec<_>>()
+                .join(": ")
+        ),
+        colour.bold(),
+    )];
     for (_, section) in (Report { summary: String::new(), ..report.clone() }).sections() {
         for line in section.into_iter().filter(|line| !line.starts_with("Status: ")) {
             let style = match line.split([' ', ':']).next().unwrap_or_default() {

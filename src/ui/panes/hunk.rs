@@ -8,10 +8,11 @@ use similar::{ChangeTag, TextDiff};
 
 use crate::protocol::{DiffLine, Hunk, Sign};
 use crate::text;
-use crate::ui::render::{Pieces, highlighted, wrap, wrap_text};
+use crate::ui::render::{Pieces, highlighted_block, wrap, wrap_text};
 use crate::ui::theme::theme;
 
 const LONGEST_COMPARED: usize = 1000;
+const MOST_COLOURED: usize = 400;
 const LONGEST_SHOWN: usize = 20_000;
 
 /// The lines that face each other: a context line twice, or a removed line and the one that replaces it.
@@ -59,15 +60,14 @@ fn emphasised(pieces: Pieces, ranges: &[Range<usize>], emphasis: Style) -> Piece
 
 pub fn rows(hunk: &Hunk, path: &str, width: u16, side_by_side: bool) -> Vec<Line<'static>> {
     let (theme, lines, pairs) = (theme(), &hunk.lines, pairs(&hunk.lines));
-    let mut pieces: Vec<Pieces> = vec![Vec::new(); lines.len()];
-    for absent in [Sign::Added, Sign::Removed] {
-        let side: Vec<usize> = (0..lines.len()).filter(|at| ![absent, Sign::Note].contains(&lines[*at].sign)).collect();
-        let texts: Vec<_> = side.iter().map(|at| text::clip(&lines[*at].text, LONGEST_SHOWN)).collect();
-        side.iter()
-            .zip(highlighted(texts.iter().map(AsRef::as_ref), path))
-            .for_each(|(at, coloured)| pieces[*at] = coloured);
-    }
-    for (old, new) in pairs.iter().filter_map(|(old, new)| old.zip(*new)).filter(|(old, new)| old != new).take(400) {
+    // Line by line: a hunk may begin inside a string or a comment, and would then be coloured inside out.
+    let colour = |(at, line): (usize, &DiffLine)| {
+        highlighted_block(&text::clip(&line.text, LONGEST_SHOWN), if at < MOST_COLOURED { path } else { "" }).concat()
+    };
+    let mut pieces: Vec<Pieces> = lines.iter().enumerate().map(colour).collect();
+    for (old, new) in
+        pairs.iter().filter_map(|(old, new)| old.zip(*new)).filter(|(old, new)| old != new).take(MOST_COLOURED)
+    {
         let [gone, come] = changed_words(&lines[old].text, &lines[new].text);
         pieces[old] = emphasised(std::mem::take(&mut pieces[old]), &gone, theme.removed_words);
         pieces[new] = emphasised(std::mem::take(&mut pieces[new]), &come, theme.added_words);

@@ -2,6 +2,7 @@
 
 mod diff;
 mod entry;
+pub mod hints;
 mod hunk;
 pub mod plan;
 pub mod status;

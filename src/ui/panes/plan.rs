@@ -44,5 +44,7 @@ pub fn lines(plan: &Plan, width: u16) -> (Vec<Line<'static>>, usize) {
 
 pub fn visible_lines(plan: &Plan, area: Rect) -> Vec<Line<'static>> {
     let (mut lines, active) = lines(plan, area.width);
-    lines.split_off((active + 2).saturating_sub(area.height.into()).min(active))
+    lines.split_off(
+        (active + 2).saturating_sub(area.height.into()).min(active).min(lines.len().saturating_sub(area.height.into())),
+    )
 }

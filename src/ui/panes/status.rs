@@ -26,14 +26,26 @@ pub fn line(app: &App, width: u16) -> Line<'static> {
         format!("{} (/jobs)", text::count(state.background_jobs, "job"))
     };
     let mut parts = vec![
-        (4, false, text::fit(&state.folder, 40), Style::new().bold()),
+        (
+            4,
+            false,
+            text::fit(
+                if text::width(&state.folder) > usize::from(width / 5) {
+                    state.folder.rsplit('/').next().unwrap_or_default()
+                } else {
+                    &state.folder
+                },
+                30,
+            ),
+            Style::new().bold(),
+        ),
         (7, false, text::fit(state.branch.as_deref().unwrap_or_default(), 30), theme.muted),
         (2, false, state.model.clone(), theme.accent),
         (0, false, state.mode.name().to_owned(), mode_style),
         (sandbox_rank, false, sandbox.to_owned(), sandbox_style),
         (3, false, jobs, theme.warning),
     ];
-    if let Some((usage, context)) = app.usage {
+    if let Some((usage, context)) = app.usage.filter(|(usage, _)| usage.input_tokens > 0) {
         parts.push((5, true, format!("context {context}%"), if context >= 70 { theme.warning } else { theme.muted }));
         parts.push((
             8,

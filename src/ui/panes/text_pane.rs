@@ -19,6 +19,7 @@ pub struct TextPane {
     /// The `top` that shows the end, as last drawn.
     last_top: usize,
     marks_failures: bool,
+    found: Option<usize>,
 }
 
 impl TextPane {
@@ -45,8 +46,18 @@ impl TextPane {
             Some(self.top.unwrap_or(self.last_top).saturating_add_signed(rows)).filter(|top| *top < self.last_top);
     }
 
+    /// Scrolls to the first match, or with `goes_on` to the one after the last found.
+    pub fn find(&mut self, query: &str, goes_on: bool) -> bool {
+        let (query, from) = (query.to_lowercase(), self.found.filter(|_| goes_on).map_or(0, |found| found + 1));
+        let found = (from..self.lines.len()).find(|at| self.lines[*at].to_lowercase().contains(&query));
+        found.inspect(|at| (self.found, self.top) = (Some(*at), Some(at.saturating_sub(2)))).is_some()
+    }
+
     fn rows(&self, line: &str, width: u16) -> Vec<Line<'static>> {
         let style = match () {
+            () if self.found.and_then(|at| self.lines.get(at)).is_some_and(|found| found == line) => {
+                Style::new().reversed()
+            }
             () if line.starts_with("[… ") => theme().muted,
             () if self.marks_failures
                 && pattern!(r"^(FAIL|ERROR|error|E  |not ok|\w*Error)|FAILED|panicked").is_match(line) =>

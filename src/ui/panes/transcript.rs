@@ -35,13 +35,17 @@ impl Transcript {
         self.entries.push((entry, None));
     }
 
-    /// Changes the latest entry of the streaming reply that `change` accepts.
-    fn amend(&mut self, from: usize, mut change: impl FnMut(&mut Entry) -> bool) -> bool {
-        self.entries.iter_mut().skip(from).rev().find_map(|(entry, rows)| change(entry).then(|| *rows = None)).is_some()
+    /// The latest entry from `from` on that `is_it`, to be changed.
+    fn latest(&mut self, from: usize, is_it: impl Fn(&Entry) -> bool) -> Option<&mut Entry> {
+        let (entry, rows) = self.entries.iter_mut().skip(from).rfind(|(entry, _)| is_it(entry))?;
+        *rows = None;
+        Some(entry)
     }
 
     pub fn receive(&mut self, event: Event) {
         let from = self.reply_start;
+        let is_thinking = |entry: &Entry| matches!(entry, Entry::Reasoning { millis: None, .. });
+        let is_streaming = |entry: &Entry| matches!(entry, Entry::Answer { is_finished: false, .. });
         match event {
             Event::TurnStarted => self.turn_is_opening = true,
             Event::UserMessage(text) => {
@@ -49,41 +53,23 @@ impl Transcript {
                 self.push(Entry::User { text, starts_turn });
             }
             Event::Requesting => self.reply_start = self.entries.len(),
-            Event::ReasoningDelta(piece) => {
-                if !self.amend(from, |entry| {
-                    if let Entry::Reasoning { text, millis: None } = entry {
-                        text.push_str(&piece);
-                        true
-                    } else {
-                        false
-                    }
-                }) {
-                    self.push(Entry::Reasoning { text: piece, millis: None });
+            Event::ReasoningDelta(piece) => match self.latest(from, is_thinking) {
+                Some(Entry::Reasoning { text, .. }) => *text += &piece,
+                _ => self.push(Entry::Reasoning { text: piece, millis: None }),
+            },
+            Event::Reasoned { millis: taken } => {
+                if let Some(Entry::Reasoning { millis, .. }) = self.latest(from, is_thinking) {
+                    *millis = Some(taken);
                 }
             }
-            Event::Reasoned { millis: taken } => drop(self.amend(from, |entry| {
-                if let Entry::Reasoning { millis, .. } = entry { millis.replace(taken).is_none() } else { false }
-            })),
-            Event::TextDelta(piece) => {
-                if !self.amend(from, |entry| {
-                    if let Entry::Answer { text, is_finished: false } = entry {
-                        text.push_str(&piece);
-                        true
-                    } else {
-                        false
-                    }
-                }) {
-                    self.push(Entry::Answer { text: piece, is_finished: false });
-                }
-            }
-            Event::Message(text) => {
-                let finished = || Entry::Answer { text: text.clone(), is_finished: true };
-                if !self.amend(from, |entry| {
-                    matches!(entry, Entry::Answer { is_finished: false, .. }).then(|| *entry = finished()).is_some()
-                }) {
-                    self.push(finished());
-                }
-            }
+            Event::TextDelta(piece) => match self.latest(from, is_streaming) {
+                Some(Entry::Answer { text, .. }) => *text += &piece,
+                _ => self.push(Entry::Answer { text: piece, is_finished: false }),
+            },
+            Event::Message(text) => match self.latest(from, is_streaming) {
+                Some(entry) => *entry = Entry::Answer { text, is_finished: true },
+                None => self.push(Entry::Answer { text, is_finished: true }),
+            },
             Event::Retrying { attempt, of, wait_ms, reason } => {
                 let is_void = |(entry, _): &mut (Entry, _)| {
                     matches!(entry, Entry::Reasoning { .. } | Entry::Answer { is_finished: false, .. })
@@ -96,12 +82,11 @@ impl Transcript {
             }
             Event::CallStarted { id, kind, title } => self.push(Entry::Call { id, kind, title, result: None }),
             Event::CallFinished { id: finished, ok, summary, millis } => {
-                self.amend(0, |entry| match entry {
-                    Entry::Call { id, result, .. } if *id == finished => {
-                        result.insert((ok, summary.clone(), millis)).0 == ok
-                    }
-                    _ => false,
-                });
+                if let Some(Entry::Call { result, .. }) =
+                    self.latest(0, |entry| matches!(entry, Entry::Call { id, .. } if *id == finished))
+                {
+                    *result = Some((ok, summary, millis));
+                }
             }
             Event::Applied(files) => {
                 self.push(Entry::Applied(files.iter().map(|file| (file.headline(), file.warnings.clone())).collect()))
@@ -120,7 +105,7 @@ impl Transcript {
                     .filter(|(_, (entry, _))| matches!(entry, Entry::User { starts_turn: true, .. }));
                 let end = if turn == 0 { Some(0) } else { starts.map(|(at, _)| at).nth(turn) };
                 self.entries.truncate(end.unwrap_or(self.entries.len()));
-                self.top = None;
+                (self.top, self.reply_start) = (None, self.entries.len());
             }
             _ => {}
         }
@@ -192,11 +177,14 @@ impl Transcript {
         let length = self.entries.len();
         let mut in_entry = |at: usize| {
             self.entries[at].0.searchable().to_lowercase().contains(&sought).then_some(())?;
-            let rows = self.rows(at).iter().enumerate().filter(|(_, row)| row.to_string().to_lowercase().contains(&sought));
+            let rows =
+                self.rows(at).iter().enumerate().filter(|(_, row)| row.to_string().to_lowercase().contains(&sought));
             // A match that wraps is in no single row.
             rows.map(|(row, _)| (at, row)).rfind(|place| *place < before).or((at < before.0).then_some((at, 0)))
         };
-        let Some(place) = (0..length.min(before.0.saturating_add(1))).rev().find_map(&mut in_entry) else { return false };
+        let Some(place) = (0..length.min(before.0.saturating_add(1))).rev().find_map(&mut in_entry) else {
+            return false;
+        };
         (self.found, self.top) = (Some(place), Some(place));
         self.scroll(-2);
         true

@@ -18,12 +18,8 @@ const MOST_LINES: usize = 400;
 static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(two_face::syntax::extra_no_newlines);
 static COLOURS: LazyLock<Theme> = LazyLock::new(|| two_face::theme::extra().get(EmbeddedThemeName::Ansi).clone());
 
-pub fn highlighted_block(code: &str, language: &str) -> Vec<Pieces> {
-    highlighted(code.lines(), language)
-}
-
 /// `language` is a name, an extension or a path.
-pub fn highlighted<'a>(lines: impl Iterator<Item = &'a str>, language: &str) -> Vec<Pieces> {
+pub fn highlighted_block(code: &str, language: &str) -> Vec<Pieces> {
     let token =
         language.rsplit(['/', '.']).next().filter(|token| theme().syntax && !["", "txt", "text"].contains(token));
     let mut highlighter = token
@@ -43,7 +39,7 @@ pub fn highlighted<'a>(lines: impl Iterator<Item = &'a str>, language: &str) -> 
         };
         ranges.map_or_else(|| vec![(line.to_owned(), Style::new())], |ranges| ranges.into_iter().map(piece).collect())
     };
-    lines.enumerate().map(colour).collect()
+    code.lines().enumerate().map(colour).collect()
 }
 
 fn palette(number: u8) -> Color {

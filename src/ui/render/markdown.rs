@@ -26,14 +26,21 @@ struct Writer {
 /// Code gets its colours only when `is_finished`, as a growing block would be coloured again for every word.
 pub fn markdown(source: &str, base: Style, width: u16, is_finished: bool) -> Vec<Line<'static>> {
     let mut writer = Writer { width, styles: vec![base], ..Writer::default() };
-    for event in Parser::new_ext(source, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH) {
+    for (event, range) in
+        Parser::new_ext(source, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH).into_offset_iter()
+    {
         match event {
+            // Among programmers, `__init__` is a name and not bold text.
+            Event::Start(Tag::Strong) | Event::End(TagEnd::Strong) if source[range.start..].starts_with("__") => {
+                writer.write("__", Style::new())
+            }
             Event::Start(tag) => writer.start(tag),
             Event::End(tag) => writer.end(tag, is_finished),
             Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => match &mut writer.code {
                 Some((_, code)) => code.push_str(&text),
                 None => writer.write(&text, Style::new()),
             },
+            Event::Code(code) if theme().code.fg.is_none() => writer.write(&format!("`{code}`"), theme().code),
             Event::Code(code) => writer.write(&code, theme().code),
             Event::SoftBreak | Event::HardBreak => writer.write("\n", Style::new()),
             Event::Rule => writer.lines.push(Line::styled("─".repeat(width.min(40).into()), theme().border)),
@@ -159,17 +166,40 @@ impl Writer {
         let (rows, cell_width) = (std::mem::take(&mut self.table), |cell: &Pieces| {
             cell.iter().map(|(text, _)| text::width(text)).sum::<usize>()
         });
-        let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len))
-            .map(|column| rows.iter().filter_map(|row| row.get(column)).map(cell_width).max().unwrap_or(0))
+        let mut widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len))
+            .map(|column| {
+                rows.iter().filter_map(|row| row.get(column)).map(cell_width).max().unwrap_or(0).min(self.width.into())
+            })
             .collect();
-        let fits = widths.iter().map(|width| width + 3).sum::<usize>() <= usize::from(self.width) + 3;
-        for row in rows {
-            for (cell, width) in row.into_iter().zip(&widths) {
-                let padding = " ".repeat(if fits { width - cell_width(&cell) } else { 0 });
-                self.pieces.extend(cell.into_iter().chain([(padding + " │ ", theme().border)]));
+        let room = (usize::from(self.width) + 3).saturating_sub(3 * widths.len());
+        while widths.iter().sum::<usize>() > room
+            && let Some(widest) = widths.iter_mut().max().filter(|widest| **widest > 4)
+        {
+            *widest -= 1;
+        }
+        for (index, row) in rows.into_iter().enumerate() {
+            let cells: Vec<Vec<Line>> = row
+                .into_iter()
+                .zip(&widths)
+                .map(|(cell, width)| wrap(cell, *width as u16, Span::default(), Span::default()))
+                .collect();
+            for depth in 0..cells.iter().map(Vec::len).max().unwrap_or(0) {
+                let mut line = Line::default();
+                for (cell, width) in cells.iter().zip(&widths) {
+                    let own = cell.get(depth).cloned().unwrap_or_default();
+                    let divider =
+                        Span::styled(format!("{} │ ", " ".repeat(width.saturating_sub(own.width()))), theme().border);
+                    line.extend(own.into_iter().chain([divider]));
+                }
+                line.spans.pop();
+                self.lines.push(line);
             }
-            self.pieces.pop();
-            self.flush();
+            self.lines.extend((index == 0).then(|| {
+                Line::styled(
+                    widths.iter().map(|width| "─".repeat(*width)).collect::<Vec<_>>().join("─┼─"),
+                    theme().border,
+                )
+            }));
         }
     }
 }

@@ -7,7 +7,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use unicode_segmentation::UnicodeSegmentation;
 
-pub use highlight::{highlighted, highlighted_block};
+pub use highlight::highlighted_block;
 pub use markdown::{last_code_block, markdown};
 
 use crate::text;

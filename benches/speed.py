@@ -1,0 +1,173 @@
+"""Time a release build from outside, against a scripted model on loopback. Linux only.
+
+Usage: speed.py BINARY [steps | keys | output | compress]...
+"""
+
+import fcntl
+import json
+import os
+import pty
+import random
+import select
+import statistics
+import struct
+import subprocess
+import sys
+import tempfile
+import termios
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import pairwise, repeat
+from pathlib import Path
+
+Reply = Iterable[dict[str, object]]
+BINARY = os.path.abspath(sys.argv[1])
+
+
+@dataclass
+class World:
+    repo: Path
+    env: dict[str, str]
+    request_times: list[float]
+
+
+def call(tool: str, **arguments: object) -> Reply:
+    item = {"type": "function_call", "call_id": str(random.random()), "name": tool, "arguments": json.dumps(arguments)}
+    return [{"type": "response.output_item.done", "item": item}]
+
+
+@contextmanager
+def world(files: int, replies: Iterable[Reply]) -> Iterator[World]:
+    script, times = iter(replies), list[float]()
+
+    class Handler(BaseHTTPRequestHandler):
+        disable_nagle_algorithm = True
+
+        def do_POST(self) -> None:
+            self.rfile.read(int(self.headers["content-length"]))
+            times.append(time.monotonic())
+            with suppress(ConnectionError):
+                self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n")
+                for event in next(script, []):
+                    self.wfile.write(f"data: {json.dumps(event)}\n\n".encode())
+                self.wfile.write(b'data: {"type": "response.completed"}\n\n')
+
+    with tempfile.TemporaryDirectory() as folder, ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        repo = Path(folder, "repo")
+        for number in range(files):
+            (repo / f"d{number // 50}").mkdir(parents=True, exist_ok=True)
+            (repo / f"d{number // 50}/f{number}.txt").write_text(f"0\nfile {number}\n" + "some text\n" * 100)
+        git = "git init -q && git add . && git -c user.name=a -c user.email=a@example.com -c gc.auto=0 commit -qm a"
+        subprocess.run(git, shell=True, cwd=repo, check=True)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        env = {"PATH": os.environ["PATH"], "HOME": folder, "CODER_TUI_HOME": f"{folder}/state", "TERM": "xterm"}
+        env |= {"OPENAI_API_KEY": "none", "OPENAI_BASE_URL": f"http://127.0.0.1:{server.server_port}"}
+        yield World(repo, env, times)
+        server.shutdown()
+
+
+def run_exec(place: World) -> int:
+    """Return the peak memory in KiB."""
+    quiet = subprocess.DEVNULL
+    child = subprocess.Popen([BINARY, "exec", "Go."], cwd=place.repo, env=place.env, stdout=quiet, stderr=quiet)
+    peak = 0
+    while child.poll() is None:
+        with suppress(OSError, IndexError):
+            peak = int(Path(f"/proc/{child.pid}/status").read_text().split("VmHWM:")[1].split()[0])
+        time.sleep(0.05)
+    return peak
+
+
+@contextmanager
+def screen(place: World, *args: str) -> Iterator[int]:
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("4H", 45, 140, 0, 0))
+    command = ["setsid", "--ctty", BINARY, *args]
+    with subprocess.Popen(command, cwd=place.repo, env=place.env, stdin=theirs, stdout=theirs) as child:
+        yield ours
+        child.kill()
+
+
+def wait_for(terminal: int, text: str) -> None:
+    seen = b""
+    while text.encode() not in seen:
+        if not select.select([terminal], [], [], 60)[0]:
+            sys.exit(f"{text} never came to the screen")
+        seen = seen[-20:] + os.read(terminal, 1 << 16)
+
+
+def steps() -> None:
+    for files in (5000, 50_000):
+        edits = [
+            call("apply_patch", input=f"*** Begin Patch\n*** Update File: d0/f0.txt\n@@\n-{n}\n+{n + 1}\n*** End Patch")
+            for n in range(30)
+        ]
+        commands = [call("shell", command=f"echo {n} > d1/new.txt") for n in range(30)]
+        with world(files, [call("read_file", path="d0/f0.txt"), *edits, *commands]) as place:
+            start = time.monotonic()
+            with screen(place) as terminal:
+                wait_for(terminal, "Conversation")
+                first_frame = time.monotonic() - start
+            run_exec(place)
+            scan, *gaps = (1000 * (b - a) for a, b in pairwise(place.request_times))
+        edit, command = statistics.median(gaps[:30]), statistics.median(gaps[30:60])
+        print(f"{files} files: first frame {1000 * first_frame:.0f} ms, first scan {scan:.0f} ms,", end=" ")
+        print(f"edit step {edit:.1f} ms, writing command step {command:.1f} ms")
+
+
+def keys() -> None:
+    def stream() -> Reply:
+        for number in range(1_000_000):
+            time.sleep(0.01)
+            yield {"type": "response.output_text.delta", "delta": "streamed " + "\n\n" * (number % 40 == 39)}
+
+    for messages in (0, 10_000):
+        with world(1, repeat(stream())) as place:
+            journal = Path(place.env["CODER_TUI_HOME"], "sessions/old/journal.jsonl")
+            journal.parent.mkdir(parents=True)
+            header: dict[str, object] = {
+                "session": {"format": 1, "id": "old", "root": str(place.repo), "model": "gpt-5.5"}
+            }
+            said: list[dict[str, object]] = [
+                {"shown": {("message", "user_message")[n % 2]: "Some **words** here. " * 12}} for n in range(messages)
+            ]
+            journal.write_text("".join(json.dumps({"at_ms": 0, **entry}) + "\n" for entry in [header, *said]))
+            with screen(place, "resume", "old") as terminal:
+                wait_for(terminal, "sandbox")
+                os.write(terminal, b"Talk.\r")
+                wait_for(terminal, "streamed")
+                waits = []
+                for number in range(600):
+                    time.sleep(random.uniform(0.02, 0.04))
+                    start, letter = time.monotonic(), "αβγδ"[number % 4]
+                    os.write(terminal, letter.encode())
+                    wait_for(terminal, letter)
+                    waits.append(1000 * (time.monotonic() - start))
+                    os.write(terminal, b"\x15" * (number % 50 == 49))
+        median, worst = statistics.median(waits), statistics.quantiles(waits, n=100)[98]
+        print(f"{messages} messages: key to frame while streaming, median {median:.2f} ms, p99 {worst:.2f} ms")
+
+
+def output() -> None:
+    with world(1, [call("shell", command="yes 'a line of output' | head -c 2000000000; exit 1")]) as place:
+        print(f"2 GB of output: peak memory {run_exec(place) / 1024:.0f} MiB")
+
+
+def compress() -> None:
+    words = ["".join(random.choices("abcdefghijklmnop", k=6)) for _ in range(5000)]
+    for megabytes in (1, 10, 20):
+        log = "".join(" ".join(random.choices(words, k=10)) + "\n" for _ in range(megabytes * 1_000_000 // 70))
+        start = time.monotonic()
+        subprocess.run([BINARY, "compress"], input=log.encode(), capture_output=True, check=True)
+        print(f"compress {megabytes} MB, no two lines alike: {time.monotonic() - start:.2f} s")
+
+
+if __name__ == "__main__":
+    jobs: list[Callable[[], None]] = [steps, keys, output, compress]
+    for job in jobs:
+        if job.__name__ in sys.argv[2:] or not sys.argv[2:]:
+            job()

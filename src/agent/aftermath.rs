@@ -1,0 +1,155 @@
+//! Records what a command changes, and tells the user of what they did not approve.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::calls::Outcome;
+use super::invocation::Invocation;
+use super::session::Session;
+use crate::edit::syntax::Language;
+use crate::edit::{Content, FileEdit};
+use crate::policy::{self, Ruling, Situation};
+use crate::protocol::{Level, Mode};
+use crate::shell::Stage;
+use crate::store::Fact;
+use crate::text::{self};
+use crate::validate::Run;
+
+impl Session {
+    /// Runs it between two looks at the workspace. The run is `None` for one that goes on in the background.
+    pub async fn run_recorded(&mut self, invocation: &Invocation) -> (Outcome, Option<Run>) {
+        let before = self.sync_files().await;
+        let (hooks, created) = (
+            self.desk.workspace.git.as_ref().map(|git| git.settings_stamp()),
+            self.with_ledger(|ledger| ledger.created()).await,
+        );
+        let (stage, mut changes) = (invocation.stage(), Vec::new());
+        self.with_ledger(|ledger| ledger.begin_command(&self.desk.redactor.mask(&invocation.command))).await;
+        let (mut outcome, run) = tokio::select! {
+            done = self.execute(invocation) => done,
+            never = self.record_meanwhile(stage.is_some(), &mut changes) => never,
+        };
+        let (last, generation) =
+            self.with_ledger(|ledger| (ledger.end_command(stage.is_some()), ledger.generation())).await;
+        let (last, unrecorded) = last.inspect_err(|error| self.warn_of(format!("{error:#}"))).unwrap_or_default();
+        let mut changes = FileEdit::joined(changes.into_iter().chain(last));
+        if stage.is_none() && !unrecorded.is_empty() {
+            self.warn_of_unrecorded(&invocation.command, unrecorded).await;
+        }
+        changes.retain(|change| stage.is_none() || change.before != Content::Absent);
+        outcome.observation.text += &self.review_afterwards(invocation, &changes, &created);
+        if hooks != self.desk.workspace.git.as_ref().map(|git| git.settings_stamp()) && !invocation.was_confirmed {
+            self.warn_of(format!(
+                "`{}` changed git's hooks or config, which undo does not cover.",
+                text::fit(&invocation.command, 80)
+            ));
+        }
+
+        if let Some(run) = run.as_ref().filter(|run| run.ending.code().is_some()) {
+            let earlier = self.turn.runs.insert(invocation.identity(), (generation, run.clone()));
+            if let Some((_, earlier)) = earlier.filter(|(then, earlier)| {
+                stage.is_some() && *then == before && !earlier.passed() && earlier.obstruction.is_none() && run.passed()
+            }) {
+                let failed = Some(earlier.failing())
+                    .filter(|names| !names.is_empty())
+                    .map(|names| format!(" ({})", text::list(&names, 5)));
+                self.desk.note(Fact::Risk(format!(
+                    "Flaky: `{}` failed{}, then passed on a rerun with nothing changed.",
+                    invocation.command,
+                    failed.unwrap_or_default()
+                )));
+            }
+            let failing = Some(run.failing())
+                .filter(|names| !names.is_empty())
+                .map(|names| format!(" ({})", text::list(&names, 5)));
+            self.talk
+                .check_results
+                .extend(stage.map(|_| (invocation.command.clone(), run.summary() + &failing.unwrap_or_default())));
+            match stage {
+                Some(_) if !run.passed() || !run.findings.faults.is_empty() => self.turn.stall.check_failed(),
+                Some(Stage::Test) => self.turn.stall.progressed(),
+                _ => {}
+            }
+        }
+        (outcome, run)
+    }
+
+    /// So that a `kill -9` in the middle of a long command leaves its work on record.
+    async fn record_meanwhile<T>(&self, is_check: bool, changes: &mut Vec<FileEdit>) -> T {
+        let mut pause = Duration::from_millis(150);
+        loop {
+            self.files_changed.notified().await;
+            tokio::time::sleep(pause).await;
+            changes.extend(self.with_ledger(|ledger| ledger.record_command(is_check)).await.unwrap_or_default());
+            pause = (2 * pause).min(Duration::from_secs(5));
+        }
+    }
+
+    /// Takes in what has changed on disk, and returns the ledger's generation.
+    pub async fn sync_files(&self) -> u64 {
+        let jobs_may_write = self.desk.runner.running().iter().any(|(_, job)| job.is_in_background());
+        self.with_ledger(|ledger| {
+            if !jobs_may_write || ledger.record_command(false).is_err() {
+                ledger.catch_up();
+            }
+            ledger.generation()
+        })
+        .await
+    }
+
+    /// Tells the user of changes that would have needed confirming, had they been known. Returns a line for the model.
+    fn review_afterwards(
+        &mut self,
+        invocation: &Invocation,
+        changes: &[FileEdit],
+        created: &HashSet<PathBuf>,
+    ) -> String {
+        if changes.is_empty() {
+            return String::new();
+        }
+        let found = tokio::task::block_in_place(|| self.examiner(created).edit(changes));
+        let denial = Some(
+            self.in_situation(true, |situation| policy::decide(&found, Situation { mode: Mode::Bypass, ..situation })),
+        )
+        .filter(|decision| decision.ruling == Ruling::Deny);
+        let was_foreseen = |path: &PathBuf| {
+            invocation.was_confirmed
+                && invocation.action.files.iter().any(|file| file.concern.is_some() && path.starts_with(&file.path))
+        };
+        let mut concerns: Vec<String> =
+            found.files.into_iter().filter(|file| !was_foreseen(&file.path)).filter_map(|file| file.concern).collect();
+        concerns.extend(denial.map(|denial| format!("it changed a file although {}", denial.reason)));
+        concerns.dedup();
+        if !concerns.is_empty() {
+            let undo = if self.desk.is_attended() { "/undo" } else { "`coder-tui undo`" };
+            self.warn_of(format!(
+                "`{}` did more than was approved: {}. {undo} takes the turn back.",
+                text::fit(&invocation.command, 80),
+                text::list(&concerns, 4)
+            ));
+        }
+        let names: Vec<String> = changes.iter().map(|change| self.desk.workspace.show(&change.path)).collect();
+        self.turn.stall.edited(names.clone());
+        format!("\n[Files changed: {}]", text::list(&names, 20))
+    }
+
+    async fn warn_of_unrecorded(&mut self, command: &str, mut paths: Vec<PathBuf>) {
+        let data = self.with_ledger(|ledger| ledger.ignored_data()).await;
+        self.turn.has_unrecorded_sources |= paths.iter().any(|path| Language::of(path).is_some());
+        paths.retain(|path| data.iter().any(|data| path.starts_with(data)));
+        let names: Vec<String> = paths.iter().map(|path| self.desk.workspace.show(path)).collect();
+        (!names.is_empty()).then(|| {
+            self.warn_of(format!(
+                "`{}` changed ignored files, which undo does not cover: {}.",
+                text::fit(command, 80),
+                text::list(&names, 5)
+            ))
+        });
+    }
+
+    fn warn_of(&self, risk: String) {
+        self.desk.notify(Level::Warning, &risk);
+        self.desk.note(Fact::Risk(risk));
+    }
+}
