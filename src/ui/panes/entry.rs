@@ -41,7 +41,8 @@ impl Entry {
             | Self::Notice(_, text) => text.clone(),
             Self::Call { title, result, .. } => format!("{title} {}", result.as_ref().map_or("", |result| &result.1)),
             Self::Applied(files) => files.iter().map(|(headline, _)| headline.as_str()).collect(),
-            Self::Report(report) => report.to_text(),
+            // A card leaves out the summary, which stands above it.
+            Self::Report(_) => self.lines(u16::MAX).iter().map(|row| format!("{row}\n")).collect(),
         }
     }
 
