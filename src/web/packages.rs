@@ -6,6 +6,9 @@ use serde_json::Value;
 
 use crate::text::{self, pattern};
 
+/// Where npm has never run, the sandbox does not let it create its own cache folder.
+const NPM: &str = r#"npm --json --loglevel=silent --cache "${XDG_CACHE_HOME:-$HOME/.cache}/npm""#;
+
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Ecosystem {
@@ -23,10 +26,9 @@ impl Ecosystem {
         let name = query.trim().replace(' ', "-");
         Ok(match self {
             Self::Rust => vec![format!("cargo search --limit 10 -- '{query}'"), format!("cargo info -- '{name}'")],
-            Self::Javascript => vec![
-                format!("npm search --json --loglevel=silent -- '{query}'"),
-                format!("npm view --json --loglevel=silent -- '{name}' name version description"),
-            ],
+            Self::Javascript => {
+                vec![format!("{NPM} search -- '{query}'"), format!("{NPM} view -- '{name}' name version description")]
+            }
             Self::Python => vec![format!("python3 -m pip index versions -- '{name}'")],
         })
     }
