@@ -20,10 +20,27 @@ pub struct Record {
 pub struct Log {
     pub repository: String,
     pub text: String,
-    pub features: Features,
+    pub features: Table,
     /// The lines that say why the build failed.
     pub marked: Vec<usize>,
     wanted: HashSet<String>,
+}
+
+/// A log's features, all at once.
+pub struct Table {
+    pub templates: Vec<u32>,
+    /// For each template.
+    pub grams: Vec<Vec<u32>>,
+    pub columns: Vec<Vec<f32>>,
+}
+
+impl Table {
+    fn of(lines: &[&str]) -> Self {
+        let mut grams = Vec::new();
+        let features = Features::of(lines, |of_template| grams.push(of_template.to_vec()));
+        let columns = features.columns(0..lines.len()).chunks(lines.len().max(1)).map(<[f32]>::to_vec).collect();
+        Self { templates: features.templates, grams, columns }
+    }
 }
 
 pub fn read(input: impl BufRead) -> Result<Vec<Log>> {
@@ -44,7 +61,7 @@ impl Log {
         let mut cleaner = Cleaner::default();
         let text = cleaner.feed(record.log.as_bytes()) + &cleaner.finish();
         let (lines, chunk): (Vec<&str>, _) = (text.lines().collect(), tidy_lines(&record.chunk));
-        let (features, marked) = (Features::of(&lines), place(&lines, &chunk));
+        let (features, marked) = (Table::of(&lines), place(&lines, &chunk));
         Self {
             repository: record.id.rsplit_once('/').unwrap_or_default().0.to_owned(),
             features,

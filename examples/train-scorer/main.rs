@@ -51,8 +51,8 @@ fn cross_validate(logs: &[Log]) -> Result<()> {
         let (held_out, rest): (Vec<&Log>, Vec<&Log>) = logs.iter().partition(|log| fold_of(log) == fold);
         let scorer = fit::fit(&rest)?;
         for log in held_out {
-            let (lines, shares, recognised): (Vec<&str>, _, _) =
-                (log.text.lines().collect(), scorer.shares(&log.features)?, compress::recognised(&log.text));
+            let lines: Vec<&str> = log.text.lines().collect();
+            let (shares, recognised) = (scorer.shares(&lines)?, compress::recognised(&log.text));
             let [ours_long, ours_short] = BUDGETS.map(|budget| {
                 log.recall(&if log.text.chars().count() <= budget {
                     log.text.clone()

@@ -1,6 +1,8 @@
 //! What the scorer knows of each line. Changing anything here means training again.
 
 use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::bytes::{RegexSet, RegexSetBuilder};
@@ -33,6 +35,10 @@ const FAILED_EXIT: usize = 3;
 const COMMAND: usize = 8;
 const CLEAN_EXIT: usize = 11;
 const FADES: [f32; 2] = [0.7, 0.95];
+/// Every signal has faded to nothing within this many lines.
+const REACH: usize = 200;
+/// The kinds of line that are counted from the log's start.
+const COUNTED: [usize; 3] = [ALARM, 1, FAILED_EXIT];
 
 pub const NUMERIC: usize = KINDS.len() + SPREAD * 2 * FADES.len() + 26;
 
@@ -47,13 +53,26 @@ struct Template {
     opening: u32,
 }
 
-pub struct Features {
-    /// Each line's template.
+/// What depends on the whole log before or after a line.
+#[derive(Clone, Default)]
+struct Place {
+    bytes_to_end: u32,
+    counts_before: [u32; COUNTED.len()],
+    /// Unless the command that printed the line ended well.
+    lines_to_failed_exit: Option<u32>,
+    /// The block that the line is in opened with an alarm.
+    is_alarmed: bool,
+}
+
+/// Holds a few numbers for each line, and gives the full columns a part at a time, so that a huge log costs little memory.
+pub struct Features<'a> {
+    texts: &'a [&'a str],
+    /// Each line's template, numbered in order of appearance.
     pub templates: Vec<u32>,
-    /// Each template's hashed words and pairs of words.
-    pub grams: Vec<Vec<u32>>,
-    /// `NUMERIC` columns, each with a value for every line.
-    pub columns: Vec<Vec<f32>>,
+    known: Vec<Template>,
+    /// How many lines have each opening.
+    openings: Vec<u32>,
+    places: Vec<Place>,
 }
 
 /// Lower case, single spaces, and every number or hash as 0 or 1.
@@ -106,108 +125,124 @@ fn reversed(mut column: Vec<f32>) -> Vec<f32> {
     column
 }
 
-impl Features {
-    pub fn of(lines: &[&str]) -> Self {
-        let (mut known, mut all, mut buffer) = (HashMap::<Vec<u8>, u32>::new(), Vec::<Template>::new(), Vec::new());
-        let mut features = Self {
-            templates: Vec::with_capacity(lines.len()),
-            grams: Vec::new(),
-            columns: Vec::with_capacity(NUMERIC),
-        };
-        for line in lines {
-            template(line, &mut buffer);
-            let index = known.get(&buffer).copied().unwrap_or_else(|| {
+impl Template {
+    fn is(&self, kind: usize) -> bool {
+        self.kinds & 1 << kind != 0
+    }
+}
+
+impl<'a> Features<'a> {
+    /// `take_grams` is given the hashed words and pairs of words of each new template.
+    pub fn of(texts: &'a [&'a str], mut take_grams: impl FnMut(&[u32])) -> Self {
+        let (mut numbers, hasher, mut buffer) = (HashMap::<u64, u32>::new(), RandomState::new(), Vec::new());
+        let (mut known, mut openings) = (Vec::<Template>::new(), vec![0; BUCKETS]);
+        let mut templates = Vec::with_capacity(texts.len());
+        for text in texts {
+            template(text, &mut buffer);
+            let number = *numbers.entry(hasher.hash_one(&buffer)).or_insert_with(|| {
                 let (kinds, grams) = (KIND_SET.matches(&buffer).iter().map(|kind| 1 << kind).sum(), grams(&buffer));
-                all.push(Template { kinds, count: 0, opening: grams.get(3).or(grams.first()).copied().unwrap_or(0) });
-                features.grams.push(grams);
-                *known.entry(buffer.clone()).or_insert(all.len() as u32 - 1)
+                known.push(Template { kinds, count: 0, opening: grams.get(3).or(grams.first()).copied().unwrap_or(0) });
+                take_grams(&grams);
+                known.len() as u32 - 1
             });
-            all[index as usize].count += 1;
-            features.templates.push(index);
+            known[number as usize].count += 1;
+            openings[known[number as usize].opening as usize] += 1;
+            templates.push(number);
         }
-        let of_lines: Vec<&Template> = features.templates.iter().map(|index| &all[*index as usize]).collect();
-        features.add_kinds(&of_lines);
-        features.add_shape(lines, &of_lines);
-        features.add_place(lines, &of_lines);
-        features
+        drop(numbers);
+        let features = Self { texts, templates, known, openings, places: Vec::new() };
+        Self { places: features.find_places(), ..features }
     }
 
-    fn add(&mut self, column: impl Iterator<Item = f32>) {
-        self.columns.push(column.collect());
+    fn line(&self, at: usize) -> &Template {
+        &self.known[self.templates[at] as usize]
     }
 
-    fn add_kinds(&mut self, lines: &[&Template]) {
-        (0..KINDS.len()).for_each(|kind| self.add(lines.iter().map(|line| (line.kinds >> kind & 1) as f32)));
-        let rarity: Vec<f32> = lines.iter().map(|line| (line.count as f32).sqrt().sqrt().recip()).collect();
-        for kind in 0..SPREAD {
-            let signal: Vec<f32> = self.columns[kind].iter().zip(&rarity).map(|(is, rarity)| is * rarity).collect();
-            for fade in FADES {
-                self.columns.extend([faded(signal.iter(), fade), reversed(faded(signal.iter().rev(), fade))]);
+    fn find_places(&self) -> Vec<Place> {
+        let mut places = vec![Place { lines_to_failed_exit: Some(0), ..Place::default() }; self.texts.len()];
+        let (mut counts, mut is_alarmed) = ([0; COUNTED.len()], false);
+        for (at, text) in self.texts.iter().enumerate() {
+            let opens_block = !text.is_empty() && !text.starts_with([' ', '\t']);
+            is_alarmed = self.line(at).is(ALARM) || (is_alarmed && !opens_block);
+            (places[at].is_alarmed, places[at].counts_before) = (is_alarmed, counts);
+            for (count, kind) in counts.iter_mut().zip(COUNTED) {
+                *count += u32::from(self.line(at).is(kind));
             }
         }
-        self.columns.push(rarity);
-    }
-
-    fn add_shape(&mut self, texts: &[&str], lines: &[&Template]) {
-        let mut openings = vec![0_u32; BUCKETS];
-        lines.iter().for_each(|line| openings[line.opening as usize] += 1);
-        let rare_opening: Vec<f32> =
-            lines.iter().map(|line| (openings[line.opening as usize] as f32).sqrt().recip()).collect();
-        let blank: Vec<f32> = texts.iter().map(|text| f32::from(text.trim().is_empty())).collect();
-        let indented: Vec<f32> = texts.iter().map(|text| f32::from(text.starts_with([' ', '\t']))).collect();
-        self.add(texts.iter().map(|text| (text.len().min(1000) as f32).sqrt() / 12.0));
-        self.add((0..lines.len()).map(|at| f32::from(at > 0 && lines[at - 1].opening == lines[at].opening)));
-        for column in [rare_opening, blank, indented] {
-            let around = |at: usize| column[at.saturating_sub(4)..column.len().min(at + 5)].iter().sum::<f32>() / 9.0;
-            self.add((0..column.len()).map(around));
-            self.columns.push(column);
-        }
-        // Whether the block that a line is in opened with an alarm.
-        let blocks = texts.iter().zip(lines).scan(0.0, |alarmed, (text, line)| {
-            let opens = !text.is_empty() && !text.starts_with([' ', '\t']);
-            *alarmed = if line.kinds & 1 << ALARM != 0 { 1.0 } else { *alarmed * f32::from(!opens) };
-            Some(*alarmed)
-        });
-        self.add(blocks);
-    }
-
-    fn add_place(&mut self, texts: &[&str], lines: &[&Template]) {
-        let (length, is) = (lines.len(), |at: usize, kind: usize| lines[at].kinds & 1 << kind != 0);
-        let nearness = |distance: f32, scale: f32| scale / (scale + distance);
-        self.add((0..length).map(|at| at as f32 / length as f32));
-        self.add((0..length).map(|at| nearness(at as f32, 20.0)));
-        let to_end = reversed(
-            texts
-                .iter()
-                .rev()
-                .scan(0, |bytes, text| Some(std::mem::replace(bytes, *bytes + text.len().min(300) + 1) as f32))
-                .collect(),
-        );
-        [500.0, 4000.0, 30_000.0]
-            .into_iter()
-            .for_each(|scale| self.add(to_end.iter().map(|bytes| nearness(*bytes, scale))));
-        for kind in [ALARM, 1, FAILED_EXIT] {
-            let before: Vec<f32> = (0..length)
-                .scan(0.0, |count, at| Some(std::mem::replace(count, *count + f32::from(is(at, kind)))))
-                .collect();
-            let total = before.last().copied().unwrap_or(0.0);
-            self.add(before.iter().map(|count| nearness(*count, 3.0)));
-            self.add(before.iter().map(|count| nearness(total - count, 3.0)));
-        }
-        // A CI log is a row of commands. The failure is in one that ended badly, and mostly near its end.
-        let mut sections = vec![(true, 0.0); length];
-        for at in (0..length.saturating_sub(1)).rev() {
-            let (failed, distance) = sections[at + 1];
-            sections[at] = match () {
-                () if is(at, FAILED_EXIT) => (true, 0.0),
-                () if is(at, CLEAN_EXIT) || is(at + 1, COMMAND) => (false, 0.0),
-                () => (failed, distance + 1.0),
+        for at in (0..places.len().saturating_sub(1)).rev() {
+            places[at].bytes_to_end = places[at + 1].bytes_to_end + self.texts[at + 1].len().min(300) as u32 + 1;
+            // A CI log is a row of commands. The failure is in one that ended badly, and mostly near its end.
+            places[at].lines_to_failed_exit = if self.line(at).is(FAILED_EXIT) {
+                Some(0)
+            } else if self.line(at).is(CLEAN_EXIT) || self.line(at + 1).is(COMMAND) {
+                None
+            } else {
+                places[at + 1].lines_to_failed_exit.map(|lines| lines + 1)
             };
         }
-        self.add(sections.iter().map(|(failed, _)| f32::from(*failed)));
-        [10.0, 60.0, 400.0].into_iter().for_each(|scale| {
-            self.add(sections.iter().map(|(failed, distance)| f32::from(*failed) * nearness(*distance, scale)))
-        });
-        self.add(std::iter::repeat_n(1.0, length));
+        places
+    }
+
+    /// `NUMERIC` columns one after the other, each with a value for every one of `lines`.
+    pub fn columns(&self, lines: Range<usize>) -> Vec<f32> {
+        let around = lines.start.saturating_sub(REACH)..self.texts.len().min(lines.end + REACH);
+        let wanted = lines.start - around.start..lines.end - around.start;
+        let mut values = Vec::with_capacity(NUMERIC * lines.len());
+        let mut add = |column: Vec<f32>| values.extend_from_slice(&column[wanted.clone()]);
+        self.add_kinds(around.clone(), &mut add);
+        self.add_shape(around.clone(), &mut add);
+        self.add_place(around, &mut add);
+        values
+    }
+
+    fn add_kinds(&self, lines: Range<usize>, add: &mut impl FnMut(Vec<f32>)) {
+        let lines: Vec<&Template> = lines.map(|at| self.line(at)).collect();
+        let marks = |kind: usize| lines.iter().map(move |line| f32::from(line.is(kind)));
+        for kind in 0..KINDS.len() {
+            add(marks(kind).collect());
+        }
+        let rarity: Vec<f32> = lines.iter().map(|line| (line.count as f32).sqrt().sqrt().recip()).collect();
+        for kind in 0..SPREAD {
+            let signal: Vec<f32> = marks(kind).zip(&rarity).map(|(mark, rarity)| mark * rarity).collect();
+            for fade in FADES {
+                add(faded(signal.iter(), fade));
+                add(reversed(faded(signal.iter().rev(), fade)));
+            }
+        }
+        add(rarity);
+    }
+
+    fn add_shape(&self, lines: Range<usize>, add: &mut impl FnMut(Vec<f32>)) {
+        let column = |value: &dyn Fn(usize) -> f32| lines.clone().map(value).collect::<Vec<f32>>();
+        add(column(&|at| (self.texts[at].len().min(1000) as f32).sqrt() / 12.0));
+        add(column(&|at| f32::from(at > 0 && self.line(at - 1).opening == self.line(at).opening)));
+        let rare_opening = column(&|at| (self.openings[self.line(at).opening as usize] as f32).sqrt().recip());
+        let blank = column(&|at| f32::from(self.texts[at].trim().is_empty()));
+        let indented = column(&|at| f32::from(self.texts[at].starts_with([' ', '\t'])));
+        for values in [rare_opening, blank, indented] {
+            let around = |at: usize| values[at.saturating_sub(4)..values.len().min(at + 5)].iter().sum::<f32>() / 9.0;
+            add((0..values.len()).map(around).collect());
+            add(values);
+        }
+        add(column(&|at| f32::from(self.places[at].is_alarmed)));
+    }
+
+    fn add_place(&self, lines: Range<usize>, add: &mut impl FnMut(Vec<f32>)) {
+        let nearness = |distance: u32, scale: f32| scale / (scale + distance as f32);
+        let column = |value: &dyn Fn(&Place) -> f32| self.places[lines.clone()].iter().map(value).collect::<Vec<f32>>();
+        add(lines.clone().map(|at| at as f32 / self.texts.len() as f32).collect());
+        add(lines.clone().map(|at| nearness(at as u32, 20.0)).collect());
+        for scale in [500.0, 4000.0, 30_000.0] {
+            add(column(&|place| nearness(place.bytes_to_end, scale)));
+        }
+        for (kind, total) in self.places.last().cloned().unwrap_or_default().counts_before.into_iter().enumerate() {
+            add(column(&|place| nearness(place.counts_before[kind], 3.0)));
+            add(column(&|place| nearness(total - place.counts_before[kind], 3.0)));
+        }
+        add(column(&|place| f32::from(place.lines_to_failed_exit.is_some())));
+        for scale in [10.0, 60.0, 400.0] {
+            add(column(&|place| place.lines_to_failed_exit.map_or(0.0, |distance| nearness(distance, scale))));
+        }
+        add(vec![1.0; lines.len()]);
     }
 }

@@ -4,7 +4,6 @@ pub mod features;
 pub mod scorer;
 mod selection;
 
-use self::features::Features;
 use self::scorer::Scorer;
 use crate::validate::Findings;
 
@@ -19,12 +18,11 @@ pub fn compress(log: &str, budget: usize, query: &str) -> String {
     let lines: Vec<&str> = log.lines().collect();
     let (mut shares, recognised) = std::thread::scope(|scope| {
         let recognised = scope.spawn(|| recognised(log));
-        (
-            Scorer::built_in().and_then(|scorer| scorer.shares(&Features::of(&lines))),
-            recognised.join().unwrap_or_default(),
-        )
+        (Scorer::built_in().and_then(|scorer| scorer.shares(&lines)), recognised.join().unwrap_or_default())
     });
-    shares.iter_mut().for_each(|shares| favour(query, &lines, shares));
+    if let Ok(shares) = &mut shares {
+        favour(query, &lines, shares);
+    }
     // Without the model, the end of a log is the best guess.
     let shares = shares.unwrap_or_else(|_| (0..lines.len()).map(|at| 1.0 / (lines.len() - at) as f32).collect());
     select(&lines, &shares, &recognised, budget)

@@ -1,16 +1,18 @@
 //! The trained line scorer. It adds two opinions of each line: a small network's, from the numeric features,
 //! and a linear one, from the words in and around the line.
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use candle_core::{DType, Device, Result, Tensor};
+use rayon::prelude::*;
 
-use super::features::Features;
+use super::features::{Features, NUMERIC};
 
 /// The lines whose words count, each window with weights of its own: the line, above, below, and all around.
 pub const WINDOWS: [(isize, isize); 4] = [(0, 0), (-3, -1), (1, 3), (-12, 12)];
 /// Bounds the memory that a huge log needs.
-const BATCH: usize = 4096;
+const BATCH: usize = 2048;
 /// Above 1, as the model is too sure of itself on logs of a kind that it has not seen.
 const TEMPERATURE: f32 = 1.3;
 const SMOOTHING: [f32; 7] = [0.04, 0.08, 0.16, 0.44, 0.16, 0.08, 0.04];
@@ -24,8 +26,17 @@ pub struct Scorer {
     pub output: Tensor,
 }
 
+/// The hashed words of a batch of templates, each with its template's place in the batch.
+#[derive(Default)]
+struct Grams {
+    buckets: Vec<u32>,
+    owners: Vec<u32>,
+    /// For each template.
+    scales: Vec<f32>,
+}
+
 /// The lines of a window around `at`, and the weight of each.
-pub fn window(index: usize, at: usize, length: usize) -> (std::ops::Range<usize>, f32) {
+pub fn window(index: usize, at: usize, length: usize) -> (Range<usize>, f32) {
     let (from, to) = WINDOWS[index];
     (
         at.saturating_add_signed(from).min(length)..at.saturating_add_signed(to + 1).min(length),
@@ -52,13 +63,22 @@ impl Scorer {
     }
 
     /// How much of the failure each line is expected to be. The shares add up to about 1.
-    pub fn shares(&self, features: &Features) -> Result<Vec<f32>> {
-        let logits: Vec<f32> = self
-            .of_numbers(features)?
-            .iter()
-            .zip(self.of_words(features)?)
-            .map(|(numbers, words)| (numbers + words) / TEMPERATURE)
-            .collect();
+    pub fn shares(&self, lines: &[&str]) -> Result<Vec<f32>> {
+        let (mut waiting, mut batches) = (Grams::default(), Vec::new());
+        let features = Features::of(lines, |grams| {
+            waiting.push(grams);
+            if waiting.scales.len() == BATCH {
+                batches.push(self.of_words(std::mem::take(&mut waiting)));
+            }
+        });
+        batches.extend((!waiting.scales.is_empty()).then(|| self.of_words(waiting)));
+        let by_template = batches.into_iter().collect::<Result<Vec<_>>>()?;
+        let of_batch =
+            |batch: usize| self.logits(&features, &by_template, batch * BATCH..lines.len().min((batch + 1) * BATCH));
+        let logits =
+            (0..lines.len().div_ceil(BATCH)).into_par_iter().map(of_batch).collect::<Result<Vec<_>>>()?.concat();
+        drop((features, by_template));
+
         let highest = logits.iter().copied().fold(f32::MIN, f32::max);
         let weights: Vec<f32> = logits.iter().map(|logit| (logit - highest).exp()).collect();
         let total: f32 = weights.iter().sum();
@@ -73,43 +93,33 @@ impl Scorer {
         Ok((0..weights.len()).map(smoothed).collect())
     }
 
-    fn of_numbers(&self, features: &Features) -> Result<Vec<f32>> {
-        let (length, mut logits) = (features.templates.len(), Vec::new());
-        for start in (0..length).step_by(BATCH) {
-            let lines = start..length.min(start + BATCH);
-            let values = features.columns.iter().map(|column| &column[lines.clone()]).collect::<Vec<_>>().concat();
-            let inputs = Tensor::from_vec(values, (features.columns.len(), lines.len()), &Device::Cpu)?;
-            logits.extend(self.output.matmul(&self.hidden.matmul(&inputs)?.relu()?)?.flatten_all()?.to_vec1::<f32>()?);
-        }
-        Ok(logits)
-    }
-
-    fn of_words(&self, features: &Features) -> Result<Vec<f32>> {
-        let mut by_template: Vec<f32> = Vec::new();
-        for templates in features.grams.chunks(BATCH) {
-            let owners: Vec<u32> =
-                templates.iter().zip(0..).flat_map(|(grams, owner)| std::iter::repeat_n(owner, grams.len())).collect();
-            let scales: Vec<f32> = templates.iter().map(|grams| (grams.len().max(1) as f32).sqrt().recip()).collect();
-            let weights = self.words.index_select(&Tensor::new(templates.concat(), &Device::Cpu)?, 0)?;
-            let sums = Tensor::zeros((templates.len(), WINDOWS.len()), DType::F32, &Device::Cpu)?.index_add(
-                &Tensor::new(owners, &Device::Cpu)?,
-                &weights,
-                0,
-            )?;
-            by_template.extend(
-                sums.broadcast_mul(&Tensor::new(scales, &Device::Cpu)?.unsqueeze(1)?)?
-                    .flatten_all()?
-                    .to_vec1::<f32>()?,
-            );
-        }
+    /// `by_template` holds what `of_words` gave for each batch of templates.
+    fn logits(&self, features: &Features, by_template: &[Vec<f32>], lines: Range<usize>) -> Result<Vec<f32>> {
+        let inputs = Tensor::from_vec(features.columns(lines.clone()), (NUMERIC, lines.len()), &Device::Cpu)?;
+        let of_numbers = self.output.matmul(&self.hidden.matmul(&inputs)?.relu()?)?.flatten_all()?.to_vec1::<f32>()?;
         let of_window = |index: usize, at: usize| {
             let (lines, weight) = window(index, at, features.templates.len());
-            weight
-                * features.templates[lines]
-                    .iter()
-                    .map(|template| by_template[*template as usize * WINDOWS.len() + index])
-                    .sum::<f32>()
+            let of_template =
+                |number: &u32| by_template[*number as usize / BATCH][*number as usize % BATCH * WINDOWS.len() + index];
+            weight * features.templates[lines].iter().map(of_template).sum::<f32>()
         };
-        Ok((0..features.templates.len()).map(|at| (0..WINDOWS.len()).map(|index| of_window(index, at)).sum()).collect())
+        let of_words = |at: usize| (0..WINDOWS.len()).map(|index| of_window(index, at)).sum::<f32>();
+        Ok(lines.zip(of_numbers).map(|(at, of_numbers)| (of_numbers + of_words(at)) / TEMPERATURE).collect())
+    }
+
+    /// Templates × windows.
+    fn of_words(&self, Grams { buckets, owners, scales }: Grams) -> Result<Vec<f32>> {
+        let weights = self.words.index_select(&Tensor::new(buckets, &Device::Cpu)?, 0)?;
+        let zeros = Tensor::zeros((scales.len(), WINDOWS.len()), DType::F32, &Device::Cpu)?;
+        let sums = zeros.index_add(&Tensor::new(owners, &Device::Cpu)?, &weights, 0)?;
+        sums.broadcast_mul(&Tensor::new(scales, &Device::Cpu)?.unsqueeze(1)?)?.flatten_all()?.to_vec1()
+    }
+}
+
+impl Grams {
+    fn push(&mut self, grams: &[u32]) {
+        self.buckets.extend(grams);
+        self.owners.resize(self.buckets.len(), self.scales.len() as u32);
+        self.scales.push((grams.len().max(1) as f32).sqrt().recip());
     }
 }

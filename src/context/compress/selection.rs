@@ -10,6 +10,8 @@ const LAST_LINES: usize = 2;
 /// What a line costs beyond its characters: its part in a gap's marker.
 const LINE_OVERHEAD: f32 = 25.0;
 const MOST_MISSES: usize = 200;
+/// Of a huge log, only the likeliest lines are weighed.
+const MOST_CANDIDATES: usize = 30_000;
 
 struct Kept<'a> {
     lines: &'a [&'a str],
@@ -23,23 +25,26 @@ pub fn select(lines: &[&str], shares: &[f32], recognised: &[usize], budget: usiz
     let mut kept = Kept { lines, longest: LONGEST_LINE.min(budget / 3), at: BTreeSet::new(), used: 0 };
     kept.used = kept.gap(0, lines.len()).chars().count();
     let has_text = |at: &usize| !lines[*at].trim().is_empty();
-    (0..lines.len())
-        .rev()
-        .filter(has_text)
-        .take(LAST_LINES)
-        .filter(|at| lines[*at].len() < budget / 40)
-        .for_each(|at| _ = kept.add(at, budget));
+    for at in (0..lines.len()).rev().filter(has_text).take(LAST_LINES).filter(|at| lines[*at].len() < budget / 40) {
+        kept.add(at, budget);
+    }
 
     // Where even their names cannot all fit, some failures are better told in full.
     let before = (kept.at.clone(), kept.used);
-    if !recognised.iter().all(|at| kept.add(*at, budget)) {
+    if !kept.add_while_they_fit(recognised, budget) {
         (kept.at, kept.used) = before;
-        recognised.iter().all(|at| kept.add(*at, budget / 3));
+        kept.add_while_they_fit(recognised, budget / 3);
     }
 
+    let mut candidates: Vec<usize> = (0..lines.len()).filter(has_text).collect();
+    if candidates.len() > MOST_CANDIDATES {
+        candidates.select_nth_unstable_by(MOST_CANDIDATES, |a, b| shares[*b].total_cmp(&shares[*a]).then(b.cmp(a)));
+        candidates.truncate(MOST_CANDIDATES);
+        candidates.sort_unstable();
+    }
     // A repeat says nothing new, so its likeliest copy stands for all.
     let mut copies: HashMap<&str, (f32, usize)> = HashMap::new();
-    for at in (0..lines.len()).filter(has_text) {
+    for at in candidates {
         let (total, best) = copies.entry(lines[at].trim()).or_insert((0.0, at));
         (*total, *best) = (*total + shares[at], if shares[at] >= shares[*best] { at } else { *best });
     }
@@ -48,7 +53,13 @@ pub fn select(lines: &[&str], shares: &[f32], recognised: &[usize], budget: usiz
     };
     let mut ranked: Vec<(f32, usize)> = copies.into_iter().map(worth).collect();
     ranked.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(b.1.cmp(&a.1)));
-    ranked.into_iter().filter(|(_, at)| !kept.add(*at, budget)).take(MOST_MISSES).count();
+    let mut misses = 0;
+    for (_, at) in ranked {
+        misses += usize::from(!kept.add(at, budget));
+        if misses == MOST_MISSES {
+            break;
+        }
+    }
     kept.text()
 }
 
@@ -60,6 +71,11 @@ impl Kept<'_> {
         let is_short = end - first < marker.len()
             && self.lines[first..end].iter().map(|line| line.len() + 1).sum::<usize>() <= marker.len();
         if is_short { self.lines[first..end].iter().map(|line| format!("{line}\n")).collect() } else { marker }
+    }
+
+    /// Returns whether all did.
+    fn add_while_they_fit(&mut self, lines: &[usize], budget: usize) -> bool {
+        lines.iter().all(|at| self.add(*at, budget))
     }
 
     /// Returns whether the line is now kept.
