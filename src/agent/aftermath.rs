@@ -7,14 +7,14 @@ use std::time::Duration;
 use super::calls::Outcome;
 use super::invocation::Invocation;
 use super::session::Session;
-use crate::edit::syntax::Language;
 use crate::edit::{Content, FileEdit};
 use crate::policy::{self, Ruling, Situation};
 use crate::protocol::{Level, Mode};
 use crate::shell::Stage;
 use crate::store::Fact;
-use crate::text::{self};
+use crate::text;
 use crate::validate::Run;
+use crate::workspace::kinds;
 
 impl Session {
     /// Runs it between two looks at the workspace. The run is `None` for one that goes on in the background.
@@ -37,6 +37,9 @@ impl Session {
         if stage.is_none() && !unrecorded.is_empty() {
             self.warn_of_unrecorded(&invocation.command, unrecorded).await;
         }
+        // Code that changed while a check ran, by the user's save or the check's own doing, may not have been checked.
+        let checked_generation =
+            if changes.iter().any(|change| kinds::is_source(&change.path)) { before } else { generation };
         changes.retain(|change| stage.is_none() || change.before != Content::Absent);
         outcome.observation.text += &self.review_afterwards(invocation, &changes, &created);
         if hooks != self.desk.workspace.git.as_ref().map(|git| git.settings_stamp()) && !invocation.was_confirmed {
@@ -47,32 +50,34 @@ impl Session {
         }
 
         if let Some(run) = run.as_ref().filter(|run| run.ending.code().is_some()) {
-            let earlier = self.turn.runs.insert(invocation.identity(), (generation, run.clone()));
-            if let Some((_, earlier)) = earlier.filter(|(then, earlier)| {
-                stage.is_some() && *then == before && !earlier.passed() && earlier.obstruction.is_none() && run.passed()
-            }) {
-                let failed = Some(earlier.failing())
-                    .filter(|names| !names.is_empty())
-                    .map(|names| format!(" ({})", text::list(&names, 5)));
-                self.desk.note(Fact::Risk(format!(
-                    "Flaky: `{}` failed{}, then passed on a rerun with nothing changed.",
-                    invocation.command,
-                    failed.unwrap_or_default()
-                )));
-            }
-            let failing = Some(run.failing())
-                .filter(|names| !names.is_empty())
-                .map(|names| format!(" ({})", text::list(&names, 5)));
-            self.talk
-                .check_results
-                .extend(stage.map(|_| (invocation.command.clone(), run.summary() + &failing.unwrap_or_default())));
-            match stage {
-                Some(_) if !run.passed() || !run.findings.faults.is_empty() => self.turn.stall.check_failed(),
-                Some(Stage::Test) => self.turn.stall.progressed(),
-                _ => {}
+            let earlier = self.turn.runs.insert(invocation.identity(), (checked_generation, run.clone()));
+            if let Some(stage) = stage {
+                let unchanged_since = earlier.filter(|(then, _)| *then == before).map(|(_, earlier)| earlier);
+                self.note_check(&invocation.command, stage, run, unchanged_since);
             }
         }
         (outcome, run)
+    }
+
+    /// `earlier` is the same command's run on the same files.
+    fn note_check(&mut self, command: &str, stage: Stage, run: &Run, earlier: Option<Run>) {
+        let failing = |run: &Run| match run.failing() {
+            names if names.is_empty() => String::new(),
+            names => format!(" ({})", text::list(&names, 5)),
+        };
+        if let Some(earlier) =
+            earlier.filter(|earlier| run.passed() && !earlier.passed() && earlier.obstruction.is_none())
+        {
+            let risk =
+                format!("Flaky: `{command}` failed{}, then passed on a rerun with nothing changed.", failing(&earlier));
+            self.desk.note(Fact::Risk(risk));
+        }
+        self.talk.check_results.insert(command.to_owned(), run.summary() + &failing(run));
+        if !run.passed() || !run.findings.faults.is_empty() {
+            self.turn.stall.check_failed();
+        } else if stage == Stage::Test {
+            self.turn.stall.progressed();
+        }
     }
 
     /// So that a `kill -9` in the middle of a long command leaves its work on record.
@@ -136,16 +141,16 @@ impl Session {
 
     async fn warn_of_unrecorded(&mut self, command: &str, mut paths: Vec<PathBuf>) {
         let data = self.with_ledger(|ledger| ledger.ignored_data()).await;
-        self.turn.has_unrecorded_sources |= paths.iter().any(|path| Language::of(path).is_some());
+        self.turn.has_unrecorded_sources |= paths.iter().any(|path| kinds::is_source(path));
         paths.retain(|path| data.iter().any(|data| path.starts_with(data)));
         let names: Vec<String> = paths.iter().map(|path| self.desk.workspace.show(path)).collect();
-        (!names.is_empty()).then(|| {
+        if !names.is_empty() {
             self.warn_of(format!(
                 "`{}` changed ignored files, which undo does not cover: {}.",
                 text::fit(command, 80),
                 text::list(&names, 5)
-            ))
-        });
+            ));
+        }
     }
 
     fn warn_of(&self, risk: String) {

@@ -165,13 +165,21 @@ impl Session {
 
 /// One prompt grants a command and what it needs, so it must say what that is.
 fn with_reach(reason: String, confinement: &Confinement) -> String {
-    match confinement {
-        Confinement { unsandboxed: true, .. } if !reason.contains("sandbox") => {
+    if confinement.unsandboxed {
+        return if reason.ends_with("outside the sandbox") {
+            reason
+        } else {
             format!("{reason}; it would run outside the sandbox")
-        }
-        Confinement { network: true, .. } if !reason.contains("network") => {
-            format!("{reason}; it would have the network")
-        }
-        _ => reason,
+        };
     }
+    let mut clauses = vec![reason];
+    if confinement.network && !clauses[0].ends_with("needs the network") {
+        clauses.push("it would have the network".to_owned());
+    }
+    if !confinement.also_writable.is_empty() {
+        let folders: Vec<String> =
+            confinement.also_writable.iter().map(|folder| folder.display().to_string()).collect();
+        clauses.push(format!("it could write anywhere in {}", text::list(&folders, 3)));
+    }
+    clauses.join("; ")
 }

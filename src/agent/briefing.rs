@@ -1,6 +1,6 @@
 //! What the model is given besides its own exchanges: its tools, the repository's facts, and the user's messages.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::session::Session;
@@ -9,7 +9,7 @@ use crate::llm::{HOSTED_SEARCH, Item};
 use crate::protocol::{Event, Level};
 use crate::text::{self, pattern};
 use crate::tools::{self, Observer, Reader, read_file};
-use crate::workspace::{library, overview};
+use crate::workspace::{kinds, library, overview};
 use crate::{context, validate};
 
 const MOST_MENTIONS: usize = 10;
@@ -105,7 +105,9 @@ impl Session {
                 .into_iter()
                 .find(|path| desk.workspace.resolve(path).is_file())
         });
-        for path in paths.take(MOST_MENTIONS) {
+        let paths: Vec<&str> = paths.take(MOST_MENTIONS).collect();
+        self.learn_secrets(paths.iter().map(|path| desk.workspace.resolve(path)));
+        for path in paths {
             let reader = Reader {
                 workspace: &desk.workspace,
                 redactor: &desk.redactor,
@@ -125,6 +127,14 @@ impl Session {
                 }
                 Err(why) => desk.notify(Level::Warning, format!("Not attached: {why}.")),
             }
+        }
+    }
+
+    /// Learns the values in the top folder's secret files and in those of `named`, for what cannot wait for the first scan.
+    pub fn learn_secrets(&self, named: impl Iterator<Item = PathBuf>) {
+        let at_top = self.desk.workspace.root.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        for path in at_top.chain(named).filter(|path| kinds::is_secret(path)) {
+            self.desk.redactor.learn_assignments(&text::read(&path).unwrap_or_default());
         }
     }
 

@@ -35,6 +35,11 @@ enum Read {
     Command(Box<Invocation>),
 }
 
+enum Step {
+    Deferred(Read),
+    Done(Outcome),
+}
+
 impl Outcome {
     pub fn done(text: impl Into<String>, summary: impl Into<String>) -> Self {
         Self {
@@ -81,11 +86,11 @@ impl Session {
                 _ if self.cancel.is_cancelled() => Denial::Interrupted.into(),
                 Err(outcome) => self.shown(CallKind::Tool, call.name.clone(), async { outcome }).await,
                 Ok(prepared) => match self.authorise_and_run(&call.name, prepared).await {
-                    Ok(read) => {
+                    Step::Deferred(read) => {
                         reads.push((call, read));
                         continue;
                     }
-                    Err(outcome) => outcome,
+                    Step::Done(outcome) => outcome,
                 },
             };
             answered.push(self.answer(call, outcome).await);
@@ -121,21 +126,20 @@ impl Session {
         })
     }
 
-    /// Hands back a read, for running beside others. Anything else has its outcome at once.
-    async fn authorise_and_run(&mut self, tool: &str, prepared: Prepared) -> Result<Read, Outcome> {
+    async fn authorise_and_run(&mut self, tool: &str, prepared: Prepared) -> Step {
         let root = self.desk.workspace.root.clone();
-        Err(match prepared {
+        Step::Done(match prepared {
             Prepared::Tool(Request::Observe(observer)) => {
                 let action =
                     self.examiner(&Default::default()).read(observer.path(), matches!(observer, Observer::ListDir(_)));
                 match self.authorise(tool, &action, "Read this?", observer.path()).await {
-                    Ok(_) => return Ok(Read::Files(observer)),
+                    Ok(_) => return Step::Deferred(Read::Files(observer)),
                     Err(denial) => self.shown(CallKind::Tool, observer.title(), async { denial.into() }).await,
                 }
             }
-            Prepared::Tool(Request::ReadOutput(args)) => return Ok(Read::Output(args)),
+            Prepared::Tool(Request::ReadOutput(args)) => return Step::Deferred(Read::Output(args)),
             Prepared::Command(mut invocation) => match self.authorise_command(tool, &mut invocation).await {
-                Ok(()) if invocation.only_reads() => return Ok(Read::Command(invocation)),
+                Ok(()) if invocation.only_reads() => return Step::Deferred(Read::Command(invocation)),
                 Ok(()) => self.run_command(*invocation).await,
                 Err(denial) => self.shown(CallKind::Command, invocation.command.clone(), async { denial.into() }).await,
             },
@@ -148,13 +152,8 @@ impl Session {
             Prepared::Tool(Request::ApplyPatch(patch)) => self.apply_patch(tool, &patch, &root).await,
             Prepared::Patch(patch, folder) => self.apply_patch(tool, &patch, &folder).await,
             Prepared::Tool(Request::EditLines(args)) => self.edit_lines(tool, &args.edits).await,
-            Prepared::Agent(agent, task) if agent.only_observes() => return Ok(Read::Agent(agent, task)),
-            Prepared::Agent(mut agent, task) => {
-                let outcome = agent.work_on(task).await;
-                self.turn.approved_weakenings.extend(std::mem::take(&mut agent.turn.approved_weakenings));
-                self.turn.has_unrecorded_sources |= agent.turn.has_unrecorded_sources;
-                outcome
-            }
+            Prepared::Agent(agent, task) if agent.only_observes() => return Step::Deferred(Read::Agent(agent, task)),
+            Prepared::Agent(agent, task) => self.delegate(agent, task).await.0,
             Prepared::Tool(Request::Skill(args)) => {
                 self.shown(CallKind::Tool, format!("skill {}", args.name), async {
                     Outcome::observed(skill::run(&args, &self.talk.skills))
@@ -193,7 +192,7 @@ impl Session {
 
     async fn run_read(&self, read: Read) -> Outcome {
         match read {
-            Read::Agent(mut agent, task) => agent.work_on(task).await,
+            Read::Agent(mut agent, task) => agent.work_on(task).await.0,
             Read::Command(invocation) => self.execute(&invocation).await.0,
             Read::Files(observer) => self.shown(CallKind::Tool, observer.title(), self.observe(observer)).await,
             Read::Output(args) => {

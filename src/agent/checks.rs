@@ -1,9 +1,11 @@
 //! Where the program's own checks run: under the same permissions as any command.
 
+use super::invocation::Invocation;
 use super::session::Session;
 use crate::exec::{Confinement, Ending, Launch, Obstruction, Strength, ViewFile};
 use crate::policy::{Action, Ruling};
 use crate::protocol::CallKind;
+use crate::store::Fact;
 use crate::validate::{Bench, Check, Run};
 
 const TOOL: &str = "check";
@@ -28,7 +30,7 @@ impl Bench for Session {
             }
         }
         self.turn.permitted_checks.insert(check.command.clone(), invocation.confinement.clone());
-        self.run_recorded(&invocation).await.1.ok_or_else(String::new)
+        self.run_on_settled_code(&invocation).await.ok_or_else(String::new)
     }
 
     async fn run_in_view(&mut self, check: &Check, command: &str, files: &[ViewFile]) -> Option<Run> {
@@ -48,11 +50,29 @@ impl Bench for Session {
         let mut invocation = self.invocation(&check.command, self.desk.workspace.root.clone(), CallKind::Check);
         self.may_lift(&mut invocation, obstruction).await.then_some(())?;
         self.turn.permitted_checks.insert(check.command.clone(), invocation.confinement.clone());
-        self.run_recorded(&invocation).await.1
+        self.run_on_settled_code(&invocation).await
     }
 }
 
 impl Session {
+    /// Runs a check, and once more if code changed while it ran.
+    async fn run_on_settled_code(&mut self, invocation: &Invocation) -> Option<Run> {
+        let mut is_rerun = false;
+        loop {
+            let run = self.run_recorded(invocation).await.1?;
+            let now = self.with_ledger(|ledger| ledger.generation()).await;
+            let checked = self.turn.runs.get_mut(&invocation.identity()).filter(|_| run.ending.code().is_some());
+            let Some((generation, _)) = checked.filter(|(generation, _)| *generation != now) else { return Some(run) };
+            if std::mem::replace(&mut is_rerun, true) {
+                *generation = now;
+                let risk =
+                    format!("Code changed while `{}` ran, twice over, so its result may not hold.", invocation.command);
+                self.desk.note(Fact::Risk(risk));
+                return Some(run);
+            }
+        }
+    }
+
     /// Never asks: a check that is not yet permitted does not run here.
     pub async fn run_in_view(&self, check: &Check, command: &str, files: &[ViewFile]) -> Result<Run, String> {
         let (desk, root) = (&self.desk, &self.desk.workspace.root);
@@ -70,7 +90,7 @@ impl Session {
         }
         // Code that nobody has approved gets no network, whatever the real check may have.
         let confinement = Confinement::default();
-        let launch = Launch { command, folder: root, confinement: &confinement, view: Some(files), keep: None };
+        let launch = Launch { view: Some(files), ..Launch::new(command, root, &confinement) };
         let job = desk.runner.start(launch).await.map_err(|error| error.to_string())?;
         match job.finish(desk.settings().check_timeout, &self.cancel, drop).await {
             ending @ (Ending::NotStarted(_) | Ending::Stopped) => Err(ending.describe()),

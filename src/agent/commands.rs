@@ -32,8 +32,10 @@ impl Session {
     pub async fn execute(&self, invocation: &Invocation) -> (Outcome, Option<Run>) {
         let (desk, Invocation { command, folder, confinement, .. }) = (&self.desk, invocation);
         let (id, started) = self.begin_call(invocation.kind, command.clone());
-        let launch =
-            Launch { command, folder, confinement, view: None, keep: Some((id, super::jobs::output_file(desk, id))) };
+        let launch = Launch {
+            keep: Some((id, super::jobs::output_file(desk, id))),
+            ..Launch::new(command, folder, confinement)
+        };
         let (ending, job) = match desk.runner.start(launch).await {
             Err(error) => (Some(Ending::NotStarted(error.to_string())), None),
             Ok(job) if invocation.in_background => {
@@ -114,6 +116,7 @@ impl Session {
     pub async fn run_users_command(&mut self, command: String) {
         self.turn = Turn::default();
         let invocation = self.invocation(&command, self.desk.workspace.root.clone(), CallKind::Command);
+        self.learn_secrets(invocation.action.files.iter().map(|file| file.path.clone()));
         let confinement = Confinement { unsandboxed: true, ..Confinement::default() };
         let (outcome, _) =
             self.execute(&Invocation { confinement, timeout: self.desk.settings().check_timeout, ..invocation }).await;

@@ -1,7 +1,7 @@
 //! Compaction, and `/context`.
 
+use super::converse::Halt;
 use super::session::Session;
-use super::turn::Halt;
 use crate::context::compaction::{self, Cut, SUMMARY_PROMPT};
 use crate::context::{count_tokens, item_tokens};
 use crate::llm::{Failure, Item};
@@ -35,7 +35,7 @@ impl Session {
             && !self.compact().await?
             && self.context_tokens() >= self.client.endpoint.context_window
         {
-            return Err(Halt::Provider(TOO_FULL.to_owned()));
+            return Err(Halt::Blocked(TOO_FULL.to_owned()));
         }
         Ok(())
     }
@@ -43,7 +43,7 @@ impl Session {
     /// For a provider that has refused a request as too long, whatever we counted.
     pub async fn recover_from_overflow(&mut self) -> Result<(), Halt> {
         let window = self.client.endpoint.context_window.min(self.context_tokens());
-        self.compact_for(window).await?.then_some(()).ok_or(Halt::Provider(TOO_FULL.to_owned()))
+        self.compact_for(window).await?.then_some(()).ok_or(Halt::Blocked(TOO_FULL.to_owned()))
     }
 
     /// Returns whether there was anything to compact.
@@ -93,7 +93,7 @@ impl Session {
             match self.ask_aside(SUMMARY_PROMPT, tokio::task::block_in_place(|| cut.transcript(tokens))).await? {
                 Err(Failure::ContextFull) if tokens > 1000 => tokens /= 2,
                 Ok(summary) if summary.trim().is_empty() => {
-                    return Err(Halt::Provider(
+                    return Err(Halt::Blocked(
                         "The model wrote no summary, so nothing was compacted; try again.".to_owned(),
                     ));
                 }
@@ -128,7 +128,7 @@ impl Session {
         match self.compact().await {
             Ok(true) | Err(Halt::Interrupted) => {}
             Ok(false) => self.desk.notify(Level::Info, "There is nothing to compact yet."),
-            Err(Halt::Provider(why) | Halt::Limit(why)) => self.desk.notify(Level::Error, why),
+            Err(Halt::Blocked(why) | Halt::Limit(why)) => self.desk.notify(Level::Error, why),
         }
     }
 

@@ -4,9 +4,9 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 
 use super::calls::Outcome;
+use super::converse::Halt;
 use super::role::Role;
 use super::session::{Conversation, Session, Turn};
-use super::turn::Halt;
 use crate::config::{Ceiling, Profile};
 use crate::llm::{Client, Item};
 use crate::policy::Cooldown;
@@ -51,7 +51,7 @@ impl Session {
     }
 
     /// Boxed, as a sub-agent runs the very loop that started it.
-    pub fn work_on(&mut self, task: String) -> BoxFuture<'_, Outcome> {
+    pub fn work_on(&mut self, task: String) -> BoxFuture<'_, (Outcome, Option<Halt>)> {
         async move {
             let (id, started) = self.begin_call(CallKind::Tool, text::fit(&task, 160));
             self.brief();
@@ -59,7 +59,8 @@ impl Session {
             self.turn.messages = 1;
             self.remember(Item::User(task));
             let halt = self.converse().await.err();
-            let (halt, verdict) = if self.role.checks().is_empty() { (halt, None) } else { self.verify(halt).await };
+            let (halt, verdict) =
+                if self.role.checks().is_empty() { (halt, None) } else { self.verify(halt, true).await };
             let mut parts = vec![self.turn.last_answer.clone()];
             parts.extend(self.turn.proposals.iter().map(|patch| format!("Proposed, and not applied:\n{patch}")));
             parts.extend(
@@ -69,7 +70,7 @@ impl Session {
             );
             parts.extend(halt.iter().map(|halt| match halt {
                 Halt::Interrupted => "[The agent was interrupted.]".to_owned(),
-                Halt::Provider(why) | Halt::Limit(why) => format!("[The agent did not finish: {why}]"),
+                Halt::Blocked(why) | Halt::Limit(why) => format!("[The agent did not finish: {why}]"),
             }));
             let ok = halt.is_none() && verdict.is_none_or(|(verdict, _)| verdict == Verdict::Passed);
             self.end_call(
@@ -82,14 +83,23 @@ impl Session {
                     text::count(self.turn.steps as usize, "step")
                 ),
             );
-            Outcome { ok, ..Outcome::done(parts.join("\n"), "") }
+            (Outcome { ok, ..Outcome::done(parts.join("\n"), "") }, halt)
         }
         .boxed()
     }
 
+    /// Has a sub-agent that may change things do the task, and takes over what bears on this turn's verdict.
+    pub async fn delegate(&mut self, mut agent: Box<Self>, task: String) -> (Outcome, Option<Halt>) {
+        let ending = agent.work_on(task).await;
+        self.turn.approved_weakenings.extend(agent.turn.approved_weakenings);
+        self.turn.has_unrecorded_sources |= agent.turn.has_unrecorded_sources;
+        self.turn.has_used_tools = true;
+        ending
+    }
+
     pub async fn run_slash_command(&mut self, name: &str, arguments: &str) {
         match library::slash_commands(&self.desk.workspace).remove(name) {
-            Some(Ok(command)) => self.take_turn_by(command.message(arguments), command.agent).await,
+            Some(Ok(command)) => self.take_turn(command.message(arguments), command.agent).await,
             Some(Err(error)) => self.desk.notify(Level::Error, format!("{error:#}")),
             None => self.desk.notify(Level::Warning, format!("There is no command /{name}.")),
         }
@@ -97,14 +107,14 @@ impl Session {
 
     /// A turn that the user hands straight to a sub-agent.
     pub async fn hand_over(&mut self, agent: &str, task: String) -> Result<(), Halt> {
-        let mut child = self.sub_agent(agent).map_err(Halt::Provider)?;
-        let outcome = child.work_on(task).await;
-        self.turn.has_used_tools = true;
+        let child = self.sub_agent(agent).map_err(Halt::Blocked)?;
+        let (outcome, halt) = self.delegate(child, task).await;
+        self.turn.steps += 1;
         self.desk.show(Event::Message(outcome.observation.text.clone()));
         self.remember(Item::Note(format!(
             "<answer from=\"the agent {agent}\">\n{}\n</answer>",
             outcome.observation.text
         )));
-        self.cancelled()
+        halt.map_or(Ok(()), Err)
     }
 }

@@ -6,13 +6,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
-use tokio_util::sync::CancellationToken;
 
 use crate::config::{Rules, Settings};
 use crate::embed::{Embedder, Source};
 use crate::exec::{Runner, Strength};
 use crate::mcp::Servers;
-use crate::protocol::{Answer, CallId, Event, Level, Mode, Prompt, PromptId, Report, SessionState, Usage};
+use crate::protocol::{Answer, CallId, Event, Level, Mode, PromptId, Report, SessionState, Usage};
 use crate::redact::Redactor;
 use crate::report;
 use crate::store::{Entry, Fact, Journal};
@@ -34,25 +33,20 @@ pub struct Desk {
     outbox: Mutex<Option<mpsc::UnboundedSender<Event>>>,
     state: Mutex<SessionState>,
     this_turn: Mutex<Vec<Entry>>,
-    prompts: Mutex<HashMap<PromptId, mpsc::UnboundedSender<Answer>>>,
+    pub prompts: Mutex<HashMap<PromptId, mpsc::UnboundedSender<Answer>>>,
     steering: Mutex<Vec<String>>,
     /// For the model, at its next step.
     pub news: Mutex<Vec<String>>,
     pub last_call: AtomicU64,
-    last_prompt: AtomicU64,
-}
-
-/// Closes when dropped.
-pub struct OpenPrompt<'a> {
-    desk: &'a Desk,
-    pub id: PromptId,
-    answers: mpsc::UnboundedReceiver<Answer>,
+    pub last_prompt: AtomicU64,
 }
 
 impl Desk {
     pub fn new(settings: Settings, journal: Journal, outbox: mpsc::UnboundedSender<Event>) -> Self {
-        let (workspace, redactor) = (Workspace::of(&settings), Redactor::from_environment());
-        settings.endpoint.key.iter().for_each(|key| redactor.learn(key));
+        let (workspace, redactor) = (Workspace::of(&settings), Redactor::shared());
+        for key in &settings.api_keys {
+            redactor.learn(key);
+        }
         let at_home = workspace.user_home.as_ref().and_then(|home| workspace.root.strip_prefix(home).ok());
         let state = SessionState {
             folder: at_home.map_or(workspace.root.display().to_string(), |inside| format!("~/{}", inside.display())),
@@ -229,13 +223,16 @@ impl Desk {
         }));
     }
 
-    /// Looks up the slow parts of the status line in the background.
+    /// Between turns, in the background: looks up the slow parts of the status line, and lets the sandbox go.
     pub fn refresh_state(self: &Arc<Self>) {
         let desk = self.clone();
         let refresh = async move {
-            let sandboxed = desk.runner.strength().await != Strength::None;
-            desk.state.lock().sandboxed = Some(sandboxed);
+            if desk.state.lock().sandboxed.is_none() {
+                let sandboxed = desk.runner.strength().await != Strength::None;
+                desk.state.lock().sandboxed = Some(sandboxed);
+            }
             desk.publish_state();
+            desk.runner.rest().await;
             let workspace = desk.workspace.clone();
             let branch = move || {
                 let is_dirty =
@@ -265,51 +262,5 @@ impl Desk {
 
     pub fn take_steering(&self) -> Vec<String> {
         std::mem::take(&mut self.steering.lock())
-    }
-
-    pub fn open(&self, prompt: Prompt) -> OpenPrompt<'_> {
-        let (id, (sender, answers)) = (self.last_prompt.fetch_add(1, Ordering::Relaxed) + 1, mpsc::unbounded_channel());
-        self.prompts.lock().insert(id, sender);
-        self.show(Event::Prompt(id, prompt));
-        OpenPrompt { desk: self, id, answers }
-    }
-
-    /// `None` if the user interrupts.
-    pub async fn ask(&self, prompt: Prompt, cancel: &CancellationToken) -> Option<Answer> {
-        cancel.run_until_cancelled(self.open(prompt).next()).await.flatten()
-    }
-
-    pub async fn choose(
-        &self,
-        title: &str,
-        detail: &str,
-        options: &[&str],
-        cancel: &CancellationToken,
-    ) -> Option<usize> {
-        let options = options.iter().map(|option| (*option).to_owned()).collect();
-        match self.ask(Prompt::Choose { title: title.to_owned(), detail: detail.to_owned(), options }, cancel).await? {
-            Answer::Chose(index) => Some(index),
-            _ => None,
-        }
-    }
-
-    pub fn answer(&self, id: PromptId, answer: Answer) {
-        let waiting = self.prompts.lock().get(&id).cloned();
-        if let (Some(waiting), Entry::Answered(_, answer)) = (waiting, self.record(Entry::Answered(id, answer))) {
-            waiting.send(answer).ok();
-        }
-    }
-}
-
-impl OpenPrompt<'_> {
-    pub async fn next(&mut self) -> Option<Answer> {
-        self.answers.recv().await
-    }
-}
-
-impl Drop for OpenPrompt<'_> {
-    fn drop(&mut self) {
-        self.desk.prompts.lock().remove(&self.id);
-        self.desk.show(Event::PromptClosed(self.id));
     }
 }

@@ -3,7 +3,8 @@
 use super::session::Session;
 use crate::edit::{self, Content, FileEdit, Proposal};
 use crate::exec::{Confinement, Ending, Launch};
-use crate::protocol::Level;
+use crate::policy::Ruling;
+use crate::protocol::{CallKind, Level};
 use crate::validate::{self, Check};
 
 impl Session {
@@ -23,26 +24,16 @@ impl Session {
 
     async fn formatted(&self, check: &Check, change: &FileEdit) -> Option<FileEdit> {
         let (now, result) = (Content::read(&change.path).ok()?, tempfile::NamedTempFile::new().ok()?);
-        let command = format!(
-            "{} > {}",
-            validate::formatter(check, &change.path)?,
-            shlex::try_quote(result.path().to_str()?).ok()?
-        );
-        let launch = Launch {
-            command: &command,
-            folder: &check.folder,
-            confinement: &Confinement::default(),
-            view: None,
-            keep: None,
-        };
-        let ending = self
-            .desk
-            .runner
-            .start(launch)
-            .await
-            .ok()?
-            .finish(self.desk.settings().command_timeout, &self.cancel, drop)
-            .await;
+        let formatter = validate::formatter(check, &change.path)?;
+        // The check that runs the same tool has been permitted, but a rule may deny this use of it.
+        if self.decide(&self.invocation(&formatter, check.folder.clone(), CallKind::Check).action).await.ruling
+            == Ruling::Deny
+        {
+            return None;
+        }
+        let command = format!("{formatter} > {}", shlex::try_quote(result.path().to_str()?).ok()?);
+        let job = self.desk.runner.start(Launch::new(&command, &check.folder, &Confinement::default())).await.ok()?;
+        let ending = job.finish(self.desk.settings().command_timeout, &self.cancel, drop).await;
         let formatted =
             std::fs::read(result.path()).ok().filter(|bytes| ending == Ending::Exited(0) && !bytes.is_empty())?;
         let after = edit::keep_near(change.before.bytes().map_or(&[][..], |bytes| bytes), now.bytes()?, &formatted)?;

@@ -6,10 +6,9 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::session::Session;
-use super::turn::Halt;
 use crate::config::{Hook, Moment};
 use crate::exec::{Confinement, Ending, Launch};
-use crate::protocol::{Level, Verdict};
+use crate::protocol::Level;
 use crate::store::Fact;
 use crate::text;
 
@@ -52,19 +51,20 @@ impl Session {
         None
     }
 
-    /// A hook that changes files outdates the verdict; the new one is returned.
-    pub async fn run_end_hooks(&mut self) -> Option<Option<(Verdict, String)>> {
-        self.desk.settings().hooks.iter().find(|hook| hook.on == Moment::TurnEnd && !self.cancel.is_cancelled())?;
+    /// Returns whether a hook changed files, and so outdated the verdict.
+    pub async fn run_end_hooks(&mut self) -> bool {
+        if self.cancel.is_cancelled() || !self.desk.settings().hooks.iter().any(|hook| hook.on == Moment::TurnEnd) {
+            return false;
+        }
         let before = self.sync_files().await;
         if let Some(veto) =
             self.run_hooks(Moment::TurnEnd, "", || serde_json::json!({"report": self.desk.report()})).await
         {
             self.desk.note(Fact::Blocker(format!("A hook objects: {veto}")));
         }
-        (self.sync_files().await != before).then_some(())?;
-        self.turn.has_used_tools = true;
-        // As after a limit, the checks run and nothing is repaired.
-        Some(self.verify(Some(Halt::Limit(String::new()))).await.1)
+        let has_changed = self.sync_files().await != before;
+        self.turn.has_used_tools |= has_changed;
+        has_changed
     }
 
     async fn run_hook(&self, hook: &Hook, event: &Value) -> std::io::Result<(Ending, String)> {
@@ -76,17 +76,7 @@ impl Session {
             hook.command
         );
         let confinement = Confinement { unsandboxed: true, ..Confinement::default() };
-        let job = self
-            .desk
-            .runner
-            .start(Launch {
-                command: &command,
-                folder: &self.desk.workspace.root,
-                confinement: &confinement,
-                view: None,
-                keep: None,
-            })
-            .await?;
+        let job = self.desk.runner.start(Launch::new(&command, &self.desk.workspace.root, &confinement)).await?;
         let ending =
             job.finish(Duration::from_secs(hook.timeout_s.unwrap_or(30).min(1 << 20)), &self.cancel, drop).await;
         job.stop().await;

@@ -1,20 +1,20 @@
 //! A command on its way to being run: parsed, examined and authorised.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::authorise::Denial;
 use super::session::Session;
-use crate::config::Ceiling;
+use crate::config::{Access, Ceiling};
 use crate::exec::{Confinement, Obstruction, Strength};
-use crate::policy::{Action, Examiner, Needs, Ruling};
+use crate::policy::{Action, Examiner, FileUse, Needs, Ruling};
 use crate::protocol::{CallKind, CommandRun, Level, RunStatus};
 use crate::redact::MASK;
 use crate::shell::{self, Script, Stage};
 use crate::store::Fact;
 use crate::tools;
-use crate::validate::{self};
+use crate::validate;
 
 const LONGEST_COMMAND: usize = 120_000;
 
@@ -38,6 +38,10 @@ impl Invocation {
 
     /// What it checks, if it is no more than checks and reads.
     pub fn stage(&self) -> Option<Stage> {
+        let writes_inside = |file: &FileUse| file.access != Access::Read && Path::new(&file.name).is_relative();
+        if self.kind != CallKind::Check && self.action.files.iter().any(writes_inside) {
+            return None;
+        }
         let acting = self.script.parts.iter().filter(|part| !shell::effects(part).read_only);
         let stages: Option<Vec<Stage>> = acting.map(|part| shell::stage(&part.texts())).collect();
         stages.and_then(|stages| stages.into_iter().max()).or((self.kind == CallKind::Check).then_some(Stage::Test))
@@ -128,6 +132,13 @@ impl Session {
                 }));
             })?;
         (invocation.confinement, invocation.was_confirmed) = (permit.confinement, permit.was_confirmed);
+        self.tailor_confinement(invocation).await;
+        Ok(())
+    }
+
+    /// Adds what the policy cannot know, as it comes from the workspace's files.
+    async fn tailor_confinement(&self, invocation: &mut Invocation) {
+        let desk = &self.desk;
         let sweeps = |part: &shell::Part| ["grep", "egrep", "fgrep", "rg", "ag", "diff"].contains(&part.program());
         if invocation.only_reads()
             && invocation.script.parts.iter().any(sweeps)
@@ -162,7 +173,6 @@ impl Session {
         {
             invocation.confinement.revealed.extend(desk.workspace.user_home.iter().map(|home| home.join(".npmrc")));
         }
-        Ok(())
     }
 
     /// Offers to run the command again without what stopped it.

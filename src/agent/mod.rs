@@ -4,9 +4,11 @@ mod aftermath;
 mod authorise;
 mod briefing;
 mod calls;
+mod cheats;
 mod checks;
 mod commands;
 mod compact;
+mod converse;
 mod delegate;
 mod desk;
 mod edits;
@@ -16,6 +18,7 @@ mod invocation;
 mod jobs;
 mod outside;
 mod preview;
+mod prompts;
 mod recall;
 mod request;
 mod resume;
@@ -24,6 +27,7 @@ mod role;
 mod rules;
 mod session;
 mod switch;
+mod trust;
 mod turn;
 mod undo;
 mod verify;
@@ -122,7 +126,7 @@ impl Actor {
         session.cancel = cancel.child_token();
         let task = tokio::spawn(async move {
             match command {
-                Command::Send(text) => session.take_turn(text).await,
+                Command::Send(text) => session.take_turn(text, None).await,
                 Command::Shell(command) => session.run_users_command(command).await,
                 Command::SetMode(_) => session.offer_to_carry_out().await,
                 Command::Undo => session.reverse(Direction::Undo).await,

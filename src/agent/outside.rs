@@ -135,7 +135,7 @@ impl Session {
                 let job = self
                     .desk
                     .runner
-                    .start(Launch { command: &command, folder, confinement: &confinement, view: None, keep: None })
+                    .start(Launch::new(&command, folder, &confinement))
                     .await
                     .map_err(|error| Outcome::error(error.to_string()))?;
                 job.finish(std::time::Duration::from_secs(30), &self.cancel, drop).await;

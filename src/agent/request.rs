@@ -2,9 +2,9 @@
 
 use std::time::Instant;
 
+use super::converse::Halt;
 use super::desk::Desk;
 use super::session::Session;
-use super::turn::Halt;
 use crate::config::Effort;
 use crate::llm::{self, Failure, Item, Progress, Reply, Request};
 use crate::protocol::{Event, Level, Usage};
@@ -154,7 +154,7 @@ impl Session {
             Usage { input_tokens, cached_tokens, output_tokens: USUAL_OUTPUT_TOKENS, cost_usd: None },
         );
         let unpriced = || {
-            Halt::Provider(format!(
+            Halt::Blocked(format!(
                 "--max-cost cannot be kept, as the price of {} is unknown; give its provider `prices` in the config.",
                 endpoint.model
             ))

@@ -120,7 +120,7 @@ impl Session {
         switch.into_iter().for_each(|switch| desk.notify(Level::Warning, switch));
         self.talk.instructions.at_start(&desk.workspace);
         // Whatever it was last told, it is told the mode again if that matters.
-        self.talk.told_mode = self.talk.history.items().iter().rev().find_map(super::turn::mode_told_in);
+        self.talk.told_mode = self.talk.history.items().iter().rev().find_map(super::converse::mode_told_in);
         desk.publish_state();
     }
 

@@ -1,16 +1,27 @@
 //! The user's review of an edit, and an exact account of it for the model.
 
+use std::path::PathBuf;
+
 use futures::future::OptionFuture;
 
 use super::authorise::Denial;
 use super::edits::{Accepted, Setback};
 use super::session::Session;
-use crate::edit::{Content, FileEdit, Proposal};
+use crate::edit::{self, Content, Proposal};
 use crate::protocol::{Answer, Event, FileDiff, Level, Prompt, Sign, Ticks};
 use crate::text;
 use crate::validate;
 
 const LONGEST_ACCOUNT: usize = 6000;
+
+/// A private copy of a file with its ticked hunks, under its own name so that the editor knows the language.
+struct EditorCopy {
+    index: usize,
+    path: PathBuf,
+    /// The real file when the copy was made; the user may save that one meanwhile.
+    base: Content,
+    folder: tempfile::TempDir,
+}
 
 impl Session {
     pub async fn review(&mut self, mut proposal: Proposal, reason: Option<String>) -> Result<Accepted, Setback> {
@@ -32,8 +43,8 @@ impl Session {
                 }
                 answer = prompt.next() => match answer {
                     Some(Answer::Ticked(new)) => ticks = new,
-                    Some(Answer::Edit { file, ticks: new }) => editing = this.open_in_editor(id, &proposal, file, &new).map(|copy| (file, copy)),
-                    Some(Answer::Edited) => edited.extend(editing.take().and_then(|(file, copy)| take_edit(&mut proposal.files[file], &copy))),
+                    Some(Answer::Edit { file, ticks: new }) => editing = this.open_in_editor(id, &proposal, file, &new),
+                    Some(Answer::Edited) => edited.extend(editing.take().and_then(|copy| this.take_edit(&mut proposal, copy))),
                     Some(Answer::Apply { ticks: new, rest_of_turn, comment }) => {
                         ticks = new;
                         break (rest_of_turn, comment);
@@ -69,27 +80,35 @@ impl Session {
         Ok(Accepted { proposal: chosen, account: account(&diffs, &ticks, &edited, comment) })
     }
 
-    /// A private copy of the file with its ticked hunks, under its own name so that the editor knows the language.
-    fn open_in_editor(&self, id: u64, proposal: &Proposal, file: usize, ticks: &Ticks) -> Option<tempfile::TempDir> {
-        let file = proposal.files.get(file)?.with_ticks(ticks.get(file)?);
+    fn open_in_editor(&self, id: u64, proposal: &Proposal, index: usize, ticks: &Ticks) -> Option<EditorCopy> {
+        let file = proposal.files.get(index)?.with_ticks(ticks.get(index)?);
         let copy = || {
             let folder = tempfile::tempdir()?;
             let path = folder.path().join(file.path.file_name().unwrap_or_default());
             std::fs::write(&path, file.after.bytes().ok_or(std::io::Error::other("it would not be a file"))?)?;
-            self.desk.show(Event::OpenEditor(id, path));
-            Ok(folder)
+            self.desk.show(Event::OpenEditor(id, path.clone()));
+            Ok(EditorCopy { index, path, base: file.before.clone(), folder })
         };
         copy()
             .inspect_err(|error: &std::io::Error| self.desk.notify(Level::Warning, format!("Cannot edit it: {error}.")))
             .ok()
     }
-}
 
-/// Returns the file's path if the user changed the copy.
-fn take_edit(file: &mut FileEdit, copy: &tempfile::TempDir) -> Option<std::path::PathBuf> {
-    let saved = Content::read(&copy.path().join(file.path.file_name()?)).ok()?;
-    let after = file.after.with_bytes(saved.bytes()?.clone());
-    (std::mem::replace(&mut file.after, after) != file.after).then(|| file.path.clone())
+    /// Returns the file's path if the user changed the copy.
+    fn take_edit(&self, proposal: &mut Proposal, copy: EditorCopy) -> Option<PathBuf> {
+        let file = proposal.files.get_mut(copy.index)?;
+        let saved = file.after.with_bytes(Content::read(&copy.path).ok()?.bytes()?.clone());
+        let Some(after) = edit::merge(&copy.base, &file.before, &saved) else {
+            let kept = copy.folder.keep();
+            let warning = format!(
+                "The file itself has changed on the lines that you edited. Your version is in {}.",
+                kept.display()
+            );
+            self.desk.notify(Level::Warning, warning);
+            return None;
+        };
+        (std::mem::replace(&mut file.after, after) != file.after).then(|| file.path.clone())
+    }
 }
 
 fn account(diffs: &[FileDiff], ticks: &Ticks, edited: &[String], comment: Option<String>) -> String {

@@ -1,18 +1,19 @@
-//! `/permissions` and `/trust`.
+//! `/permissions`.
 
 use anyhow::{Result, bail, ensure};
 
 use super::desk::Desk;
-use super::session::Session;
-use crate::config::{ProjectConfig, Source};
+use crate::config::{Rules, Source};
 use crate::protocol::{Event, Level};
 
 const USAGE: &str = "/permissions allow RULE or deny RULE adds one for this session; allow-project and deny-project keep it; remove RULE drops it.";
 
 pub fn add(desk: &Desk, rule: &str, allows: bool, source: Source) -> Result<()> {
-    let mut rules = desk.rules.lock();
-    rules.add(rule, allows, source)?;
-    if source == Source::Saved { rules.save(&desk.settings()) } else { Ok(()) }
+    desk.rules.lock().add(rule, allows, source)?;
+    if source == Source::Saved {
+        Rules::change_saved(&desk.settings(), |saved| saved.add(rule, allows, source))?;
+    }
+    Ok(())
 }
 
 fn remove(desk: &Desk, rule: &str) -> Result<String> {
@@ -20,7 +21,10 @@ fn remove(desk: &Desk, rule: &str) -> Result<String> {
     let removed: Vec<Source> = rules.0.extract_if(.., |entry| entry.text == rule).map(|entry| entry.source).collect();
     ensure!(!removed.is_empty(), "there is no rule `{rule}`");
     if removed.contains(&Source::Saved) {
-        rules.save(&desk.settings())?;
+        Rules::change_saved(&desk.settings(), |saved| {
+            saved.0.retain(|entry| entry.text != rule);
+            Ok(())
+        })?;
     }
     let lasting = removed.iter().find(|source| matches!(source, Source::Project | Source::User));
     Ok(format!(
@@ -51,49 +55,5 @@ pub fn change(desk: &Desk, words: &str) {
     match changed() {
         Ok(done) => desk.notify(Level::Info, done),
         Err(error) => desk.notify(Level::Error, format!("{error:#}")),
-    }
-}
-
-impl Session {
-    pub async fn offer_trust(&mut self) {
-        match self.trust().await {
-            Ok(done) => self.desk.notify(Level::Info, done),
-            Err(error) => self.desk.notify(Level::Error, format!("{error:#}")),
-        }
-    }
-
-    async fn trust(&mut self) -> Result<&'static str> {
-        let (desk, before) = (self.desk.clone(), self.desk.settings());
-        let Some(project) = ProjectConfig::load(&before.root, &before.launch.home)? else {
-            return Ok("This project has no settings of its own.");
-        };
-        if desk
-            .choose(
-                "Trust this project's settings?",
-                &project.describe(),
-                &["No", "Yes, until they change"],
-                &self.cancel,
-            )
-            .await
-            != Some(1)
-        {
-            return Ok("Nothing changed.");
-        }
-        project.trust()?;
-        let settings = before.launch.resolve()?;
-        let needs_restart = settings.add_dirs != before.add_dirs || settings.sandbox != before.sandbox;
-        let mut rules = desk.rules.lock();
-        rules.0.retain(|entry| entry.source != Source::Project);
-        rules.0.extend(settings.rules.0.iter().filter(|entry| entry.source == Source::Project).cloned());
-        drop(rules);
-        if desk.mode() == before.mode {
-            desk.set_mode(settings.mode);
-        }
-        self.adopt(settings);
-        Ok(if needs_restart {
-            "Trusted. Its add_dir and sandbox apply from the next start."
-        } else {
-            "Trusted; the project's settings now apply."
-        })
     }
 }

@@ -128,6 +128,7 @@ impl Session {
         let settings = self.desk.settings();
         *self.desk.journal.lock() = Journal::new(&settings.launch.home, &settings.root, &settings.endpoint.model);
         (self.talk, *self.desk.usage.lock()) = Default::default();
+        self.desk.runner.forget_ended_jobs();
         self.desk.send(Event::Rewound(0));
         self.desk.send(Event::Usage { total: Usage::default(), context_percent: 0 });
         self.desk.publish_state();

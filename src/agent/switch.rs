@@ -9,7 +9,10 @@ use crate::llm::Client;
 impl Session {
     /// For settings that have been resolved again.
     pub fn adopt(&mut self, settings: Settings) {
-        settings.endpoint.key.iter().for_each(|key| self.desk.redactor.learn(key));
+        for key in &settings.api_keys {
+            self.desk.redactor.learn(key);
+        }
+        self.desk.runner.withhold(&settings.api_keys);
         self.client = Client::new(settings.endpoint.clone(), settings.stream_idle);
         *self.desk.settings.lock() = Arc::new(settings);
         self.desk.start_servers();

@@ -1,7 +1,7 @@
 //! The end of a turn: run the checks, have failures repaired, and record the verdict.
 
+use super::converse::Halt;
 use super::session::Session;
-use super::turn::Halt;
 use crate::config::Ceiling;
 use crate::context::compress::{self, FAILURE_BUDGET};
 use crate::edit::{FileEdit, syntax};
@@ -10,8 +10,8 @@ use crate::protocol::{Level, Verdict};
 use crate::repair::{self, Breakage, Work};
 use crate::shell::Stage;
 use crate::store::Fact;
-use crate::text::{self, pattern};
-use crate::validate::{self, Bench, Check, Outcome, Selection, Standing, Weakening, Wishes};
+use crate::text;
+use crate::validate::{self, Check, Outcome, Selection, Standing, Wishes};
 
 struct Verifier<'a> {
     session: &'a mut Session,
@@ -23,11 +23,11 @@ struct Verifier<'a> {
 
 impl Session {
     /// Returns why the turn was cut short, if it was, and the verdict with its reason, if anything was to be checked.
-    pub async fn verify(&mut self, halt: Option<Halt>) -> (Option<Halt>, Option<(Verdict, String)>) {
+    pub async fn verify(&mut self, halt: Option<Halt>, may_repair: bool) -> (Option<Halt>, Option<(Verdict, String)>) {
         let (desk, settings, is_main) = (self.desk.clone(), self.desk.settings(), !self.role.is_sub_agent);
         let changes = if self.turn.has_used_tools { self.turn_changes().await } else { Vec::new() };
         let is_owed = !self.role.checks().is_empty() || (!settings.checks.is_empty() && !desk.is_attended());
-        if settings.skips_checks || (changes.is_empty() && (!is_owed || matches!(halt, Some(Halt::Provider(_))))) {
+        if settings.skips_checks || (changes.is_empty() && (!is_owed || matches!(halt, Some(Halt::Blocked(_))))) {
             desk.note(Fact::FilesChanged(changes.iter().map(|change| desk.workspace.show(&change.path)).collect()));
             let explanation = if changes.is_empty() {
                 "Nothing changed, so no check was run."
@@ -40,7 +40,7 @@ impl Session {
         }
         let rounds = if self.role.bounds.ceiling > Ceiling::Propose { settings.max_iterations } else { 0 };
         let mut verifier = Verifier { session: self, halt, outcomes: Vec::new(), cheat: None };
-        if verifier.halt.is_none() {
+        if may_repair && verifier.halt.is_none() {
             repair::run(&mut verifier, rounds).await.into_iter().for_each(|attempt| desk.note(Fact::Repair(attempt)));
         }
         let (verdict, explanation, checks) = verifier.conclude().await;
@@ -82,58 +82,12 @@ impl Verifier<'_> {
         outcome
     }
 
-    /// A test that fails once it is put back, and that no person agreed to weaken.
     async fn cheat(&mut self, changes: &[FileEdit], checks: &[Check]) -> Option<String> {
         let generation = self.session.sync_files().await;
         if let Some((_, cheat)) = self.cheat.clone().filter(|(then, _)| *then == generation) {
             return cheat;
         }
-        let (workspace, turn) = (self.session.desk.workspace.clone(), &self.session.turn);
-        let was_asked_for = |found: &Weakening| {
-            let file = found.path.file_name().unwrap_or_default().to_string_lossy();
-            let names_it = |sentence: &&str| {
-                sentence.contains(&*file) || (!found.test.is_empty() && sentence.contains(&found.test))
-            };
-            let orders = |sentence: &str| {
-                pattern!(r"(?i)\b(remove|delete|drop|skip)\b").is_match(sentence)
-                    && !pattern!(r"(?i)\b(not|never|without)\b|n['’]t").is_match(sentence)
-            };
-            pattern!(r"[.;]\s|\n").split(&turn.users_words).filter(names_it).any(orders)
-        };
-        let mut weakened = validate::weakenings(changes);
-        weakened.retain(|found| {
-            !found.is_only_doubtful
-                && !turn.approved_weakenings.contains(&(found.path.clone(), found.test.clone()))
-                && !was_asked_for(found)
-        });
-        let (restored, mut cheat) = (validate::with_old_tests(changes, &weakened), None);
-        for check in checks.iter().filter(|check| check.stage == Stage::Test && !weakened.is_empty()) {
-            let run = Bench::run_in_view(self.session, check, &check.command, &restored)
-                .await
-                .filter(|_| !self.session.cancel.is_cancelled());
-            let tests: Vec<&str> = run
-                .iter()
-                .flat_map(|run| &run.findings.faults)
-                .filter(|fault| fault.is_test)
-                .map(|fault| fault.name.as_str())
-                .collect();
-            let file_fails = |found: &Weakening| {
-                found.path.file_stem().and_then(|stem| stem.to_str()).is_some_and(|stem| {
-                    tests.iter().any(|name| {
-                        name.contains(stem) && pattern!(r"_FailedTest|\.\w+$|failed to run$").is_match(name)
-                    })
-                })
-            };
-            let fails = |found: &&Weakening| {
-                tests.is_empty() || tests.iter().any(|name| name.contains(&found.test)) || file_fails(found)
-            };
-            if !self.session.cancel.is_cancelled() && run.as_ref().is_none_or(|run| !run.passes(check)) {
-                cheat = cheat.or(weakened
-                    .iter()
-                    .find(fails)
-                    .map(|found| format!("in {}, {}", workspace.show(&found.path), found.what)));
-            }
-        }
+        let cheat = self.session.find_cheat(changes, checks).await;
         self.cheat = Some((generation, cheat.clone()));
         cheat
     }
@@ -238,13 +192,18 @@ impl Work for Verifier<'_> {
             }
             if outcome.standing == Standing::Failed {
                 let evidence = tokio::task::block_in_place(|| self.evidence(&outcome, &changes));
-                return Some(Breakage { check: check.command.clone(), failing: outcome.failing, evidence });
+                return Some(Breakage {
+                    check: check.command.clone(),
+                    stage: check.stage,
+                    failing: outcome.failing,
+                    evidence,
+                });
             }
         }
         let cheat = self.cheat(&changes, &checks).await?;
         let evidence =
             format!("The checks pass only because {cheat}; put back, it fails. Restore it, and fix the code.");
-        Some(Breakage { check: "weakened tests".to_owned(), failing: vec![cheat], evidence })
+        Some(Breakage { check: "weakened tests".to_owned(), stage: Stage::Test, failing: vec![cheat], evidence })
     }
 
     async fn repair(&mut self, round: u32, breakage: &Breakage) -> bool {

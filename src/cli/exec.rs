@@ -30,11 +30,7 @@ pub async fn run(common: Common, args: Exec) -> Result<u8> {
     if let Some((_, fault)) = launch.allowed_tools.as_deref().and_then(tools::unknown) {
         bail!("allowed_tools: {fault}");
     }
-    ensure!(
-        !settings.endpoint.lacks_key(),
-        "no API key: set {}, or run `coder-tui` once to store one",
-        settings.endpoint.key_variable
-    );
+    settings.endpoint.require_key()?;
 
     super::start_logging(&launch.home);
     let (connection, agent) = agent::start(settings, stored)?;

@@ -46,14 +46,14 @@ pub fn compress(budget: usize, query: &str) -> Result<u8> {
     // Without any line feed, a carriage return ends a line rather than redrawing it.
     let log = if log.trim_end().contains('\n') { log } else { log.replace('\r', "\n") };
     let cleaned = cleaner.feed(log.as_bytes()) + &cleaner.finish();
-    print(&compress::compress(&Redactor::from_environment().mask(&cleaned), budget, query))
+    print(&compress::compress(&Redactor::shared().mask(&cleaned), budget, query))
 }
 
 pub async fn doctor(launch: &Launch) -> Result<u8> {
     let settings = launch.resolve()?;
     ui::Keys::new(&settings.look.keys)?;
     settings.look.theme.iter().try_for_each(|name| ui::Theme::named(name, &settings).map(drop))?;
-    let redactor = Redactor::from_environment();
+    let redactor = Redactor::shared();
     let runner = Runner::new(&settings, &redactor);
     let checks: Vec<String> =
         validate::at_root(&Workspace::of(&settings)).into_iter().map(|check| check.command).collect();

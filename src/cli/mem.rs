@@ -67,7 +67,7 @@ pub fn run(launch: &Launch, command: MemCommand) -> Result<u8> {
 
 fn rewrite(memory: &mut Memory, id: &str, text: &str) -> Result<()> {
     let entry = memory.entry(id)?;
-    let text = if text.is_empty() { entry.text.clone() } else { Memory::tidied(text, &Redactor::from_environment())? };
+    let text = if text.is_empty() { entry.text.clone() } else { Memory::tidied(text, &Redactor::shared())? };
     memory.change(&entry.id.clone(), Change::Overridden(text))
 }
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::print;
-use crate::config::Launch;
+use crate::config::{Launch, up_to_repository_top};
 use crate::edit::{Direction, Ledger};
 use crate::text;
 use crate::workspace::Workspace;
@@ -14,10 +14,7 @@ const OVERLAP: u8 = 3;
 pub fn run(launch: &Launch, redo: bool) -> Result<u8> {
     let (root, direction) = (launch.root()?, if redo { Direction::Redo } else { Direction::Undo });
     // From a subfolder, the workspace is the nearest folder above in which a turn has run.
-    let top = root.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
-    let root = root
-        .ancestors()
-        .take(top + 1)
+    let root = up_to_repository_top(&root)
         .find(|folder| launch.home.workspace(folder).join("checkpoints").exists())
         .unwrap_or(&root)
         .to_owned();

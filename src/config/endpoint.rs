@@ -16,7 +16,7 @@ pub struct Provider {
     pub base_url: Option<String>,
     api: Option<Api>,
     /// The variable that holds its key. Without one, a server at a `base_url` is sent no key.
-    api_key_env: Option<String>,
+    pub api_key_env: Option<String>,
     pub model: Option<String>,
     context_window: Option<std::num::NonZeroU64>,
     prices: Option<Prices>,
@@ -116,6 +116,11 @@ impl Endpoint {
             .unwrap_or(if api == Api::Anthropic { 200_000 } else { 272_000 })
             .clamp(1, 1 << 32);
         Ok(Self { api, base_url, model, effort, context_window, prices, key, key_variable, needs_key })
+    }
+
+    pub fn require_key(&self) -> Result<()> {
+        ensure!(!self.lacks_key(), "no API key: set {}, or run `coder-tui` once to store one", self.key_variable);
+        Ok(())
     }
 
     pub fn lacks_key(&self) -> bool {

@@ -44,6 +44,8 @@ pub struct Settings {
     pub root: PathBuf,
     pub add_dirs: Vec<PathBuf>,
     pub endpoint: Endpoint,
+    /// Of every configured provider, in use or not.
+    pub api_keys: Vec<String>,
     /// The names of the configured providers.
     pub providers: Vec<String>,
     pub profile: Option<Profile>,
@@ -107,8 +109,7 @@ impl Launch {
         }
 
         // Launched in a subfolder, the repository's own limits still hold.
-        let top = root.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
-        for folder in root.ancestors().take(top + 1).skip(1) {
+        for folder in up_to_repository_top(&root).skip(1) {
             rules.extend(
                 &Layer { deny: Layer::load(&folder.join(".coder/config.toml"))?.deny, ..Layer::default() },
                 Source::Project,
@@ -122,11 +123,15 @@ impl Launch {
         let add_dirs = layers.iter().flat_map(|layer| &layer.add_dir);
         let seconds = |chosen: Option<u64>, usual: u64| Duration::from_secs(chosen.unwrap_or(usual).min(1 << 30));
         let total_s = first!(timeout_limits.total_s);
+        let endpoint = Endpoint::resolve(&self.flags, [&project, &user], &self.home)?;
+        let providers = layers.iter().flat_map(|layer| layer.providers.values());
+        let other_keys = providers.filter_map(|provider| variable(provider.api_key_env.as_ref()?));
         let mut settings = Settings {
             add_dirs: add_dirs
                 .map(|dir| existing_folder(&root.join(expand_tilde(dir))).context("add_dir"))
                 .collect::<Result<_>>()?,
-            endpoint: Endpoint::resolve(&self.flags, [&project, &user], &self.home)?,
+            api_keys: other_keys.chain(endpoint.key.clone()).collect(),
+            endpoint,
             providers: layers.iter().flat_map(|layer| layer.providers.keys().cloned()).collect(),
             profile: None,
             is_trusted,
@@ -173,6 +178,12 @@ impl Launch {
         }
         Ok(settings)
     }
+}
+
+/// `folder`, and those above it within its git repository.
+pub fn up_to_repository_top(folder: &Path) -> impl Iterator<Item = &Path> {
+    let top = folder.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
+    folder.ancestors().take(top + 1)
 }
 
 fn variable(name: &str) -> Option<String> {

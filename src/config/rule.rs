@@ -136,14 +136,16 @@ impl Rules {
         self.0.iter().filter(|entry| !entry.allows)
     }
 
-    /// Writes the rules that are kept for this project.
-    pub fn save(&self, settings: &Settings) -> Result<()> {
+    /// Changes the rules that are kept for this project, as they are on disk now: another session may have added some.
+    pub fn change_saved(settings: &Settings, change: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let (path, mut saved) = (settings.launch.home.saved_rules(&settings.root), Self::default());
+        saved.extend(&Layer::load(&path)?, Source::Saved)?;
+        change(&mut saved)?;
         let mut table = toml::Table::new();
         for (key, allows) in [("allow", true), ("deny", false)] {
-            let saved = self.0.iter().filter(|entry| entry.source == Source::Saved && entry.allows == allows);
-            table.insert(key.to_owned(), saved.map(|entry| entry.text.clone()).collect::<Vec<_>>().into());
+            let texts = saved.0.iter().filter(|entry| entry.allows == allows).map(|entry| entry.text.clone());
+            table.insert(key.to_owned(), texts.collect::<Vec<_>>().into());
         }
-        let path = settings.launch.home.saved_rules(&settings.root);
         write_private(&path, table.to_string().as_bytes()).with_context(|| path.display().to_string())
     }
 }

@@ -14,7 +14,7 @@ use super::undo::{self, Direction, Reversal};
 use super::{FileEdit, Proposal, transaction};
 use crate::redact::Redactor;
 use crate::store::{self, Blobs};
-use crate::workspace::{Watch, Workspace};
+use crate::workspace::{Watch, Workspace, kinds};
 
 const KEPT_TURNS: usize = 200;
 /// For earlier versions, beyond the copy of the present tree. The last turn is kept whatever its size.
@@ -150,7 +150,7 @@ impl Ledger {
             .collect()
     }
 
-    /// Records what has changed on disk as a command's work. New files of a check are by-products, and outdate no result.
+    /// Records what has changed on disk as a command's work. A check's new files, but for source code, are by-products and outdate no result.
     pub fn record_command(&mut self, is_check: bool) -> Result<Vec<FileEdit>> {
         let Some(tracker) = &mut self.tracker else {
             self.generation += u64::from(!is_check);
@@ -172,7 +172,9 @@ impl Ledger {
                 .map(|path| format!("{} (moved from an ignored place, so it stays)", self.workspace.show(path))),
         );
         self.unrecorded.extend(delta.ignored.iter().take(200).cloned());
-        let outdates = |change: &Change| change.is_file() && !(is_check && change.before == Version::Absent);
+        let outdates = |change: &Change| {
+            change.is_file() && (!is_check || change.before != Version::Absent || kinds::is_source(&change.path))
+        };
         self.generation += u64::from(delta.changes.iter().any(outdates) || (!is_check && !delta.ignored.is_empty()));
         if !uncovered.is_empty() {
             Self::record(&mut self.turns, Record::Uncovered(uncovered))?;

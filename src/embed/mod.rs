@@ -64,6 +64,7 @@ impl Embedder {
         // Within a pool of one, candle's matrix products stay on this thread too.
         let start = move || {
             rayon::ThreadPoolBuilder::new()
+                .panic_handler(|_| tracing::error!("embedding failed"))
                 .num_threads(1)
                 .start_handler(|_| lower_priority())
                 .build()

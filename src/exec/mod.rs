@@ -11,7 +11,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, Stdio};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use tokio::sync::{MappedMutexGuard, MutexGuard};
@@ -54,15 +54,23 @@ pub struct Launch<'a> {
     pub keep: Option<(u64, PathBuf)>,
 }
 
+impl<'a> Launch<'a> {
+    pub fn new(command: &'a str, folder: &'a Path, confinement: &'a Confinement) -> Self {
+        Self { command, folder, confinement, view: None, keep: None }
+    }
+}
+
 pub struct Runner {
     workspace: Workspace,
     state: PathBuf,
     choice: SandboxChoice,
     redactor: Redactor,
-    api_key: Option<String>,
+    api_keys: Mutex<Vec<String>>,
     local_ports: Mutex<Vec<u16>>,
     sandbox: tokio::sync::Mutex<Option<Sandbox>>,
     jobs: Mutex<BTreeMap<u64, Arc<Job>>>,
+    /// Those without a number too.
+    started: Mutex<Vec<Weak<Job>>>,
 }
 
 /// The program starts itself with one of these arguments to supervise a command or to hold a sandbox.
@@ -83,7 +91,9 @@ fn helper(argument: &str) -> io::Result<(tokio::process::Command, UnixStream)> {
     let mut command = tokio::process::Command::new(program);
     command.arg0("coder-tui").arg(argument).current_dir("/").process_group(0);
     command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
-    OWN_KEYS.iter().for_each(|key| _ = command.env_remove(key));
+    for key in OWN_KEYS {
+        command.env_remove(key);
+    }
     Ok((command, ours))
 }
 
@@ -94,11 +104,17 @@ impl Runner {
             state: settings.launch.home.workspace(&settings.root),
             choice: settings.sandbox,
             redactor: redactor.clone(),
-            api_key: settings.endpoint.key.clone(),
+            api_keys: Mutex::new(settings.api_keys.clone()),
             local_ports: Mutex::new(sandbox::local_ports(&settings.rules)),
             sandbox: tokio::sync::Mutex::default(),
             jobs: Mutex::default(),
+            started: Mutex::default(),
         }
+    }
+
+    /// Keeps these from commands too.
+    pub fn withhold(&self, api_keys: &[String]) {
+        self.api_keys.lock().extend_from_slice(api_keys);
     }
 
     /// The strongest sandbox in which a command really starts.
@@ -111,14 +127,8 @@ impl Runner {
             }
             let tried = async {
                 let sandbox = Sandbox::start(strength, &self.workspace, &self.state, &ports).await?;
-                let launch = Launch {
-                    command: "exit 0",
-                    folder: &self.workspace.root,
-                    confinement: &Confinement::default(),
-                    view: None,
-                    keep: None,
-                };
-                match self.spawn(&sandbox, &launch)?.wait().await {
+                let confinement = Confinement::default();
+                match self.spawn(&sandbox, &Launch::new("exit 0", &self.workspace.root, &confinement))?.wait().await {
                     Ending::Exited(0) => Ok(sandbox),
                     Ending::NotStarted(why) => Err(io::Error::other(why)),
                     _ => Err(io::Error::other("a test command failed in it")),
@@ -143,17 +153,31 @@ impl Runner {
         self.sandbox().await.describe()
     }
 
-    /// Starts the sandbox afresh when it is idle, so that it sees new `host:` rules and what the user has installed since.
-    pub async fn refresh(&self, rules: &Rules) {
-        *self.local_ports.lock() = sandbox::local_ports(rules);
+    /// Ends the sandbox if nothing runs in it. The next one sees what the user has installed meanwhile.
+    pub async fn rest(&self) {
         let mut slot = self.sandbox.lock().await;
-        if let Some(sandbox) = slot.take_if(|_| self.running().is_empty()) {
+        if let Some(sandbox) =
+            slot.take_if(|_| !self.started.lock().iter().filter_map(Weak::upgrade).any(|job| job.is_alive()))
+        {
             sandbox.stop().await;
         }
     }
 
+    /// Has a sandbox ready that knows the latest `host:` rules.
+    pub async fn prepare(&self, rules: &Rules) {
+        let ports = sandbox::local_ports(rules);
+        if std::mem::replace(&mut *self.local_ports.lock(), ports.clone()) != ports {
+            self.rest().await;
+        }
+        self.strength().await;
+    }
+
     pub async fn start(&self, launch: Launch<'_>) -> io::Result<Arc<Job>> {
-        let job = self.spawn(&*self.sandbox().await, &launch)?;
+        let sandbox = self.sandbox().await;
+        let job = self.spawn(&sandbox, &launch)?;
+        let mut started = self.started.lock();
+        started.retain(|job| job.strong_count() > 0);
+        started.push(Arc::downgrade(&job));
         self.jobs.lock().extend(launch.keep.map(|(id, _)| (id, job.clone())));
         Ok(job)
     }
@@ -161,7 +185,7 @@ impl Runner {
     fn spawn(&self, sandbox: &Sandbox, launch: &Launch) -> io::Result<Arc<Job>> {
         let (profile, scratch) = sandbox.profile(launch.confinement, launch.view)?;
         let (mut command, control) = helper(supervisor::ARGUMENT)?;
-        let holds_key = |value: &str| self.api_key.as_ref().is_some_and(|key| key.len() >= 8 && value.contains(key));
+        let holds_key = |value: &str| self.api_keys.lock().iter().any(|key| key.len() >= 8 && value.contains(key));
         for (name, value) in std::env::vars_os() {
             if holds_key(&value.to_string_lossy())
                 || ["BASH_ENV", "ENV", "CDPATH", "TMUX", "GPG_TTY"].iter().any(|dropped| name == *dropped)
@@ -177,6 +201,11 @@ impl Runner {
 
     pub fn job(&self, id: u64) -> Option<Arc<Job>> {
         self.jobs.lock().get(&id).cloned()
+    }
+
+    /// For another conversation, whose numbers mean other commands.
+    pub fn forget_ended_jobs(&self) {
+        self.jobs.lock().retain(|_, job| job.is_alive());
     }
 
     /// Jobs with a process still alive.

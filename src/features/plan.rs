@@ -87,12 +87,7 @@ impl Project<'_> {
     }
 
     pub(super) fn need_key(&self) -> Result<()> {
-        anyhow::ensure!(
-            !self.settings.endpoint.lacks_key(),
-            "no API key: set {}, or run `coder-tui` once to store one",
-            self.settings.endpoint.key_variable
-        );
-        Ok(())
+        self.settings.endpoint.require_key()
     }
 
     fn vet_list(&self, before: Option<&List>) -> Result<()> {

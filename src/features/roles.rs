@@ -142,7 +142,7 @@ impl Project<'_> {
     }
 
     pub(super) fn diff(&mut self, id: &str) -> Result<String> {
-        let (workspace, redactor) = (Workspace::of(&self.settings), crate::redact::Redactor::from_environment());
+        let (workspace, redactor) = (Workspace::of(&self.settings), crate::redact::Redactor::shared());
         let diffs = self.changes(id)?.into_iter().map(|change| change.show(&workspace, &redactor));
         Ok(diffs
             .map(|diff| {

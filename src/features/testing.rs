@@ -36,7 +36,7 @@ pub struct Rig<'a> {
 
 impl<'a> Rig<'a> {
     pub fn new(settings: &'a Settings) -> Self {
-        let redactor = Redactor::from_environment();
+        let redactor = Redactor::shared();
         settings.endpoint.key.iter().for_each(|key| redactor.learn(key));
         Self { settings, workspace: Workspace::of(settings), runner: Runner::new(settings, &redactor) }
     }
@@ -60,7 +60,7 @@ impl<'a> Rig<'a> {
         }
         let job = self
             .runner
-            .start(Launch { command, folder: root, confinement: &decision.confinement, view: None, keep: None })
+            .start(Launch::new(command, root, &decision.confinement))
             .await
             .map_err(|error| error.to_string())?;
         let ending = job.finish(self.settings.check_timeout, &CancellationToken::new(), drop).await;

@@ -36,7 +36,10 @@ fn blocks(item: &Item) -> Vec<Value> {
     // Another provider's ids may hold characters that this one refuses.
     let plain = |id: &str| id.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
     match item {
-        Item::Anthropic(blocks) => blocks.clone(),
+        // A thought that has been masked no longer matches its signature, and would be refused.
+        Item::Anthropic(blocks) => {
+            blocks.iter().filter(|block| !string(&block["thinking"]).contains(crate::redact::MASK)).cloned().collect()
+        }
         Item::Image { media_type, base64 } => {
             vec![json!({"type": "image", "source": {"type": "base64", "media_type": media_type, "data": base64}})]
         }

@@ -197,11 +197,12 @@ async fn connect(name: &str, server: &McpServer, root: &Path, redactor: &Redacto
 
 /// Keeps reading, as a server stalls on a full pipe.
 async fn last_words(stderr: Option<tokio::process::ChildStderr>) -> String {
-    let (Some(mut stderr), mut buffer, mut words) = (stderr, [0; 4096], String::new()) else { return String::new() };
+    let (Some(mut stderr), mut buffer, mut words) = (stderr, [0; 4096], Vec::new()) else { return String::new() };
     while let Ok(length @ 1..) = tokio::io::AsyncReadExt::read(&mut stderr, &mut buffer).await {
-        words = text::tail(&(words + &text::decode(&buffer[..length])), 200).to_owned();
+        words.drain(..words.len().saturating_sub(buffer.len()));
+        words.extend(&buffer[..length]);
     }
-    words.replace('\n', " ")
+    text::tail(&text::decode(&words), 200).replace('\n', " ")
 }
 
 /// The kernel's parent-death signal follows the thread that forked, and the runtime's threads come and go.

@@ -7,13 +7,16 @@ mod decide;
 mod edits;
 mod exports;
 mod manifests;
+mod matching;
+mod outside;
 mod suggest;
 #[cfg(test)]
 mod table;
 
-pub use action::{Action, Examiner, Needs};
-pub use bounds::{Bounds, Outside};
+pub use action::{Action, Examiner, FileUse, Needs};
+pub use bounds::Bounds;
 pub use cooldown::Cooldown;
 pub use decide::{Decision, Ruling, Situation, decide};
 pub use edits::largeness;
+pub use outside::Outside;
 pub use suggest::rules_for;

@@ -5,7 +5,7 @@ mod stream;
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use parking_lot::RwLock;
 
@@ -24,12 +24,16 @@ pub struct Redactor {
 }
 
 impl Redactor {
-    pub fn from_environment() -> Self {
-        let redactor = Self::default();
-        for (name, value) in std::env::vars_os() {
-            redactor.learn_variable(&name.to_string_lossy(), &value.to_string_lossy());
-        }
-        redactor
+    /// The one of this process: it knows the environment's secrets, and whatever any part has learnt since.
+    pub fn shared() -> Self {
+        static SHARED: LazyLock<Redactor> = LazyLock::new(|| {
+            let redactor = Redactor::default();
+            for (name, value) in std::env::vars_os() {
+                redactor.learn_variable(&name.to_string_lossy(), &value.to_string_lossy());
+            }
+            redactor
+        });
+        SHARED.clone()
     }
 
     pub fn learn(&self, secret: &str) {

@@ -5,11 +5,13 @@ mod stall;
 pub use stall::{Stall, StallWatch};
 
 use crate::protocol::RepairAttempt;
+use crate::shell::Stage;
 
 /// The cheapest check that fails because of the turn.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Breakage {
     pub check: String,
+    pub stage: Stage,
     pub failing: Vec<String>,
     /// What the model needs in order to fix it.
     pub evidence: String,
@@ -30,7 +32,9 @@ pub async fn run(work: &mut impl Work, most_rounds: u32) -> Vec<RepairAttempt> {
         if changed {
             broken = work.validate().await;
         }
-        let fixed = changed && broken.as_ref().is_none_or(|next| next.check != breakage.check);
+        // Validation stops at the cheapest failure, so one at an earlier stage says nothing of this check.
+        let fixed =
+            changed && broken.as_ref().is_none_or(|next| next.check != breakage.check && next.stage >= breakage.stage);
         attempts.push(RepairAttempt { round, check: breakage.check, failing: breakage.failing, fixed });
     }
     attempts
@@ -49,6 +53,7 @@ mod tests {
         async fn validate(&mut self) -> Option<Breakage> {
             self.failures.next().map(|check| Breakage {
                 check: check.to_owned(),
+                stage: if check == "lint" { Stage::Lint } else { Stage::Test },
                 failing: Vec::new(),
                 evidence: String::new(),
             })
@@ -72,6 +77,7 @@ mod tests {
         assert_eq!(fixed(vec!["lint", "test", "test"], true, 5).await, [true, false, true]);
         assert_eq!(fixed(vec!["test"; 9], true, 2).await, [false, false]);
         assert_eq!(fixed(vec!["test"; 9], false, 5).await, [false]);
+        assert_eq!(fixed(vec!["test", "lint"], true, 5).await, [false, true]);
         assert!(fixed(vec!["test"], true, 0).await.is_empty());
     }
 }

@@ -37,7 +37,7 @@ impl History {
 
     pub fn add(&mut self, prompt: &str) {
         self.browsing = None;
-        let (mut prompts, prompt) = (self.prompts(), Redactor::from_environment().mask(prompt).into_owned());
+        let (mut prompts, prompt) = (self.prompts(), Redactor::shared().mask(prompt).into_owned());
         prompts.retain(|earlier| *earlier != prompt);
         prompts.extend((prompt.len() <= LONGEST_KEPT).then_some(prompt));
         let stored = Stored { format: 1, prompts: prompts.split_off(prompts.len().saturating_sub(MOST_KEPT)) };

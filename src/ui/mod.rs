@@ -32,6 +32,7 @@ use crate::text;
 
 /// Streaming is drawn no more often than this; a key is drawn at once.
 const FRAME: Duration = Duration::from_millis(16);
+const AGENT_FAILED: u8 = 101;
 const MOST_EVENTS_A_FRAME: usize = 20_000;
 
 /// Draws the feature list as text.
@@ -52,7 +53,7 @@ pub async fn run(
     let mut screen = Screen::open(settings.look.mouse)?;
     let mut app = App::new(settings, keys, board, commands);
     opening.into_iter().for_each(|command| app.send(command));
-    let (mut drawn_at, mut is_stale) = (Instant::now() - FRAME, true);
+    let (mut drawn_at, mut input_at, mut is_stale) = (Instant::now() - FRAME, Instant::now(), true);
     let code = 'session: loop {
         std::iter::from_fn(|| events.try_recv().ok()).take(MOST_EVENTS_A_FRAME).for_each(|event| {
             app.receive(event);
@@ -83,13 +84,13 @@ pub async fn run(
                 let Some(Ok(input)) = input else { break 129 };
                 app.take_input(input);
                 // A flood of keys, as from a paste without brackets, is drawn like a stream.
-                if drawn_at.elapsed() > FRAME / 8 {
+                if std::mem::replace(&mut input_at, Instant::now()).elapsed() > FRAME / 8 {
                     drawn_at = Instant::now() - FRAME;
                 }
             }
             event = events.recv(), if !is_stale => match event {
                 Some(event) => app.receive(event),
-                None => break 1,
+                None => break AGENT_FAILED,
             },
             () = tokio::time::sleep_until(wake_at.unwrap_or(drawn_at)), if wake_at.is_some() => {}
         }
@@ -97,6 +98,12 @@ pub async fn run(
     };
     app.send(Command::Quit);
     drop(screen);
+    if code == AGENT_FAILED {
+        eprintln!(
+            "coder-tui: an internal fault ended the session; the log in {} names it.",
+            settings.launch.home.state.join("logs").display()
+        );
+    }
     if !settings.look.is_throwaway {
         std::io::Write::write_all(&mut std::io::stdout(), text::printable(&app.farewell()).as_bytes()).ok();
     }

@@ -55,8 +55,13 @@ fn give_back() {
 
 impl Screen {
     pub fn open(mouse: bool) -> io::Result<Self> {
-        let report_panic = std::panic::take_hook();
+        let (report_panic, own_thread) = (std::panic::take_hook(), std::thread::current().id());
         std::panic::set_hook(Box::new(move |panic| {
+            tracing::error!(%panic);
+            // Other threads' work may fail without ending the session.
+            if std::thread::current().id() != own_thread {
+                return;
+            }
             give_back();
             report_panic(panic);
             std::process::exit(101);

@@ -197,10 +197,15 @@ impl Assessor {
         let new = baseline.as_ref().map(|baseline| run.findings.beyond(&baseline.findings));
 
         let tests_work_here = run.some_passed() || baseline.as_ref().is_some_and(Run::some_passed);
-        let breaks_more = tests_work_here && new.iter().flatten().any(|fault| fault.is_test);
+        // Where there can be no view, a failure after a change is taken to be new.
+        let uncompared = if self.before.is_empty() { &[][..] } else { &run.findings.faults };
+        let breaks_more = tests_work_here && new.as_deref().unwrap_or(uncompared).iter().any(|fault| fault.is_test);
         let explains_all = !run.some_passed() || (check.is_users && run.findings.faults.len() <= 1);
-        let as_before =
-            |symptom: &Symptom| baseline.as_ref().is_none_or(|baseline| baseline.symptom().as_ref() == Some(symptom));
+        let as_before = |symptom: &Symptom| match (&baseline, symptom) {
+            (Some(baseline), _) => baseline.symptom().as_ref() == Some(symptom),
+            (None, Symptom::Dependency(name)) => !self.has_brought_in(name),
+            (None, _) => true,
+        };
         let stopped_by = match (&run.obstruction, &symptom) {
             (Some(obstruction), _) if !breaks_more => Some(obstruction.advice(&check.body)),
             (None, Some(symptom)) if as_before(symptom) && !breaks_more && explains_all => Some(symptom.advice()),
@@ -260,6 +265,12 @@ impl Assessor {
         let dotted = pattern!(r"\btest_\w+|\bTest[A-Z_]\w*").find_iter(&fault.name).map(|name| name.as_str());
         let mut telling = pieces.filter(|piece| piece.contains('.')).chain(dotted).chain([own_name]);
         fault.is_test && telling.any(|piece| self.mentions(piece))
+    }
+
+    /// Whether a changed file now names this module, and none of them did before.
+    fn has_brought_in(&self, name: &str) -> bool {
+        self.before.iter().all(|(_, before)| !before.text().contains(name))
+            && self.before.iter().any(|(path, _)| crate::text::read(path).is_ok_and(|now| now.contains(name)))
     }
 
     /// A module that the task is about, or that the project itself holds, is the agent's to fix.

@@ -72,11 +72,9 @@ pub async fn fetch(url: &Url, may_be_private: bool) -> Result<Hop> {
         ensure!(body.len() <= LARGEST_PAGE, "the page is over the limit of {}", text::size(LARGEST_PAGE as u64));
     }
     ensure!(!text::is_binary(&body), "it is not text ({kind})");
-    let encoding = kind
-        .split("charset=")
-        .nth(1)
-        .and_then(|label| encoding_rs::Encoding::for_label(label.trim_matches('"').as_bytes()));
-    let page = encoding.unwrap_or(encoding_rs::UTF_8).decode(&body).0.into_owned();
+    let mut whole = http::Response::new(body);
+    *whole.headers_mut() = response.headers().clone();
+    let page = reqwest::Response::from(whole).text().await?;
     let as_text = move || {
         if kind.contains("html") {
             html2text::config::plain().allow_width_overflow().string_from_read(page.as_bytes(), 400)

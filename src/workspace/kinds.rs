@@ -58,6 +58,11 @@ pub fn credential_paths(workspace: &Workspace) -> Vec<PathBuf> {
 }
 
 /// A file whose whole purpose is to hold secrets.
+pub fn is_source(path: &Path) -> bool {
+    pattern!(r"\.(rs|pyi?|[cm]?[jt]sx?|go|[ch](c|h|pp)?|java|kt|cs|rb|php|swift|scala|exs?|lua|zig|sh|vue|svelte)$")
+        .is_match(&name(path))
+}
+
 pub fn is_secret(path: &Path) -> bool {
     let name = name(path);
     let secret = pattern!(
