@@ -58,7 +58,9 @@ fn recall(model: &str, roots: &[String], corpus_of: fn(&Path) -> Corpus) -> Resu
             questions.len(),
             passages.len()
         );
-        all_hits.iter_mut().zip(hits).for_each(|(all, hits)| *all += hits);
+        for (all, hits) in all_hits.iter_mut().zip(hits) {
+            *all += hits;
+        }
         all_questions += questions.len();
     }
     println!("{:.2?}  all {all_questions} questions", all_hits.map(|hits| hits as f32 / all_questions as f32));

@@ -48,7 +48,9 @@ pub fn fit(logs: &[&Log]) -> Result<Scorer> {
         let (mut model, mut logs) = (Model::new(seed as u64), logs.clone());
         for _ in 0..EPOCHS {
             model.random.shuffle(&mut logs);
-            logs.iter().for_each(|log| model.learn(log));
+            for log in logs.iter() {
+                model.learn(log);
+            }
         }
         model
     };
@@ -139,31 +141,33 @@ impl Model {
                 - f32::from(log.marked.binary_search(at).is_ok()) / log.marked.len() as f32;
             for unit in (0..HIDDEN).filter(|unit| active[row][*unit] > 0.0) {
                 of_output[unit] += error * active[row][unit];
-                of_hidden[unit * NUMERIC..]
-                    .iter_mut()
-                    .zip(inputs[row])
-                    .for_each(|(gradient, input)| *gradient += error * self.output.values[unit] * input);
+                for (gradient, input) in of_hidden[unit * NUMERIC..].iter_mut().zip(inputs[row]) {
+                    *gradient += error * self.output.values[unit] * input;
+                }
             }
-            neighbours(*at).for_each(|(template, index, weight)| of_templates[template][index] += error * weight);
+            for (template, index, weight) in neighbours(*at) {
+                of_templates[template][index] += error * weight;
+            }
         }
-        of_hidden.into_iter().enumerate().for_each(|(at, gradient)| self.hidden.step(at, gradient));
-        of_output.into_iter().enumerate().for_each(|(at, gradient)| self.output.step(at, gradient));
+        for (at, gradient) in of_hidden.into_iter().enumerate() {
+            self.hidden.step(at, gradient);
+        }
+        for (at, gradient) in of_output.into_iter().enumerate() {
+            self.output.step(at, gradient);
+        }
         let mut of_words = vec![0.0; if uses_words { BUCKETS * WINDOWS.len() } else { 0 }];
         for (template, gradients) in
             of_templates.iter().enumerate().filter(|(_, gradients)| **gradients != [0.0; WINDOWS.len()])
         {
             for gram in &features.grams[template] {
-                of_words[*gram as usize * WINDOWS.len()..]
-                    .iter_mut()
-                    .zip(gradients)
-                    .for_each(|(sum, gradient)| *sum += gradient * scale(template));
+                for (sum, gradient) in of_words[*gram as usize * WINDOWS.len()..].iter_mut().zip(gradients) {
+                    *sum += gradient * scale(template);
+                }
             }
         }
-        of_words
-            .into_iter()
-            .enumerate()
-            .filter(|(_, gradient)| *gradient != 0.0)
-            .for_each(|(at, gradient)| self.words.step(at, gradient));
+        for (at, gradient) in of_words.into_iter().enumerate().filter(|(_, gradient)| *gradient != 0.0) {
+            self.words.step(at, gradient);
+        }
     }
 }
 

@@ -74,7 +74,9 @@ impl Session {
                 |profile| agents += &entry(&name, &profile.description),
             );
         }
-        faults.into_iter().filter(|_| !self.role.is_sub_agent).for_each(|fault| desk.notify(Level::Warning, fault));
+        for fault in faults.into_iter().filter(|_| !self.role.is_sub_agent) {
+            desk.notify(Level::Warning, fault);
+        }
         let skills: String = self.talk.skills.iter().map(|skill| entry(&skill.name, &skill.description)).collect();
         let lists: String = [("agents", agents), ("skills", skills)]
             .iter()
@@ -88,7 +90,9 @@ impl Session {
             overview::describe(&desk.workspace, &checks) + &lists + &self.talk.instructions.at_start(&desk.workspace)
         });
         self.remember(Item::Standing(briefing));
-        self.recall().into_iter().for_each(|index| self.remember(Item::Standing(index)));
+        if let Some(index) = self.recall() {
+            self.remember(Item::Standing(index));
+        }
     }
 
     /// The user's message, and the files that it names with `@`.
@@ -96,7 +100,9 @@ impl Session {
         self.desk.show(Event::UserMessage(text.to_owned()));
         self.remember(Item::User(text.to_owned()));
         self.turn.messages += 1;
-        [&mut self.turn.task, &mut self.turn.users_words].into_iter().for_each(|words| *words += &format!("{text}\n"));
+        for words in [&mut self.turn.task, &mut self.turn.users_words] {
+            *words += &format!("{text}\n");
+        }
         let desk = self.desk.clone();
         let mentions =
             pattern!(r#"(?:^|[\s(])@(?:"([^"]+)"|(\S+))"#).captures_iter(text).map(|groups| groups.extract::<1>().1[0]);
@@ -121,7 +127,9 @@ impl Session {
             match self.denial_of_read(path).map_or_else(|| read.run(&reader), Err) {
                 Ok(observation) => {
                     self.remember(Item::Note(format!("<file path=\"{path}\">\n{}</file>", observation.text)));
-                    observation.images.into_iter().for_each(|image| self.remember(image));
+                    for image in observation.images {
+                        self.remember(image);
+                    }
                     self.absorb(observation.sights);
                     self.enter(&desk.workspace.resolve(path));
                 }

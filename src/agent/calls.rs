@@ -98,8 +98,12 @@ impl Session {
         answered.extend(self.run_reads(reads).await);
         // Nothing may come between a reply's results.
         for Outcome { observation, entered, .. } in answered {
-            observation.images.into_iter().for_each(|image| self.remember(image));
-            entered.iter().for_each(|path| self.enter(path));
+            for image in observation.images {
+                self.remember(image);
+            }
+            for path in entered.iter() {
+                self.enter(path);
+            }
         }
     }
 

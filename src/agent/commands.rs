@@ -133,16 +133,16 @@ fn output_kind(invocation: &Invocation, run: &Run) -> Kind {
     let installs = || {
         pattern!(r"^\S*(npm|pnpm|yarn|bun|pip3?|uv|poetry|cargo|go|apt-get|make|cmake|python3? -m pip) +(install|ci|add|sync|fetch|get|mod|--build|all)\b|^make$").is_match(&invocation.command)
     };
-    match () {
-        () if invocation.only_reads() => Kind::Read,
-        () if run.passed()
-            && run.findings.faults.is_empty()
-            && !invocation.script.masks_status
-            && (invocation.stage().is_some() || run.findings.tally.is_some() || installs()) =>
-        {
-            Kind::Routine
-        }
-        () => Kind::Other,
+    if invocation.only_reads() {
+        Kind::Read
+    } else if run.passed()
+        && run.findings.faults.is_empty()
+        && !invocation.script.masks_status
+        && (invocation.stage().is_some() || run.findings.tally.is_some() || installs())
+    {
+        Kind::Routine
+    } else {
+        Kind::Other
     }
 }
 

@@ -81,9 +81,13 @@ impl Session {
     }
 
     pub fn replace_history(&mut self, items: Vec<Item>) {
-        (!self.role.is_sub_agent).then(|| self.desk.record(Entry::Replaced(items.clone())));
+        if !self.role.is_sub_agent {
+            self.desk.record(Entry::Replaced(items.clone()));
+        }
         self.talk.history.replace(items);
-        self.talk.marks.iter_mut().for_each(|mark| mark.items = None);
+        for mark in &mut self.talk.marks {
+            mark.items = None;
+        }
         self.talk.told_mode = self.talk.told_mode.filter(|mode| *mode != self.desk.mode());
     }
 

@@ -80,8 +80,12 @@ impl Session {
         }
         if !self.role.is_sub_agent {
             let news = std::mem::take(&mut *self.desk.news.lock());
-            news.iter().for_each(|news| self.tell(news));
-            self.desk.take_steering().iter().for_each(|text| self.hear(text));
+            for news in news.iter() {
+                self.tell(news);
+            }
+            for text in self.desk.take_steering().iter() {
+                self.hear(text);
+            }
         }
     }
 

@@ -61,7 +61,9 @@ impl Desk {
             None => Source::Hub(home.state.join("models")),
         };
         let report = move |news: String| {
-            reporter.upgrade().into_iter().for_each(|outbox| _ = outbox.send(Event::Notice(Level::Info, news.clone())))
+            if let Some(outbox) = reporter.upgrade() {
+                outbox.send(Event::Notice(Level::Info, news)).ok();
+            }
         };
         Self {
             index: Index::new(Embedder::new(source, home.workspace(&settings.root), report)),
@@ -94,7 +96,9 @@ impl Desk {
 
     pub fn greet(self: &Arc<Self>) {
         self.publish_state();
-        self.settings().notices.iter().for_each(|notice| self.notify(Level::Warning, notice));
+        for notice in self.settings().notices.iter() {
+            self.notify(Level::Warning, notice);
+        }
         self.refresh_state();
         self.start_servers();
         let commands = self.is_attended().then(|| library::slash_commands(&self.workspace)).into_iter().flatten();
@@ -108,7 +112,9 @@ impl Desk {
     pub fn start_servers(self: &Arc<Self>) {
         let (settings, desk) = (self.settings(), Arc::downgrade(self));
         self.mcp.start(&settings.mcp, &settings.root, &self.redactor, move |fault| {
-            desk.upgrade().into_iter().for_each(|desk| desk.notify(Level::Warning, &fault))
+            if let Some(desk) = desk.upgrade() {
+                desk.notify(Level::Warning, &fault);
+            }
         });
     }
 
@@ -151,12 +157,16 @@ impl Desk {
     }
 
     pub fn send(&self, event: Event) {
-        self.outbox.lock().iter().for_each(|outbox| _ = outbox.send(event.clone()));
+        if let Some(outbox) = &*self.outbox.lock() {
+            outbox.send(event).ok();
+        }
     }
 
     /// What a resumed session once showed. Only a screen has use for it.
     pub fn replay(&self, event: Event) {
-        self.is_attended().then(|| self.send(event));
+        if self.is_attended() {
+            self.send(event);
+        }
     }
 
     pub fn notify(&self, level: Level, text: impl Into<String>) {

@@ -99,7 +99,9 @@ impl Session {
             "*** Begin Patch\n{}*** End Patch",
             self.diffs(&proposal.files).iter().map(FileDiff::to_patch).collect::<String>()
         );
-        (!self.role.is_sub_agent).then(|| self.desk.note(Fact::Proposed(patch.clone())));
+        if !self.role.is_sub_agent {
+            self.desk.note(Fact::Proposed(patch.clone()));
+        }
         self.turn.proposals.push(patch);
         Outcome::done("Recorded as a proposal. This agent cannot apply it, so the files are unchanged.", "")
     }
@@ -134,9 +136,11 @@ impl Session {
             .map_err(|error| Setback::Failed(format!("{error:#}")))?;
 
         self.talk.seen.record_edits(&proposal);
-        proposal.files.iter().for_each(|file| {
-            file.after.bytes().into_iter().for_each(|bytes| self.note_known(file.final_path(), bytes))
-        });
+        for file in &proposal.files {
+            if let Some(bytes) = file.after.bytes() {
+                self.note_known(file.final_path(), bytes);
+            }
+        }
         let diffs = self.diffs(&proposal.files);
         self.turn.stall.edited(diffs.iter().map(|diff| diff.path.clone()));
         let warnings = diffs

@@ -97,7 +97,11 @@ impl Actor {
         let desk = self.desk.clone();
         match command {
             Command::Send(text) if self.busy.is_some() => desk.steer(text),
-            Command::Interrupt => self.busy.iter().for_each(|(_, cancel)| cancel.cancel()),
+            Command::Interrupt => {
+                if let Some((_, cancel)) = &self.busy {
+                    cancel.cancel();
+                }
+            }
             Command::Answer(id, answer) => desk.answer(id, answer),
             Command::SetMode(mode) if mode != Mode::Bypass => {
                 let leaves_plan = desk.set_mode(mode) == Mode::Plan && mode != Mode::Plan;
@@ -153,10 +157,11 @@ impl Actor {
     /// Messages that came too late to steer start the next turn.
     fn carry_on(&mut self, was_interrupted: bool) {
         let waiting = self.desk.take_steering().join("\n\n");
-        match () {
-            () if waiting.is_empty() => {}
-            () if was_interrupted => self.desk.show(Event::Unsent(waiting)),
-            () => self.lend(Command::Send(waiting)),
+        if waiting.is_empty() {
+        } else if was_interrupted {
+            self.desk.show(Event::Unsent(waiting))
+        } else {
+            self.lend(Command::Send(waiting))
         }
     }
 }

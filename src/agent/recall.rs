@@ -150,8 +150,9 @@ impl Session {
             );
             memory.summarise(&self.desk.redactor.mask(&summary))
         };
-        (self.turn.steps > 0)
-            .then(|| learn().unwrap_or_else(|error| tracing::warn!(%error, "cannot update the memory")));
+        if self.turn.steps > 0 {
+            learn().unwrap_or_else(|error| tracing::warn!(%error, "cannot update the memory"));
+        }
     }
 
     /// The work of asking for lessons, once in a conversation. It borrows nothing, so it can go on behind the next turn.
@@ -172,15 +173,15 @@ impl Session {
             let lessons = answer.lines().filter_map(|line| line.trim().strip_prefix("- ")).take(3);
             let proposed =
                 lessons.filter(|lesson| memory.add(lesson, Author::Reflection, &desk.redactor).is_ok()).count();
-            (proposed > 0).then(|| {
+            if proposed > 0 {
                 desk.notify(
                     Level::Info,
                     format!(
                         "Proposed {} for the memory; `coder-tui mem audit` accepts or drops them.",
                         text::count(proposed, "lesson")
                     ),
-                )
-            });
+                );
+            }
         })
     }
 }

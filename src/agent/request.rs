@@ -84,7 +84,9 @@ impl Session {
                 reply => break reply?,
             }
         };
-        reply.items.iter().for_each(|item| self.remember(item.clone()));
+        for item in &reply.items {
+            self.remember(item.clone());
+        }
         if reply.usage.input_tokens > 0 {
             self.talk.history.measured(reply.usage.input_tokens + reply.usage.output_tokens);
         }
@@ -177,6 +179,8 @@ impl Session {
 
     /// For what belongs to the main conversation, and so is not shown of a sub-agent.
     pub fn show_own(&self, event: Event) {
-        (!self.role.is_sub_agent).then(|| self.desk.show(event));
+        if !self.role.is_sub_agent {
+            self.desk.show(event);
+        }
     }
 }

@@ -73,7 +73,9 @@ impl Session {
                 Entry::Truncated(items) => self.talk.history.truncate(items),
                 Entry::Replaced(items) => {
                     self.talk.history.replace(items);
-                    self.talk.marks.iter_mut().for_each(|mark| mark.items = None);
+                    for mark in &mut self.talk.marks {
+                        mark.items = None;
+                    }
                 }
                 Entry::Turn { text, checkpoint } => {
                     let ledger_turn =
@@ -87,13 +89,15 @@ impl Session {
                     match &event {
                         Event::Plan(plan) => self.talk.plan = plan.clone(),
                         Event::Rewound(turn) => {
-                            (_, self.talk.plan) = (self.talk.marks.truncate(*turn), Plan::default())
+                            self.talk.marks.truncate(*turn);
+                            self.talk.plan = Plan::default();
                         }
                         Event::TurnStarted | Event::TurnFinished(_) => {
                             was_cut_off = matches!(event, Event::TurnStarted)
                         }
                         Event::CallStarted { id, .. } => {
-                            _ = (open_calls.insert(*id), desk.last_call.fetch_max(*id, Ordering::Relaxed))
+                            open_calls.insert(*id);
+                            desk.last_call.fetch_max(*id, Ordering::Relaxed);
                         }
                         Event::CallFinished { id, .. } => _ = open_calls.remove(id),
                         _ => {}
@@ -103,21 +107,24 @@ impl Session {
                 _ => {}
             }
         }
-        open_calls.into_iter().for_each(|id| {
-            desk.replay(Event::CallFinished { id, ok: false, summary: "cut off".to_owned(), millis: 0 })
-        });
+        for id in open_calls {
+            desk.replay(Event::CallFinished { id, ok: false, summary: "cut off".to_owned(), millis: 0 });
+        }
         desk.replay(Event::Resumed);
-        self.talk.history.mended().into_iter().for_each(|items| self.replace_history(items));
+        if let Some(items) = self.talk.history.mended() {
+            self.replace_history(items);
+        }
         self.recall_files(known);
         let warnings = [
             (was_cut_off, "The last turn was cut off; say “go on” to continue it.".to_owned()),
             (damaged > 0, format!("Skipped {} in the journal.", crate::text::count(damaged, "damaged record"))),
         ];
-        warnings
-            .into_iter()
-            .filter(|(holds, _)| *holds)
-            .for_each(|(_, warning)| desk.send(Event::Notice(Level::Warning, warning)));
-        switch.into_iter().for_each(|switch| desk.notify(Level::Warning, switch));
+        for (_, warning) in warnings.into_iter().filter(|(holds, _)| *holds) {
+            desk.send(Event::Notice(Level::Warning, warning));
+        }
+        if let Some(switch) = switch {
+            desk.notify(Level::Warning, switch);
+        }
         self.talk.instructions.at_start(&desk.workspace);
         // Whatever it was last told, it is told the mode again if that matters.
         self.talk.told_mode = self.talk.history.items().iter().rev().find_map(super::converse::mode_told_in);

@@ -109,7 +109,9 @@ impl Session {
             (home.workspace(&settings.root), Journal::new(home, &settings.root, &settings.endpoint.model));
         let desk = Arc::new(Desk::new(settings, journal, outbox));
         let (ledger, notice) = Ledger::open(&desk.workspace, &state)?;
-        notice.into_iter().for_each(|notice| desk.notify(Level::Warning, notice));
+        if let Some(notice) = notice {
+            desk.notify(Level::Warning, notice);
+        }
         Ok(Self {
             desk,
             cancel: CancellationToken::new(),
@@ -183,8 +185,9 @@ impl Session {
     }
 
     pub fn note_known(&self, path: &Path, bytes: &[u8]) {
-        (!self.role.is_sub_agent)
-            .then(|| self.desk.record(Entry::Knows { path: self.desk.workspace.show(path), hash: Hash::of(bytes) }));
+        if !self.role.is_sub_agent {
+            self.desk.record(Entry::Knows { path: self.desk.workspace.show(path), hash: Hash::of(bytes) });
+        }
     }
 
     /// The checks that decide completion: the profile's, and the user's.

@@ -41,10 +41,14 @@ impl Session {
         let rounds = if self.role.bounds.ceiling > Ceiling::Propose { settings.max_iterations } else { 0 };
         let mut verifier = Verifier { session: self, halt, outcomes: Vec::new(), cheat: None };
         if may_repair && verifier.halt.is_none() {
-            repair::run(&mut verifier, rounds).await.into_iter().for_each(|attempt| desk.note(Fact::Repair(attempt)));
+            for attempt in repair::run(&mut verifier, rounds).await {
+                desk.note(Fact::Repair(attempt));
+            }
         }
         let (verdict, explanation, checks) = verifier.conclude().await;
-        is_main.then(|| desk.note(Fact::Validated { verdict, explanation: explanation.clone(), checks }));
+        if is_main {
+            desk.note(Fact::Validated { verdict, explanation: explanation.clone(), checks });
+        }
         (verifier.halt, Some((verdict, explanation)))
     }
 
@@ -111,30 +115,29 @@ impl Verifier<'_> {
             outcome.check.is_users && outcome.standing == Standing::Stopped && !self.session.cancel.is_cancelled()
         }) {
             let is_own_choice = desk.is_attended() && outcome.run.is_none();
-            (!is_own_choice).then(|| {
+            if !is_own_choice {
                 desk.note(Fact::Blocker(format!(
                     "The check `{}` cannot run: {}.",
                     outcome.check.command, outcome.summary
-                )))
-            });
+                )));
+            }
         }
         let changes = self.session.turn_changes().await;
         for found in validate::weakenings(&changes) {
             desk.note(Fact::Risk(format!("In {}, {}.", desk.workspace.show(&found.path), found.what)));
         }
-        self.syntax_errors(&changes)
-            .into_iter()
-            .filter(|_| verdict != Verdict::Passed)
-            .for_each(|error| desk.note(Fact::Risk(error)));
+        for error in self.syntax_errors(&changes).into_iter().filter(|_| verdict != Verdict::Passed) {
+            desk.note(Fact::Risk(error));
+        }
         for edit in changes.iter().filter(|edit| validate::redefines_checks(edit)) {
             desk.note(Fact::Risk(format!(
                 "{} now names other checks or recipes than before the turn.",
                 desk.workspace.show(&edit.path)
             )));
         }
-        policy::largeness(&changes)
-            .into_iter()
-            .for_each(|size| desk.note(Fact::Risk(format!("A large change: in all, {size}."))));
+        if let Some(size) = policy::largeness(&changes) {
+            desk.note(Fact::Risk(format!("A large change: in all, {size}.")));
+        }
         desk.note(Fact::FilesChanged(changes.iter().map(|change| desk.workspace.show(&change.path)).collect()));
         (
             verdict,

@@ -58,7 +58,9 @@ pub fn run(launch: &Launch, command: SessionCommand) -> Result<u8> {
                     String::new()
                 }
             };
-            sessions.is_empty().then(|| eprintln!("No sessions here; --all lists those of every folder."));
+            if sessions.is_empty() {
+                eprintln!("No sessions here; --all lists those of every folder.");
+            }
             text::printable(
                 &sessions
                     .iter()
@@ -85,7 +87,9 @@ pub fn run(launch: &Launch, command: SessionCommand) -> Result<u8> {
 
 fn entries(home: &Home, id: &str) -> Result<Vec<Entry>> {
     let (entries, damaged) = Summary::find(home, id)?.entries()?;
-    (damaged > 0).then(|| eprintln!("Skipped {} in the journal.", text::count(damaged, "damaged record")));
+    if damaged > 0 {
+        eprintln!("Skipped {} in the journal.", text::count(damaged, "damaged record"));
+    }
     Ok(entries)
 }
 
@@ -97,9 +101,18 @@ fn transcript(home: &Home, id: &str, in_full: bool) -> Result<String> {
         .filter_map(|entry| if let Entry::Shown(event) = entry { Some(event) } else { None })
     {
         markdown += &match event {
-            Event::TextDelta(piece) => (streamed += &piece, String::new()).1,
-            Event::Message(text) => (streamed.clear(), format!("\n{text}\n\n")).1,
-            Event::Retrying { .. } => (streamed.clear(), String::new()).1,
+            Event::TextDelta(piece) => {
+                streamed += &piece;
+                continue;
+            }
+            Event::Message(text) => {
+                streamed.clear();
+                format!("\n{text}\n\n")
+            }
+            Event::Retrying { .. } => {
+                streamed.clear();
+                continue;
+            }
             Event::UserMessage(text) => format!("{}\n## User\n\n{text}\n\n## Agent\n\n", std::mem::take(&mut streamed)),
             Event::CallStarted { title, .. } => format!("- {}\n", text::fit(&title, 300)),
             Event::CallFinished { ok, summary, .. } => format!("  {} {summary}\n", if ok { '✓' } else { '✗' }),

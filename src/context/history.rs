@@ -17,13 +17,13 @@ pub struct History {
 /// By GPT-5's own tokenizer, which takes a moment to load.
 pub fn count_tokens(text: &str) -> u64 {
     // Its time is quadratic in the length of a word.
-    let mut rest = text;
-    let pieces = std::iter::from_fn(|| {
-        (!rest.is_empty())
-            .then(|| rest.split_at(rest.floor_char_boundary(2000)))
-            .map(|(piece, after)| (rest = after, piece).1)
-    });
-    pieces.map(|piece| tiktoken_rs::o200k_base_singleton().encode_ordinary(piece).len() as u64).sum()
+    let (mut rest, mut tokens) = (text, 0);
+    while !rest.is_empty() {
+        let (piece, after) = rest.split_at(rest.floor_char_boundary(2000));
+        tokens += tiktoken_rs::o200k_base_singleton().encode_ordinary(piece).len() as u64;
+        rest = after;
+    }
+    tokens
 }
 
 pub fn item_tokens(item: &Item) -> u64 {

@@ -203,7 +203,9 @@ impl Ledger {
 
     fn accept(&mut self, changes: &[Change]) {
         self.generation += 1;
-        self.tracker.iter_mut().for_each(|tracker| tracker.accept(changes));
+        if let Some(tracker) = &mut self.tracker {
+            tracker.accept(changes);
+        }
     }
 
     /// From before the first change to after the last, leaving out what others changed between.
@@ -324,7 +326,11 @@ impl Ledger {
             }
         }
         // The cache must never name a copy that is gone.
-        let save_cache = || self.tracker.iter().for_each(|tracker| tracker.save(&self.scan_cache()));
+        let save_cache = || {
+            if let Some(tracker) = &self.tracker {
+                tracker.save(&self.scan_cache());
+            }
+        };
         self.blobs.keep_only(&wanted, save_cache)
     }
 }

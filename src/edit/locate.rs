@@ -193,7 +193,9 @@ impl<'a> Lines<'a> {
                 _ => {}
             }
         }
-        replacements.iter_mut().for_each(|replacement| reindent(&mut replacement.lines, &depths));
+        for replacement in replacements.iter_mut() {
+            reindent(&mut replacement.lines, &depths);
+        }
         let next = replacements.last().map_or(at, |last| last.range.end);
         Located { replacements, next, loosely: comparison >= IGNORES_INDENTATION, reaches_end: at == self.texts.len() }
     }

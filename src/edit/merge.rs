@@ -17,12 +17,14 @@ pub fn merge(base: &Content, ours: &Content, theirs: &Content) -> Option<Content
             Content::File { bytes: ours, mode: our_mode },
             Content::File { bytes: theirs, mode },
         ) => {
-            let bytes = match () {
-                () if ours == base || ours == theirs => theirs.clone(),
-                () if theirs == base => ours.clone(),
-                () => merge_lines(&Document::parse(base)?, &Document::parse(ours)?, &Document::parse(theirs)?)?
+            let bytes = if ours == base || ours == theirs {
+                theirs.clone()
+            } else if theirs == base {
+                ours.clone()
+            } else {
+                merge_lines(&Document::parse(base)?, &Document::parse(ours)?, &Document::parse(theirs)?)?
                     .to_bytes()
-                    .into(),
+                    .into()
             };
             Some(Content::File { bytes, mode: if our_mode == base_mode { *mode } else { *our_mode } })
         }

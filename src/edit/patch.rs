@@ -108,9 +108,9 @@ impl Patch {
     /// The same patch, written for the folder `from` of the workspace.
     pub fn starting_from(mut self, from: &str) -> Self {
         let paths = self.files.iter_mut().flat_map(|file| std::iter::once(&mut file.path).chain(&mut file.move_to));
-        paths
-            .filter(|path| from != "." && !path.starts_with(['/', '~']))
-            .for_each(|path| *path = format!("{from}/{path}"));
+        for path in paths.filter(|path| from != "." && !path.starts_with(['/', '~'])) {
+            *path = format!("{from}/{path}");
+        }
         self
     }
 
@@ -127,7 +127,9 @@ impl Patch {
                 return Ok(());
             }
             ("End of File", Some(file)) => {
-                file.hunks.last_mut().into_iter().for_each(|hunk| hunk.at_end = true);
+                if let Some(hunk) = file.hunks.last_mut() {
+                    hunk.at_end = true;
+                }
                 return Ok(());
             }
             _ => return Err("must follow an `*** Update File:` line"),

@@ -208,7 +208,9 @@ mod tests {
                 serde_json::to_vec(&Intent { format: 1, changes: writes.iter().map(stored).collect() }).unwrap(),
             )
             .unwrap();
-            writes[..written].iter().for_each(|write| put(&write.path, &write.after).unwrap());
+            for write in writes[..written].iter() {
+                put(&write.path, &write.after).unwrap();
+            }
             fs::write(staging_path(&path("c")), "ne").unwrap();
 
             assert_eq!(recover(&blobs, folder.path()).unwrap().len(), 3);

@@ -88,7 +88,9 @@ impl Embedder {
             .chain([query.clone()])
             .filter(|(key, _)| !state.vectors.has(key))
             .collect();
-        self.start.lock().take().into_iter().for_each(|start| start());
+        if let Some(start) = self.start.lock().take() {
+            start();
+        }
         self.shared.changed.notify_all();
         self.shared.changed.wait_while_until(
             &mut state,
@@ -124,7 +126,9 @@ impl Shared {
             let embedded = parking_lot::MutexGuard::unlocked(&mut state, || {
                 encoder.encode(&texts.iter().map(AsRef::as_ref).collect::<Vec<_>>())
             })?;
-            keys.into_iter().zip(embedded).for_each(|(key, vector)| state.vectors.add(key, &vector));
+            for (key, vector) in keys.into_iter().zip(embedded) {
+                state.vectors.add(key, &vector);
+            }
         }
         Ok(())
     }

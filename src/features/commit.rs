@@ -16,7 +16,9 @@ pub struct Git<'a> {
 impl Git<'_> {
     fn run(&self, index: Option<&Path>, args: &[&str], input: &[u8]) -> Result<Vec<u8>> {
         let mut git = Command::new("git");
-        crate::exec::OWN_KEYS.iter().for_each(|key| _ = git.env_remove(key));
+        for key in crate::exec::OWN_KEYS {
+            git.env_remove(key);
+        }
         git.envs(index.map(|index| ("GIT_INDEX_FILE", index))).args(args).current_dir(self.root);
         let mut child = git
             .stdin(Stdio::piped())

@@ -2,6 +2,7 @@
 
 mod commit;
 mod list;
+mod parse;
 mod plan;
 mod progress;
 pub mod report;

@@ -37,7 +37,9 @@ pub struct Rig<'a> {
 impl<'a> Rig<'a> {
     pub fn new(settings: &'a Settings) -> Self {
         let redactor = Redactor::shared();
-        settings.endpoint.key.iter().for_each(|key| redactor.learn(key));
+        for key in &settings.api_keys {
+            redactor.learn(key);
+        }
         Self { settings, workspace: Workspace::of(settings), runner: Runner::new(settings, &redactor) }
     }
 

@@ -30,7 +30,7 @@ pub async fn run(connection: Connection, opening: Command, format: Format) -> Re
             event = events.recv() => {
                 let event = event.context("the agent ended without a report")?;
                 show_progress(&event);
-                Line::of(&event).filter(|_| format == Format::Events).into_iter().for_each(|line| print_json(&line));
+                if format == Format::Events && let Some(line) = Line::of(&event) { print_json(&line); }
                 if let Event::TurnFinished(report) = event { break report } else { continue }
             }
             _ = interrupt.recv() => 130,
@@ -71,7 +71,9 @@ fn print_report(report: &Report, format: Format) {
 }
 
 pub fn show_progress(event: &Event) {
-    progress(event).into_iter().for_each(|line| _ = writeln!(std::io::stderr(), "{}", text::printable(&line)));
+    if let Some(line) = progress(event) {
+        writeln!(std::io::stderr(), "{}", text::printable(&line)).ok();
+    }
 }
 
 fn progress(event: &Event) -> Option<String> {

@@ -84,10 +84,9 @@ pub async fn read(
         usage.extend(counts.filter(|(_, count)| count.is_u64()).map(|(name, count)| (name.clone(), count.clone())));
         match (string(&event["type"]).as_str(), blocks.get_mut(&index)) {
             ("content_block_start", _) if event["content_block"].is_object() => {
-                event["content_block"]["name"]
-                    .as_str()
-                    .into_iter()
-                    .for_each(|name| progress(Progress::Drafting(name.to_owned())));
+                if let Some(name) = event["content_block"]["name"].as_str() {
+                    progress(Progress::Drafting(name.to_owned()));
+                }
                 blocks.insert(index, (event["content_block"].take(), String::new()));
                 open += 1;
             }

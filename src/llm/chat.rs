@@ -126,18 +126,18 @@ pub async fn read(
         let piece = |fields: [&str; 2]| {
             fields.iter().map(|field| string(&choice["delta"][field])).find(|piece| !piece.is_empty())
         };
-        piece(["reasoning_content", "reasoning"]).map(Progress::Reasoning).into_iter().for_each(&mut *progress);
+        if let Some(thought) = piece(["reasoning_content", "reasoning"]) {
+            progress(Progress::Reasoning(thought));
+        }
         piece(["content", "refusal"])
             .inspect(|piece| reply.text += piece)
             .map(Progress::Text)
             .into_iter()
             .for_each(&mut *progress);
         reasoning_to_replay += &string(&choice["delta"]["reasoning_content"]);
-        choice["delta"]["tool_calls"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .for_each(|fragment| merge(&mut drafts, fragment, progress));
+        for fragment in choice["delta"]["tool_calls"].as_array().into_iter().flatten() {
+            merge(&mut drafts, fragment, progress);
+        }
         finish = choice["finish_reason"].as_str().filter(|reason| !reason.is_empty()).map(str::to_owned).or(finish);
         if event["usage"].is_object() {
             reply.usage = Usage {
@@ -154,13 +154,14 @@ pub async fn read(
         Some(reason) => (reason == "content_filter").then(|| reason.to_owned()),
     };
     drafts.retain(|draft| !draft.call.name.is_empty() && reply.incomplete.is_none());
-    drafts
-        .iter_mut()
-        .filter(|draft| draft.call.id.is_empty())
-        .for_each(|draft| draft.call.id = std::iter::repeat_with(fastrand::alphanumeric).take(9).collect());
+    for draft in drafts.iter_mut().filter(|draft| draft.call.id.is_empty()) {
+        draft.call.id = std::iter::repeat_with(fastrand::alphanumeric).take(9).collect();
+    }
     let replayed = |draft: &Draft| {
         let mut call = tool_call(&draft.call);
-        (!draft.extra.is_null()).then(|| call["extra_content"] = draft.extra.clone());
+        if !draft.extra.is_null() {
+            call["extra_content"] = draft.extra.clone();
+        }
         call
     };
     let mut message = assistant(reply.text.clone(), drafts.iter().map(replayed).collect());

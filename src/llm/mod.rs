@@ -110,11 +110,12 @@ impl Client {
 
     /// Dropping the future cancels the request, or the wait before a retry.
     pub async fn complete(&self, request: &Request<'_>, mut progress: impl FnMut(Progress)) -> Result<Reply, Failure> {
-        let body = [responses::body, chat::body, anthropic::body][self.endpoint.api as usize](
-            request,
-            &self.endpoint.model,
-            request.effort.unwrap_or(self.endpoint.effort),
-        );
+        let body_of = match self.endpoint.api {
+            Api::Responses => responses::body,
+            Api::Chat => chat::body,
+            Api::Anthropic => anthropic::body,
+        };
+        let body = body_of(request, &self.endpoint.model, request.effort.unwrap_or(self.endpoint.effort));
         for attempt in 1.. {
             let (reason, asked) = match self.attempt(body.clone(), &mut progress).await {
                 Err(Failure::Transient { reason, wait }) => (reason, wait),
@@ -144,8 +145,12 @@ impl Client {
     async fn attempt(&self, body: String, progress: &mut impl FnMut(Progress)) -> Result<Reply, Failure> {
         let http = self.http.get_or_try_init(|| async { self.build_http() }).await.map_err(error::from_transport)?;
         let Endpoint { api, base_url, model, key, key_variable, .. } = &self.endpoint;
-        let (path, subject) =
-            (["responses", "chat/completions", "messages"][*api as usize], Subject { model, key_variable });
+        let path = match api {
+            Api::Responses => "responses",
+            Api::Chat => "chat/completions",
+            Api::Anthropic => "messages",
+        };
+        let subject = Subject { model, key_variable };
         let post = http
             .post(format!("{base_url}/{path}"))
             .body(body)

@@ -108,7 +108,9 @@ pub async fn read(
                     .into_iter()
                     .find_map(|field| event["item"]["action"][field].as_str())
                     .filter(|_| event["item"]["type"] == "web_search_call");
-                searched.into_iter().for_each(|what| progress(Progress::Searched(what.to_owned())));
+                if let Some(what) = searched {
+                    progress(Progress::Searched(what.to_owned()));
+                }
                 done.insert((event["output_index"].as_u64().unwrap_or(0), done.len()), event["item"].take());
             }
             "output_text.delta" | "refusal.delta" => progress(Progress::Text(string(&event["delta"]))),

@@ -41,12 +41,12 @@ pub fn relaxed(tool: &super::ToolSpec) -> Value {
             Some(own_type) => property["type"] = own_type,
             None => required.push(name.clone()),
         }
-        property
-            .get_mut("enum")
-            .and_then(Value::as_array_mut)
-            .into_iter()
-            .for_each(|values| values.retain(|value| !value.is_null()));
+        if let Some(values) = property.get_mut("enum").and_then(Value::as_array_mut) {
+            values.retain(|value| !value.is_null());
+        }
     }
-    tool.is_strict.then(|| schema["required"] = required.into());
+    if tool.is_strict {
+        schema["required"] = required.into();
+    }
     schema
 }

@@ -134,13 +134,15 @@ fn expand(value: &str) -> String {
 }
 
 async fn connect(name: &str, server: &McpServer, root: &Path, redactor: &Redactor) -> Result<Vec<Tool>> {
-    server.env.iter().chain(&server.headers).for_each(|(name, value)| {
-        redactor.learn_assignments(&format!("{name}={}", expand(value).trim_start_matches("Bearer ")))
-    });
+    for (name, value) in server.env.iter().chain(&server.headers) {
+        redactor.learn_assignments(&format!("{name}={}", expand(value).trim_start_matches("Bearer ")));
+    }
     let service = Arc::new(match (&server.command, &server.url) {
         (Some(program), None) => {
             let mut command = tokio::process::Command::new(expand(program));
-            crate::exec::OWN_KEYS.iter().for_each(|key| _ = command.env_remove(key));
+            for key in crate::exec::OWN_KEYS {
+                command.env_remove(key);
+            }
             command
                 .args(server.args.iter().map(|arg| expand(arg)))
                 .envs(server.env.iter().map(|(name, value)| (name, expand(value))))

@@ -42,7 +42,9 @@ pub fn pages(memory: &Memory) -> Vec<String> {
             used = FRAME_TOKENS + tokens(&line(entry));
             pages.push(Vec::new());
         }
-        pages.last_mut().into_iter().for_each(|page| page.push(*entry));
+        if let Some(page) = pages.last_mut() {
+            page.push(*entry);
+        }
     }
     let text = |(number, page): (usize, &Vec<&Entry>)| {
         let section = |heading: &str, is_users: bool| {
@@ -67,7 +69,9 @@ pub fn pages(memory: &Memory) -> Vec<String> {
 /// For people to read; the log is what counts.
 pub fn write(memory: &Memory) -> std::io::Result<()> {
     let pages = pages(memory);
-    (pages.len()..).take_while(|page| std::fs::remove_file(memory.folder.join(file_name(*page))).is_ok()).count();
+    for outdated in (pages.len()..).map(|page| memory.folder.join(file_name(page))).take_while(|file| file.exists()) {
+        std::fs::remove_file(outdated)?;
+    }
     pages
         .iter()
         .enumerate()

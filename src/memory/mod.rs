@@ -39,7 +39,9 @@ impl Memory {
             damaged: 0,
         };
         let (records, damaged) = log::read(&memory.folder)?;
-        records.into_iter().for_each(|record| memory.absorb(record));
+        for record in records {
+            memory.absorb(record);
+        }
         Ok(Self { damaged, ..memory })
     }
 

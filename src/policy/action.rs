@@ -130,7 +130,9 @@ impl Examiner<'_> {
                             .iter()
                             .any(|folder| self.is_existing_secret(&follow_links(&folder.join(&word.text))))
                 };
-                part.words.iter().skip(1).filter(names_secret).for_each(|word| uses(Touch::Read, word));
+                for word in part.words.iter().skip(1).filter(names_secret) {
+                    uses(Touch::Read, word);
+                }
             }
             // Without operands, a reader works on its folder.
             if effects.read_only && !part.is_wrapper && part.program() != "cd" {
@@ -141,12 +143,12 @@ impl Examiner<'_> {
                         .filter(|file| file.concern.is_some()),
                 );
             }
-            let class = match () {
-                () if effects.read_only && part.variable.is_none() => Class::ReadOnly,
-                () if is_check(part) && part.folders.iter().all(|folder| self.workspace.contains(folder)) => {
-                    Class::Check
-                }
-                () => Class::Other,
+            let class = if effects.read_only && part.variable.is_none() {
+                Class::ReadOnly
+            } else if is_check(part) && part.folders.iter().all(|folder| self.workspace.contains(folder)) {
+                Class::Check
+            } else {
+                Class::Other
             };
             let hazard = self.hazard(script, part, &action.files[first_file..]);
             action.programs.push(Program {

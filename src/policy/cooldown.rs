@@ -30,7 +30,9 @@ mod tests {
     #[test]
     fn three_denials_running_rest_that_tool_for_thirty_seconds() {
         let (mut cooldown, now) = (Cooldown::default(), Instant::now());
-        [true, true, false, true, true].into_iter().for_each(|denied| cooldown.record("shell", denied, now));
+        for denied in [true, true, false, true, true] {
+            cooldown.record("shell", denied, now);
+        }
         assert_eq!(cooldown.remaining("shell", now), None);
         cooldown.record("shell", true, now);
         assert_eq!(cooldown.remaining("shell", now), Some(REST));

@@ -112,7 +112,9 @@ impl Collector<'_> {
 
     fn members(&mut self, parent: Node, owner: &str) {
         if owner.len() < 200 {
-            children(parent).into_iter().for_each(|node| self.member(node, owner, false));
+            for node in children(parent) {
+                self.member(node, owner, false);
+            }
         }
     }
 
@@ -134,17 +136,23 @@ impl Collector<'_> {
         match node.kind() {
             "impl_item" if node.child_by_field_name("trait").is_none() => {
                 let owner = self.field(node, "type").split('<').next().unwrap_or_default().to_owned();
-                node.child_by_field_name("body").into_iter().for_each(|body| self.members(body, &format!("{owner}.")));
+                if let Some(body) = node.child_by_field_name("body") {
+                    self.members(body, &format!("{owner}."));
+                }
             }
             "decorated_definition" | "type_declaration" | "const_declaration" | "var_declaration" => {
                 self.members(node, owner)
             }
             "lexical_declaration" | "export_clause" => {
-                children(node).into_iter().for_each(|child| self.member(child, owner, exported))
+                for child in children(node) {
+                    self.member(child, owner, exported);
+                }
             }
             "export_statement" => {
                 self.found.extend((self.text(node.child(1)) == "default").then(|| ("default".to_owned(), None)));
-                children(node).into_iter().for_each(|child| self.member(child, owner, true));
+                for child in children(node) {
+                    self.member(child, owner, true);
+                }
             }
             "export_specifier" => drop(self.found.insert(self.text(children(node).pop()), None)),
             "use_declaration" | "import_from_statement" | "expression_statement" if owner.is_empty() => {
@@ -169,10 +177,9 @@ impl Collector<'_> {
                     ),
                 );
                 let is_function = node.child_by_field_name("parameters").is_some();
-                node.child_by_field_name("body")
-                    .filter(|_| !is_function)
-                    .into_iter()
-                    .for_each(|body| self.members(body, &format!("{full}.")));
+                if let Some(body) = node.child_by_field_name("body").filter(|_| !is_function) {
+                    self.members(body, &format!("{full}."));
+                }
             }
             _ => {}
         }

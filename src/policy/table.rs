@@ -36,14 +36,18 @@ impl Court {
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap();
         std::fs::create_dir(root.join("src")).unwrap();
-        ["a.txt", ".env", "src/lib.rs"].iter().for_each(|name| std::fs::write(root.join(name), "x").unwrap());
+        for name in ["a.txt", ".env", "src/lib.rs"].iter() {
+            std::fs::write(root.join(name), "x").unwrap();
+        }
         std::os::unix::fs::symlink(".env", root.join("link")).unwrap();
         Self { workspace: Workspace::new(&root, &[], &Home::at(&root.join("state"))), _folder: folder }
     }
 
     fn ruling(&self, command: &str, mode: Mode, rules: &[(&str, bool)]) -> Ruling {
         let mut all = Rules::default();
-        rules.iter().for_each(|(rule, allows)| all.add(rule, *allows, Source::Flag).unwrap());
+        for (rule, allows) in rules.iter() {
+            all.add(rule, *allows, Source::Flag).unwrap();
+        }
         let action = Examiner { workspace: &self.workspace, created: &HashSet::new(), own_processes: None }
             .command(&crate::shell::parse(command, &self.workspace.root), None);
         decide(&action, Situation { mode, rules: &all, has_sandbox: true, attended: true, bounds: &Bounds::default() })

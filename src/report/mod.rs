@@ -25,7 +25,10 @@ pub fn of_turn(session: &str, entries: &[Entry]) -> Report {
                 Fact::Refused(what) => add(&mut report.refused, [what]),
                 Fact::Risk(what) => add(&mut report.risks, [what]),
                 Fact::Blocker(what) => add(&mut report.blockers, [what]),
-                Fact::ProviderFailed(why) => (_, report.provider_failed) = (add(&mut report.blockers, [why]), true),
+                Fact::ProviderFailed(why) => {
+                    add(&mut report.blockers, [why]);
+                    report.provider_failed = true;
+                }
                 Fact::Proposed(patch) => report.proposed_patches.push(patch),
                 Fact::Stopped(why) => add(&mut stops, [why]),
                 Fact::Repair(attempt) => report.repair_attempts.push(attempt),
@@ -38,16 +41,15 @@ pub fn of_turn(session: &str, entries: &[Entry]) -> Report {
     }
     add(&mut report.risks, plan.risks.clone());
     add(&mut report.blockers, plan.blockers.clone());
-    report.status = match () {
-        () if report.verdict == Verdict::Failed || !stops.is_empty() => Status::Failed,
-        () if !report.blockers.is_empty() || (!report.refused.is_empty() && report.verdict != Verdict::Passed) => {
-            Status::Blocked
-        }
-        () if failed && !applied && report.files_changed.is_empty() => {
-            report.blockers.push("Edits were attempted, but none could be applied.".to_owned());
-            Status::Failed
-        }
-        () => Status::Completed,
+    report.status = if report.verdict == Verdict::Failed || !stops.is_empty() {
+        Status::Failed
+    } else if !report.blockers.is_empty() || (!report.refused.is_empty() && report.verdict != Verdict::Passed) {
+        Status::Blocked
+    } else if failed && !applied && report.files_changed.is_empty() {
+        report.blockers.push("Edits were attempted, but none could be applied.".to_owned());
+        Status::Failed
+    } else {
+        Status::Completed
     };
     add(&mut report.blockers, stops);
 

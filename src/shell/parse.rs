@@ -147,7 +147,9 @@ impl Walker {
     }
 
     fn inside(&mut self, node: Node, source: &str) {
-        children(node).into_iter().for_each(|child| self.node(child, source, Attached::default()));
+        for child in children(node) {
+            self.node(child, source, Attached::default());
+        }
     }
 
     fn other(&mut self, node: Node, source: &str) {
@@ -238,14 +240,18 @@ impl Walker {
             }
         }
         let own_redirects = first_redirect..self.script.redirects.len();
-        body.into_iter().for_each(|body| self.node(body, source, std::mem::take(&mut attached)));
+        if let Some(body) = body {
+            self.node(body, source, std::mem::take(&mut attached));
+        }
         // The grammar hangs the redirection of `cd a && b > c` on the whole list.
         if body.is_some_and(|body| body.kind() == "list") && self.folders != folders {
-            self.script.redirects[own_redirects]
-                .iter_mut()
-                .for_each(|redirect| redirect.folders = self.folders.clone());
+            for redirect in self.script.redirects[own_redirects].iter_mut() {
+                redirect.folders = self.folders.clone();
+            }
         }
-        continuations.into_iter().rev().for_each(|rest| self.node(rest, source, Attached::default()));
+        for rest in continuations.into_iter().rev() {
+            self.node(rest, source, Attached::default());
+        }
         let parts = &self.script.parts[first_part..];
         let fed = source[node.byte_range()].contains("<(") && parts.iter().any(wrappers::downloads);
         self.script.runs_download |= fed && parts.iter().any(wrappers::runs_its_input);
@@ -347,7 +353,9 @@ impl Walker {
     fn change_folder(&mut self, part: &Part) {
         match &part.words[..] {
             [_, to] if to.is_literal && !to.text.starts_with(['-', '+']) && self.loops == 0 => {
-                self.folders.iter_mut().for_each(|folder| *folder = follow_links(&folder.join(&to.text)));
+                for folder in &mut self.folders {
+                    *folder = follow_links(&folder.join(&to.text));
+                }
             }
             [cd] if cd.text == "cd" => self.folders = vec![crate::config::user_home().unwrap_or_else(|| "/".into())],
             _ => self.side_effect("the folder that it changes to is only known at run time".to_owned()),

@@ -39,7 +39,9 @@ struct Value {
 /// The words that adjoining `nodes` become when run in `folder`.
 pub(super) fn expand(nodes: &[Node], source: &str, folder: &Path) -> Vec<Word> {
     let mut value = Value::default();
-    nodes.iter().for_each(|node| value.push_node(*node, source, folder));
+    for node in nodes.iter() {
+        value.push_node(*node, source, folder);
+    }
     if value.unknown || pattern!(r"\{[^{}]*(,|\.\.)[^{}]*\}").is_match(&value.unquoted) {
         return vec![Word::unknown(&value.text)];
     }
@@ -69,7 +71,9 @@ impl Value {
         let raw = &source[node.byte_range()];
         match (node.kind(), raw) {
             ("command_name" | "concatenation", _) => {
-                node.children(&mut node.walk()).for_each(|child| self.push_node(child, source, folder));
+                for child in node.children(&mut node.walk()) {
+                    self.push_node(child, source, folder);
+                }
             }
             ("word" | "number", _) if !raw.contains(['$', '`']) && node.child_count() == 0 => self.push_bare(raw),
             ("==" | "=~" | "test_operator", _) => self.push_quoted(raw),
@@ -111,7 +115,9 @@ impl Value {
             if c == '\\' {
                 self.push_quoted(&chars.next().map(String::from).unwrap_or_default());
             } else {
-                [&mut self.text, &mut self.glob, &mut self.unquoted].into_iter().for_each(|text| text.push(c));
+                for text in [&mut self.text, &mut self.glob, &mut self.unquoted] {
+                    text.push(c);
+                }
             }
         }
     }

@@ -92,7 +92,9 @@ fn prefixed(part: &Part) -> (Vec<Inner>, bool) {
         }
         match (*word, words.get(at + 1)) {
             ("-C" | "--chdir", Some(to)) => {
-                inner.folders.iter_mut().for_each(|folder| *folder = follow_links(&folder.join(to)))
+                for folder in &mut inner.folders {
+                    *folder = follow_links(&folder.join(to));
+                }
             }
             (assignment, _) if !assignment.starts_with('-') => inner.set_variable(assignment),
             _ => {}
@@ -108,7 +110,9 @@ fn prefixed(part: &Part) -> (Vec<Inner>, bool) {
     if part.program() == "xargs" {
         let placeholder = words[..at].iter().position(|word| *word == "-I").map(|flag| words[flag + 1]);
         let placeholder = placeholder.or(words[..at].iter().find_map(|word| word.strip_prefix("-I"))).unwrap_or("{}");
-        inner.words.iter_mut().for_each(|word| word.is_literal &= !word.text.contains(placeholder));
+        for word in &mut inner.words {
+            word.is_literal &= !word.text.contains(placeholder);
+        }
         inner.words.push(Word::unknown("…"));
     }
     let options_are_known = part.words[..at].iter().all(|word| word.is_literal || word.text.contains('='));

@@ -1,42 +1,22 @@
 //! Bytes to text, display widths and control characters.
 
 mod cleaner;
+mod file;
+mod source;
 
 use std::borrow::Cow;
-use std::io::{self, Read};
-use std::path::Path;
 use std::time::Duration;
 
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
 pub use cleaner::Cleaner;
+pub use file::{read, read_bytes};
+pub use source::is_definition;
 
 /// UTF-8, or whatever a byte order mark says.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
-}
-
-/// Reads a regular file of at most `limit` bytes. A FIFO or device would block or never end.
-pub fn read_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-    let metadata = path.metadata()?;
-    if metadata.is_dir() {
-        return Err(io::Error::other("it is a folder"));
-    }
-    if !metadata.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
-    }
-    if metadata.len() > limit {
-        return Err(io::Error::other(format!("it is {}, over the limit of {}", size(metadata.len()), size(limit))));
-    }
-    let mut bytes = Vec::with_capacity(metadata.len() as usize);
-    std::fs::File::open(path)?.take(limit).read_to_end(&mut bytes)?;
-    Ok(bytes)
-}
-
-/// Reads a settings or instructions file of at most 4 MiB.
-pub fn read(path: &Path) -> io::Result<String> {
-    Ok(decode(&read_bytes(path, 4 << 20)?).into_owned())
 }
 
 pub fn is_binary(bytes: &[u8]) -> bool {
@@ -156,19 +136,6 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     let scored = candidates.into_iter().map(|candidate| (strsim::jaro_winkler(&word, candidate), candidate));
     let near = scored.filter(|(score, _)| *score > 0.8).map(|(_, candidate)| candidate);
     near.min_by_key(|candidate| (strsim::damerau_levenshtein(&word, candidate), candidate.len().abs_diff(word.len())))
-}
-
-/// How many of the distinct longer words of `query` occur in `text`, in any letter case.
-pub fn shared_words(query: &str, text: &str) -> usize {
-    let (query, text) = (query.to_lowercase(), text.to_lowercase());
-    let words: std::collections::HashSet<&str> =
-        query.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 3).take(200).collect();
-    words.iter().filter(|word| text.contains(*word)).count()
-}
-
-/// Whether a line of source code, in most languages, opens a function or a type.
-pub fn is_definition(line: &str) -> bool {
-    pattern!(r"^\s*((pub(\(\w+\))?|export|default|async|unsafe|public|private|protected|static|abstract|final|const) +)*(fn|def|func|function|class|struct|enum|trait|impl|interface|type|mod|module)\b[ <*]").is_match(line)
 }
 
 /// A regular expression that is compiled on first use.

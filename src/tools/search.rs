@@ -116,9 +116,17 @@ fn find(args: &Args, start: &Path, reader: &Reader) -> Result<(Vec<Hits>, Vec<St
             withheld.extend(is_secret.then(|| reader.workspace.show(entry.path())));
         } else if !lines.is_empty() {
             let relevance =
-                2 * text::shared_words(reader.focus, &matched) + usize::from(matched.lines().any(text::is_definition));
+                2 * shared_words(reader.focus, &matched) + usize::from(matched.lines().any(text::is_definition));
             files.push(Hits { path: entry.into_path(), lines, relevance });
         }
     }
     Ok((files, withheld))
+}
+
+/// How many of the distinct longer words of `query` occur in `text`, in any letter case.
+fn shared_words(query: &str, text: &str) -> usize {
+    let (query, text) = (query.to_lowercase(), text.to_lowercase());
+    let words: std::collections::HashSet<&str> =
+        query.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 3).take(200).collect();
+    words.iter().filter(|word| text.contains(*word)).count()
 }

@@ -71,11 +71,11 @@ impl App {
             (_, Some(Pane::Diff)) => self.diff.scroll(rows),
             (_, Some(Pane::Output)) => self.output.scroll(rows),
             (_, Some(Pane::Plan)) => {}
-            (_, None) => self
-                .dialogs
-                .iter_mut()
-                .take(1)
-                .for_each(|dialog| dialog.scroll = dialog.scroll.saturating_add_signed(rows)),
+            (_, None) => {
+                for dialog in self.dialogs.iter_mut().take(1) {
+                    dialog.scroll = dialog.scroll.saturating_add_signed(rows);
+                }
+            }
         }
     }
 
@@ -88,7 +88,9 @@ impl App {
 
     fn take_key(&mut self, key: KeyEvent) {
         self.release_held_key();
-        self.held_key.take().into_iter().for_each(|(_, _, first, _)| self.in_composer(first));
+        if let Some((_, _, first, _)) = self.held_key.take() {
+            self.in_composer(first);
+        }
         let is_text = matches!(key.code, KeyCode::Char(_))
             && key.modifiers.difference(crossterm::event::KeyModifiers::SHIFT).is_empty();
         let is_writing = !self.composer.is_empty()
@@ -144,7 +146,11 @@ impl App {
             Act::PageDown => self.scroll(paged, page),
             Act::Zoom => self.is_zoomed = !self.is_zoomed,
             Act::FullOutput if self.viewer.take().is_some() => {}
-            Act::FullOutput => self.output_of.into_iter().for_each(|id| self.send(Command::ShowOutput(id))),
+            Act::FullOutput => {
+                if let Some(id) = self.output_of {
+                    self.send(Command::ShowOutput(id));
+                }
+            }
             Act::Find if self.search.is_some() => self.find(true),
             Act::Find => (self.search, self.focus) = (Some(Composer::new("Search")), Pane::Conversation),
             Act::Copy => self.copy(""),
@@ -268,7 +274,9 @@ impl App {
             // Nothing is approved unseen: the first key only brings the diff back.
             return;
         }
-        dialog.act(act, &mut self.diff).into_iter().for_each(|answer| self.answer(answer));
+        if let Some(answer) = dialog.act(act, &mut self.diff) {
+            self.answer(answer);
+        }
     }
 
     fn in_composer(&mut self, key: KeyEvent) {
@@ -290,11 +298,11 @@ impl App {
             (Some(Act::Send), _) => self.submit(),
             (Some(Act::Newline), _) => self.composer.area.insert_newline(),
             (Some(act @ (Act::Older | Act::Newer)), _) => {
-                if !self.composer.move_vertically(act == Act::Older) {
-                    self.history
-                        .step(if act == Act::Older { -1 } else { 1 }, self.composer.text())
-                        .into_iter()
-                        .for_each(|prompt| self.composer.set(&prompt));
+                if !self.composer.move_vertically(act == Act::Older)
+                    && let Some(prompt) =
+                        self.history.step(if act == Act::Older { -1 } else { 1 }, self.composer.text())
+                {
+                    self.composer.set(&prompt);
                 }
                 return;
             }

@@ -52,13 +52,15 @@ pub async fn run(
     theme::choose(settings)?;
     let mut screen = Screen::open(settings.look.mouse)?;
     let mut app = App::new(settings, keys, board, commands);
-    opening.into_iter().for_each(|command| app.send(command));
+    if let Some(command) = opening {
+        app.send(command);
+    }
     let (mut drawn_at, mut input_at, mut is_stale) = (Instant::now() - FRAME, Instant::now(), true);
     let code = 'session: loop {
-        std::iter::from_fn(|| events.try_recv().ok()).take(MOST_EVENTS_A_FRAME).for_each(|event| {
+        for event in std::iter::from_fn(|| events.try_recv().ok()).take(MOST_EVENTS_A_FRAME) {
             app.receive(event);
             is_stale = true;
-        });
+        }
         app.release_held_key();
         for effect in std::mem::take(&mut app.effects) {
             match effect {

@@ -97,7 +97,9 @@ impl Form {
         if let Some((question, usual)) = self.questions().get(answers.len()) {
             self.field = Composer::new("");
             self.field.set(usual);
-            question.contains("key").then(|| self.field.area.set_mask_char('•'));
+            if question.contains("key") {
+                self.field.area.set_mask_char('•');
+            }
             self.answers = Some(answers);
             return None;
         }

@@ -89,10 +89,9 @@ impl Findings {
             findings.count(marks.matches('.').count() as u64, marks.matches(['F', 'E']).count() as u64);
         }
         if findings.tally.is_some_and(|(_, failed)| failed > 0) && !findings.faults.iter().any(|fault| fault.is_test) {
-            context
-                .headings
-                .into_iter()
-                .for_each(|(name, line)| findings.add(name.to_owned(), name.to_owned(), true, line));
+            for (name, line) in context.headings {
+                findings.add(name.to_owned(), name.to_owned(), true, line);
+            }
         }
         let named = findings.faults.iter().filter(|fault| fault.is_test).count() as u64;
         findings.is_partial |=
@@ -193,7 +192,9 @@ impl Findings {
         } else if let Some(result) = pattern!(r"^(ok|FAIL) *\t(\S+)\s+(.*)").captures(line) {
             // Go counts nothing, so a package stands for its tests.
             let own = &mut self.faults[context.unplaced..];
-            own.iter_mut().for_each(|fault| fault.key += &result[2]);
+            for fault in own.iter_mut() {
+                fault.key += &result[2];
+            }
             let named = own.iter().filter(|fault| fault.is_test).count() as u64;
             self.is_partial |= result[3].contains("failed]");
             self.count(
@@ -262,7 +263,9 @@ impl Findings {
     /// The faults that `before` does not account for. Two alike need two before.
     pub fn beyond(&self, before: &Self) -> Vec<Fault> {
         let mut spare: HashMap<&str, usize> = HashMap::new();
-        before.faults.iter().for_each(|fault| *spare.entry(&fault.key).or_default() += 1);
+        for fault in &before.faults {
+            *spare.entry(&fault.key).or_default() += 1;
+        }
         let mut is_new = |fault: &&Fault| {
             spare.get_mut(fault.key.as_str()).filter(|left| **left > 0).map(|left| *left -= 1).is_none()
         };

@@ -59,7 +59,9 @@ fn follow_rule(source: &str, target: &str, visited: &mut BTreeSet<String>, lines
             found = true;
             let rest = rule.get(2).map_or("", |rest| rest.as_str()).split('#').next().unwrap_or_default();
             let (prerequisites, inline) = rest.split_once(';').unwrap_or((rest, ""));
-            prerequisites.split_whitespace().for_each(|name| _ = follow_rule(source, name, visited, lines));
+            for name in prerequisites.split_whitespace() {
+                follow_rule(source, name, visited, lines);
+            }
             let steps = std::iter::once(inline).chain(rule[3].lines()).map(|line| line.trim().trim_start_matches('@'));
             for step in steps.filter(|step| !step.is_empty() && !step.starts_with('#')) {
                 lines.push(step.to_owned());

@@ -57,9 +57,11 @@ pub fn select(workspace: &Workspace, edits: &[FileEdit], Wishes { breadth, users
         changed.iter().filter(|path| breadth != Breadth::Targeted || !is_prose(path)).cloned().collect();
     match breadth {
         _ if changed.is_empty() => return selection,
-        Breadth::Exhaustive => all_packages(workspace)
-            .iter()
-            .for_each(|folder| selection.add(package::checks(workspace, folder, distrust))),
+        Breadth::Exhaustive => {
+            for folder in all_packages(workspace).iter() {
+                selection.add(package::checks(workspace, folder, distrust));
+            }
+        }
         _ if !users.is_empty() => {}
         _ if code.is_empty() => selection.notes.push("Only documents changed.".to_owned()),
         _ => selection.add(of_changed_packages(workspace, &code, distrust)),

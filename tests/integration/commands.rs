@@ -108,3 +108,14 @@ fn a_change_that_needed_confirming_is_named_afterwards_and_a_denied_tool_rests()
         &["rests"],
     );
 }
+
+#[test]
+fn no_providers_key_reaches_a_command_and_a_secret_file_is_known_from_the_start() {
+    let mut world = World::new(&[(".env", "SIGNER=Zq81mmT0pLx93KKd02ab\n")]);
+    world.configure("[providers.other]\napi_key_env = 'OTHER_ACCESS'");
+    world.env.push(("OTHER_ACCESS".into(), "other-4471-access".into()));
+    has(world.exec(vec![shell("echo \"[$OTHER_ACCESS]\"")], &[]).model.results().concat(), &["[]"]);
+    let mut screen = world.tui(vec![say("Seen.")], &[]);
+    screen.wait("Describe a task").keys("!cat .env\r").wait("SIGNER=[MASKED");
+    lacks(world.stored().replace(&world.text(".env"), ""), &["Zq81mmT0pLx93KKd02ab"]);
+}

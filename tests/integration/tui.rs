@@ -50,7 +50,10 @@ fn a_diff_is_tested_hunk_by_hunk_before_it_lands_and_can_be_undone() {
 #[test]
 fn a_review_follows_the_users_saves_and_takes_their_edit_or_comment() {
     let mut world = long_cart();
-    world.env.push(("EDITOR".into(), "sed -i.bak s/echo.0/echo\\ 7/".into()));
+    world.env.push((
+        "EDITOR".into(),
+        "sed -i.bak s/line.12/saved\\ too/ cart.sh; sleep 0.5; sed -i.bak s/echo.0/echo\\ 7/".into(),
+    ));
     let mut screen = world.tui([two_hunks(), vec![add("new.txt", "x")]].concat(), &["Fix it."]);
     screen.wait("hunk 1/2");
     world.write("cart.sh", world.text("cart.sh").replace("line 34", "saved meanwhile"));
@@ -58,7 +61,7 @@ fn a_review_follows_the_users_saves_and_takes_their_edit_or_comment() {
     until("the comment", || screen.model.sent().contains("They say: not needed"));
     has(
         screen.model.sent() + &world.text("cart.sh"),
-        &["The user rewrote your edit", "# saved meanwhile\ntotal() { echo 7; }"],
+        &["The user rewrote your edit", "# saved too", "# saved meanwhile\ntotal() { echo 7; }"],
     );
     assert!(!world.exists("new.txt"));
 }

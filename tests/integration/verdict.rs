@@ -116,3 +116,23 @@ fn a_rust_project_is_tested_in_the_sandbox_and_ignoring_its_test_is_no_pass() {
         &["2 passed"],
     );
 }
+
+#[test]
+fn a_pass_does_not_cover_code_that_came_during_or_after_it() {
+    let writes_and_tests = "echo \"echo 'not ok 2 - new'; status=1\" > more.sh; sh other_test.sh";
+    let world = World::shop(&[("other_test.sh", "true\n")]);
+    world.exec([fix(), vec![shell("sh test.sh"), shell(writes_and_tests)]].concat(), &[]).ends(1, "failed");
+    // Stands for a save from the user's editor, just after the tests have read the file.
+    let saves = format!("[ -f saved ] || {{ touch saved; echo '{BUG}' > cart.sh; }}\n");
+    let world = World::shop(&[("more.sh", &saves)]);
+    world.exec([fix(), vec![add("notes.txt", "x")]].concat(), &[]).ends(1, "failed");
+}
+
+#[test]
+fn without_a_private_view_a_module_that_the_turn_brought_in_is_the_turns_fault() {
+    let tests = "grep -q heron cart.sh && { echo \"ModuleNotFoundError: No module named 'heron'\"; exit 1; }; exit 0\n";
+    let world = World::shop(&[("test.sh", tests)]);
+    world.configure("sandbox = 'off'");
+    let steps = vec![read("cart.sh"), replace("cart.sh", BUG, "import heron")];
+    world.exec(steps, &["--check", "sh test.sh"]).ends(1, "failed");
+}

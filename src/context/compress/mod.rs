@@ -44,9 +44,13 @@ fn favour(query: &str, lines: &[&str], shares: &mut [f32]) {
     };
     let mut places = std::collections::BTreeMap::<String, Vec<usize>>::new();
     for (at, line) in lines.iter().enumerate() {
-        any.find_iter(line).for_each(|word| places.entry(word.as_str().to_lowercase()).or_default().push(at));
+        for word in any.find_iter(line) {
+            places.entry(word.as_str().to_lowercase()).or_default().push(at);
+        }
     }
     for places in places.values() {
-        places.iter().for_each(|at| shares[*at] += 0.2 / (words.len() * places.len()) as f32);
+        for at in places.iter() {
+            shares[*at] += 0.2 / (words.len() * places.len()) as f32;
+        }
     }
 }

@@ -45,7 +45,9 @@ fn words(text: &str) -> Vec<String> {
 
 fn counted(words: &[String]) -> Vec<(u32, f32)> {
     let (mut by_word, mut by_term) = (BTreeMap::<&str, f32>::new(), BTreeMap::<u32, f32>::new());
-    words.iter().for_each(|word| *by_word.entry(word).or_default() += 1.0);
+    for word in words.iter() {
+        *by_word.entry(word).or_default() += 1.0;
+    }
     for (word, count) in by_word {
         let mut hasher = DefaultHasher::new();
         STEMMER.stem(word).hash(&mut hasher);

@@ -49,9 +49,9 @@ impl Drop for Scratch {
         fn open_up(folder: &Path) {
             std::fs::set_permissions(folder, std::fs::Permissions::from_mode(0o700)).ok();
             let entries = folder.read_dir().into_iter().flatten().flatten();
-            entries
-                .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-                .for_each(|entry| open_up(&entry.path()));
+            for entry in entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())) {
+                open_up(&entry.path());
+            }
         }
         open_up(&self.0);
         std::fs::remove_dir_all(&self.0).ok();

@@ -223,7 +223,9 @@ impl DiffPane {
                 .areas(area);
         frame.render_widget(Paragraph::new(banner), top);
         if std::mem::replace(&mut self.area, area).width != area.width {
-            self.hunks.iter_mut().for_each(|hunk| hunk.2 = None);
+            for hunk in &mut self.hunks {
+                hunk.2 = None;
+            }
             self.top.1 = 0;
         }
         let (mut rows, height) = (Vec::new(), usize::from(area.height));

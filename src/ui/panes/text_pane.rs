@@ -54,17 +54,16 @@ impl TextPane {
     }
 
     fn rows(&self, line: &str, width: u16) -> Vec<Line<'static>> {
-        let style = match () {
-            () if self.found.and_then(|at| self.lines.get(at)).is_some_and(|found| found == line) => {
-                Style::new().reversed()
-            }
-            () if line.starts_with("[… ") => theme().muted,
-            () if self.marks_failures
-                && pattern!(r"^(FAIL|ERROR|error|E  |not ok|\w*Error)|FAILED|panicked").is_match(line) =>
-            {
-                theme().bad
-            }
-            () => Style::new(),
+        let style = if self.found.and_then(|at| self.lines.get(at)).is_some_and(|found| found == line) {
+            Style::new().reversed()
+        } else if line.starts_with("[… ") {
+            theme().muted
+        } else if self.marks_failures
+            && pattern!(r"^(FAIL|ERROR|error|E  |not ok|\w*Error)|FAILED|panicked").is_match(line)
+        {
+            theme().bad
+        } else {
+            Style::new()
         };
         wrap_text(line, style, width)
     }

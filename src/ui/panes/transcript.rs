@@ -194,7 +194,9 @@ impl Transcript {
         if std::mem::replace(&mut self.area, area).width != area.width {
             let top = self.top.filter(|(at, _)| *at < self.entries.len());
             let length = top.and_then(|(at, _)| self.entries[at].1.as_ref()).map_or(1, |rows| rows.len().max(1));
-            self.entries.iter_mut().for_each(|(_, rows)| *rows = None);
+            for (_, rows) in &mut self.entries {
+                *rows = None;
+            }
             self.top = top.map(|(at, row)| (at, row * self.rows(at).len() / length));
         }
         let last_top = self.last_top();

@@ -139,7 +139,9 @@ impl Writer {
             TagEnd::Link if self.pieces.last().is_some_and(|(text, _)| *text == self.link) => {}
             TagEnd::Link => self.write(&format!(" ({})", self.link), theme().muted),
             TagEnd::TableCell => {
-                self.table.last_mut().into_iter().for_each(|row| row.push(std::mem::take(&mut self.pieces)))
+                if let Some(row) = self.table.last_mut() {
+                    row.push(std::mem::take(&mut self.pieces));
+                }
             }
             TagEnd::Table => self.end_table(),
             TagEnd::CodeBlock => {

@@ -29,7 +29,9 @@ pub fn wrap(pieces: Pieces, width: u16, first: Span<'static>, rest: Span<'static
         let spans = graphemes
             .chunk_by(|a, b| a.1 == b.1)
             .map(|run| Span::styled(run.iter().map(|grapheme| grapheme.0).collect::<String>(), run[0].1));
-        rows.last_mut().into_iter().for_each(|line| line.extend(spans.clone()));
+        if let Some(line) = rows.last_mut() {
+            line.extend(spans.clone());
+        }
         rows.extend((!is_last).then(|| Line::from(rest.clone())));
     };
     for (text, (_, style)) in texts.iter().zip(&pieces) {
