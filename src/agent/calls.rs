@@ -67,8 +67,7 @@ impl From<Denial> for Outcome {
 
 impl Session {
     pub async fn run_calls(&mut self, calls: Vec<Call>) {
-        // The first scan also learns the workspace's secrets, so even a read waits for it.
-        self.turn.has_used_tools |= self.cancel.run_until_cancelled(self.ledger.lock()).await.is_some();
+        self.wait_for_scan().await;
         let (mut reads, mut answered) = (Vec::new(), Vec::new());
         for call in calls {
             let mut request = self.admit(&call).and_then(|request| self.prepare(request)).map_err(Outcome::error);
@@ -105,6 +104,14 @@ impl Session {
                 self.enter(path);
             }
         }
+    }
+
+    /// The first scan also learns the workspace's secrets, so even a read waits for it.
+    async fn wait_for_scan(&mut self) {
+        if self.desk.is_attended() && self.ledger.try_lock().is_err() {
+            self.desk.show(Event::Progress("Copying the workspace for undo".to_owned()));
+        }
+        self.turn.has_used_tools |= self.cancel.run_until_cancelled(self.ledger.lock()).await.is_some();
     }
 
     fn admit(&self, call: &Call) -> Result<Request, String> {

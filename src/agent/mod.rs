@@ -140,10 +140,8 @@ impl Actor {
                 Command::Trust => session.offer_trust().await,
                 Command::Resume { fork } => session.pick_session(fork).await,
                 Command::Custom(name, arguments) => session.run_slash_command(&name, &arguments).await,
-                Command::SwitchModel { words, is_effort } => match session.switch_model(&words, is_effort) {
-                    Ok(now) => session.desk.notify(Level::Info, now),
-                    Err(error) => session.desk.notify(Level::Error, format!("{error:#}.")),
-                },
+                Command::SwitchModel(words) => session.switch_model(&words).await,
+                Command::SwitchEffort(level) => session.switch_effort(&level).await,
                 Command::Compact => session.compact_on_request().await,
                 Command::ShowContext => session.show_context(),
                 Command::NewConversation => session.start_afresh(),

@@ -61,8 +61,14 @@ fn failure(check: &Check, run: &Run, without: Option<&Run>) -> String {
         without.map(|without| run.findings.beyond(&without.findings).into_iter().map(|fault| fault.name).collect());
     match new {
         _ if run.failing().is_empty() => format!("{}: {}", check.command, run.summary()),
-        Some(new) if new.is_empty() => format!("{} (also without this diff)", text::list(&run.failing(), 2)),
-        Some(new) => format!("{} (not without this diff)", text::list(&new, 2)),
-        None => text::list(&run.failing(), 2),
+        Some(new) if new.is_empty() => format!("{} (also without this diff)", briefly(&run.failing())),
+        Some(new) => format!("{} (not without this diff)", briefly(&new)),
+        None => briefly(&run.failing()),
     }
+}
+
+/// Without their folders, as the review has little room.
+fn briefly(names: &[String]) -> String {
+    let names: Vec<_> = names.iter().map(|name| text::pattern!(r"^[\w./-]*/").replace(name, "")).collect();
+    text::list(&names, 2)
 }

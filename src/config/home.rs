@@ -84,8 +84,10 @@ pub fn create_private_dir(path: &Path) -> io::Result<()> {
 /// Replaces the file in one step, readable by its owner alone.
 pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
-    create_private_dir(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder).or_else(|_| {
+        create_private_dir(folder)?;
+        tempfile::NamedTempFile::new_in(folder)
+    })?;
     file.write_all(bytes)?;
     file.persist(path)?;
     Ok(())

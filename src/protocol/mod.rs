@@ -50,11 +50,9 @@ pub enum Command {
     },
     Compact,
     ShowContext,
-    /// What followed `/model`, or `/effort`.
-    SwitchModel {
-        words: String,
-        is_effort: bool,
-    },
+    /// What followed `/model`.
+    SwitchModel(String),
+    SwitchEffort(String),
     Remember(String),
     /// One of those in `Event::Commands`, with what followed it.
     Custom(String, String),

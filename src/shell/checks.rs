@@ -35,6 +35,7 @@ pub fn stage(words: &[&str]) -> Option<Stage> {
         (python, ["-m", "unittest", ..] | ["manage.py", "test", ..]) if python.starts_with("python") => {
             Some(Stage::Test)
         }
+        (python, ["runtests.py" | "tests/runtests.py", ..]) if python.starts_with("python") => Some(Stage::Test),
         (python, ["-m", rest @ ..]) if python.starts_with("python") => stage(rest),
         ("cargo", [toolchain, rest @ ..]) if toolchain.starts_with('+') => stage(&[&["cargo"], rest].concat()),
         ("cargo", ["test", ..] | ["nextest", "run", ..]) | ("go" | "deno" | "dotnet" | "bun", ["test", ..]) => {

@@ -23,10 +23,8 @@ const COMMANDS: &[(&str, &str, Handler)] = &[
         app.show_cost();
         app.send(Command::ShowContext);
     }),
-    ("model", "switch the model or the provider", |app, words| {
-        app.send(Command::SwitchModel { words, is_effort: false })
-    }),
-    ("effort", "how hard the model reasons", |app, words| app.send(Command::SwitchModel { words, is_effort: true })),
+    ("model", "switch the model or the provider", |app, words| app.send(Command::SwitchModel(words))),
+    ("effort", "how hard the model reasons", |app, words| app.send(Command::SwitchEffort(words))),
     ("remember", "keep a note for later sessions", |app, text| app.send(Command::Remember(text))),
     ("features", "the feature board", |app, _| app.show_board()),
     ("permissions", "see and change the rules", |app, words| app.send(Command::Permissions(words))),

@@ -252,6 +252,8 @@ fn python(workspace: &Workspace, folder: &Path) -> Vec<String> {
         [".venv", "venv"].iter().find(|venv| above(workspace, folder, &format!("{venv}/bin/pytest")).is_some());
     commands.push(match first.parent().and_then(|home| home.strip_prefix(folder).ok()?.iter().next()) {
         _ if has(&["manage.py"]) && !config.contains("pytest") => "python3 manage.py test".to_owned(),
+        _ if has(&["runtests.py"]) && !config.contains("pytest") => "python3 runtests.py".to_owned(),
+        _ if has(&["tests/runtests.py"]) && !config.contains("pytest") => "python3 tests/runtests.py".to_owned(),
         // Through `python -m`, the package's own folder is importable.
         _ if wants_pytest && (in_environment.is_some() || !has_only_standalone_pytest()) => {
             "python3 -m pytest".to_owned()

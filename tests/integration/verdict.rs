@@ -125,7 +125,7 @@ fn a_pass_does_not_cover_code_that_came_during_or_after_it() {
     // Stands for a save from the user's editor, just after the tests have read the file.
     let saves = format!("[ -f saved ] || {{ touch saved; echo '{BUG}' > cart.sh; }}\n");
     let world = World::shop(&[("more.sh", &saves)]);
-    world.exec([fix(), vec![add("notes.txt", "x")]].concat(), &[]).ends(1, "failed");
+    world.exec(fix(), &["--check", "sh test.sh"]).ends(1, "failed");
 }
 
 #[test]

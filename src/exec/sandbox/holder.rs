@@ -1,4 +1,4 @@
-//! The helper that owns a session's user, network, PID and mount namespaces.
+//! The helper that owns the sandbox's user, network, PID and mount namespaces.
 //! Commands join them, so they share one loopback, and all end when the holder does.
 
 use std::fs::{self, File};
