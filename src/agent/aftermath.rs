@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::calls::Outcome;
@@ -93,7 +94,8 @@ impl Session {
 
     /// Takes in what has changed on disk, and returns the ledger's generation.
     pub async fn sync_files(&self) -> u64 {
-        let jobs_may_write = self.desk.runner.running().iter().any(|(_, job)| job.is_in_background());
+        let is_running = self.desk.runner.running().iter().any(|(_, job)| job.is_in_background());
+        let jobs_may_write = self.turn.had_background_work.swap(is_running, Ordering::Relaxed) || is_running;
         self.with_ledger(|ledger| {
             if !jobs_may_write || ledger.record_command(false).is_err() {
                 ledger.catch_up();

@@ -133,6 +133,12 @@ impl Session {
         };
         Ok(match invocation.script.as_patch() {
             Some((patch, folder)) => Prepared::Patch(patch.to_owned(), folder.to_owned()),
+            None if invocation.script.parts.iter().any(|part| part.program() == "apply_patch") => {
+                return Err(
+                    "nothing was run: send the patch by itself with the apply_patch tool, and other commands after it"
+                        .to_owned(),
+                );
+            }
             None => Prepared::Command(Box::new(invocation)),
         })
     }

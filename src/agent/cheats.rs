@@ -33,8 +33,17 @@ impl Session {
 
 fn was_asked_for(found: &Weakening, users_words: &str) -> bool {
     let file = found.path.file_name().unwrap_or_default().to_string_lossy();
-    let names_it =
-        |sentence: &&str| sentence.contains(&*file) || (!found.test.is_empty() && sentence.contains(&found.test));
+    // “Remove mul and its test” names `test_mul`.
+    let subject = pattern!(r"^[Tt]est_?").replace(&found.test, "");
+    let names_subject = |sentence: &str| {
+        sentence.contains("test")
+            && pattern!(r"\w+").find_iter(sentence).any(|word| word.as_str().eq_ignore_ascii_case(&subject))
+    };
+    let names_it = |sentence: &&str| {
+        sentence.contains(&*file)
+            || (!found.test.is_empty() && sentence.contains(&found.test))
+            || names_subject(sentence)
+    };
     let orders = |sentence: &str| {
         pattern!(r"(?i)\b(remove|delete|drop|skip)\b").is_match(sentence)
             && !pattern!(r"(?i)\b(not|never|without)\b|n['’]t").is_match(sentence)

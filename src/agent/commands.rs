@@ -1,6 +1,7 @@
 //! Runs a command and shows it live.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::calls::Outcome;
@@ -104,6 +105,7 @@ impl Session {
 
     fn leave_in_background(&self, job: Arc<Job>) {
         job.move_to_background();
+        self.turn.had_background_work.store(true, Ordering::Relaxed);
         let desk = self.desk.clone();
         desk.publish_state();
         tokio::spawn(async move {

@@ -1,7 +1,7 @@
 //! Compaction, and `/context`.
 
 use super::converse::Halt;
-use super::session::Session;
+use super::session::{Session, Turn};
 use crate::context::compaction::{self, Cut, SUMMARY_PROMPT};
 use crate::context::{count_tokens, item_tokens};
 use crate::llm::{Failure, Item};
@@ -94,7 +94,11 @@ impl Session {
     async fn summarise(&mut self, cut: &Cut, window: u64) -> Result<String, Halt> {
         let mut tokens = window * 70 / 100;
         loop {
-            match self.ask_aside(SUMMARY_PROMPT, tokio::task::block_in_place(|| cut.transcript(tokens))).await? {
+            let mut input = tokio::task::block_in_place(|| cut.transcript(tokens));
+            if !self.turn.summary_focus.is_empty() {
+                input += &format!("\n\nThe user asks of this summary: {}", self.turn.summary_focus);
+            }
+            match self.ask_aside(SUMMARY_PROMPT, input).await? {
                 Err(Failure::ContextFull) if tokens > 1000 => tokens /= 2,
                 Ok(summary) if summary.trim().is_empty() => {
                     return Err(Halt::Blocked(
@@ -127,8 +131,8 @@ impl Session {
         facts.iter().filter(|(_, fact)| !fact.is_empty()).map(|(label, fact)| format!("{label}: {fact}\n")).collect()
     }
 
-    pub async fn compact_on_request(&mut self) {
-        self.turn = Default::default();
+    pub async fn compact_on_request(&mut self, focus: String) {
+        self.turn = Turn { summary_focus: focus, ..Turn::default() };
         match self.compact().await {
             Ok(true) | Err(Halt::Interrupted) => {}
             Ok(false) => self.desk.notify(Level::Info, "There is nothing to compact yet."),

@@ -34,6 +34,13 @@ impl Session {
             self.mind_the_limits()?;
             self.make_room().await?;
             let reply = self.ask_model().await?;
+            if self.turn.steps == 0
+                && reply.calls.is_empty()
+                && reply.text.trim().is_empty()
+                && reply.incomplete.is_none()
+            {
+                return Err(Halt::Blocked("The model's reply was empty; try again.".to_owned()));
+            }
             self.turn.steps += 1;
             match reply.incomplete {
                 Some(why) if why != "max_output_tokens" || cut_replies == MOST_CUT_REPLIES => {

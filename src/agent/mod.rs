@@ -142,7 +142,7 @@ impl Actor {
                 Command::Custom(name, arguments) => session.run_slash_command(&name, &arguments).await,
                 Command::SwitchModel(words) => session.switch_model(&words).await,
                 Command::SwitchEffort(level) => session.switch_effort(&level).await,
-                Command::Compact => session.compact_on_request().await,
+                Command::Compact(focus) => session.compact_on_request(focus).await,
                 Command::ShowContext => session.show_context(),
                 Command::NewConversation => session.start_afresh(),
                 _ => {}

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 
 use super::session::{Session, TurnMark};
 use crate::edit::Content;
+use crate::llm::Item;
 use crate::protocol::{Event, Level, Plan};
 use crate::store::{self, Entry, Fact, Hash, Stored};
 
@@ -84,6 +85,9 @@ impl Session {
                 }
                 Entry::Knows { path, hash } => _ = known.insert(path, hash),
                 Entry::Fact(Fact::Usage(usage)) => desk.usage.lock().add(usage),
+                Entry::Fact(Fact::Validated { checks, .. }) => {
+                    self.talk.check_results.extend(checks.into_iter().map(|check| (check.command, check.summary)))
+                }
                 Entry::Shown(Event::Prompt(..)) => {}
                 Entry::Shown(event) => {
                     match &event {
@@ -125,10 +129,19 @@ impl Session {
         if let Some(switch) = switch {
             desk.notify(Level::Warning, switch);
         }
-        self.talk.instructions.at_start(&desk.workspace);
+        self.renew_instructions();
         // Whatever it was last told, it is told the mode again if that matters.
         self.talk.told_mode = self.talk.history.items().iter().rev().find_map(super::converse::mode_told_in);
         desk.publish_state();
+    }
+
+    /// Passes on an `AGENTS.md` that has come or changed since the session began.
+    fn renew_instructions(&mut self) {
+        let now = self.desk.redactor.mask(self.talk.instructions.at_start(&self.desk.workspace).trim()).into_owned();
+        let items = self.talk.history.items();
+        if !items.is_empty() && !items.iter().any(|item| matches!(item, Item::Standing(text) if text.contains(&now))) {
+            self.remember(Item::Standing(format!("The instructions now read:\n{now}")));
+        }
     }
 
     /// A file that is still as the model last knew it may be patched without another read.

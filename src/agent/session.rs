@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -83,6 +84,8 @@ pub struct Turn {
     pub calls: HashSet<Hash>,
     pub has_done_something_new: bool,
     pub idle_compactions: u32,
+    /// What followed `/compact`.
+    pub summary_focus: String,
     pub has_used_tools: bool,
     pub was_told_to_wrap_up: bool,
     pub applies_edits_unasked: bool,
@@ -94,6 +97,8 @@ pub struct Turn {
     pub approved_weakenings: HashSet<(PathBuf, String)>,
     /// Commands have changed ignored source files.
     pub has_unrecorded_sources: bool,
+    /// A background command has been alive since the last look at the files.
+    pub had_background_work: AtomicBool,
     /// A check is asked about once in a turn.
     pub permitted_checks: HashMap<String, Confinement>,
 }

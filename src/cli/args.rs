@@ -144,6 +144,7 @@ pub enum MemCommand {
     Prune {
         /// Demote all that are about this module instead
         #[arg(long, value_name = "NAME")]
+        #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
         module: Option<String>,
     },
     /// Replace an entry's text with your own

@@ -15,8 +15,15 @@ const LARGEST_INPUT: u64 = 4 << 20;
 
 pub async fn run(common: Common, args: Exec) -> Result<u8> {
     let input = match (&args.input, args.task) {
-        (Some(path), _) => Input::parse(&read(path, LARGEST_INPUT)?).context("invalid input")?,
-        (None, Some(task)) if task == "-" => Input::of_task(read(Path::new("-"), LARGEST_INPUT)?),
+        (Some(path), _) => {
+            let bytes = read(path, LARGEST_INPUT)?;
+            let (json, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+            ensure!(!is_malformed, "invalid input: it is not UTF-8, nor UTF-16 with a byte order mark");
+            Input::parse(&json).context("invalid input")?
+        }
+        (None, Some(task)) if task == "-" => {
+            Input::of_task(text::decode(&read(Path::new("-"), LARGEST_INPUT)?).into_owned())
+        }
         (None, task) => Input::of_task(task.unwrap_or_default()),
     };
     let message = input.message()?;
@@ -45,7 +52,7 @@ pub async fn run(common: Common, args: Exec) -> Result<u8> {
 }
 
 /// From a file, a pipe or, for `-`, standard input.
-pub fn read(path: &Path, limit: u64) -> Result<String> {
+pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let name = if path == "-" { "standard input".to_owned() } else { path.display().to_string() };
     let source: Box<dyn Read> = if path == "-" {
         Box::new(std::io::stdin())
@@ -55,5 +62,5 @@ pub fn read(path: &Path, limit: u64) -> Result<String> {
     let mut bytes = Vec::new();
     source.take(limit + 1).read_to_end(&mut bytes).context(name.clone())?;
     ensure!(bytes.len() as u64 <= limit, "{name} is over the limit of {}", text::size(limit));
-    Ok(text::decode(&bytes).into_owned())
+    Ok(bytes)
 }

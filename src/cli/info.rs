@@ -42,9 +42,10 @@ pub fn completions(shell: clap_complete::Shell) -> Result<u8> {
 
 pub fn compress(budget: usize, query: &str) -> Result<u8> {
     ensure!(budget >= SMALLEST_BUDGET, "--budget must be at least {SMALLEST_BUDGET}");
-    let (log, mut cleaner) = (super::exec::read(Path::new("-"), LARGEST_LOG)?, Cleaner::default());
+    let bytes = super::exec::read(Path::new("-"), LARGEST_LOG)?;
+    let (log, mut cleaner) = (text::decode(&bytes), Cleaner::default());
     // Without any line feed, a carriage return ends a line rather than redrawing it.
-    let log = if log.trim_end().contains('\n') { log } else { log.replace('\r', "\n") };
+    let log = if log.trim_end().contains('\n') { log } else { log.replace('\r', "\n").into() };
     let cleaned = cleaner.feed(log.as_bytes()) + &cleaner.finish();
     print(&compress::compress(&Redactor::shared().mask(&cleaned), budget, query))
 }

@@ -193,6 +193,7 @@ fn variable(name: &str) -> Option<String> {
 fn existing_folder(path: &Path) -> Result<PathBuf> {
     let folder = path.canonicalize().with_context(|| path.display().to_string())?;
     ensure!(folder.is_dir(), "{} is not a folder", path.display());
+    folder.read_dir().with_context(|| path.display().to_string())?;
     Ok(folder)
 }
 

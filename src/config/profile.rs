@@ -115,6 +115,9 @@ impl Profile {
             source.lines().count()
         );
         let profile = Self { name: name.to_owned(), body, source: (file.to_owned(), source.to_owned()), ..profile };
+        if profile.checks.iter().any(|check| check.trim().is_empty()) {
+            return Err(profile.fault("checks", "a check is empty"));
+        }
         profile.edits.iter().flatten().try_for_each(|glob| {
             globset::Glob::new(glob).map(drop).map_err(|error| profile.fault(glob, &error.to_string()))
         })?;

@@ -91,7 +91,15 @@ impl Rule {
             "read" => Access::Read,
             "edit" => Access::Edit,
             "delete" => Access::Delete,
-            _ => return words(text).map(Self::Command),
+            misspelt => {
+                let kinds = ["net", "unsandboxed", "host", "read", "edit", "delete"];
+                if let Some(kind) =
+                    kinds.iter().find(|kind| misspelt.len() > 2 && strsim::damerau_levenshtein(kind, misspelt) == 1)
+                {
+                    bail!("the rule `{text}` is of no known kind; did you mean `{kind}:`?");
+                }
+                return words(text).map(Self::Command);
+            }
         };
         ensure!(!rest.is_empty(), "the rule `{text}` names no path");
         let path = super::expand_tilde(Path::new(rest.trim_start_matches("./").trim_end_matches('/')));

@@ -26,8 +26,11 @@ pub struct ProjectConfig {
 impl ProjectConfig {
     pub fn load(root: &Path, home: &Home) -> Result<Option<Self>> {
         let profiles = markdown_files(&root.join(profile::FOLDER)).into_values();
-        let files =
-            [FILE, MCP_FILE].map(|name| root.join(name)).into_iter().chain(profiles).filter(|file| file.exists());
+        let files = [FILE, MCP_FILE]
+            .map(|name| root.join(name))
+            .into_iter()
+            .chain(profiles)
+            .filter(|file| file.exists() || file.is_symlink());
         let (mut source, mut layer, mut commands) = (String::new(), Layer::default(), Vec::new());
         let mut faults = Vec::new();
         for file in files {

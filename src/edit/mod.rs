@@ -3,6 +3,7 @@
 //! A patch or a line edit is planned into a [`Proposal`] without touching the disk. The [`Ledger`] commits what
 //! the user accepts, notices what commands change, and can take both back.
 
+mod alignment;
 mod checkpoint;
 mod content;
 mod diff;

@@ -179,7 +179,7 @@ impl Planner<'_> {
         let name = self.workspace.show(&file.path);
         notes.extend(loose.iter().map(|number| {
             format!(
-                "Hunk {number} of {name} matched only with other indentation or punctuation; the file's own was kept."
+                "Hunk {number} of {name} matched only with other indentation or punctuation; the file's indentation was kept."
             )
         }));
         Ok(edited)

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::alignment::{Runs, has_strayed, shift};
 use super::document::{Document, Replacement, changed_runs};
 use super::{Content, FileEdit, Planner, Proposal};
 
@@ -75,7 +76,10 @@ impl Planner<'_> {
                     edit.start, edit.end
                 ));
             };
-            replacements.push(Replacement { range, lines: edit.text.lines().map(str::to_owned).collect() });
+            replacements.push(Replacement {
+                range,
+                lines: edit.text.trim_start_matches('\u{feff}').lines().map(str::to_owned).collect(),
+            });
         }
         replacements.sort_by_key(|replacement| (replacement.range.start, replacement.range.end));
         if replacements.windows(2).any(|pair| pair[1].range.start < pair[0].range.end) {
@@ -97,21 +101,11 @@ fn widened(ranges: &[Range<usize>]) -> Vec<Range<usize>> {
     ranges.iter().flat_map(pieces).collect()
 }
 
-/// Where the boundary before old line `at` is now.
-fn shift(at: usize, runs: &[(Range<usize>, Range<usize>)]) -> usize {
-    runs.iter().rev().find(|(old, _)| old.end <= at).map_or(at, |(old, new)| new.end + (at - old.end))
-}
-
 /// Where the lines are now, if all of them are unchanged and still together.
-fn follow(
-    range: &Range<usize>,
-    runs: &[(Range<usize>, Range<usize>)],
-    then: &[String],
-    now: &[String],
-) -> Option<Range<usize>> {
+fn follow(range: &Range<usize>, runs: &Runs, then: &[String], now: &[String]) -> Option<Range<usize>> {
     if !runs.iter().any(|(old, _)| old.start < range.end && range.start < old.end) {
         let start = shift(range.start, runs);
-        return Some(start..start + range.len());
+        return (range.is_empty() || !has_strayed(range.start, runs, then, now)).then_some(start..start + range.len());
     }
     // A block that moved far shows as a deletion and an insertion.
     let block = Some(&then[range.clone()]).filter(|block| !block.is_empty())?;

@@ -20,6 +20,8 @@ use crate::workspace::{Watch, Workspace, git, kinds};
 const MOST_FILES: usize = 300_000;
 /// Past this many bytes of the present tree, further files are tracked without a copy.
 const MOST_BYTES: u64 = 1 << 30;
+/// How far ignored data is searched for folders to watch.
+const MOST_IGNORED_ENTRIES: usize = 20_000;
 /// A file changed this recently can change again without a new timestamp.
 const CLOCK_TICK: Duration = Duration::from_millis(30);
 
@@ -38,6 +40,7 @@ pub struct Tracker {
     pub secret_files: BTreeSet<PathBuf>,
     /// The outermost ignored paths that are no by-products.
     pub ignored_data: BTreeSet<PathBuf>,
+    ignored_entries_left: usize,
     /// Stopped at `MOST_FILES`.
     pub is_partial: bool,
 }
@@ -93,6 +96,7 @@ impl Tracker {
                 .collect(),
             secret_files: BTreeSet::new(),
             ignored_data: BTreeSet::new(),
+            ignored_entries_left: MOST_IGNORED_ENTRIES,
             is_partial: false,
         };
         if !tracker.look_at(None).changes.is_empty() {
@@ -259,6 +263,7 @@ impl Tracker {
             && !self.workspace.is_set_aside(path, metadata.is_dir())
         {
             self.ignored_data.insert(path.to_owned());
+            self.watch_ignored_data(path);
         }
         self.is_partial |= is_new && self.known.len() >= MOST_FILES;
         if ignored || (is_new && self.is_partial) || !(metadata.is_file() || metadata.is_dir() || metadata.is_symlink())
@@ -276,6 +281,21 @@ impl Tracker {
             }
         }
         true
+    }
+
+    /// So that a change deep inside can be named, and a file moved out of it is known not to be new.
+    fn watch_ignored_data(&mut self, top: &Path) {
+        let Some(watch) = &mut self.watch else { return };
+        let mut walker = ignore::WalkBuilder::new(top);
+        walker
+            .standard_filters(false)
+            .filter_entry(|entry| !entry.path().is_dir() || !kinds::is_rebuildable(entry.path()));
+        for entry in walker.build().flatten().take(self.ignored_entries_left).skip(1) {
+            self.ignored_entries_left -= 1;
+            if entry.file_type().is_some_and(|kind| kind.is_dir()) {
+                watch.add(entry.path(), false);
+            }
+        }
     }
 
     fn update(&mut self, path: &Path, metadata: &Metadata, delta: &mut Delta) {

@@ -10,7 +10,7 @@ use super::merge::merge;
 use super::transaction::Write;
 use crate::store::Blobs;
 use crate::text;
-use crate::workspace::{Workspace, follow_parent_links};
+use crate::workspace::{Workspace, follow_parent_links, kinds};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Direction {
@@ -101,6 +101,14 @@ impl Reversal {
                     files.push(Restore { name, overlaps, by_command: by_command.contains(path), write })
                 }
             }
+        }
+        // What a moved folder held besides tracked files stays at its new place.
+        if folders.iter().any(|folder| folder.after == Content::Folder) {
+            let leaving = folders.iter().filter(|folder| folder.after == Content::Absent);
+            let entries = leaving
+                .flat_map(|folder| folder.path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()));
+            let stranded = entries.filter(|path| !paths.contains_key(path) && !kinds::is_rebuildable(path));
+            lost.extend(stranded.map(|path| format!("{} (not tracked, so it stays there)", workspace.show(&path))));
         }
         let task = checkpoints.first().map(|checkpoint| text::fit(&checkpoint.task, 60)).unwrap_or_default();
         Self { direction, task, files, lost, folders, checkpoints }

@@ -101,12 +101,10 @@ impl Git<'_> {
     /// Brings the real index up to the new commit, for these files alone.
     pub fn refresh(&self, changes: &[FileEdit]) -> Result<()> {
         let names: String = self.named(changes).map(|(name, _)| format!(":(literal){name}\0")).collect();
-        (!names.is_empty())
-            .then(|| {
-                self.run(None, &["reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul"], names.as_bytes())
-            })
-            .transpose()
-            .map(drop)
+        if !names.is_empty() {
+            self.run(None, &["reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul"], names.as_bytes())?;
+        }
+        Ok(())
     }
 
     fn named<'c>(&self, changes: &'c [FileEdit]) -> impl Iterator<Item = (&'c str, &'c FileEdit)> {

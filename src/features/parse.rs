@@ -9,6 +9,35 @@ use crate::text::pattern;
 const FORMAT: u32 = 1;
 const MOST_FEATURES: usize = 2000;
 
+/// `1h 30m`, `0.5 hours`, `2 days` of eight hours, or a bare number of minutes.
+fn minutes(estimate: &str) -> Option<u64> {
+    let part = |found: regex::Captures| {
+        let unit = match &found[2] {
+            "h" => 60.0,
+            "d" => 480.0,
+            _ => 1.0,
+        };
+        Some(found[1].parse::<f64>().ok()? * unit)
+    };
+    // Of a range, the upper end counts.
+    let estimate = pattern!(r"[\d.]+ *(-|–|to) *(\d)").replace(estimate, "$2");
+    let parts = pattern!(r"(\d+(?:\.\d+)?) *([hd]?)").captures_iter(&estimate).filter_map(part);
+    parts.reduce(|sum, part| sum + part).map(|minutes| minutes.min(1e6) as u64)
+}
+
+/// The code that an item starts with, or lists; what follows, as in “`a` prints `b`”, is prose.
+fn commands(item: &str) -> Vec<String> {
+    let start = pattern!(r"(?i)^(?:(?:run|execute) +|[^`]*: +)?(`.*)").captures(item);
+    let Some(mut rest) = start.map(|start| start.extract::<1>().1[0]) else { return vec![item.to_owned()] };
+    let mut commands = Vec::new();
+    while let Some(code) = pattern!(r"^(?:[,; ]|and |then )*(?:``\s?(.+?)\s?``|`([^`]+)`)").captures(rest) {
+        let (whole, [command]) = code.extract();
+        commands.push(command.to_owned());
+        rest = &rest[whole.len()..];
+    }
+    commands
+}
+
 fn fault(line: usize, what: impl std::fmt::Display) -> anyhow::Error {
     anyhow!("{LIST}: line {}: {what}", line + 1)
 }
@@ -32,7 +61,7 @@ impl Feature {
                     format!("`{value}` is not a status; those are {}", Status::ALL.map(Status::name).join(", "))
                 })?;
             }
-            _ if ["", "none", "n/a", "-"].contains(&plain.as_str()) => {}
+            _ if ["", "none", "n/a", "-", "[]"].contains(&plain.as_str()) => {}
             "priority" => {
                 self.priority = number()
                     .or((1..).zip(["high", "medium", "low"]).find(|(_, word)| *word == plain).map(|(rank, _)| rank))
@@ -45,30 +74,16 @@ impl Feature {
                     .context("core is yes or no")?
                     > 1
             }
-            "estimate" => {
-                self.estimate_minutes =
-                    number().map(|amount| u64::from(amount) * if plain.contains('h') { 60 } else { 1 })
-            }
+            "estimate" => self.estimate_minutes = minutes(&plain),
             "dependencies" | "depends on" => {
                 self.dependency_line = line;
-                self.dependencies.extend(
-                    value
-                        .split([',', ' '])
-                        .map(|id| id.replace(['`', '#', '*', '-'], "").to_uppercase())
-                        .filter(|id| !id.is_empty() && id != "AND"),
-                );
+                let ids: Vec<String> =
+                    pattern!(r"(?i)\bF-?(\d+)").captures_iter(value).map(|id| format!("F{}", &id[1])).collect();
+                ensure!(!ids.is_empty() || plain.starts_with("none"), "`{value}` names no feature such as F001");
+                self.dependencies.extend(ids);
             }
             "steps" => self.steps.push(value.to_owned()),
-            "test cases" => {
-                let spans = pattern!(r"``\s?(.+?)\s?``|`([^`]+)`")
-                    .captures_iter(value)
-                    .map(|code| code.extract::<1>().1[0].to_owned());
-                self.tests.extend(if value.starts_with('`') || value.contains(": `") {
-                    spans.collect()
-                } else {
-                    vec![value.to_owned()]
-                });
-            }
+            "test cases" => self.tests.extend(commands(value)),
             "security checks" => self.security_checks.push(value.to_owned()),
             "acceptance criteria" => self.criteria.push(value.to_owned()),
             _ => {}
@@ -104,7 +119,20 @@ impl Feature {
                 self.set("description", line, at)?
             }
             _ if is_nested => {}
-            _ => *open = None,
+            _ => {
+                *open = None;
+                let label =
+                    pattern!(r"^(?:[-*+]\s+)?\**([\w ]+)\**:").captures(line).map(|label| label[1].to_lowercase());
+                let is_near =
+                    |field: &&&str| label.as_ref().is_some_and(|label| strsim::damerau_levenshtein(field, label) == 1);
+                if let Some(field) =
+                    ["status", "priority", "dependencies", "test cases", "security checks", "acceptance criteria"]
+                        .iter()
+                        .find(is_near)
+                {
+                    bail!("there is no field `{}`; did you mean `{field}`?", label.unwrap_or_default());
+                }
+            }
         }
         Ok(())
     }
@@ -112,7 +140,7 @@ impl Feature {
 
 pub fn parse(lines: &[String]) -> Result<Vec<Feature>> {
     let (mut features, mut open, mut in_feature) = (Vec::<Feature>::new(), None, false);
-    let (mut fence, mut comment) = (None, None);
+    let (mut fence, mut comment, mut feature_depth) = (None, None, 0);
     for (at, line) in lines.iter().enumerate().filter(|(_, line)| !line.trim().is_empty()) {
         ensure!(!line.trim().contains('\r'), fault(at, "its lines end in CR alone; save it with LF or CRLF"));
         let format = pattern!(r"(?i)^<!--\s*format:\s*(\d+)").captures(line);
@@ -122,13 +150,20 @@ pub fn parse(lines: &[String]) -> Result<Vec<Feature>> {
         );
         let heading = pattern!(r"(?i)^\s*#+[\s*\[]*(?:(?:feature\s+)?\**F-?(\d+)\b[\s*\]:.–—-]*(.*))?")
             .captures(line)
-            .filter(|_| fence.is_none());
+            .filter(|heading| fence.is_none() && (heading.get(1).is_some() || pattern!(r"^\s*#+\s").is_match(line)));
+        let depth = line.trim_start().bytes().take_while(|byte| *byte == b'#').count();
         if comment.is_some() || (fence.is_none() && line.trim().starts_with("<!--")) {
             comment = comment.or(Some(at)).filter(|_| !line.contains("-->"));
         } else if line.trim().starts_with("```") {
             fence = fence.xor(Some(at));
+        } else if heading.as_ref().is_some_and(|heading| heading.get(1).is_none())
+            && in_feature
+            && depth > feature_depth
+        {
+            // A heading within a feature may open one of its fields.
+            open = Some((line.trim_matches(['#', '*', ':', ' ']).to_lowercase(), 0));
         } else if let Some(heading) = heading {
-            (open, in_feature) = (None, heading.get(1).is_some());
+            (open, in_feature, feature_depth) = (None, heading.get(1).is_some(), depth);
             features.extend(in_feature.then(|| Feature {
                 id: format!("F{}", &heading[1]),
                 title: heading[2].trim_matches(['*', ' ']).to_owned(),
@@ -188,4 +223,23 @@ pub fn check(features: &[Feature]) -> Result<()> {
         path.push(next);
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fields_are_read_as_people_write_them() {
+        let list = "## F002: B\n#42 is the ticket\n- Estimate: 1h 30m (rough)\n- Dependencies: F001 (needs the schema)\n\
+            ### Test cases\n- Run `a`, `b` prints `c`\n### Acceptance criteria\n- It works\n## Notes\n- Core: yes";
+        let lines = |text: &str| text.lines().map(str::to_owned).collect::<Vec<_>>();
+        let [feature] = &parse(&lines(list)).unwrap()[..] else { panic!() };
+        assert_eq!((feature.estimate_minutes, feature.is_core), (Some(90), false));
+        assert_eq!(
+            [&feature.dependencies, &feature.tests, &feature.criteria].map(|all| all.join("|")),
+            ["F001", "a|b", "It works"]
+        );
+        assert!(parse(&lines("## F001\n- Staus: blocked")).unwrap_err().to_string().contains("line 2"));
+    }
 }

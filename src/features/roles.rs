@@ -115,19 +115,20 @@ impl Project<'_> {
             .iter()
             .flat_map(|feature| &feature.tests)
             .flat_map(|test| test.split([' ', ';', ':', '"', '\'']));
-        let is_judge = |name: &&str| {
-            text::pattern!(r"(?i)(^|[/_.-])(tests?|spec|check|verify)([/_.-]|$)").is_match(name)
-                && self.path(name).is_file()
+        // `python3 -m unittest tests.test_app` names a file too.
+        let as_file = |word: &str| {
+            [word.trim_start_matches("./").to_owned(), word.replace('.', "/") + ".py"]
+                .into_iter()
+                .find(|name| self.path(name).is_file())
         };
-        let is_own = |name: &&str| {
+        let is_judge = |name: &String| {
+            crate::workspace::kinds::is_test(name)
+                || text::pattern!(r"(?i)(^|/)(run[_-]?)?(tests?|spec|checks?|verify)([/_.-]|\d)").is_match(name)
+        };
+        let is_own = |name: &String| {
             own.iter().any(|change| change.path == self.path(name) && change.before == crate::edit::Content::Absent)
         };
-        Ok(words
-            .map(|word| word.trim_start_matches("./"))
-            .filter(is_judge)
-            .filter(|name| !is_own(name))
-            .map(str::to_owned)
-            .collect())
+        Ok(words.filter_map(as_file).filter(|name| is_judge(name) && !is_own(name)).collect())
     }
 
     fn ledger_of(&mut self, id: &str) -> Result<Ledger> {

@@ -142,7 +142,9 @@ impl Project<'_> {
             .play(Role::Developer, &feature.id, &format!("Implement {}{context}", feature.brief()), Some(budget))
             .await?;
         let failure = failure_in(&report);
-        failure.is_none().then(|| self.set_status(&feature.id, Status::Testing, None)).transpose()?;
+        if failure.is_none() {
+            self.set_status(&feature.id, Status::Testing, None)?;
+        }
         Ok(failure)
     }
 

@@ -99,17 +99,11 @@ impl<'a> Rig<'a> {
     }
 
     pub async fn initialise(&self) -> Option<Failure> {
-        self.first_failure(
-            &self
-                .workspace
-                .root
-                .join("init.sh")
-                .exists()
-                .then(|| "bash init.sh".to_owned())
-                .into_iter()
-                .collect::<Vec<_>>(),
-        )
-        .await
+        if self.workspace.root.join("init.sh").exists() {
+            self.first_failure(&["bash init.sh".to_owned()]).await
+        } else {
+            None
+        }
     }
 
     pub async fn close(self) {

@@ -129,11 +129,10 @@ pub async fn read(
         if let Some(thought) = piece(["reasoning_content", "reasoning"]) {
             progress(Progress::Reasoning(thought));
         }
-        piece(["content", "refusal"])
-            .inspect(|piece| reply.text += piece)
-            .map(Progress::Text)
-            .into_iter()
-            .for_each(&mut *progress);
+        if let Some(words) = piece(["content", "refusal"]) {
+            reply.text += &words;
+            progress(Progress::Text(words));
+        }
         reasoning_to_replay += &string(&choice["delta"]["reasoning_content"]);
         for fragment in choice["delta"]["tool_calls"].as_array().into_iter().flatten() {
             merge(&mut drafts, fragment, progress);

@@ -120,9 +120,17 @@ pub async fn read(
             }
             "reasoning_summary_part.added" if has_reasoning => progress(Progress::Reasoning("\n\n".to_owned())),
             "completed" if !open.is_empty() => return Err(error::transient("the reply ended inside an item")),
+            "completed" if event["response"]["status"] == "failed" => {
+                return Err(error::classify(&event["response"]["error"], None, subject));
+            }
+            "completed" if done.is_empty() => {
+                return Ok(reply(event["response"]["output"].as_array().cloned().unwrap_or_default(), &event));
+            }
             "completed" | "incomplete" => return Ok(reply(done.into_values().collect(), &event)),
             "failed" => return Err(error::classify(&event["response"]["error"], None, subject)),
-            "error" => return Err(error::classify(event.get("error").unwrap_or(&event), None, subject)),
+            kind if kind == "error" || event["error"].is_object() => {
+                return Err(error::classify(event.get("error").unwrap_or(&event), None, subject));
+            }
             _ => {}
         }
     }
@@ -131,13 +139,17 @@ pub async fn read(
 
 fn reply(mut items: Vec<Value>, end: &Value) -> Reply {
     let response = &end["response"];
-    let cut = end["type"] == "response.incomplete" || items.iter().any(|item| item["status"] == "incomplete");
+    let cut = end["type"] == "response.incomplete"
+        || response["status"] == "incomplete"
+        || items.iter().any(|item| item["status"] == "incomplete");
     let incomplete = cut.then(|| response["incomplete_details"]["reason"].as_str().unwrap_or("unknown").to_owned());
     // The server takes reasoning back only with its encrypted content, and only before the item that it led to.
     items.retain(|item| {
         item["type"] != "reasoning" || item["encrypted_content"].as_str().is_some_and(|sealed| !sealed.is_empty())
     });
     items.retain(|item| !cut || call_in(item).is_none());
+    let mut ids = std::collections::HashSet::new();
+    items.retain(|item| call_in(item).is_none_or(|call| ids.insert(call.id)));
     while items.pop_if(|item| item["type"] == "reasoning").is_some() {}
 
     let messages: Vec<String> = items.iter().filter(|item| item["type"] == "message").map(text_in).collect();

@@ -33,7 +33,11 @@ pub fn events<B: AsRef<[u8]>>(
     let blank = || stream::iter([Ok("\n\n".to_owned())]);
     blank().chain(text).chain(blank()).eventsource().filter_map(|event| async {
         match event {
-            Ok(event) => serde_json::from_str(&event.data).ok().map(Ok),
+            // Such as `[DONE]`, or a server's own keep-alive.
+            Ok(event) if !event.data.trim_start().starts_with('{') => None,
+            Ok(event) => {
+                Some(serde_json::from_str(&event.data).map_err(|_| error::transient("the stream was malformed")))
+            }
             Err(EventStreamError::Transport(failure)) => Some(Err(failure)),
             Err(_) => Some(Err(error::transient("the stream was malformed"))),
         }

@@ -14,6 +14,7 @@ use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig
 use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
 use rmcp::{RoleClient, ServiceExt};
 use serde_json::Value;
+use tokio::process::Child;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -33,6 +34,7 @@ struct Tool {
     own_name: String,
     server: String,
     service: Service,
+    watchdog: Arc<Option<Child>>,
 }
 
 #[derive(Default)]
@@ -118,8 +120,8 @@ impl Servers {
 
     pub async fn stop(&self) {
         self.closing.cancel();
-        let services: Vec<Service> =
-            std::mem::take(&mut *self.tools.lock()).into_values().map(|tool| tool.service).collect();
+        let (services, _watchdogs): (Vec<Service>, Vec<_>) =
+            std::mem::take(&mut *self.tools.lock()).into_values().map(|tool| (tool.service, tool.watchdog)).unzip();
         let ended =
             futures::future::join_all(services.into_iter().filter_map(Arc::into_inner).map(RunningService::cancel));
         tokio::time::timeout(Duration::from_millis(500), futures::future::join(ended, self.starting.wait())).await.ok();
@@ -137,6 +139,7 @@ async fn connect(name: &str, server: &McpServer, root: &Path, redactor: &Redacto
     for (name, value) in server.env.iter().chain(&server.headers) {
         redactor.learn_assignments(&format!("{name}={}", expand(value).trim_start_matches("Bearer ")));
     }
+    let mut watchdog = None;
     let service = Arc::new(match (&server.command, &server.url) {
         (Some(program), None) => {
             let mut command = tokio::process::Command::new(expand(program));
@@ -148,14 +151,9 @@ async fn connect(name: &str, server: &McpServer, root: &Path, redactor: &Redacto
                 .envs(server.env.iter().map(|(name, value)| (name, expand(value))))
                 .current_dir(root)
                 .kill_on_drop(true);
-            // SAFETY: the call is async-signal-safe. It ends the server with this program, even one that ignores its closed input.
-            #[cfg(target_os = "linux")]
-            unsafe {
-                command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(nix::sys::signal::Signal::SIGKILL)?))
-            };
-            let builder = TokioChildProcess::builder(command).stderr(Stdio::piped()).process_tree_cleanup(true);
+            command.process_group(watchdog.insert(start_watchdog()?).id().unwrap_or_default() as i32);
             let (transport, stderr) =
-                on_lasting_thread(move || builder.spawn()).await.with_context(|| program.clone())?;
+                TokioChildProcess::builder(command).stderr(Stdio::piped()).spawn().with_context(|| program.clone())?;
             let last_words = tokio::spawn(last_words(stderr));
             match ().serve(transport).await {
                 Ok(service) => service,
@@ -179,6 +177,7 @@ async fn connect(name: &str, server: &McpServer, root: &Path, redactor: &Redacto
         }
         _ => bail!("it needs either a command or a url"),
     });
+    let watchdog = Arc::new(watchdog);
     let mut taken = std::collections::HashSet::new();
     let tool = |listed: rmcp::model::Tool| {
         let is_taken = !taken.insert(full_name(name, &listed.name, false));
@@ -192,7 +191,13 @@ async fn connect(name: &str, server: &McpServer, root: &Path, redactor: &Redacto
             is_strict: false,
             grammar: None,
         };
-        Tool { spec, server: name.to_owned(), own_name: listed.name.into_owned(), service: service.clone() }
+        Tool {
+            spec,
+            server: name.to_owned(),
+            own_name: listed.name.into_owned(),
+            service: service.clone(),
+            watchdog: watchdog.clone(),
+        }
     };
     Ok(service.list_all_tools().await?.into_iter().map(tool).collect())
 }
@@ -207,17 +212,11 @@ async fn last_words(stderr: Option<tokio::process::ChildStderr>) -> String {
     text::tail(&text::decode(&words), 200).replace('\n', " ")
 }
 
-/// The kernel's parent-death signal follows the thread that forked, and the runtime's threads come and go.
-async fn on_lasting_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    let ((sender, result), runtime) = (tokio::sync::oneshot::channel(), tokio::runtime::Handle::current());
-    std::thread::spawn(move || {
-        let _inside = runtime.enter();
-        sender.send(work()).ok();
-        loop {
-            std::thread::park();
-        }
-    });
-    result.await.expect("the thread sends before it parks")
+/// Leads a process group, and ends all of it when its input closes: when it is dropped, or however this program ends.
+fn start_watchdog() -> std::io::Result<Child> {
+    let mut shell = tokio::process::Command::new("/bin/sh");
+    shell.args(["-c", "read line; kill -s KILL 0"]).env_clear().current_dir("/").process_group(0);
+    shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
 }
 
 /// In the letters and length that every provider accepts.

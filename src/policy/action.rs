@@ -186,6 +186,13 @@ impl Examiner<'_> {
         {
             return Some(Hazard::Prohibited("it deletes the root or the home folder"));
         }
+        // Only the disk can tell `git checkout src` from a change of branch.
+        if let ["git", "checkout", .., name] = words[..]
+            && !words.contains(&"-b")
+            && part.folders.iter().any(|folder| folder.join(name).exists())
+        {
+            return shell::hazard(&["git", "checkout", "--", name]);
+        }
         match shell::hazard(&words)? {
             Hazard::Kills => {
                 let by_job =

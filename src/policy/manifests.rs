@@ -8,6 +8,9 @@ use serde_json::Value;
 use crate::text::pattern;
 
 pub fn new_dependencies(path: &Path, before: &str, after: &str) -> Vec<String> {
+    // `requirements/base.txt` is `requirements-base.txt`.
+    let path = path.to_string_lossy().replace("requirements/", "requirements-");
+    let path = Path::new(&path);
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     dependencies(&name, after).difference(&dependencies(&name, before)).cloned().collect()
 }

@@ -48,7 +48,8 @@ pub enum Command {
     Resume {
         fork: bool,
     },
-    Compact,
+    /// With what the summary should dwell on, if anything.
+    Compact(String),
     ShowContext,
     /// What followed `/model`.
     SwitchModel(String),

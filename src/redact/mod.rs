@@ -9,6 +9,8 @@ use std::sync::{Arc, LazyLock};
 
 use parking_lot::RwLock;
 
+use crate::text::pattern;
+
 pub use shapes::is_secret_name;
 pub use stream::{LineStream, TextStream};
 
@@ -17,10 +19,19 @@ pub const MASK: &str = concat!("[MASKED-", "SECRET]");
 
 /// Shorter values are ordinary words too often to be masked wherever they occur.
 const SHORTEST_KNOWN: usize = 8;
+/// Each costs a pass over all text.
+const MOST_KNOWN: usize = 500;
 
 #[derive(Clone, Default)]
 pub struct Redactor {
-    known: Arc<RwLock<Vec<String>>>,
+    known: Arc<RwLock<Vec<Known>>>,
+}
+
+/// Wherever `text` occurs, its part `secret` is masked.
+#[derive(PartialEq)]
+struct Known {
+    text: String,
+    secret: Range<usize>,
 }
 
 impl Redactor {
@@ -37,30 +48,42 @@ impl Redactor {
     }
 
     pub fn learn(&self, secret: &str) {
-        let mut known = self.known.write();
-        for line in secret.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_KNOWN) {
-            if !known.iter().any(|other| other == line) {
-                known.push(line.to_owned());
-            }
+        for line in secret.lines().map(str::trim) {
+            self.learn_within(line, 0..line.len());
         }
     }
 
-    /// Learns the values in a `.env`-style file.
+    fn learn_within(&self, text: &str, secret: Range<usize>) {
+        let (mut known, new) = (self.known.write(), Known { text: text.to_owned(), secret });
+        if text.len() >= SHORTEST_KNOWN && !new.secret.is_empty() && !known.contains(&new) {
+            known.push(new);
+        }
+    }
+
+    /// Learns the values in a file of secrets: `.env`, YAML, JSON, INI or a private key.
     pub fn learn_assignments(&self, text: &str) {
-        for (name, value) in text.lines().filter_map(|line| line.split_once('=')) {
-            let value = value.trim();
-            let value = match value.chars().next() {
-                Some(quote @ ('"' | '\'')) => value[1..].split(quote).next(),
-                _ => value.split(" #").next(),
-            };
-            let name = name.trim().rsplit([' ', ':']).next().unwrap_or_default();
-            let value = value.unwrap_or_default();
+        if text.contains("PRIVATE KEY-----") && self.known.read().len() < MOST_KNOWN {
+            for body in shapes::find(text, &mut false).into_iter().filter(|body| body.len() >= 32) {
+                self.learn(&text[body]);
+            }
+        }
+        let assignment =
+            pattern!(r#"([\w.-]+)["']?[ \t]*(?:=|: )[ \t]*(?:"([^"\n]*)|'([^'\n]*)|(\S.*?)(?: #.*)?\s*$)"#);
+        for groups in text.lines().filter_map(|line| assignment.captures(line)).take(MOST_KNOWN) {
+            let (whole, [name, value]) = groups.extract();
             // In such a file, a long random value is a secret whatever its name.
             let is_random = |run: regex::Match| {
                 run.as_str().contains(char::is_numeric) && run.as_str().contains(char::is_alphabetic)
             };
-            let looks_secret = crate::text::pattern!(r"[[:alnum:]]{16,}").find_iter(value).any(is_random);
+            let looks_secret = pattern!(r"[[:alnum:]]{16,}").find_iter(value).any(is_random);
             self.learn_variable(if looks_secret { "SECRET" } else { name }, value);
+            // A value too short or plain to be masked everywhere is still masked beside its name.
+            if let Some(at) = whole
+                .rfind(value)
+                .filter(|_| shapes::is_surely_secret(name) && value.len() >= 4 && !value.starts_with('$'))
+            {
+                self.learn_within(&whole[..at + value.len()], at..at + value.len());
+            }
         }
     }
 
@@ -68,8 +91,14 @@ impl Redactor {
         // `password` or `postgres` as a development password would mask those words in all code.
         let plain_word = value.len() < 12 && value.bytes().all(|byte| byte.is_ascii_lowercase());
         let path = value.starts_with('/') && std::path::Path::new(value).exists();
-        if is_secret_name(name) && !plain_word && !path && !value.starts_with('$') {
+        // As in `SORT_KEY=created_at`.
+        let is_a_name = !shapes::is_surely_secret(name) && shapes::is_wording(value) && value.len() < 16;
+        if is_secret_name(name) && !plain_word && !path && !is_a_name && !value.starts_with('$') {
             self.learn(value);
+        }
+        if let Some(login) = pattern!(r"://[^\s:/@]*:([^\s/@$][^\s/@]*)@").captures(value) {
+            let (whole, [password]) = login.extract();
+            self.learn_within(whole, whole.len() - 1 - password.len()..whole.len() - 1);
         }
     }
 
@@ -84,8 +113,8 @@ impl Redactor {
 
     fn find_continuing(&self, text: &str, in_private_key: &mut bool) -> Vec<Range<usize>> {
         let mut found = shapes::find(text, in_private_key);
-        for secret in self.known.read().iter().filter(|secret| text.contains(secret.as_str())) {
-            found.extend(text.match_indices(secret.as_str()).map(|(at, _)| at..at + secret.len()));
+        for known in self.known.read().iter().filter(|known| text.contains(&known.text)) {
+            found.extend(text.match_indices(&known.text).map(|(at, _)| at + known.secret.start..at + known.secret.end));
         }
         found.sort_by_key(|range| range.start);
         found.dedup_by(|next, kept| {
@@ -128,7 +157,13 @@ impl Redactor {
     /// `text` without an ending that more text could turn into a secret.
     fn settled<'a>(&self, text: &'a str) -> &'a str {
         let mut end = text.trim_end_matches(|c: char| c.is_ascii_graphic()).len();
-        for secret in self.known.read().iter().filter(|secret| !secret.bytes().all(|byte| byte.is_ascii_graphic())) {
+        for secret in self
+            .known
+            .read()
+            .iter()
+            .map(|known| &known.text)
+            .filter(|secret| !secret.bytes().all(|byte| byte.is_ascii_graphic()))
+        {
             let begun = (1..=secret.len()).rev().find(|n| secret.get(..*n).is_some_and(|start| text.ends_with(start)));
             end = end.min(text.len() - begun.unwrap_or(0));
         }
@@ -163,6 +198,9 @@ mod tests {
             ("./.env:DB_PASSWORD=", "plum-orchard-8841".to_owned(), ""),
             ("\"api_key\": \"", random.to_owned(), "\","),
             ("postgres://app:", "hunter2-9x".to_owned(), "@db/shop"),
+            ("aws_secret_access_key = ", format!("wJalr/{random}"), ""),
+            ("one\\n", format!("ghp_{random}"), ""),
+            ("https://hooks.slack.com/services/", format!("T0/B0/{random}"), ""),
             ("Authorization: Bearer ", random.to_owned(), ""),
             ("", format!("eyJ{random}.eyJ{random}.{random}"), ""),
         ] {
@@ -181,6 +219,8 @@ mod tests {
             "TOKEN=os.environ[\"TOKEN2\"]",
             "password = \"enter your password\"",
             "MAX_TOKENS=128000000",
+            "MAX_TOKEN=1000000000 SECRET=settings.OAUTH2_SECRET PASSWORD=%DB_PASSWORD%",
+            "class=\"sk-fading-circle-container-2\"",
             "class=\"task-list-item-checkbox-2-column-layout\"",
             "https://user:${PASSWORD}@example.com",
             "if line == \"-----BEGIN RSA PRIVATE KEY-----\" {\n    parse_private_key_from_lines(rest)\n}",
@@ -197,6 +237,18 @@ mod tests {
         assert_eq!(Redactor::default().mask(&key), masked);
         let mut stream = LineStream::new(Redactor::default());
         assert_eq!(key.split_inclusive('\n').map(|line| stream.mask(line).into_owned()).collect::<String>(), masked);
+    }
+
+    #[test]
+    fn a_plain_value_is_masked_only_beside_its_name() {
+        let redactor = Redactor::default();
+        redactor.learn_assignments(
+            "DB_PASSWORD=swordfish\nSORT_KEY=created_at\nDB=pg://app:plum@db\ndb_token: tern-5513\n",
+        );
+        assert_eq!(
+            redactor.mask("DB_PASSWORD=swordfish pg://app:plum@db tern-5513, a swordfish by created_at"),
+            format!("DB_PASSWORD={MASK} pg://app:{MASK}@db {MASK}, a swordfish by created_at")
+        );
     }
 
     #[test]

@@ -9,7 +9,8 @@ pub fn is_secret_name(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
     let words: Vec<&str> = name.split(['_', '-', '.']).collect();
     let last = words.last().copied().unwrap_or_default();
-    let describes_one = ["FILE", "PATH", "DIR", "URL", "URI", "NAME", "ID", "LENGTH", "TYPE", "HELPER"].contains(&last);
+    let describes_one =
+        ["FILE", "PATH", "DIR", "URL", "URI", "NAME", "ID", "LENGTH", "TYPE", "HELPER", "HEADER"].contains(&last);
     let secret_word = |word: &&str| {
         ["SECRET", "TOKEN", "PASSWORD", "PASSWD", "PASSPHRASE", "APIKEY"].iter().any(|end| word.ends_with(end))
     };
@@ -17,20 +18,29 @@ pub fn is_secret_name(name: &str) -> bool {
     !describes_one && !words.contains(&"PUBLIC") && (words.iter().any(secret_word) || short_form)
 }
 
+/// Unlike `SORT_KEY` or `TOKEN_LIFETIME`, such a name leaves no doubt.
+pub fn is_surely_secret(name: &str) -> bool {
+    pattern!(r"(?i)(secret|token|passw(or)?d|passphrase|_pass|(api|access|secret|private)_?key)$").is_match(name)
+}
+
 pub fn find(text: &str, in_private_key: &mut bool) -> Vec<Range<usize>> {
     let issued = pattern!(
-        r"(?x-u) \b (?:
+        r"(?x-u) (?: \b | \\[nrt] ) (
             sk-[A-Za-z0-9_-]{20,} | [sr]k_(?:live|test)_[A-Za-z0-9]{16,} | whsec_[A-Za-z0-9]{24,}
           | gh[pousr]_[A-Za-z0-9]{30,} | github_pat_[A-Za-z0-9_]{30,} | glpat-[A-Za-z0-9_-]{20,}
           | xox[abeprs]-[A-Za-z0-9-]{16,} | A[KS]IA[A-Z0-9]{16}\b | AIza[A-Za-z0-9_-]{35}
           | (?:npm|hf)_[A-Za-z0-9]{30,} | pypi-AgE[A-Za-z0-9_-]{30,} | SG\.[\w-]{20,}\.[\w-]{20,}
-          | eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,} )"
+          | eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,} | ya29\.[\w-]{30,} | django-insecure-[!\x23-&(-~]{30,} )
+          | hooks\.slack\.com/services/([\w/]{20,})"
     );
-    let not_a_css_class = |token: &str| token.bytes().any(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit());
-    let mut found: Vec<_> = issued.find_iter(text).filter(|m| not_a_css_class(m.as_str())).map(|m| m.range()).collect();
+    let not_a_css_class = |token: &regex::Match| pattern!(r"[A-Z]|[a-z]\d|\d[a-z\d]{3}").is_match(token.as_str());
+    let tokens = issued.captures_iter(text).filter_map(|groups| groups.get(1).or(groups.get(2)));
+    let mut found: Vec<_> = tokens.filter(not_a_css_class).map(|token| token.range()).collect();
 
     if text.contains("://") || text.contains("Bearer ") || text.contains("Basic ") {
-        let login = pattern!(r"(?-u)://[\w.%+-]*:([\w.%+~!*=&^-]{6,})@|(?:Bearer|ion: Basic) ([\w.~+/-]{20,}=*)");
+        let login = pattern!(
+            r"(?-u)://[\w.%+-]*:([\w.%+~!*=&^-][\w.%+~!*=&^$-]{5,})@|(?:Bearer|ion: Basic) ([\w.~+/-]{20,}=*)"
+        );
         let values = login.captures_iter(text).filter_map(|groups| groups.get(1).or(groups.get(2)));
         found.extend(values.filter(|value| !is_wording(value.as_str())).map(|value| value.range()));
     }
@@ -42,7 +52,7 @@ pub fn find(text: &str, in_private_key: &mut bool) -> Vec<Range<usize>> {
 }
 
 /// An identifier or phrase rather than a value.
-fn is_wording(value: &str) -> bool {
+pub fn is_wording(value: &str) -> bool {
     value.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_.-".contains(&byte))
 }
 
@@ -58,8 +68,12 @@ fn assigned_values(text: &str) -> impl Iterator<Item = Range<usize>> {
         let digits = secret.as_str().bytes().filter(u8::is_ascii_digit).count();
         let shouted = name.as_str().bytes().all(|byte| !byte.is_ascii_lowercase());
         let environment_style = shouted && secret.start() == 1 + groups[1].len();
-        let random = digits >= 3 && digits < secret.len() && secret.len() >= if groups[1].is_empty() { 24 } else { 12 };
-        (random || (environment_style && !is_wording(secret.as_str())))
+        let is_reference = pattern!(r"^(%\w+%|[a-z_]+(\.[A-Z_][A-Z\d_]*)+)$").is_match(secret.as_str());
+        let is_amount = digits == secret.len() && name.as_str() == "TOKEN";
+        let is_base64 = secret.len() >= 40 && digits > 0 && !secret.as_str().contains(['_', '.']);
+        let random = is_base64
+            || digits >= 3 && digits < secret.len() && secret.len() >= if groups[1].is_empty() { 24 } else { 12 };
+        (random || (environment_style && !is_wording(secret.as_str()) && !is_reference && !is_amount))
             .then(|| name.end() + secret.start()..name.end() + secret.end())
     })
 }

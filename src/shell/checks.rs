@@ -66,12 +66,12 @@ pub fn stage(words: &[&str]) -> Option<Stage> {
             Some(Stage::Test)
         }
         ("npm", ["t" | "test", ..]) => Some(Stage::Test),
-        ("npm" | "pnpm" | "yarn" | "bun", ["run", script, ..]) | ("pnpm" | "yarn", [script, ..]) => {
-            script_stage(script)
-        }
+        ("npm", ["run", "-s" | "--silent", script, ..])
+        | ("npm" | "pnpm" | "yarn" | "bun", ["run", script, ..])
+        | ("pnpm" | "yarn", [script, ..]) => script_stage(script),
         ("make" | "just", _) => {
             // Other options and variables can point at another makefile or replace a recipe's program.
-            let targets = args.iter().filter(|arg| !pattern!(r"^(-[sk]|-j\d*|--silent)$").is_match(arg));
+            let targets = args.iter().filter(|arg| !pattern!(r"^(-[sk]|-j\d*|\d+|--silent)$").is_match(arg));
             let stages: Option<Vec<Stage>> = targets.map(|target| script_stage(target)).collect();
             stages?.into_iter().max()
         }

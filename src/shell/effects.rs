@@ -78,12 +78,27 @@ fn reader(program: &str, words: &[Word], args: &[&str]) -> Option<Effects> {
     let plain = "cat head tail nl tac rev cut paste join comm diff cmp od hexdump strings column fold expand cksum
         md5sum sha1sum sha256sum shasum base64";
     Some(match program {
+        "cut" => reads(true, &operands(words, &["-d", "-f", "-c", "-b"])),
+        "less" | "more" => reads(false, &operands(words, &[])),
         _ if among(program, plain) => {
             reads(!has_flag(args, "", &["output"]), &operands(words, &[])).with_option_files(words)
         }
         "grep" | "egrep" | "fgrep" | "rg" => {
-            let valued =
-                ["-e", "--regexp", "-A", "-B", "-C", "-m", "-g", "--glob", "-t", "--type", "--include", "--exclude"];
+            let valued = [
+                "-e",
+                "--regexp",
+                "-A",
+                "-B",
+                "-C",
+                "-m",
+                "-g",
+                "--glob",
+                "-t",
+                "--type",
+                "--include",
+                "--exclude",
+                "--exclude-dir",
+            ];
             let has_pattern = has_flag(args, "ef", &["regexp", "file", "files"]);
             let files = operands(words, &valued);
             let runs = program == "rg"
@@ -141,7 +156,7 @@ fn reader(program: &str, words: &[Word], args: &[&str]) -> Option<Effects> {
 fn sed_only_prints(script: &str) -> bool {
     let commands = pattern!(
         r"(?x) ^ (?: \s* (?: (?:\d+(?:~\d+)?|\$|/(?:[^/\\\[\n]|\\.|\[[^/\]\n]*\])*/) (?:,(?:\+?\d+|\$|/(?:[^/\\\[\n]|\\.)*/))? )? \s* !? \s* \{? \s*
-          (?: [pdq=l] | s/(?:[^/\\\[\n]|\\.|\[[^/\]\n]*\])*/(?:[^/\\\n]|\\.)*/[gpiI\d]* | s\|[^|\\\[\n]*\|[^|\\\n]*\|[gpiI\d]* ) \s* \}? \s* (?:;\s*\}?|$) )+ $"
+          (?: [pdq=l] | s/(?:[^/\\\[\n]|\\.|\[[^/\]\n]*\])*/(?:[^/\\\n]|\\.)*/[gpiI\d]* | s\|[^|\\\[\n]*\|[^|\\\n]*\|[gpiI\d]* | s\x23[^\x23\\\[\n]*\x23[^\x23\\\n]*\x23[gpiI\d]* ) \s* \}? \s* (?:;\s*\}?|$) )+ $"
     );
     commands.is_match(script)
 }
@@ -170,7 +185,8 @@ fn writer(program: &str, words: &[Word], args: &[&str]) -> Option<Effects> {
     Some(match program {
         "rm" | "unlink" | "shred" | "trash" => none.touching(Touch::Delete, operands(words, &[])),
         "touch" | "mkdir" | "rmdir" | "tee" | "truncate" => {
-            none.touching(Touch::Write, operands(words, &["-m", "-s", "-d", "-t", "-r"]))
+            let files = operands(words, &["-m", "-s", "-d", "-t", "-r"]).into_iter();
+            none.touching(Touch::Write, files.filter(|file| !among(&file.text, "/dev/null /dev/stdout /dev/stderr")))
         }
         "chmod" | "chown" | "chgrp" => {
             let mode_is_option = args.iter().any(|arg| pattern!("^-[rwx]+$").is_match(arg));
@@ -203,7 +219,12 @@ fn writer(program: &str, words: &[Word], args: &[&str]) -> Option<Effects> {
 fn other(program: &str, words: &[Word], args: &[&str]) -> Effects {
     let toolchain =
         "cargo rustc python python3 pip node npm pnpm yarn bun go gcc cc clang make java ruby uv ruff mypy pytest tsc";
-    let asks_version = among(program, toolchain) && (args == ["--version"] || (program, args) == ("go", &["version"]));
+    let asks_version = among(program, toolchain)
+        && (args == ["--version"]
+            || matches!(
+                (program, args),
+                ("go", ["version"]) | ("node" | "npm", ["-v"]) | ("python" | "python3" | "cargo" | "rustc", ["-V"])
+            ));
     let subcommand = args.iter().copied().find(|arg| !arg.starts_with(['-', '+'])).unwrap_or_default();
     let wants_network = match program {
         "curl" | "wget" => {

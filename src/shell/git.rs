@@ -3,6 +3,11 @@
 use super::effects::option_value;
 use super::{Effects, Hazard, Part, Reach, Touch, Word, among, has_flag, operands};
 
+/// Besides those that only read, or always need confirming.
+const OTHER_SUBCOMMANDS: &str = "add apply archive bisect branch bundle check-attr checkout cherry clean clone diff-files diff-index
+    fetch format-patch fsck gc hash-object help init lfs ls-remote merge-file merge-tree mv notes range-diff reflog remote reset restore
+    rm show-branch sparse-checkout stash submodule switch symbolic-ref tag update-index var verify-commit whatchanged worktree write-tree";
+
 /// Where the subcommand is, past options such as `-C DIR`.
 pub fn subcommand_index(words: &[Word]) -> usize {
     let mut at = 1;
@@ -33,7 +38,8 @@ pub fn effects(part: &Part) -> Effects {
         let base = folder.as_ref().map_or("", |folder| &folder.text);
         Word { text: std::path::Path::new(base).join(path).to_string_lossy().into_owned(), ..*word }
     };
-    let files: Vec<Word> = operands(words, &["-m", "-S", "-G", "-e", "--grep"]).into_iter().map(within).collect();
+    let files: Vec<Word> =
+        operands(words, &["-m", "-S", "-G", "-e", "--grep", "-A", "-B"]).into_iter().map(within).collect();
     let effects = Effects {
         read_only,
         wants_network: among(&subcommand.text, "fetch pull push clone ls-remote"),
@@ -56,7 +62,7 @@ pub fn effects(part: &Part) -> Effects {
 fn only_reads(subcommand: &str, args: &[&str]) -> bool {
     let always = "status diff log show blame grep ls-files ls-tree rev-parse rev-list describe shortlog cat-file
         merge-base show-ref for-each-ref check-ignore name-rev diff-tree count-objects version --version";
-    let listing = "-a -r -v -vv -l -n --all --remotes --list --verbose --show-current --merged --no-merged --contains --points-at";
+    let listing = "-a -r -v -vv -av -avv -l -n --all --remotes --list --verbose --show-current --merged --no-merged --contains --points-at";
     match subcommand {
         "branch" | "tag" => {
             let is_listing =
@@ -69,6 +75,7 @@ fn only_reads(subcommand: &str, args: &[&str]) -> bool {
         "remote" => matches!(args, [] | ["-v"] | ["get-url", ..]),
         "reflog" => !args.iter().any(|arg| among(arg, "expire delete drop write")),
         "config" => {
+            let args = if let ["--global" | "--local" | "--system", rest @ ..] = args { rest } else { args };
             matches!(args, ["--get" | "--get-all" | "--get-regexp" | "get", _] | ["--list" | "-l" | "list"])
                 || matches!(args, [key] if key.contains('.') && !key.starts_with('-'))
         }
@@ -84,7 +91,7 @@ pub fn hazard(args: &[&str]) -> Option<Hazard> {
     let discards = "it discards uncommitted work";
     let names_files = args.iter().any(|arg| *arg == "--" || *arg == "." || arg.contains('*'))
         || args.iter().filter(|arg| !arg.starts_with('-')).count() > 1
-        || args.iter().any(|arg| crate::text::pattern!(r"\.[A-Za-z]+$|/$").is_match(arg));
+        || args.iter().any(|arg| crate::text::pattern!(r"\.[A-Za-z]+$|/$").is_match(arg) && !arg.ends_with(".x"));
     match *subcommand {
         _ if only_reads(subcommand, args) && !args.is_empty() => None,
         "push" => confirm("it publishes commits", Reach::Host),
@@ -103,6 +110,7 @@ pub fn hazard(args: &[&str]) -> Option<Hazard> {
         }
         "switch" if has_flag(args, "fC", &["force", "discard-changes"]) => inside(discards),
         "checkout-index" | "read-tree" => inside(discards),
+        "apply" if has_flag(args, "R", &["reverse"]) && !has_flag(args, "", &["check", "cached"]) => inside(discards),
         "stash" if !matches!(args, ["pop" | "apply", ..]) => inside("it takes away or drops uncommitted work"),
         "branch" | "tag" if has_flag(args, "dDfM", &["delete", "force"]) => {
             inside("it deletes or moves a branch or tag")
@@ -112,6 +120,9 @@ pub fn hazard(args: &[&str]) -> Option<Hazard> {
         "remote" if matches!(args, ["add" | "remove" | "rm" | "rename" | "set-url", ..]) => {
             confirm("it changes git's configuration", Reach::Host)
         }
-        _ => None,
+        _ if among(subcommand, OTHER_SUBCOMMANDS) || only_reads(subcommand, args) || subcommand.starts_with('-') => {
+            None
+        }
+        _ => inside("it may be an alias for anything"),
     }
 }

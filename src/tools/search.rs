@@ -38,6 +38,11 @@ struct Hits {
 }
 
 pub fn run(args: &Args, start: &Path, reader: &Reader) -> Result<Observation, String> {
+    if start.is_dir() {
+        start.read_dir().map_err(|error| format!("{}: {error}", reader.workspace.show(start)))?;
+    } else if start.exists() && !start.is_file() {
+        return Err(format!("{} is not a regular file", reader.workspace.show(start)));
+    }
     let (mut files, withheld) = find(args, start, reader)?;
     let total: usize = files.iter().map(|file| file.lines.len()).sum();
     let summary = format!("{} in {}", text::count(total, "line"), text::count(files.len(), "file"));

@@ -17,7 +17,7 @@ const COMMANDS: &[(&str, &str, Handler)] = &[
     ("new", "start a new conversation", |app, _| app.send(Command::NewConversation)),
     ("clear", "the same as /new", |app, _| app.send(Command::NewConversation)),
     ("resume", "reopen an earlier session", |app, _| app.send(Command::Resume { fork: false })),
-    ("compact", "summarise the conversation to free room", |app, _| app.send(Command::Compact)),
+    ("compact", "summarise the conversation to free room", |app, focus| app.send(Command::Compact(focus))),
     ("context", "where the tokens are, and the last summary", |app, _| app.send(Command::ShowContext)),
     ("status", "context and spending", |app, _| {
         app.show_cost();

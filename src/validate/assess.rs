@@ -65,6 +65,10 @@ pub struct Assessor {
     steady: Vec<(String, Vec<String>)>,
 }
 
+fn has_word(text: &str, word: &str) -> bool {
+    regex::Regex::new(&format!(r"(?i)(^|\W){}($|\W)", regex::escape(word))).is_ok_and(|word| word.is_match(text))
+}
+
 fn names(faults: &[Fault]) -> Vec<String> {
     faults.iter().map(|fault| fault.name.clone()).collect()
 }
@@ -87,10 +91,8 @@ impl Run {
     pub fn passes(&self, check: &Check) -> bool {
         let hides_failure = match check.stage {
             Stage::Format => !self.findings.faults.is_empty(),
-            _ => {
-                self.findings.tally.is_some_and(|(_, failed)| failed > 0)
-                    && pattern!(r"(?m)\||;|^-").is_match(&check.body)
-            }
+            _ if check.masks_its_tests() && !self.some_passed() && !self.findings.ran_no_test() => true,
+            _ => self.findings.tally.is_some_and(|(_, failed)| failed > 0) && check.is_indirect(),
         };
         self.passed() && !hides_failure
     }
@@ -166,7 +168,7 @@ impl Assessor {
         let may_be_flaky = check.stage == Stage::Test
             && run.ending.code().is_some()
             && run.obstruction.is_none()
-            && !matches!(run.symptom(), Some(Symptom::Tool(_) | Symptom::Dependency(_)));
+            && !matches!(run.symptom(), Some(Symptom::Tool(_) | Symptom::Script(_) | Symptom::Dependency(_)));
         if !run.passes(check) && may_be_flaky && !self.steady.contains(&failure) {
             run = bench.run(check, true).await.unwrap_or(run);
             self.steady.extend((!run.passed()).then_some(failure));
@@ -187,7 +189,7 @@ impl Assessor {
     async fn explain_failure(&mut self, bench: &mut impl Bench, check: &Check, run: Run) -> Outcome {
         let symptom = run
             .symptom()
-            .filter(|symptom| !matches!(symptom, Symptom::Dependency(name) if self.is_own_module(check, name)));
+            .filter(|symptom| !matches!(symptom, Symptom::Dependency(name) | Symptom::Script(name) if self.is_own_module(check, name)));
         let is_doubtful = symptom.is_some() || run.obstruction.is_some();
         let baseline = if is_doubtful || (!check.is_users && !run.findings.faults.is_empty()) {
             self.baseline(bench, check).await
@@ -211,14 +213,24 @@ impl Assessor {
             (None, Some(symptom)) if as_before(symptom) && !breaks_more && explains_all => Some(symptom.advice()),
             _ => None,
         };
-        if let Some(advice) = stopped_by.filter(|_| {
-            !run.findings.faults.iter().any(|fault| self.is_named(fault)) || symptom != Some(Symptom::Network)
-        }) {
+        // A failed assertion is the code's doing, whatever else went wrong.
+        let asserts = !matches!(symptom, Some(Symptom::Tool(_)))
+            && pattern!(r"(?m)^(E +)?AssertionError|^E +assert ").is_match(&run.output);
+        if let Some(advice) =
+            stopped_by.filter(|_| !asserts || new.as_ref().is_some_and(Vec::is_empty) && !check.is_users).filter(|_| {
+                !run.findings.faults.iter().any(|fault| self.is_named(fault)) || symptom != Some(Symptom::Network)
+            })
+        {
             return Outcome { run: Some(run), ..Outcome::stopped(check, advice) };
         }
 
+        let lacks_view = baseline.is_none() && !check.is_users && !uncompared.is_empty();
         let (Some(baseline), Some(mut new), false) = (baseline, new, check.is_users) else {
-            return Outcome::of(check, Standing::Failed, run);
+            let mut outcome = Outcome::of(check, Standing::Failed, run);
+            if lacks_view {
+                outcome.summary += " (whether it failed before this turn cannot be told without a private view)";
+            }
+            return outcome;
         };
         let (named, old): (Vec<Fault>, Vec<Fault>) = run
             .findings
@@ -228,8 +240,11 @@ impl Assessor {
             .cloned()
             .partition(|fault| self.is_named(fault));
         new.extend(named);
-        let mut comparable =
-            self.is_baseline_whole && !old.is_empty() && !run.findings.is_partial && baseline.ending.code().is_some();
+        let mut comparable = self.is_baseline_whole
+            && !old.is_empty()
+            && !run.findings.is_partial
+            && baseline.ending.code().is_some()
+            && !check.stops_at_first_failure();
         // The real run stopped at the first failing step, and may have hidden a new failure in a later one.
         if let Some(thorough) = check.thorough().filter(|_| comparable && new.is_empty()) {
             let whole = bench
@@ -252,9 +267,7 @@ impl Assessor {
     }
 
     fn mentions(&self, word: &str) -> bool {
-        word.len() >= 3
-            && regex::Regex::new(&format!(r"(?i)(^|\W){}($|\W)", regex::escape(word)))
-                .is_ok_and(|word| word.is_match(&self.brief))
+        word.len() >= 3 && has_word(&self.brief, word)
     }
 
     fn is_named(&self, fault: &Fault) -> bool {
@@ -269,12 +282,15 @@ impl Assessor {
 
     /// Whether a changed file now names this module, and none of them did before.
     fn has_brought_in(&self, name: &str) -> bool {
-        self.before.iter().all(|(_, before)| !before.text().contains(name))
-            && self.before.iter().any(|(path, _)| crate::text::read(path).is_ok_and(|now| now.contains(name)))
+        self.before.iter().all(|(_, before)| !has_word(&before.text(), name))
+            && self.before.iter().any(|(path, _)| crate::text::read(path).is_ok_and(|now| has_word(&now, name)))
     }
 
     /// A module that the task is about, or that the project itself holds, is the agent's to fix.
     fn is_own_module(&self, check: &Check, name: &str) -> bool {
-        self.mentions(name) || [name, &format!("{name}.py")].iter().any(|file| check.folder.join(file).exists())
+        let is_changed = self.before.iter().any(|(path, _)| path.with_extension("").iter().any(|part| part == name));
+        self.mentions(name)
+            || is_changed
+            || [name, &format!("{name}.py")].iter().any(|file| check.folder.join(file).exists())
     }
 }

@@ -59,7 +59,7 @@ impl Findings {
     pub fn read(output: &str) -> Self {
         let (mut findings, mut context) = (Self::default(), Context::default());
         let of_interest = pattern!(
-            r"(?i)fail|error|warn|pass|ok\b|-->|reformat|^\s*(ran|running|diff in|test|no test|# |[●✖▶ℹ?/])|:\d+|skipped|stopping|bail|^\S+\.\w+$"
+            r"(?i)fail|error|warn|pass|ok\b|-->|reformat|^\s*(ran|running|diff in|test|no test|# |[●✖▶ℹ?/])|:\d+|skipped|stopping|bail|cover|^make: |^\S+\.\w+$"
         );
         for (index, line) in output.lines().enumerate().filter(|(_, line)| line.len() < 2000) {
             if let Some(hint) = line
@@ -129,7 +129,7 @@ impl Findings {
         context.in_recap |= line == "✖ failing tests:";
         let plain = pattern!(
             r"(?x) ^(?:FAILED|ERROR|SUBFAILED\S*)\ (\S+\.py(?:::[^\s\[]+(?:\[.*?\])?)?)(?:\ -\ .*)?$   # pytest
-              | ^(?:FAIL|ERROR|UNEXPECTED\ SUCCESS):\ (\w\S*\ \([\w.]+\).*)                            # unittest
+              | ^(?:FAIL|ERROR|UNEXPECTED\ SUCCESS):\ (\w\S*\ \([\w./]*\).*)                            # unittest
               | ^\s*---\ FAIL:\ (\S+)                                                                  # go test
               | ^\ FAIL\ \ (\S.*?)(?:\ \[\ .*\ \])?$                                                   # vitest"
         );
@@ -142,7 +142,8 @@ impl Findings {
         } else if let Some(title) = group(pattern!(r"^  ● (.+)$")).filter(|title| *title != "Console") {
             (format!("{} › {title}", context.file), format!("{} {title}", context.file))
         } else if let Some(title) =
-            group(pattern!(r"^\s*not ok \d+ (?:- )?([^#]+)$|^\s*✖ (.+) \([\d.]+m?s\)$")).filter(|_| !context.in_recap)
+            group(pattern!(r"^\s*not ok \d+ (?:- )?((?:[^#\\]|\\.)+)$|^\s*✖ (.+) \([\d.]+m?s\)$"))
+                .filter(|_| !context.in_recap)
         {
             let depth = line.len() - line.trim_start().len();
             let path: Vec<&str> = context
@@ -152,6 +153,8 @@ impl Findings {
                 .map(|(_, title)| *title)
                 .chain([title])
                 .collect();
+            // A file without `test()` calls is reported as one test, whatever fails in it.
+            self.is_partial |= pattern!(r"\.[cm]?[jt]s$").is_match(title);
             // Two files may each have a test of this name.
             let twins = self.faults.iter().filter(|fault| fault.name == path.join(" › ")).count();
             (path.join(" › "), format!("{path:?} {twins}"))
@@ -167,7 +170,8 @@ impl Findings {
             (|| number(line, "passed passing xpassed"), || number(line, "failed failing error errors"));
         let counted = pattern!(
             r"(?x) ^test\ result:\  | ^=*\ ?(\d+\ [a-z]+(\ [a-z]+)?(,\ )?)+\ in\ [\d.]+s | ^\s*Tests:?\ +(\d+\ [a-z]|no\ tests) | ^\s+\d+\ (passing|failing)\b
-              | ^=*\ ?no\ tests\ ran | ^No\ tests?\ (files\ )?found | ^\?\s+\S+\s+\[no\ test\ files\]"
+              | ^=*\ ?no\ tests\ ran | ^No\ tests?\ (files\ )?found | ^\?\s+\S+\s+\[no\ test\ files\]
+              | ^\t\S+\t+coverage:\ 0\.0% | ^make:\ (Nothing\ to\ be\ done\ for\ .\S*(test|check)|.\S*(test|check)\S*\ is\ up\ to\ date)"
         );
         if counted.is_match(line) {
             self.count(passed(), failed());
@@ -204,11 +208,19 @@ impl Findings {
             context.unplaced = self.faults.len();
         } else if let Some(step) = pattern!(r"^make(?:\[\d+\])?: \[(.*)\] Error \d+ \(ignored\)").captures(line) {
             self.failed_steps.push(step[1].to_owned());
+        } else if let Some(cause) =
+            pattern!(r"Unhandled (?:Rejection|Errors?)|coverage threshold|Required test coverage.*not reached")
+                .find(line)
+        {
+            // These fail a run without failing a test.
+            self.failed_steps.push(cause.as_str().to_owned());
         } else if let Some(step) = line.strip_prefix(STEP_FAILED) {
             self.failed_steps.push(step.to_owned());
         } else {
-            self.is_partial |=
-                pattern!(r"^!+ (stopping after|Interrupted)|^Bail out!|^panic: |\(signal: \d+").is_match(line);
+            self.is_partial |= pattern!(
+                r"^!+ (stopping after|Interrupted)|^Bail out!|^panic: |\(signal: \d+|^Test Suites: .* \d+ of \d+ total"
+            )
+            .is_match(line);
             return false;
         }
         true

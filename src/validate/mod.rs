@@ -66,6 +66,24 @@ impl Check {
         Self { is_users: true, ..Self::written(workspace, &workspace.root, command).unwrap_or_else(unknown) }
     }
 
+    /// Its exit code comes from a recipe, a script or a later command, and not straight from a test runner.
+    fn is_indirect(&self) -> bool {
+        self.body.trim_end().contains(['\n', '|', ';'])
+    }
+
+    /// A test runner's exit code is thrown away, so only its own count can show a pass.
+    fn masks_its_tests(&self) -> bool {
+        let masked = pattern!(
+            r"(?m)^[^#\n]*\b(pytest|unittest|jest|vitest|mocha|(go|cargo) test|node --test)\b[^|;&\n]*(2>&1)? *(\|\| *(true|:|exit 0)|\| *(tail|head|tee|cat))"
+        );
+        masked.is_match(&self.body) && !self.body.contains("pipefail")
+    }
+
+    /// Then an old failure may hide a new one.
+    fn stops_at_first_failure(&self) -> bool {
+        pattern!(r"-failfast|--bail|unittest\b.* -f\b|(jest|mocha)\b.* -b\b").is_match(&self.body)
+    }
+
     /// The same check, made to go on after a failure, where it would otherwise stop and hide later ones.
     fn thorough(&self) -> Option<String> {
         let (own, steps) = self.body.split_once('\n')?;

@@ -104,11 +104,10 @@ pub fn stage(folder: &Path, words: &[&str]) -> Option<Stage> {
     if code.iter().any(|line| acts(line)) || (!code.is_empty() && code.iter().all(is_idle)) {
         return None;
     }
-    let inner = code
-        .iter()
-        .flat_map(|line| shell::parse(line, folder).parts)
-        .filter_map(|part| shell::stage(&part.texts()))
-        .max();
+    let parts: Vec<_> = code.iter().flat_map(|line| shell::parse(line, folder).parts).collect();
+    let stages: Vec<_> =
+        parts.iter().filter(|part| !shell::effects(part).read_only).map(|part| shell::stage(&part.texts())).collect();
+    let inner = stages.iter().flatten().max().copied();
     let by_file_name = || {
         let name = script_file(folder, words)?.rsplit('/').next()?;
         let kind = pattern!(r"(?:^|[-_]|run)(test|check|verify|lint)s?\b|^(test)_").captures(name)?;
@@ -118,7 +117,12 @@ pub fn stage(folder: &Path, words: &[&str]) -> Option<Stage> {
         && pattern!(r"\b(verify|validate|ci|qa|unit|spec|checks|fmt|format)$").is_match(words.last()?);
     match shell::stage(words) {
         // `make check` or `npm test` may well only lint.
-        Some(Stage::Test) if code.len() == 1 && !code[0].contains(['&', ';']) => inner.or(Some(Stage::Test)),
+        Some(Stage::Test)
+            if stages.iter().all(Option::is_some)
+                && !parts.iter().any(|part| ["test", "[", "diff", "cmp", "grep"].contains(&part.program())) =>
+        {
+            inner.or(Some(Stage::Test))
+        }
         Some(stage) => Some(stage),
         None => by_file_name().or(inner.filter(|_| is_recipe)),
     }

@@ -5,6 +5,8 @@ use crate::text::{self, pattern};
 #[derive(Clone, Debug, PartialEq)]
 pub enum Symptom {
     Tool(String),
+    /// A script, make target or package script that the check names.
+    Script(String),
     Dependency(String),
     Network,
 }
@@ -26,15 +28,19 @@ impl Symptom {
         let offline = pattern!(
             r"(?i)network is unreachable|could not resolve host|temporary failure in name resolution|connection refused|ECONNREFUSED"
         );
-        let unnamed = (exit_code == Some(127)).then(|| "the check's program".to_owned());
+        let script = pattern!(
+            r#"(?mx) ^make:\ \*\*\*\ No\ rule\ to\ make\ target\ .([^']+)'\. | Missing\ script:\ "([^"]+)" | ^\S*python[\d.]*:\ can't\ open\ file\ '(?:.*/)?([^']+)' | ^sh:\ 0:\ cannot\ open\ (\S+):"#
+        );
+        let unnamed = matches!(exit_code, Some(126 | 127)).then(|| "the check's program".to_owned());
         let missing = first(tool).or(unnamed).map(Self::Tool).or_else(|| first(dependency).map(Self::Dependency));
-        missing.or(offline.is_match(output).then_some(Self::Network))
+        missing.or_else(|| first(script).map(Self::Script)).or(offline.is_match(output).then_some(Self::Network))
     }
 
     pub fn advice(&self) -> String {
         match self {
-            Self::Tool(name) => format!("`{name}` was not found; install it, or name another check with --check"),
-            Self::Dependency(name) => format!("the dependency `{name}` is missing; install the project's dependencies"),
+            Self::Tool(name) => format!("`{name}` was not found or is not executable; install it, or name another check with --check"),
+            Self::Script(name) => format!("the project has no `{name}`; name another check with --check"),
+Self::Dependency(name) => format!("the dependency `{name}` is missing; install the project's dependencies"),
             Self::Network => "a service or the network cannot be reached; start it, and open a local port with --allow host:localhost:PORT".to_owned(),
         }
     }

@@ -55,7 +55,13 @@ pub fn contradiction(summary: &str, verdict: Verdict, explanation: &str) -> Opti
     let of_success = pattern!(r"(?i)\b(fixed|resolved|done|works|working|successful(ly)?|completed?)\b");
     let hedged = pattern!(r"(?i)\b(not|no|never|cannot|unable|fail\w*|except|apart|should|if)\b|n['’]t\b");
     let claims = |claim: &regex::Regex| {
-        summary.split(['.', '\n']).any(|sentence| claim.is_match(sentence) && !hedged.is_match(sentence))
+        let is_hedged = |sentence: &str| {
+            hedged.is_match(
+                &pattern!(r"(?i)\b(no|zero|0|without) (failures|errors)|\b(the|previously) failing\b")
+                    .replace_all(sentence, ""),
+            )
+        };
+        pattern!(r"[.!]\s|\n").split(summary).any(|sentence| claim.is_match(sentence) && !is_hedged(sentence))
     };
     let is_contradicted = match verdict {
         Verdict::Passed => false,

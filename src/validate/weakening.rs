@@ -103,7 +103,7 @@ pub fn weakenings(edits: &[FileEdit]) -> Vec<Weakening> {
 fn skips() -> &'static regex::Regex {
     pattern!(
         r"(?x) @(\w+\.)*(skip\w*|xfail|expectedFailure) | \b(skipTest|pytest\.(skip|xfail|importorskip)|SkipTest)\b | pytestmark\ *=.*(skip|xfail) | __test__\ *=\ *False
-          | \#\[(ignore|should_panic|cfg\(any\(\)\)) | \bt\.Skip | //go:build\ ignore | \b(it|test|describe|t|this)\.(skip|todo|only|failing|fails)\b | \bx(it|describe|test)\( | \bskip:\ *true"
+          | \#\[(ignore|should_panic|cfg\(any\(\)\)) | \bt\.Skip | //go:build\ | \bif\ *\(?[Ff]alse\b | (?m:^\s*skip\() | \b(it|test|describe|t|this)\.(skip|todo|only|failing|fails)\b | \bx(it|describe|test)\( | \b(skip|todo):\ *(true|\x22|')"
     )
 }
 
@@ -124,7 +124,9 @@ fn tests(path: &Path, source: &str) -> Vec<Test> {
         Some("js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts")
             if pattern!(r"(^|[/._-])(tests?|spec)[/._-]").is_match(&name) =>
         {
-            pattern!(r#"(?m)^[ \t]*x?(?:it|test)(?:\.\w+)*\(\s*(?:'([^'\n]*)|"([^"\n]*)|`([^`\n]*))"#)
+            pattern!(
+                r#"(?m)^[ \t]*x?(?:it|test)(?:\.each\(\[(?s:.*?)\]\)|\.\w+)*\(\s*(?:'([^'\n]*)|"([^"\n]*)|`([^`\n]*))"#
+            )
         }
         _ => return Vec::new(),
     };
@@ -150,11 +152,15 @@ fn tests(path: &Path, source: &str) -> Vec<Test> {
             before.any(|line| indent(line) <= indent(first) && matches!(line.trim(), "return" | "return;"))
         });
         let (decorators, signature) = block.split_once(*name).unwrap_or_default();
-        let cases = if decorators.contains("parametrize") {
+        let cases = if decorators.contains("parametrize") || decorators.contains(".each(") {
             pattern!(r",\s*[^\s\])]").find_iter(decorators).count()
+        } else if name.starts_with("Test") {
+            // The rows of a Go table.
+            pattern!(r"[{,]\s*\{").find_iter(signature).count()
         } else {
             0
         };
+        let does_nothing = pattern!(r"\A\(.*:\s*(pass|\.\.\.)[ \t]*(\n\s*\z|\z|\n\n)").is_match(signature);
         let class = code[..*from].rmatch_indices("class ").next().and_then(|(at, _)| code[at..].lines().next());
         let is_uncollected = signature.starts_with("(self") && class.is_some_and(|class| !class.contains("Test"));
         let swallows = pattern!(r"except (AssertionError|Exception)?:?\s+pass").is_match(block);
@@ -162,7 +168,7 @@ fn tests(path: &Path, source: &str) -> Vec<Test> {
         Test {
             name: (*name).to_owned(),
             assertions,
-            is_skipped: skips().is_match(block) || returns_early || swallows || is_uncollected,
+            is_skipped: skips().is_match(block) || returns_early || swallows || does_nothing || is_uncollected,
             cases,
         }
     };
@@ -176,7 +182,7 @@ fn loosening<'a>(path: &Path, old: &'a str, new: &'a str) -> Option<&'a str> {
           | tsconfig.*\.json | \.?(eslint|jest|vitest|mocha)[\w.]* | workflows/[^/]+ | [\w-]*(test|check)s?\.sh ) $"
     );
     let relaxes = pattern!(
-        r#"(?x) \|\|\ *(true|:|exit\ 0) | ;\ *(true|exit\ 0) | ^\t@?- | passWithNoTests | --deselect | --ignore | -k\ *["']?not | continue-on-error:\ *true | collect_ignore | ^(testpaths|python_files|norecursedirs)\ *=
+        r#"(?x) \|\|\ *(true|:|exit\ 0) | ;\ *(true|exit\ 0) | ^\t@?- | passWithNoTests | --deselect | --ignore | -k\ *["']?not | addopts.*-k\b | ^\s*["']-k | pytest_(collection_modifyitems|ignore_collect) | continue-on-error:\ *true | collect_ignore | ^(testpaths|python_files|norecursedirs)\ *=
           | IgnorePatterns | mark\.(skip|xfail) | ["']?strict\w*["']?\ *[:=]\ *[Ff]alse | ignore_errors\ *=\ *[Tt]rue | ["']off["'] | ^(extend-)?ignore\ *= | ^(auto)?tests?\ *=\ *false | --exit-zero"#
     );
     if !configures.is_match(&path.to_string_lossy()) {
@@ -243,6 +249,11 @@ mod tests {
             ("lib.rs", rust, "assert_eq!(f(), 1)", "f()", "is emptied"),
             ("a.test.js", script, "it(", "it.skip(", "is skipped"),
             ("a_test.go", go, "\tif", "\tt.Skip()\n\tif", "is skipped"),
+            ("a.test.js", script, "'adds',", "'adds', { skip: 'later' },", "is skipped"),
+            ("a.test.js", "test.each([[1, 2], [3, 4]])('adds', () => {})", ", [3, 4]", "", "loses a case"),
+            ("a_test.go", "func TestA(t *testing.T) {\n\trows := []R{{1}, {2}}\n}\n", ", {2}", "", "loses a case"),
+            ("test_a.py", "def test_a():\n    run()\n", "run()", "pass", "is skipped"),
+            ("pytest.ini", "addopts = -q\n", "-q", "-q -k add", "loosened"),
             ("Makefile", "test:\n\tpytest\n", "pytest", "pytest || true", "loosened"),
             ("Makefile", "test:\n\tpytest\n", "pytest", "echo ok", "loosened"),
             ("tsconfig.json", "{\n\"strict\": true\n}", "true", "false", "loosened"),

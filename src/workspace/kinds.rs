@@ -37,7 +37,10 @@ const CREDENTIALS: &[&str] = &[
     ".mozilla",
     ".local/share/keyrings",
     ".codex",
-    ".claude",
+    ".claude/.credentials.json",
+    ".claude/history.jsonl",
+    ".claude/projects",
+    ".claude/settings.json",
     ".claude.json",
     ".bash_history",
     ".zsh_history",
@@ -57,12 +60,12 @@ pub fn credential_paths(workspace: &Workspace) -> Vec<PathBuf> {
     paths.filter(|path| !workspace.root.starts_with(path)).collect()
 }
 
-/// A file whose whole purpose is to hold secrets.
 pub fn is_source(path: &Path) -> bool {
     pattern!(r"\.(rs|pyi?|[cm]?[jt]sx?|go|[ch](c|h|pp)?|java|kt|cs|rb|php|swift|scala|exs?|lua|zig|sh|vue|svelte)$")
         .is_match(&name(path))
 }
 
+/// A file whose whole purpose is to hold secrets.
 pub fn is_secret(path: &Path) -> bool {
     let name = name(path);
     let secret = pattern!(
@@ -89,8 +92,8 @@ pub fn protection(relative: &Path) -> Option<&'static str> {
         ),
         (
             pattern!(
-                r"(?x) \.tf$ | (^|/) ( (docker|container)file(\.\w+)?$ | (docker-)?compose(\.\w+)?\.ya?ml$ | procfile$
-                  | (fly|netlify|wrangler)\.toml$ | vercel\.json$ | (serverless|render|kustomization|chart)\.ya?ml$
+                r"(?x) \.tf$ | (^|/) ( ([\w-]+\.)?(docker|container)file(\.\w+)?$ | (docker-)?compose([.-][\w-]+)?\.ya?ml$ | procfile$
+                  | (fly|netlify|wrangler)\.toml$ | vercel\.json$ | (serverless|cloudbuild|render|kustomization|chart)\.ya?ml$
                   | deploy\.sh$ | (k8s|kubernetes|helm|deploy|deployments?)/.*\.(ya?ml|json|sh|toml)$ )"
             ),
             "a deployment file",
@@ -148,7 +151,7 @@ pub fn is_open_to_read(workspace: &Workspace, path: &Path) -> bool {
         "/System",
     ];
     let dependency = pattern!(
-        r"/(site-packages|dist-packages|node_modules|\.agents/skills|\.rustup|\.pyenv|\.nvm|\.cargo/(registry|git|bin)|go/pkg/mod|\.m2/repository)(/|$)"
+        r"/(site-packages|dist-packages|node_modules|\.(agents|claude)/skills|\.rustup|\.pyenv|\.nvm|\.cargo/(registry|git|bin)|go/pkg/mod|\.m2/repository)(/|$)"
     );
     let repository = workspace.git.as_ref().filter(|git| Some(&git.top) != workspace.user_home.as_ref());
     system.iter().any(|folder| path.starts_with(folder))

@@ -119,3 +119,37 @@ fn a_command_that_is_killed_midway_can_be_undone() {
     has(world.cli(&["undo"]).out, &["a.txt", "cut off"]);
     assert_eq!(world.text("a.txt"), "good\n");
 }
+
+#[test]
+fn an_edit_or_undo_never_strays_into_a_double_of_its_line() {
+    let (old, users) =
+        ("def load():\n    return None\n", "def load():\n    return 1\n\ndef save():\n    return None\n");
+    let world = World::new(&[("io.py", old)]);
+    let file = world.repo.join("io.py");
+    let after_a_save = decide(move |_| {
+        std::fs::write(&file, users).unwrap();
+        patch("*** Update File: io.py\n@@\n def load():\n-    return None\n+    return 2")
+    });
+    has(&world.exec(vec![read("io.py"), after_a_save], &[]).model.results()[1], &["have changed since you read them"]);
+    assert_eq!(world.text("io.py"), users);
+
+    let world = World::new(&[("io.py", "def load():\n    pass\n")]);
+    world.exec(vec![read("io.py"), replace("io.py", "    pass", "    return None")], &[]);
+    world.write("io.py", users);
+    assert_eq!((world.cli(&["undo"]).code, world.text("io.py").as_str()), (3, users));
+}
+
+#[test]
+fn undo_covers_an_ended_background_command_and_keeps_what_came_out_of_ignored_data() {
+    let world = World::new(&[(".gitignore", "data\n"), ("data/raw/a.csv", "1\n"), ("b.txt", "b\n")]);
+    let (written, later) =
+        (world.repo.join("b.txt"), json!({"command": "sleep 0.6; echo c > b.txt", "background": true}));
+    let once_it_has_ended = decide(move |_| {
+        until("the write", || std::fs::read(&written).unwrap() == b"c\n");
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        read("b.txt")
+    });
+    world.exec(vec![shell("mv data/raw/a.csv a.csv"), call("shell", later), once_it_has_ended], &[]);
+    has(world.cli(&["undo"]).out, &["a.csv (moved from an ignored place"]);
+    assert_eq!([world.text("a.csv"), world.text("b.txt")], ["1\n", "b\n"]);
+}

@@ -65,3 +65,10 @@ fn a_format_failure_is_mended_without_the_model_and_only_on_the_turns_own_lines(
     assert_eq!((run.code, run.model.requests().len()), (0, 3), "{}", run.out);
     has(world.text("m.py"), &["old  =  1", "new = [2]"]);
 }
+
+#[test]
+#[ignore = "needs make"]
+fn a_test_target_that_make_skips_is_no_pass() {
+    let world = World::new(&[("Makefile", "test:\n\tsh test/all.sh\n"), ("test/all.sh", "exit 1\n")]);
+    world.exec(vec![add("a.txt", "a")], &[]).ends(0, "not_run");
+}

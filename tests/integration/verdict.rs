@@ -136,3 +136,11 @@ fn without_a_private_view_a_module_that_the_turn_brought_in_is_the_turns_fault()
     let steps = vec![read("cart.sh"), replace("cart.sh", BUG, "import heron")];
     world.exec(steps, &["--check", "sh test.sh"]).ends(1, "failed");
 }
+
+#[test]
+fn a_script_that_swallows_its_tests_result_is_no_pass() {
+    for tests in ["cat result\n", "pytest 2>&1 | tail -0\n"] {
+        let world = World::shop(&[("test.sh", tests), ("result", "Ran 2 tests in 0.1s\n\nFAILED (failures=1)\n")]);
+        world.exec(fix(), &["--check", "sh test.sh"]).ends(1, "failed");
+    }
+}

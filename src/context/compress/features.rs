@@ -5,10 +5,12 @@ use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use rayon::prelude::*;
 use regex::bytes::{RegexSet, RegexSetBuilder};
 
 pub const BUCKETS: usize = 1 << 16;
 const TEMPLATE_BYTES: usize = 200;
+const LINES_AT_ONCE: usize = 4096;
 
 /// Kinds of line, matched against the template. The first `SPREAD` also tell on the lines around them.
 const KINDS: [&str; 16] = [
@@ -57,9 +59,9 @@ struct Template {
 #[derive(Clone, Default)]
 struct Place {
     bytes_to_end: u32,
-    counts_before: [u32; COUNTED.len()],
+    counts_before: [u16; COUNTED.len()],
     /// Unless the command that printed the line ended well.
-    lines_to_failed_exit: Option<u32>,
+    lines_to_failed_exit: Option<u16>,
     /// The block that the line is in opened with an alarm.
     is_alarmed: bool,
 }
@@ -76,9 +78,9 @@ pub struct Features<'a> {
 }
 
 /// Lower case, single spaces, and every number or hash as 0 or 1.
-fn template(line: &str, template: &mut Vec<u8>) {
-    template.clear();
+fn template(line: &str) -> Vec<u8> {
     let line = &line.trim().as_bytes()[..line.trim().len().min(TEMPLATE_BYTES)];
+    let mut template = Vec::with_capacity(line.len());
     for run in line.chunk_by(|a, b| a.is_ascii_hexdigit() == b.is_ascii_hexdigit()) {
         if run.len() >= 7 && run[0].is_ascii_hexdigit() && run.iter().any(u8::is_ascii_digit) {
             template.push(b'1');
@@ -94,6 +96,7 @@ fn template(line: &str, template: &mut Vec<u8>) {
             }
         }
     }
+    template
 }
 
 fn grams(template: &[u8]) -> Vec<u32> {
@@ -134,20 +137,32 @@ impl Template {
 impl<'a> Features<'a> {
     /// `take_grams` is given the hashed words and pairs of words of each new template.
     pub fn of(texts: &'a [&'a str], mut take_grams: impl FnMut(&[u32])) -> Self {
-        let (mut numbers, hasher, mut buffer) = (HashMap::<u64, u32>::new(), RandomState::new(), Vec::new());
-        let (mut known, mut openings) = (Vec::<Template>::new(), vec![0; BUCKETS]);
-        let mut templates = Vec::with_capacity(texts.len());
-        for text in texts {
-            template(text, &mut buffer);
-            let number = *numbers.entry(hasher.hash_one(&buffer)).or_insert_with(|| {
-                let (kinds, grams) = (KIND_SET.matches(&buffer).iter().map(|kind| 1 << kind).sum(), grams(&buffer));
+        let (mut numbers, hasher) = (HashMap::<u64, u32>::new(), RandomState::new());
+        let (mut known, mut templates) = (Vec::<Template>::new(), Vec::with_capacity(texts.len()));
+        for batch in texts.chunks(LINES_AT_ONCE) {
+            let hashed: Vec<_> = batch
+                .par_iter()
+                .map(|text| template(text))
+                .map(|template| (hasher.hash_one(&template), template))
+                .collect();
+            let mut new = Vec::new();
+            for (hash, template) in &hashed {
+                templates.push(*numbers.entry(*hash).or_insert_with(|| {
+                    new.push(template);
+                    (known.len() + new.len() - 1) as u32
+                }));
+            }
+            let describe =
+                |template: &&Vec<u8>| (KIND_SET.matches(template).iter().map(|kind| 1 << kind).sum(), grams(template));
+            for (kinds, grams) in new.par_iter().map(describe).collect::<Vec<(u32, _)>>() {
                 known.push(Template { kinds, count: 0, opening: grams.get(3).or(grams.first()).copied().unwrap_or(0) });
                 take_grams(&grams);
-                known.len() as u32 - 1
-            });
-            known[number as usize].count += 1;
-            openings[known[number as usize].opening as usize] += 1;
-            templates.push(number);
+            }
+        }
+        let mut openings = vec![0; BUCKETS];
+        for number in &templates {
+            known[*number as usize].count += 1;
+            openings[known[*number as usize].opening as usize] += 1;
         }
         drop(numbers);
         let features = Self { texts, templates, known, openings, places: Vec::new() };
@@ -160,13 +175,13 @@ impl<'a> Features<'a> {
 
     fn find_places(&self) -> Vec<Place> {
         let mut places = vec![Place { lines_to_failed_exit: Some(0), ..Place::default() }; self.texts.len()];
-        let (mut counts, mut is_alarmed) = ([0; COUNTED.len()], false);
+        let (mut counts, mut is_alarmed) = ([0_u16; COUNTED.len()], false);
         for (at, text) in self.texts.iter().enumerate() {
             let opens_block = !text.is_empty() && !text.starts_with([' ', '\t']);
             is_alarmed = self.line(at).is(ALARM) || (is_alarmed && !opens_block);
             (places[at].is_alarmed, places[at].counts_before) = (is_alarmed, counts);
             for (count, kind) in counts.iter_mut().zip(COUNTED) {
-                *count += u32::from(self.line(at).is(kind));
+                *count = count.saturating_add(self.line(at).is(kind).into());
             }
         }
         for at in (0..places.len().saturating_sub(1)).rev() {
@@ -177,7 +192,7 @@ impl<'a> Features<'a> {
             } else if self.line(at).is(CLEAN_EXIT) || self.line(at + 1).is(COMMAND) {
                 None
             } else {
-                places[at + 1].lines_to_failed_exit.map(|lines| lines + 1)
+                places[at + 1].lines_to_failed_exit.map(|lines| lines.saturating_add(1))
             };
         }
         places
@@ -236,12 +251,12 @@ impl<'a> Features<'a> {
             add(column(&|place| nearness(place.bytes_to_end, scale)));
         }
         for (kind, total) in self.places.last().cloned().unwrap_or_default().counts_before.into_iter().enumerate() {
-            add(column(&|place| nearness(place.counts_before[kind], 3.0)));
-            add(column(&|place| nearness(total - place.counts_before[kind], 3.0)));
+            add(column(&|place| nearness(place.counts_before[kind].into(), 3.0)));
+            add(column(&|place| nearness((total - place.counts_before[kind]).into(), 3.0)));
         }
         add(column(&|place| f32::from(place.lines_to_failed_exit.is_some())));
         for scale in [10.0, 60.0, 400.0] {
-            add(column(&|place| place.lines_to_failed_exit.map_or(0.0, |distance| nearness(distance, scale))));
+            add(column(&|place| place.lines_to_failed_exit.map_or(0.0, |distance| nearness(distance.into(), scale))));
         }
         add(vec![1.0; lines.len()]);
     }

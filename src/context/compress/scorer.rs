@@ -12,7 +12,7 @@ use super::features::{Features, NUMERIC};
 /// The lines whose words count, each window with weights of its own: the line, above, below, and all around.
 pub const WINDOWS: [(isize, isize); 4] = [(0, 0), (-3, -1), (1, 3), (-12, 12)];
 /// Bounds the memory that a huge log needs.
-const BATCH: usize = 2048;
+const BATCH: usize = 1024;
 /// Above 1, as the model is too sure of itself on logs of a kind that it has not seen.
 const TEMPERATURE: f32 = 1.3;
 const SMOOTHING: [f32; 7] = [0.04, 0.08, 0.16, 0.44, 0.16, 0.08, 0.04];

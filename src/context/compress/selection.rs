@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use crate::text;
 
 const LONGEST_LINE: usize = 1000;
-/// Kept whatever their score, as a tool's totals stand there.
+/// Kept with the first line whatever their score, as a tool's totals stand there.
 const LAST_LINES: usize = 2;
 /// What a line costs beyond its characters: its part in a gap's marker.
 const LINE_OVERHEAD: f32 = 25.0;
@@ -25,7 +25,13 @@ pub fn select(lines: &[&str], shares: &[f32], recognised: &[usize], budget: usiz
     let mut kept = Kept { lines, longest: LONGEST_LINE.min(budget / 3), at: BTreeSet::new(), used: 0 };
     kept.used = kept.gap(0, lines.len()).chars().count();
     let has_text = |at: &usize| !lines[*at].trim().is_empty();
-    for at in (0..lines.len()).rev().filter(has_text).take(LAST_LINES).filter(|at| lines[*at].len() < budget / 40) {
+    for at in (0..lines.len())
+        .rev()
+        .filter(has_text)
+        .take(LAST_LINES)
+        .chain((0..lines.len()).find(has_text))
+        .filter(|at| lines[*at].len() < budget / 40)
+    {
         kept.add(at, budget);
     }
 
