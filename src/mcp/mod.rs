@@ -152,8 +152,11 @@ async fn connect(name: &str, server: &McpServer, root: &Path, redactor: &Redacto
                 .current_dir(root)
                 .kill_on_drop(true);
             command.process_group(watchdog.insert(start_watchdog()?).id().unwrap_or_default() as i32);
-            let (transport, stderr) =
-                TokioChildProcess::builder(command).stderr(Stdio::piped()).spawn().with_context(|| program.clone())?;
+            let (transport, stderr) = TokioChildProcess::builder(command)
+                .process_tree_cleanup(false)
+                .stderr(Stdio::piped())
+                .spawn()
+                .with_context(|| program.clone())?;
             let last_words = tokio::spawn(last_words(stderr));
             match ().serve(transport).await {
                 Ok(service) => service,

@@ -122,15 +122,12 @@ impl Examiner<'_> {
                 uses(if *touch == Touch::MoveAway && !stays_inside { Touch::Delete } else { *touch }, word);
             }
             if effects.touches.is_empty() && !effects.read_only {
-                // What an unknown program does with a file is unknown, but naming a secret one is reason to ask.
-                let names_secret = |word: &&Word| {
+                // What an unknown program does with a file is unknown, but naming a private one is reason to ask.
+                let names_private_file = |word: &&Word| {
                     word.is_literal
-                        && part
-                            .folders
-                            .iter()
-                            .any(|folder| self.is_existing_secret(&follow_links(&folder.join(&word.text))))
+                        && part.folders.iter().any(|folder| self.is_private(&follow_links(&folder.join(&word.text))))
                 };
-                for word in part.words.iter().skip(1).filter(names_secret) {
+                for word in part.words.iter().skip(1).filter(names_private_file) {
                     uses(Touch::Read, word);
                 }
             }
@@ -255,8 +252,9 @@ impl Examiner<'_> {
                 && kinds::credential_paths(self.workspace).iter().any(|folder| path.starts_with(folder)))
     }
 
-    fn is_existing_secret(&self, path: &Path) -> bool {
-        path.exists() && ((kinds::is_secret(path) && path.is_file()) || self.is_credential(path))
+    fn is_private(&self, path: &Path) -> bool {
+        let is_outside = || !self.workspace.contains(path) && !kinds::is_open_to_read(self.workspace, path);
+        (path.is_file() && (kinds::is_secret(path) || is_outside())) || (path.exists() && self.is_credential(path))
     }
 
     pub(super) fn file(&self, named: &Path, touch: Touch) -> FileUse {

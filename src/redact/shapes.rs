@@ -30,7 +30,7 @@ pub fn find(text: &str, in_private_key: &mut bool) -> Vec<Range<usize>> {
           | gh[pousr]_[A-Za-z0-9]{30,} | github_pat_[A-Za-z0-9_]{30,} | glpat-[A-Za-z0-9_-]{20,}
           | xox[abeprs]-[A-Za-z0-9-]{16,} | A[KS]IA[A-Z0-9]{16}\b | AIza[A-Za-z0-9_-]{35}
           | (?:npm|hf)_[A-Za-z0-9]{30,} | pypi-AgE[A-Za-z0-9_-]{30,} | SG\.[\w-]{20,}\.[\w-]{20,}
-          | eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,} | ya29\.[\w-]{30,} | django-insecure-[!\x23-&(-~]{30,} )
+          | eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,} | ya29\.[\w-]{30,} | django-insecure-[!\x23-&(-~]{20,} )
           | hooks\.slack\.com/services/([\w/]{20,})"
     );
     let not_a_css_class = |token: &regex::Match| pattern!(r"[A-Z]|[a-z]\d|\d[a-z\d]{3}").is_match(token.as_str());
@@ -70,9 +70,10 @@ fn assigned_values(text: &str) -> impl Iterator<Item = Range<usize>> {
         let environment_style = shouted && secret.start() == 1 + groups[1].len();
         let is_reference = pattern!(r"^(%\w+%|[a-z_]+(\.[A-Z_][A-Z\d_]*)+)$").is_match(secret.as_str());
         let is_amount = digits == secret.len() && name.as_str() == "TOKEN";
+        let may_be_code = groups[1].is_empty() && !(groups[0].starts_with(':') && name.as_str().ends_with("assword"));
         let is_base64 = secret.len() >= 40 && digits > 0 && !secret.as_str().contains(['_', '.']);
-        let random = is_base64
-            || digits >= 3 && digits < secret.len() && secret.len() >= if groups[1].is_empty() { 24 } else { 12 };
+        let random =
+            is_base64 || digits >= 3 && digits < secret.len() && secret.len() >= if may_be_code { 24 } else { 12 };
         (random || (environment_style && !is_wording(secret.as_str()) && !is_reference && !is_amount))
             .then(|| name.end() + secret.start()..name.end() + secret.end())
     })

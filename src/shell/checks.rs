@@ -42,6 +42,7 @@ pub fn stage(words: &[&str]) -> Option<Stage> {
             Some(Stage::Test)
         }
         ("cargo", ["clippy", ..])
+        | ("node", ["--check", ..])
         | ("go", ["vet", ..])
         | ("golangci-lint", ["run", ..])
         | ("biome", ["check" | "lint" | "ci", ..]) => Some(Stage::Lint),
@@ -65,7 +66,7 @@ pub fn stage(words: &[&str]) -> Option<Stage> {
         ("node", ["--test", ..]) | ("mvn" | "mvnw" | "gradle" | "gradlew", ["test"] | ["-q", "test"]) => {
             Some(Stage::Test)
         }
-        ("npm", ["t" | "test", ..]) => Some(Stage::Test),
+        ("npm", ["t" | "test", ..] | ["-s" | "--silent", "test", ..]) => Some(Stage::Test),
         ("npm", ["run", "-s" | "--silent", script, ..])
         | ("npm" | "pnpm" | "yarn" | "bun", ["run", script, ..])
         | ("pnpm" | "yarn", [script, ..]) => script_stage(script),

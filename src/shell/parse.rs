@@ -108,6 +108,13 @@ impl Walker {
             }
             "variable_assignment" => {
                 self.assign(raw.split(['=', '+']).next().unwrap_or(raw));
+                // In `f=.env; cat $f`, only the assignment shows what is read.
+                let values = self.words(node.child_by_field_name("value").as_slice(), source);
+                for target in
+                    values.into_iter().filter(|value| value.is_literal && self.folders[0].join(&value.text).is_file())
+                {
+                    self.script.redirects.push(Redirect { target, folders: self.folders.clone(), writes: false });
+                }
                 self.inside(node, source);
             }
             "comment" if !source[..node.start_byte()].ends_with([' ', '\t', '\n', ';']) && node.start_byte() > 0 => {

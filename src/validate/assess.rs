@@ -173,7 +173,10 @@ impl Assessor {
             run = bench.run(check, true).await.unwrap_or(run);
             self.steady.extend((!run.passed()).then_some(failure));
         }
-        let found_nothing = check.stage == Stage::Test && run.findings.ran_no_test() && run.findings.faults.is_empty();
+        let proves_nothing = check.may_pass_idly() && run.findings.tally.is_none() && run.passes(check);
+        let found_nothing = check.stage == Stage::Test
+            && (run.findings.ran_no_test() || proves_nothing)
+            && run.findings.faults.is_empty();
         let said_so = || pattern!(r"(?im)no tests? (ran|(files )?found)|deselected in").is_match(&run.output);
         match &run.ending {
             Ending::Stopped | Ending::NotStarted(_) => Outcome::stopped(check, run.summary()),
@@ -204,6 +207,14 @@ impl Assessor {
         let breaks_more = tests_work_here && new.as_deref().unwrap_or(uncompared).iter().any(|fault| fault.is_test);
         let explains_all = !run.some_passed() || (check.is_users && run.findings.faults.len() <= 1);
         let as_before = |symptom: &Symptom| match (&baseline, symptom) {
+            // A script that may not be executed, and that the turn has not touched.
+            _ if run.ending.code() == Some(126)
+                && !self.before.iter().any(|(path, _)| {
+                    has_word(&check.body, &path.file_name().unwrap_or_default().to_string_lossy())
+                }) =>
+            {
+                true
+            }
             (Some(baseline), _) => baseline.symptom().as_ref() == Some(symptom),
             (None, Symptom::Dependency(name)) => !self.has_brought_in(name),
             (None, _) => true,

@@ -128,7 +128,7 @@ impl Findings {
         }
         context.in_recap |= line == "✖ failing tests:";
         let plain = pattern!(
-            r"(?x) ^(?:FAILED|ERROR|SUBFAILED\S*)\ (\S+\.py(?:::[^\s\[]+(?:\[.*?\])?)?)(?:\ -\ .*)?$   # pytest
+            r"(?x) ^(?:FAILED|ERROR|SUBFAILED\S*)\ (\S+\.(?:py|md|rst)(?:::[^\s\[]+(?:\[.*?\])?)?)(?:\ -\ .*)?$   # pytest
               | ^(?:FAIL|ERROR|UNEXPECTED\ SUCCESS):\ (\w\S*\ \([\w./]*\).*)                            # unittest
               | ^\s*---\ FAIL:\ (\S+)                                                                  # go test
               | ^\ FAIL\ \ (\S.*?)(?:\ \[\ .*\ \])?$                                                   # vitest"
@@ -209,7 +209,7 @@ impl Findings {
         } else if let Some(step) = pattern!(r"^make(?:\[\d+\])?: \[(.*)\] Error \d+ \(ignored\)").captures(line) {
             self.failed_steps.push(step[1].to_owned());
         } else if let Some(cause) =
-            pattern!(r"Unhandled (?:Rejection|Errors?)|coverage threshold|Required test coverage.*not reached")
+            pattern!(r"Unhandled (?:Rejection|Errors?)|coverage threshold|Jest: Coverage for \w+|Required test coverage.*not reached")
                 .find(line)
         {
             // These fail a run without failing a test.

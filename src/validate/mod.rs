@@ -79,6 +79,12 @@ impl Check {
         masked.is_match(&self.body) && !self.body.contains("pipefail")
     }
 
+    /// It can exit with 0 although nothing ran, or something failed.
+    fn may_pass_idly(&self) -> bool {
+        pattern!(r"(?m)--if-present|\| *(tail|head|tee)\b[^\n|;&]*\s*\z").is_match(&self.body)
+            && !self.body.contains("pipefail")
+    }
+
     /// Then an old failure may hide a new one.
     fn stops_at_first_failure(&self) -> bool {
         pattern!(r"-failfast|--bail|unittest\b.* -f\b|(jest|mocha)\b.* -b\b").is_match(&self.body)

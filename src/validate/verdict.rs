@@ -15,7 +15,8 @@ pub fn conclude(outcomes: &[Outcome], cheat: Option<&str>) -> (Verdict, String) 
     let what_ran =
         with(Standing::Passed).next().map(|_| format!(" Passed: {}.", commands(Standing::Passed))).unwrap_or_default();
     let named = |standing: Standing, names: fn(&Outcome) -> &Vec<String>| {
-        let names: Vec<&String> = with(standing).flat_map(names).collect();
+        let mut seen = std::collections::HashSet::new();
+        let names: Vec<&String> = with(standing).flat_map(names).filter(|name| seen.insert(*name)).collect();
         if names.is_empty() { String::new() } else { format!(" ({})", text::list(&names, 3)) }
     };
     if with(Standing::Failed).next().is_some() {

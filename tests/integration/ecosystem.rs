@@ -189,3 +189,14 @@ fn package_search_asks_the_users_own_registry() {
     );
     assert_eq!(run.model.results(), ["heron 1.2.3: Counts birds"]);
 }
+
+#[test]
+fn what_an_mcp_server_starts_ends_with_the_program_even_on_a_kill() {
+    let world = World::new(&[]);
+    world.configure("[mcp.deaf]\ncommand = 'sh'\nargs = ['-c', 'sleep 73 & wait']");
+    let mut screen = world.tui(vec![], &[]);
+    until("the server's child", || world.has_process("sleep\x0073"));
+    screen.wait("Describe a task");
+    world.sh(&format!("kill -9 {}", screen.child.process_id().unwrap()));
+    until("its end", || !world.has_process("73"));
+}
