@@ -155,7 +155,7 @@ pub fn put(path: &Path, content: &Content) -> io::Result<()> {
             let existing = existing.filter(fs::Metadata::is_file);
             // A rename would split hard links, and needs a folder and an owner that we may set.
             let staging =
-                existing.as_ref().is_none_or(|file| file.nlink() == 1).then(|| stage(&staged, existing.as_ref()));
+                existing.as_ref().is_none_or(|file| file.nlink() == 1).then(|| stage(&staged, path, existing.as_ref()));
             let (file, renames) = match staging {
                 Some(Ok(file)) => (file, true),
                 Some(Err(error)) if existing.is_none() || error.kind() != io::ErrorKind::PermissionDenied => {
@@ -172,11 +172,17 @@ pub fn put(path: &Path, content: &Content) -> io::Result<()> {
     }
 }
 
-fn stage(staged: &Path, replaced: Option<&fs::Metadata>) -> io::Result<File> {
+fn stage(staged: &Path, path: &Path, replaced: Option<&fs::Metadata>) -> io::Result<File> {
     let file = File::options().write(true).create_new(true).mode(0o600).open(staged)?;
     if let Some(replaced) = replaced {
         std::os::unix::fs::fchown(&file, Some(replaced.uid()), Some(replaced.gid()))
             .inspect_err(|_| drop(fs::remove_file(staged)))?;
+        // Access lists and labels live here. One that we may not set must not stop the edit.
+        for name in xattr::list(path).into_iter().flatten() {
+            if let Ok(Some(value)) = xattr::get(path, &name) {
+                xattr::set(staged, name, &value).ok();
+            }
+        }
     }
     Ok(file)
 }

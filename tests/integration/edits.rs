@@ -16,6 +16,8 @@ fn untouched_bytes_modes_and_links_stay() {
     ];
     cases.iter().enumerate().for_each(|(name, (before, _))| world.write(&name.to_string(), before));
     world.sh("mv 0 real && ln -s real 0 && chmod 755 real");
+    // Not every file system keeps them.
+    let label = xattr::set(world.repo.join("real"), "user.label", b"kept").ok().map(|()| b"kept".to_vec());
     world.exec(
         ["0", "1", "2", "3", "4"].iter().flat_map(|name| [read(name), replace(name, "old", "$1")]).collect(),
         &[],
@@ -25,6 +27,7 @@ fn untouched_bytes_modes_and_links_stay() {
         .enumerate()
         .for_each(|(name, (_, after))| assert_eq!(&std::fs::read(world.repo.join(name.to_string())).unwrap(), after));
     world.sh("test -L 0 && test -x real");
+    assert_eq!(xattr::get(world.repo.join("real"), "user.label").ok().flatten(), label);
 }
 
 #[test]
