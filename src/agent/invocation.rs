@@ -140,9 +140,11 @@ impl Session {
     async fn tailor_confinement(&self, invocation: &mut Invocation) {
         let desk = &self.desk;
         let sweeps = |part: &shell::Part| ["grep", "egrep", "fgrep", "rg", "ag", "diff"].contains(&part.program());
+        // Git would report a hidden file as changed.
+        let compares = |part: &shell::Part| part.program() == "git" && part.texts().get(1) != Some(&"ls-files");
         if invocation.only_reads()
             && invocation.script.parts.iter().any(sweeps)
-            && !invocation.script.parts.iter().any(|part| part.program() == "git")
+            && !invocation.script.parts.iter().any(compares)
         {
             let (may_show, has_rules) = (self.may_show(), desk.rules.lock().denying().next().is_some());
             let is_named = |path: &PathBuf| invocation.action.files.iter().any(|file| file.path == *path);

@@ -12,18 +12,23 @@ use crate::workspace::follow_links;
 const LONGEST: usize = 120_000;
 const DEEPEST: usize = 120;
 const MOST_FOLDERS: usize = 8;
+/// A longer loop is judged with its variable unknown.
+const MOST_ROUNDS: usize = 200;
 
 pub fn parse(source: &str, folder: &Path) -> Script {
-    let mut walker = Walker { script: Script::default(), folders: vec![folder.to_owned()], depth: 0, loops: 0 };
+    let mut walker = Walker { folders: vec![folder.to_owned()], ..Walker::default() };
     walker.source(source);
     walker.script
 }
 
+#[derive(Default)]
 struct Walker {
     script: Script,
     folders: Vec<PathBuf>,
     depth: usize,
     loops: usize,
+    /// The loop variable and its value, in a loop that is judged round by round.
+    variables: Vec<(String, String)>,
 }
 
 /// What the redirections after a command give to it.
@@ -92,14 +97,7 @@ impl Walker {
                 self.sequence(node, source);
                 self.folders = folders;
             }
-            "for_statement" | "while_statement" => {
-                if let Some(variable) = node.child_by_field_name("variable") {
-                    self.assign(&source[variable.byte_range()]);
-                }
-                self.loops += 1;
-                self.sequence(node, source);
-                self.loops -= 1;
-            }
+            "for_statement" | "while_statement" => self.repeated(node, source),
             "if_statement" | "case_statement" | "negated_command" => {
                 self.script.masks_status = true;
                 let before = self.folders.clone();
@@ -188,6 +186,37 @@ impl Walker {
         }
     }
 
+    fn repeated(&mut self, node: Node, source: &str) {
+        let name = node.child_by_field_name("variable").map(|variable| &source[variable.byte_range()]);
+        if let Some(name) = name {
+            self.assign(name);
+        }
+        let known = name.and_then(|name| Some((name, self.rounds(node, name, source)?)));
+        self.loops += 1;
+        match known {
+            None => self.sequence(node, source),
+            Some((name, values)) => {
+                for value in values {
+                    self.variables.push((name.to_owned(), value));
+                    self.sequence(node, source);
+                    self.variables.pop();
+                }
+            }
+        }
+        self.loops -= 1;
+    }
+
+    /// The values of an outermost `for` loop's variable, if none would be split and the body cannot set it.
+    fn rounds(&self, node: Node, name: &str, source: &str) -> Option<Vec<String>> {
+        let body = &source[node.child_by_field_name("body")?.byte_range()];
+        let may_set = pattern!(r"(\$\{?)?\w+").find_iter(body).any(|word| word.as_str() == name);
+        let words = self.words(&node.children_by_field_name("value", &mut node.walk()).collect::<Vec<_>>(), source);
+        let is_plain = |word: &Word| word.is_literal && pattern!(r"^[\w./@+-]+$").is_match(&word.text);
+        let is_known = self.loops == 0 && self.folders.len() == 1 && !may_set && words.iter().all(is_plain);
+        (is_known && (1..=MOST_ROUNDS).contains(&words.len()))
+            .then(|| words.into_iter().map(|word| word.text).collect())
+    }
+
     fn also_from(&mut self, folders: Vec<PathBuf>) {
         let new: Vec<_> = folders.into_iter().filter(|folder| !self.folders.contains(folder)).collect();
         self.folders.extend(new);
@@ -220,6 +249,9 @@ impl Walker {
             let (before, this) = self.script.parts[first..].split_at(fed - first);
             self.script.runs_download |=
                 before.iter().any(wrappers::downloads) && this.iter().any(wrappers::runs_its_input);
+            if stage.kind() == "command" && wrappers::list_files(before) {
+                wrappers::search_listed_files(&mut self.script.parts[fed..]);
+            }
         }
     }
 
@@ -241,7 +273,7 @@ impl Walker {
                 "heredoc_start" | "heredoc_body" | "heredoc_end" => {}
                 "word" | "string" | "raw_string" | "concatenation" | "number" | "simple_expansion" => {
                     self.node(redirect, source, Attached::default());
-                    attached.words = [word::expand(&[redirect], source, &self.folders[0]), attached.words].concat();
+                    attached.words = [self.words(&[redirect], source), attached.words].concat();
                 }
                 _ => continuations.push(redirect),
             }
@@ -302,7 +334,7 @@ impl Walker {
 
     fn words(&self, nodes: &[Node], source: &str) -> Vec<Word> {
         let adjoining = nodes.chunk_by(|left, right| left.end_byte() == right.start_byte());
-        adjoining.flat_map(|nodes| word::expand(nodes, source, &self.folders[0])).collect()
+        adjoining.flat_map(|nodes| word::expand(nodes, source, &self.folders[0], &self.variables)).collect()
     }
 
     fn command(&mut self, node: Node, source: &str, attached: Attached) {
@@ -346,7 +378,9 @@ impl Walker {
                 Inner::Part(inner) => self.part(inner),
                 Inner::Source(source) => {
                     let folders = std::mem::replace(&mut self.folders, part.folders.clone());
+                    let variables = std::mem::take(&mut self.variables);
                     self.source(&source);
+                    self.variables = variables;
                     self.also_from(folders);
                 }
                 Inner::Unknown => {

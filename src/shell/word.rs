@@ -28,7 +28,8 @@ impl Word {
 }
 
 #[derive(Default)]
-struct Value {
+struct Value<'a> {
+    variables: &'a [(String, String)],
     text: String,
     /// `text` with its quoted parts escaped for globbing.
     glob: String,
@@ -36,9 +37,9 @@ struct Value {
     unknown: bool,
 }
 
-/// The words that adjoining `nodes` become when run in `folder`.
-pub(super) fn expand(nodes: &[Node], source: &str, folder: &Path) -> Vec<Word> {
-    let mut value = Value::default();
+/// The words that adjoining `nodes` become when run in `folder`. `variables` are names with known values.
+pub(super) fn expand(nodes: &[Node], source: &str, folder: &Path, variables: &[(String, String)]) -> Vec<Word> {
+    let mut value = Value { variables, ..Value::default() };
     for node in nodes.iter() {
         value.push_node(*node, source, folder);
     }
@@ -66,7 +67,7 @@ pub(super) fn expand(nodes: &[Node], source: &str, folder: &Path) -> Vec<Word> {
     }
 }
 
-impl Value {
+impl Value<'_> {
     fn push_node(&mut self, node: Node, source: &str, folder: &Path) {
         let raw = &source[node.byte_range()];
         match (node.kind(), raw) {
@@ -98,7 +99,10 @@ impl Value {
             "$HOME" | "${HOME}" => config::user_home(),
             "$PWD" | "${PWD}" => Some(folder.to_owned()),
             "$TMPDIR" | "${TMPDIR}" => std::env::var_os("TMPDIR").map(Into::into),
-            _ => None,
+            _ => {
+                let is_meant = |name: &str| raw == format!("${name}") || raw == format!("${{{name}}}");
+                self.variables.iter().rfind(|(name, _)| is_meant(name)).map(|(_, value)| value.into())
+            }
         };
         self.unknown |= known.is_none();
         self.push_quoted(&known.map_or(raw.to_owned(), |path| path.to_string_lossy().into_owned()));

@@ -5,6 +5,8 @@ use crate::text::pattern;
 use crate::workspace::follow_links;
 
 const SHELLS: &str = "sh bash zsh dash ksh ash fish";
+/// No file name, even one that looks like an option, makes these write or run anything.
+const SEARCHERS: &str = "grep egrep fgrep";
 
 pub enum Inner {
     Part(Part),
@@ -53,6 +55,9 @@ fn find_actions(find: &Part) -> Vec<Inner> {
     let actions = find.words.split(|word| among(&word.text, "-exec -execdir -ok -okdir")).skip(1);
     let inner = |words: &[Word]| {
         let words = words.iter().take_while(|word| !among(&word.text, "; +"));
+        // The files lie under the folders that `find` is judged on, so this is no more than `grep -r`.
+        let searches = words.clone().next().is_some_and(|program| among(&program.text, SEARCHERS));
+        let words = words.filter(|word| !(searches && word.text == "{}"));
         let words = words.map(|word| if word.text.contains("{}") { Word::unknown(&word.text) } else { word.clone() });
         Inner::Part(Part { words: words.collect(), folders: find.folders.clone(), ..Part::default() })
     };
@@ -118,6 +123,37 @@ fn prefixed(part: &Part) -> (Vec<Inner>, bool) {
     let options_are_known = part.words[..at].iter().all(|word| word.is_literal || word.text.contains('='));
     let inner = if options_are_known { vec![Inner::Part(inner)] } else { vec![Inner::Part(inner), Inner::Unknown] };
     (inner, transparent)
+}
+
+/// Whether these stages of a pipeline print only names of files under the folders that they are judged on.
+pub fn list_files(stages: &[Part]) -> bool {
+    let lists = |part: &Part| match (part.program(), &part.texts()[1..]) {
+        ("find", args) => !args.iter().any(|arg| among(arg, "-printf -ls -exec -execdir -ok -okdir")),
+        ("git", args) => args.first() == Some(&"ls-files") && !has_flag(args, "", &["format"]),
+        ("grep" | "rg", args) => {
+            args.iter().any(|arg| pattern!("^(-[rinwEFIZ0]*l[rinwEFIZ0]*|--files)$").is_match(arg))
+        }
+        _ => false,
+    };
+    let filters = |part: &Part| match part.texts()[..] {
+        ["sort" | "head"] | ["grep", "-v", _] => true,
+        ["head", count] | ["head", "-n", count] => count.parse::<i32>().is_ok(),
+        _ => false,
+    };
+    let is_plain = |part: &Part| part.is_standard_program() && part.words.iter().all(|word| word.is_literal);
+    stages.iter().all(is_plain)
+        && stages.split_first().is_some_and(|(first, rest)| lists(first) && rest.iter().all(filters))
+}
+
+/// After [`list_files`], `xargs grep` is no more than `grep -r`.
+pub fn search_listed_files(stage: &mut [Part]) {
+    if let [xargs, search] = stage
+        && xargs.program() == "xargs"
+        && search.prefix.iter().skip(1).all(|option| among(option, "-0 -r --null --no-run-if-empty"))
+        && among(search.program(), SEARCHERS)
+    {
+        search.words.pop();
+    }
 }
 
 pub fn downloads(part: &Part) -> bool {

@@ -71,6 +71,17 @@ fn secrets_reach_neither_the_model_nor_the_disk_and_masks_are_never_written() {
 }
 
 #[test]
+fn a_search_of_listed_files_is_a_read_and_passes_over_denied_ones() {
+    let world = World::new(&[("open.txt", "heron one\n"), ("private/closed.txt", "heron two\n")]);
+    let searches = ["git ls-files | xargs grep heron", "find . -name '*.txt' -exec grep heron {} +"];
+    let run = world.exec(searches.map(shell).into(), &["--mode", "plan", "--deny", "read:private"]);
+    for result in &run.model.results()[..2] {
+        has(result, &["heron one"]);
+        lacks(result, &["heron two"]);
+    }
+}
+
+#[test]
 fn a_projects_settings_only_tighten_until_trusted_and_trust_ends_when_they_change() {
     let world = World::new(&[
         (".coder/config.toml", "allow = [\"sh run.sh\"]\ndeny = [\"echo\"]\n"),
