@@ -1,4 +1,4 @@
-//! Finds the model's files, or downloads them from the Hugging Face hub.
+//! Finds the model's files, or downloads them from the Hugging Face hub. `hf-hub` would add some 50 crates for three files.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -22,11 +22,11 @@ pub fn broken(workspace: &Workspace, path: &Path, before: &str, after: &str) -> 
 fn compare(language: Language, is_package_root: bool, before: &str, after: &str) -> Option<Vec<String>> {
     let exports = |source: &str| {
         let tree = language.parse(source).filter(|tree| !tree.root_node().has_error())?;
-        let mut collector = Collector { source, language, found: BTreeMap::new() };
+        let mut collector = Collector { source, language, found: BTreeMap::new(), demanded: Vec::new() };
         collector.members(tree.root_node(), "");
-        Some(collector.found)
+        Some((collector.found, collector.demanded))
     };
-    let (before, after) = (exports(before)?, exports(after)?);
+    let ((before, was_demanded), (after, demanded)) = (exports(before)?, exports(after)?);
     let still_fits = |old: &[(String, bool)], new: &[(String, bool)]| {
         let kept = new.len() >= old.len() && old.iter().zip(new).all(|(old, new)| old.0 == new.0 && (new.1 || !old.1));
         kept && new[old.len()..].iter().all(|(_, optional)| *optional)
@@ -38,7 +38,11 @@ fn compare(language: Language, is_package_root: bool, before: &str, after: &str)
         (Some(old), Some(Some(new))) => !still_fits(old, new),
         _ => false,
     };
-    Some(before.iter().filter(|(name, old)| is_broken(name, old)).map(|(name, _)| name.clone()).collect())
+    let is_new_demand = |name: &String| {
+        !was_demanded.contains(name) && name.split_once('.').is_some_and(|(owner, _)| before.contains_key(owner))
+    };
+    let changed = before.iter().filter(|(name, old)| is_broken(name, old)).map(|(name, _)| name.clone());
+    Some(changed.chain(demanded.into_iter().filter(is_new_demand)).collect())
 }
 
 fn is_library(workspace: &Workspace, path: &Path, language: Language, source: &str) -> bool {
@@ -94,6 +98,8 @@ struct Collector<'a> {
     source: &'a str,
     language: Language,
     found: BTreeMap<String, Signature>,
+    /// Methods that whoever implements a trait or an interface must write.
+    demanded: Vec<String>,
 }
 
 fn children(node: Node) -> Vec<Node> {
@@ -176,8 +182,11 @@ impl Collector<'_> {
                         ),
                     ),
                 );
+                self.demanded
+                    .extend(matches!(node.kind(), "function_signature_item" | "method_elem").then(|| full.clone()));
                 let is_function = node.child_by_field_name("parameters").is_some();
-                if let Some(body) = node.child_by_field_name("body").filter(|_| !is_function) {
+                let interface = node.child_by_field_name("type").filter(|kind| kind.kind() == "interface_type");
+                if let Some(body) = node.child_by_field_name("body").or(interface).filter(|_| !is_function) {
                     self.members(body, &format!("{full}."));
                 }
             }
@@ -258,6 +267,20 @@ mod tests {
                 "pub fn f(b: u8) { b; } pub struct S; impl S { pub fn m(&self) {} pub fn n() {} }",
                 "pub fn f(a: u16) {} pub struct S; impl S { pub(crate) fn m(&self) {} }",
                 &["S.m", "f"][..],
+            ),
+            (
+                Language::Rust,
+                "pub trait T { fn a(&self); }",
+                "pub trait T { fn a(&self); fn b(&self) {} } pub trait U { fn c(&self); }",
+                "pub trait T { fn a(&self); fn b(&self); }",
+                &["T.b"],
+            ),
+            (
+                Language::Go,
+                "package p\ntype I interface { A() }\n",
+                "package p\ntype I interface { A() }\ntype J interface { B() }\n",
+                "package p\ntype I interface { A(); B() }\n",
+                &["I.B"],
             ),
             (
                 Language::Python,

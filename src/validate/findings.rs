@@ -39,6 +39,8 @@ struct Context<'a> {
     /// The first fault that has not been given its Go package or Cargo target.
     unplaced: usize,
     unittest_total: u64,
+    /// Whether any test passed, of those that `go test -v` has listed for this package.
+    go_test_passed: Option<bool>,
     subtests: Vec<(usize, &'a str)>,
     in_recap: bool,
     /// Failing tests by their headings, for a runner that lists no names at the end.
@@ -59,7 +61,7 @@ impl Findings {
     pub fn read(output: &str) -> Self {
         let (mut findings, mut context) = (Self::default(), Context::default());
         let of_interest = pattern!(
-            r"(?i)fail|error|warn|pass|ok\b|-->|reformat|^\s*(ran|running|diff in|test|no test|# |[●✖▶ℹ?/])|:\d+|skipped|stopping|bail|cover|^make: |^\S+\.\w+$"
+            r"(?i)fail|error|warn|pass|ok\b|-->|reformat|^\s*(ran|running|diff in|test|no test|# |[●✖▶ℹ?/])|:\d+|skip|stopping|bail|cover|^make: |^\S+\.\w+$"
         );
         for (index, line) in output.lines().enumerate().filter(|(_, line)| line.len() < 2000) {
             if let Some(hint) = line
@@ -193,6 +195,8 @@ impl Findings {
         } else if let Some(count) = pattern!(r"^(?:#|ℹ) (pass|fail) +(\d+)$").captures(line) {
             let tests = count[2].parse().unwrap_or(0);
             if &count[1] == "pass" { self.count(tests, 0) } else { self.count(0, tests) }
+        } else if let Some(result) = pattern!(r"^--- (PASS|SKIP): ").captures(line) {
+            *context.go_test_passed.get_or_insert_default() |= &result[1] == "PASS";
         } else if let Some(result) = pattern!(r"^(ok|FAIL) *\t(\S+)\s+(.*)").captures(line) {
             // Go counts nothing, so a package stands for its tests.
             let own = &mut self.faults[context.unplaced..];
@@ -201,8 +205,9 @@ impl Findings {
             }
             let named = own.iter().filter(|fault| fault.is_test).count() as u64;
             self.is_partial |= result[3].contains("failed]");
+            let ran_some = context.go_test_passed.take() != Some(false) && !result[3].contains("no tests to run");
             self.count(
-                u64::from(&result[1] == "ok" && !result[3].contains("no tests to run")),
+                u64::from(&result[1] == "ok" && ran_some),
                 if &result[1] == "ok" { 0 } else { named.max(1) },
             );
             context.unplaced = self.faults.len();

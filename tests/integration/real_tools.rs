@@ -72,3 +72,15 @@ fn a_test_target_that_make_skips_is_no_pass() {
     let world = World::new(&[("Makefile", "test:\n\tsh test/all.sh\n"), ("test/all.sh", "exit 1\n")]);
     world.exec(vec![add("a.txt", "a")], &[]).ends(0, "not_run");
 }
+
+#[test]
+#[ignore = "needs go"]
+fn a_go_suite_that_skips_every_test_is_no_pass() {
+    let suite = "package m\nimport \"testing\"\nfunc TestA(t *testing.T) { t.Skip() }\n";
+    let world = World::new(&[
+        ("go.mod", "module m\ngo 1.21\n"),
+        ("AGENTS.md", "Run `go test -v ./...`."),
+        ("m_test.go", suite),
+    ]);
+    world.exec(vec![add("m.go", "package m")], &[]).ends(0, "not_run");
+}
