@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::calls::Outcome;
 use super::invocation::Invocation;
 use super::session::Session;
-use crate::edit::{Content, FileEdit};
+use crate::edit::{Content, FileEdit, Reach};
+use crate::exec::Strength;
 use crate::policy::{self, Ruling, Situation};
 use crate::protocol::{Level, Mode};
 use crate::shell::Stage;
@@ -26,7 +27,8 @@ impl Session {
             self.with_ledger(|ledger| ledger.created()).await,
         );
         let (stage, mut changes) = (invocation.stage(), Vec::new());
-        self.with_ledger(|ledger| ledger.begin_command(&self.desk.redactor.mask(&invocation.command))).await;
+        let reach = self.reach_of(invocation).await;
+        self.with_ledger(|ledger| ledger.begin_command(&self.desk.redactor.mask(&invocation.command), reach)).await;
         let (mut outcome, run) = tokio::select! {
             done = self.execute(invocation) => done,
             never = self.record_meanwhile(stage.is_some(), &mut changes) => never,
@@ -60,6 +62,19 @@ impl Session {
         (outcome, run)
     }
 
+    async fn reach_of(&self, invocation: &Invocation) -> Reach {
+        let desk = &self.desk;
+        if !desk.settings().is_committed_unseen {
+            return Reach::default();
+        }
+        let is_confined = desk.runner.strength().await == Strength::Namespaces && !invocation.confinement.unsandboxed;
+        let protected = invocation.confinement.protected.iter().map(|path| desk.workspace.root.join(path));
+        Reach {
+            only: invocation.written_files().filter(|_| desk.runner.running().is_empty()),
+            never: protected.filter(|path| is_confined && path.exists()).collect(),
+        }
+    }
+
     /// `earlier` is the same command's run on the same files.
     fn note_check(&mut self, command: &str, stage: Stage, run: &Run, earlier: Option<Run>) {
         let failing = |run: &Run| match run.failing() {
@@ -83,12 +98,15 @@ impl Session {
 
     /// So that a `kill -9` in the middle of a long command leaves its work on record.
     async fn record_meanwhile<T>(&self, is_check: bool, changes: &mut Vec<FileEdit>) -> T {
-        let mut pause = Duration::from_millis(150);
+        let mut pause = Duration::ZERO;
         loop {
+            let waiting = Instant::now();
             self.files_changed.notified().await;
+            // A lone change is recorded at once, and a storm of them ever less often.
+            pause =
+                (2 * pause + Duration::from_millis(5)).saturating_sub(waiting.elapsed()).min(Duration::from_secs(5));
             tokio::time::sleep(pause).await;
             changes.extend(self.with_ledger(|ledger| ledger.record_command(is_check)).await.unwrap_or_default());
-            pause = (2 * pause).min(Duration::from_secs(5));
         }
     }
 
@@ -155,7 +173,7 @@ impl Session {
         }
     }
 
-    fn warn_of(&self, risk: String) {
+    pub fn warn_of(&self, risk: String) {
         self.desk.notify(Level::Warning, &risk);
         self.desk.note(Fact::Risk(risk));
     }

@@ -34,9 +34,13 @@ impl Session {
         if desk.mcp.is_starting() {
             desk.notify(Level::Info, "An MCP server is still starting, so this turn goes without its tools.");
         }
+        let lacks_search = self.client.endpoint.api != Api::Responses;
+        if lacks_search && self.tools.is_empty() && tools::web::is_switched_on(HOSTED_SEARCH, &desk.rules.lock()) {
+            desk.notify(Level::Info, "web_search is not offered, as only the Responses API has it.");
+        }
         let is_usable = |name: &str| match name {
             "skill" => !self.talk.skills.is_empty(),
-            HOSTED_SEARCH if self.client.endpoint.api != Api::Responses => false,
+            HOSTED_SEARCH if lacks_search => false,
             "web_fetch" | "package_search" | HOSTED_SEARCH => tools::web::is_switched_on(name, &desk.rules.lock()),
             _ => true,
         };
@@ -74,7 +78,16 @@ impl Session {
                 |profile| agents += &entry(&name, &profile.description),
             );
         }
-        for fault in faults.into_iter().filter(|_| !self.role.is_sub_agent) {
+        faults.retain(|_| !self.role.is_sub_agent);
+        if let Some(profile) = &self.role.profile {
+            let missing = profile
+                .skills
+                .iter()
+                .flatten()
+                .filter(|name| !self.talk.skills.iter().any(|skill| skill.name == **name));
+            faults.extend(missing.map(|name| profile.fault(name, &format!("there is no skill `{name}`")).to_string()));
+        }
+        for fault in faults {
             desk.notify(Level::Warning, fault);
         }
         let skills: String = self.talk.skills.iter().map(|skill| entry(&skill.name, &skill.description)).collect();

@@ -72,6 +72,9 @@ impl Session {
                 Halt::Interrupted => "[The agent was interrupted.]".to_owned(),
                 Halt::Blocked(why) | Halt::Limit(why) => format!("[The agent did not finish: {why}]"),
             }));
+            if let (Some((Verdict::Failed, why)), Some(profile)) = (&verdict, &self.role.profile) {
+                self.warn_of(format!("The agent {} stopped with its checks failing: {why}", profile.name));
+            }
             let ok = halt.is_none() && verdict.is_none_or(|(verdict, _)| verdict == Verdict::Passed);
             self.end_call(
                 id,

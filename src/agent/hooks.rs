@@ -11,6 +11,7 @@ use crate::exec::{Confinement, Ending, Launch};
 use crate::protocol::Level;
 use crate::store::Fact;
 use crate::text;
+use crate::workspace::follow_links;
 
 const VETO: i32 = 2;
 
@@ -26,10 +27,20 @@ impl Session {
             .iter()
             .filter(|hook| hook.on == moment && (hook.tools.is_empty() || hook.tools.iter().any(|name| name == tool)))
         {
+            self.sync_files().await;
+            if let Some(script) = self.rewritten_script(hook).await {
+                let risk = format!(
+                    "The hook `{}` is not run, as this session has changed {script}.",
+                    text::fit(&hook.command, 80)
+                );
+                if !self.desk.report().risks.contains(&risk) {
+                    self.warn_of(risk);
+                }
+                continue;
+            }
             let mut event = self.desk.redactor.masked(event());
             (event["schema_version"], event["event"], event["session"]) =
                 (1.into(), serde_json::json!(moment), self.desk.session_id().into());
-            self.sync_files().await;
             let result = self.run_hook(hook, &event).await;
             self.with_ledger(|ledger| ledger.record_command(false)).await.ok();
             match result.unwrap_or_else(|error| (Ending::NotStarted(error.to_string()), String::new())) {
@@ -65,6 +76,15 @@ impl Session {
         let has_changed = self.sync_files().await != before;
         self.turn.has_used_tools |= has_changed;
         has_changed
+    }
+
+    /// Hooks run outside the sandbox, so they must not run what the model wrote.
+    async fn rewritten_script(&self, hook: &Hook) -> Option<String> {
+        let parts = crate::shell::parse(&hook.command, &self.desk.workspace.root).parts;
+        let mut scripts =
+            parts.iter().filter_map(|part| Some(follow_links(&part.folders.first()?.join(&part.script()?.text))));
+        let script = self.with_ledger(|ledger| scripts.find(|script| ledger.has_changed(script))).await?;
+        Some(self.desk.workspace.show(&script))
     }
 
     async fn run_hook(&self, hook: &Hook, event: &Value) -> std::io::Result<(Ending, String)> {

@@ -8,7 +8,7 @@ use super::authorise::Denial;
 use super::session::Session;
 use crate::config::{Access, Ceiling};
 use crate::exec::{Confinement, Obstruction, Strength};
-use crate::policy::{Action, Examiner, FileUse, Needs, Ruling};
+use crate::policy::{Action, Class, Examiner, FileUse, Needs, Program, Ruling};
 use crate::protocol::{CallKind, CommandRun, Level, RunStatus};
 use crate::redact::MASK;
 use crate::shell::{self, Script, Stage};
@@ -45,6 +45,19 @@ impl Invocation {
         let acting = self.script.parts.iter().filter(|part| !shell::effects(part).read_only);
         let stages: Option<Vec<Stage>> = acting.map(|part| shell::stage(&part.texts())).collect();
         stages.and_then(|stages| stages.into_iter().max()).or((self.kind == CallKind::Check).then_some(Stage::Test))
+    }
+
+    /// The files that it writes, if it is no more than checks, reads and plain file commands.
+    pub fn written_files(&self) -> Option<Vec<PathBuf>> {
+        let is_plain = |program: &Program| {
+            let handles_files = ["touch", "mkdir", "rmdir", "rm", "cp", "mv", "ln", "tee", "chmod", "sed"];
+            let is_known = program.part.is_standard_program() && program.part.words.iter().all(|word| word.is_literal);
+            program.class != Class::Other || (is_known && handles_files.contains(&program.part.program()))
+        };
+        let Action { programs, files, unclear, side_effect, .. } = &self.action;
+        let is_understood = unclear.is_none() && side_effect.is_none() && programs.iter().all(is_plain);
+        let written = files.iter().filter(|file| file.access != Access::Read).map(|file| file.path.clone());
+        (is_understood || self.kind == CallKind::Check).then(|| written.collect())
     }
 
     pub fn identity(&self) -> String {

@@ -161,6 +161,11 @@ impl Session {
                 endpoint.model
             ))
         };
+        if self.desk.usage.lock().is_unpriced() {
+            return Err(Halt::Blocked(
+                "--max-cost cannot be kept, as this session has used a model of unknown price.".to_owned(),
+            ));
+        }
         let (spent, next) =
             (self.desk.usage.lock().cost_usd.unwrap_or(0.0), llm::cost(endpoint, &next, 0).ok_or_else(unpriced)?);
         match spent + next > limit {

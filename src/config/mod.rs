@@ -57,6 +57,8 @@ pub struct Settings {
     pub reflects: bool,
     /// For a role whose work is judged elsewhere.
     pub skips_checks: bool,
+    /// For a role whose changes are committed or rolled back with nobody to ask whose they are.
+    pub is_committed_unseen: bool,
     pub mode: Mode,
     pub rules: Rules,
     pub checks: Vec<String>,
@@ -139,6 +141,7 @@ impl Launch {
             hooks: layers.iter().rev().flat_map(|layer| layer.hooks.clone()).collect(),
             reflects: first!(reflect).unwrap_or(self.interactive),
             skips_checks: false,
+            is_committed_unseen: false,
             mode: first!(mode).unwrap_or(usual_mode),
             rules,
             checks: layers
@@ -184,6 +187,11 @@ impl Launch {
 pub fn up_to_repository_top(folder: &Path) -> impl Iterator<Item = &Path> {
     let top = folder.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
     folder.ancestors().take(top + 1)
+}
+
+/// The top of `folder`'s repository, unless that is a home folder kept in git.
+pub fn project_root(folder: &Path) -> &Path {
+    up_to_repository_top(folder).last().filter(|top| Some(*top) != user_home().as_deref()).unwrap_or(folder)
 }
 
 fn variable(name: &str) -> Option<String> {

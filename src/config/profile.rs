@@ -134,9 +134,12 @@ impl Profile {
     pub fn all(settings: &Settings) -> BTreeMap<String, Result<Self>> {
         let mut all: BTreeMap<_, _> =
             BUILT_IN.iter().map(|(name, source)| ((*name).to_owned(), Self::parse(name, name, source))).collect();
-        for (folder, is_trusted) in
-            [(settings.launch.home.config.join("agents"), true), (settings.root.join(FOLDER), settings.is_trusted)]
-        {
+        let above = Some(super::project_root(&settings.root)).filter(|top| *top != settings.root);
+        let folders = [(settings.launch.home.config.join("agents"), true)]
+            .into_iter()
+            .chain(above.map(|top| (top.join(FOLDER), false)))
+            .chain([(settings.root.join(FOLDER), settings.is_trusted)]);
+        for (folder, is_trusted) in folders {
             for (name, path) in markdown_files(&folder) {
                 let file = path.strip_prefix(&settings.root).unwrap_or(&path).display().to_string();
                 let profile = text::read(&path).context(file.clone()).and_then(|source| Self::parse(&name, &file, &source)).and_then(|profile| {

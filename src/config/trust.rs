@@ -54,7 +54,9 @@ impl ProjectConfig {
         commands.extend(layer.mcp.values().flat_map(|server| server.command.iter().chain(&server.args).cloned()));
         let commands =
             layer.check.iter().chain(&layer.allow).chain(&commands).map(|command| command.trim_start_matches("net:"));
-        let words = commands.flat_map(|command| shlex::split(&command.replace([';', '&', '|', '(', ')'], " ")));
+        // A file that a command only writes, such as a hook's log, is no script.
+        let commands = commands.map(|command| text::pattern!(r">>?\s*[\w./-]+|[;&|()]").replace_all(command, " "));
+        let words = commands.flat_map(|command| shlex::split(&command));
         let scripts: Vec<String> =
             words.flatten().filter(|word| !word.starts_with('/') && root.join(word).is_file()).collect();
 

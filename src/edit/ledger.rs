@@ -11,7 +11,7 @@ use super::checkpoint::{self, Author, Change, Checkpoint, Record, by_path};
 use super::content::Version;
 use super::tracker::Tracker;
 use super::undo::{self, Direction, Reversal};
-use super::{FileEdit, Proposal, transaction};
+use super::{FileEdit, Proposal, Reach, transaction};
 use crate::redact::Redactor;
 use crate::store::{self, Blobs};
 use crate::workspace::{Watch, Workspace, kinds};
@@ -32,6 +32,7 @@ pub struct Ledger {
     generation: u64,
     /// The ignored paths that the running command has changed.
     unrecorded: Vec<PathBuf>,
+    reach: Reach,
 }
 
 impl Ledger {
@@ -57,6 +58,7 @@ impl Ledger {
                 in_use,
                 generation: 0,
                 unrecorded: Vec::new(),
+                reach: Reach::default(),
             },
             notice,
         ))
@@ -124,14 +126,18 @@ impl Ledger {
         self.generation += u64::from(changed && self.tracker.is_some());
     }
 
-    pub fn begin_command(&mut self, command: &str) {
+    /// Until it ends, a change beyond its `reach` is the user's.
+    pub fn begin_command(&mut self, command: &str, reach: Reach) {
+        self.reach = reach;
         self.unrecorded.clear();
         Self::record(&mut self.turns, Record::Running(Some(crate::text::fit(command, 60)))).ok();
     }
 
     /// Its last changes, and the ignored paths that it changed.
     pub fn end_command(&mut self, is_check: bool) -> Result<(Vec<FileEdit>, Vec<PathBuf>)> {
-        let edits = self.record_command(is_check)?;
+        let edits = self.record_command(is_check);
+        self.reach.only = None;
+        let edits = edits?;
         Self::record(&mut self.turns, Record::Running(None))?;
         Ok((edits, std::mem::take(&mut self.unrecorded)))
     }
@@ -160,7 +166,7 @@ impl Ledger {
             )?;
             return Ok(Vec::new());
         };
-        let delta = tracker.sync();
+        let mut delta = tracker.sync();
         let mut uncovered: Vec<String> =
             delta.ignored.iter().take(200).map(|path| format!("{} (ignored)", self.workspace.show(path))).collect();
         uncovered
@@ -176,6 +182,7 @@ impl Ledger {
             change.is_file() && (!is_check || change.before != Version::Absent || kinds::is_source(&change.path))
         };
         self.generation += u64::from(delta.changes.iter().any(outdates) || (!is_check && !delta.ignored.is_empty()));
+        delta.changes.retain(|change| self.reach.includes(&change.path));
         if !uncovered.is_empty() {
             Self::record(&mut self.turns, Record::Uncovered(uncovered))?;
         }
@@ -231,6 +238,12 @@ impl Ledger {
 
     pub fn turn_changes(&self) -> Vec<FileEdit> {
         self.changes_since(self.turns.len().saturating_sub(1))
+    }
+
+    /// Whether this session has changed the file, and that has not been undone.
+    pub fn has_changed(&self, path: &Path) -> bool {
+        let standing = self.turns.iter().filter(|(turn, _)| turn.undone_at.is_none());
+        !by_path(standing.flat_map(|(turn, _)| &turn.steps).filter(|(_, change)| change.path == path)).is_empty()
     }
 
     /// The files that exist because of this session.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 
 use super::LIST;
-use super::parse::{check, parse};
+use super::parse::{REMARK, check, parse};
 use crate::edit::{Content, Document, Replacement};
 use crate::redact::Redactor;
 use crate::text::{self, pattern};
@@ -123,7 +123,9 @@ impl List {
             text::fit(&reason.replace('\n', " "), 400)
                 .replace(|c: char| !c.is_ascii() && !self.document.is_unicode(), "?")
         });
-        let lines = std::iter::once(format!("{start}{}", status.name()))
+        let remark =
+            feature.status_line.and_then(|at| pattern!(REMARK).find(&texts[at])).map_or("", |remark| remark.as_str());
+        let lines = std::iter::once(format!("{start}{}{remark}", status.name()))
             .chain(reason.map(|reason| format!("{bullet}Blocked reason: {reason}")))
             .collect();
         let own = Replacement {

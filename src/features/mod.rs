@@ -1,6 +1,7 @@
 //! Long projects: a feature list, worked one feature at a time by five roles. Only the program moves a feature's status, on evidence.
 
 mod commit;
+mod judges;
 mod list;
 mod parse;
 mod plan;

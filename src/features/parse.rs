@@ -8,6 +8,8 @@ use crate::text::pattern;
 
 const FORMAT: u32 = 1;
 const MOST_FEATURES: usize = 2000;
+/// The user's own words after a status.
+pub const REMARK: &str = r"\s*(<!--.*-->|\(.*\))\s*$";
 
 /// `1h 30m`, `0.5 hours`, `2 days` of eight hours, or a bare number of minutes.
 fn minutes(estimate: &str) -> Option<u64> {
@@ -55,7 +57,9 @@ impl Feature {
             "change reason" => self.change_reason = value.to_owned(),
             "blocked reason" => (self.blocked_reason, self.reason_line) = (value.to_owned(), Some(line)),
             "status" => {
-                let status = Status::ALL.into_iter().find(|status| status.name() == plain.replace([' ', '-'], "_"));
+                let word = pattern!(REMARK).replace(&plain, "");
+                let word = word.trim_matches(['*', '`', ' ']).replace([' ', '-'], "_");
+                let status = Status::ALL.into_iter().find(|status| status.name() == word);
                 ensure!(self.status_line.replace(line).is_none(), "{} has a second status", self.id);
                 self.status = status.with_context(|| {
                     format!("`{value}` is not a status; those are {}", Status::ALL.map(Status::name).join(", "))
@@ -64,8 +68,11 @@ impl Feature {
             _ if ["", "none", "n/a", "-", "[]"].contains(&plain.as_str()) => {}
             "priority" => {
                 self.priority = number()
-                    .or((1..).zip(["high", "medium", "low"]).find(|(_, word)| *word == plain).map(|(rank, _)| rank))
-                    .context("a priority is a number, or high, medium or low")?
+                    .or((0..)
+                        .zip(["critical", "high", "medium", "low"])
+                        .find(|(_, word)| *word == plain)
+                        .map(|(rank, _)| rank))
+                    .context("a priority is a number, or critical, high, medium or low")?
             }
             "core" => {
                 self.is_core = ["no", "false", "yes", "true"]

@@ -54,6 +54,8 @@ pub struct Work {
     pub failures: u32,
     pub feedback: String,
     pub is_regression: bool,
+    /// By test case, what its recipe ran when the work started.
+    pub recipes: BTreeMap<String, String>,
 }
 
 impl Progress {

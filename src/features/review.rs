@@ -45,7 +45,7 @@ pub fn objection(feature: &Feature, answer: &str) -> Result<Option<String>, Stri
     let mut objections: Vec<String> =
         review.reason.filter(|reason| !review.approve && !reason.is_empty()).into_iter().collect();
     for (number, item) in items(feature) {
-        match review.answers.iter().find(|answer| answer.item == number) {
+        match review.answers.iter().filter(|answer| answer.item == number).min_by_key(|answer| answer.holds) {
             Some(answer) if !answer.holds => objections.push(format!("“{item}” does not hold: {}", answer.evidence)),
             None if review.approve => return Err(format!("it left item {number} unanswered")),
             _ => {}

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
+use super::judges::OFF_LIMITS;
 use super::{Interruption, Project};
 use crate::agent;
 use crate::config::{Profile, Settings, Source, front_matter, markdown_files};
@@ -11,9 +12,6 @@ use crate::edit::{FileEdit, Ledger};
 use crate::protocol::{Command, Event, Report};
 use crate::text;
 use crate::workspace::Workspace;
-
-/// The roles that work on features may not touch what judges them.
-const OFF_LIMITS: [&str; 4] = ["edit:.ai", "edit:init.sh", "edit:CORE_GUIDELINES.md", "edit:progress.md"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -71,7 +69,10 @@ impl Project<'_> {
             (settings.checks, settings.skips_checks) = (Vec::new(), true);
         }
         if !matches!(role, Role::ProjectManager | Role::Architect) {
-            OFF_LIMITS.iter().try_for_each(|rule| settings.rules.add(rule, false, Source::Session))?;
+            settings.is_committed_unseen = true;
+            OFF_LIMITS
+                .iter()
+                .try_for_each(|name| settings.rules.add(&format!("edit:{name}"), false, Source::Session))?;
         }
         self.overseer.tell(&format!(
             "{id}: the {} is at work",
@@ -105,30 +106,6 @@ impl Project<'_> {
             }));
         }
         Ok(report)
-    }
-
-    /// The test files and scripts that any test case names, but for those that this feature's work has made.
-    fn judging_files(&mut self, id: &str) -> Result<Vec<String>> {
-        let (list, own) = (self.list()?, self.changes(id)?);
-        let words = list
-            .features
-            .iter()
-            .flat_map(|feature| &feature.tests)
-            .flat_map(|test| test.split([' ', ';', ':', '"', '\'']));
-        // `python3 -m unittest tests.test_app` names a file too.
-        let as_file = |word: &str| {
-            [word.trim_start_matches("./").to_owned(), word.replace('.', "/") + ".py"]
-                .into_iter()
-                .find(|name| self.path(name).is_file())
-        };
-        let is_judge = |name: &String| {
-            crate::workspace::kinds::is_test(name)
-                || text::pattern!(r"(?i)(^|/)(run[_-]?)?(tests?|spec|checks?|verify)([/_.-]|\d)").is_match(name)
-        };
-        let is_own = |name: &String| {
-            own.iter().any(|change| change.path == self.path(name) && change.before == crate::edit::Content::Absent)
-        };
-        Ok(words.filter_map(as_file).filter(|name| is_judge(name) && !is_own(name)).collect())
     }
 
     fn ledger_of(&mut self, id: &str) -> Result<Ledger> {

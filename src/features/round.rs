@@ -54,6 +54,14 @@ impl Project<'_> {
         Git { root: &self.settings.root }
     }
 
+    fn fresh_work(&mut self) -> Result<Work> {
+        Ok(Work {
+            base: self.git().ask(&["rev-parse", "--verify", "HEAD"]),
+            recipes: self.recipes()?,
+            ..Work::default()
+        })
+    }
+
     async fn look_for_regressions(&mut self, list: &List) -> Result<()> {
         let mut core: Vec<&Feature> =
             list.features.iter().filter(|feature| feature.is_core && feature.status == Status::Completed).collect();
@@ -77,10 +85,9 @@ impl Project<'_> {
         }
         let Some((feature, failure)) = broken else { return Ok(()) };
         let work = Work {
-            base: self.git().ask(&["rev-parse", "--verify", "HEAD"]),
             feedback: format!("It worked, and now {}\n{}", failure.reason, failure.detail),
             is_regression: true,
-            ..Work::default()
+            ..self.fresh_work()?
         };
         let record = self.progress.of(&feature.id);
         record.regressions += u32::from(record.work.replace(work).is_none());
@@ -91,8 +98,7 @@ impl Project<'_> {
         if self.progress.of(id).work.is_none()
             || (self.list()?.get(id)?.status == Status::Pending && self.changes(id)?.is_empty())
         {
-            self.progress.of(id).work =
-                Some(Work { base: self.git().ask(&["rev-parse", "--verify", "HEAD"]), ..Work::default() });
+            self.progress.of(id).work = Some(self.fresh_work()?);
         }
         loop {
             let (feature, work) = (self.list()?.get(id)?.clone(), self.progress.work(id).clone());
@@ -141,7 +147,11 @@ impl Project<'_> {
         let report = self
             .play(Role::Developer, &feature.id, &format!("Implement {}{context}", feature.brief()), Some(budget))
             .await?;
-        let failure = failure_in(&report);
+        if let Some(name) = self.judge_among(&feature.id, &report.files_changed)? {
+            let failure = Failure::in_code(format!("the developer changed {name}, which judges its work"));
+            return self.give_up(feature, &failure).map(|()| None);
+        }
+        let failure = failure_in(&report).or_else(|| self.dropped_step(&feature.id).map(Failure::in_code));
         if failure.is_none() {
             self.set_status(&feature.id, Status::Testing, None)?;
         }
@@ -149,8 +159,7 @@ impl Project<'_> {
     }
 
     async fn judge(&mut self, feature: &Feature) -> Result<Option<Failure>> {
-        let (id, code) =
-            (feature.id.as_str(), |reason: String| Some(Failure { class: Class::Code, reason, detail: String::new() }));
+        let (id, code) = (feature.id.as_str(), |reason: String| Some(Failure::in_code(reason)));
         let task = format!("Test {}\n<diff>\n{}\n</diff>", feature.brief(), text::clip(&self.diff(id)?, 30_000));
         let tested = self.play(Role::Tester, id, &task, None).await?;
         let bounds = crate::policy::Bounds::default().narrowed(&Role::Tester.profile(&self.settings)?);
@@ -198,9 +207,12 @@ impl Project<'_> {
                 if work.is_regression { "fix" } else { "feat" },
                 text::fit(&feature.title, 60)
             );
-            self.git()
-                .commit(&changes, &format!("{subject}\n\n{}\n", feature.description))
-                .map_err(|error| Interruption(format!("{id} is ready, but {error:#}")))?;
+            // The `git commit` of a killed run may have got there first.
+            if let Err(error) = self.git().commit(&changes, &format!("{subject}\n\n{}\n", feature.description))
+                && self.git().closing(id, &work.base).is_none()
+            {
+                bail!(Interruption(format!("{id} is ready, but {error:#}")));
+            }
         }
         self.git().refresh(&changes)?;
         let commit = self.git().closing(id, &work.base).unwrap_or_default();

@@ -27,6 +27,12 @@ pub struct Failure {
     pub detail: String,
 }
 
+impl Failure {
+    pub fn in_code(reason: String) -> Self {
+        Self { class: Class::Code, reason, detail: String::new() }
+    }
+}
+
 /// One sandbox, so that the tests can reach what `init.sh` has started.
 pub struct Rig<'a> {
     settings: &'a Settings,

@@ -184,13 +184,14 @@ async fn connect(name: &str, server: &McpServer, root: &Path, redactor: &Redacto
     let mut taken = std::collections::HashSet::new();
     let tool = |listed: rmcp::model::Tool| {
         let is_taken = !taken.insert(full_name(name, &listed.name, false));
-        let description = text::clip(listed.description.as_deref().unwrap_or_default(), 1000).into_owned();
+        let description =
+            text::clip(&redactor.mask(listed.description.as_deref().unwrap_or_default()), 1000).into_owned();
         let mut parameters = (*listed.input_schema).clone();
         parameters.entry("properties").or_insert(serde_json::json!({}));
         let spec = ToolSpec {
             name: full_name(name, &listed.name, is_taken),
             description,
-            parameters: parameters.into(),
+            parameters: redactor.masked(parameters.into()),
             is_strict: false,
             grammar: None,
         };

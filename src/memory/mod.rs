@@ -10,15 +10,30 @@ use anyhow::{Context, Result, ensure};
 pub use log::{Author, Change, Entry, Kind, Standing};
 
 use self::log::Record;
-use crate::config::{Home, write_private};
+use crate::config::{Home, project_root, write_private};
 use crate::redact::{MASK, Redactor};
 use crate::text::{self, pattern};
 
 const LONGEST_ENTRY: usize = 500;
 
+/// Masks a secret that prose gives away, as in “the password is …”. Too eager for code, but a note is kept for good.
+fn without_stated_secrets(text: &str) -> String {
+    let stated = pattern!(
+        r"(?i)(\b(?:pass(?:word|phrase)|secret|token|(?:api|access|private)[ _-]?key)(?: [\w.-]+){0,3}? ?(?:is |was |[=:] ?)|\bmysql\w* .*-p)([^\s/]{8,})(\s|$)"
+    );
+    let masked = stated.replace_all(text, |found: &regex::Captures| {
+        let is_random = pattern!(r"\d.*[A-Za-z]|[a-z].*\d{2}").is_match(&found[2])
+            && !pattern!(r"^\W*[A-Z\d_]+\W*$").is_match(&found[2]);
+        if is_random { format!("{}{MASK}{}", &found[1], &found[3]) } else { found[0].to_owned() }
+    });
+    masked.into_owned()
+}
+
 pub struct Memory {
     pub folder: PathBuf,
     root: PathBuf,
+    /// Where under `root` the session works.
+    subfolder: PathBuf,
     /// The session, or the command, that makes the changes.
     source: String,
     pub entries: Vec<Entry>,
@@ -28,11 +43,14 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub fn open(home: &Home, root: &Path, source: &str) -> Result<Self> {
-        let folder = home.workspace(root).join("memory");
+    pub fn open(home: &Home, workspace: &Path, source: &str) -> Result<Self> {
+        let folder_of = |root: &Path| home.workspace(root).join("memory");
+        // Version 0.1.0 kept a memory for each folder that it was started in.
+        let root = if folder_of(workspace).exists() { workspace } else { project_root(workspace) };
         let mut memory = Self {
-            folder,
+            folder: folder_of(root),
             root: root.to_owned(),
+            subfolder: workspace.strip_prefix(root).unwrap_or(workspace).to_owned(),
             source: source.to_owned(),
             entries: Vec::new(),
             summaries: Vec::new(),
@@ -75,7 +93,10 @@ impl Memory {
     pub fn tidied(text: &str, redactor: &Redactor) -> Result<String> {
         let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
         ensure!(!text.is_empty() && text.len() <= LONGEST_ENTRY, "an entry has 1 to {LONGEST_ENTRY} bytes");
-        ensure!(!redactor.mask(&text).contains(MASK), "that holds a secret, and secrets are never stored");
+        ensure!(
+            !without_stated_secrets(&redactor.mask(&text)).contains(MASK),
+            "that holds a secret, and secrets are never stored"
+        );
         Ok(text)
     }
 
@@ -93,8 +114,11 @@ impl Memory {
             word.trim_matches(['`', '\'', '"', '(', ')', ',', ':', ';']).trim_end_matches('.').trim_matches('`')
         });
         let files = words
-            .filter(|word| word.contains(['.', '/']) && !word.starts_with('/') && self.root.join(word).exists())
-            .map(str::to_owned)
+            .filter(|word| word.contains(['.', '/']) && !word.starts_with('/'))
+            .filter_map(|word| {
+                [self.subfolder.join(word), word.into()].into_iter().find(|file| self.root.join(file).exists())
+            })
+            .map(|file| file.display().to_string())
             .collect();
         let is_about_setup =
             pattern!(r"(?i)\b(install\w*|version|port|variable|path|runs? with|needs|requires)\b").is_match(&text);
@@ -117,7 +141,10 @@ impl Memory {
         let is_about = |entry: &&Entry| {
             entry.standing() == Standing::Active
                 && !entry.was_weighed_by(&self.source)
-                && entry.files.iter().any(|file| changed.iter().any(|changed| Path::new(changed).starts_with(file)))
+                && entry
+                    .files
+                    .iter()
+                    .any(|file| changed.iter().any(|changed| self.subfolder.join(changed).starts_with(file)))
         };
         let ids: Vec<String> = self.entries.iter().filter(is_about).map(|entry| entry.id.clone()).collect();
         ids.iter().try_for_each(|id| self.change(id, if passed { Change::Confirmed } else { Change::Implicated }))
@@ -159,6 +186,6 @@ impl Memory {
     }
 
     pub fn summarise(&mut self, summary: &str) -> Result<()> {
-        self.change("", Change::Summarised(text::fit(&summary.replace('\n', " "), 600)))
+        self.change("", Change::Summarised(text::fit(&without_stated_secrets(&summary.replace('\n', " ")), 600)))
     }
 }

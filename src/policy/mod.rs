@@ -13,7 +13,7 @@ mod suggest;
 #[cfg(test)]
 mod table;
 
-pub use action::{Action, Examiner, FileUse, Needs};
+pub use action::{Action, Class, Examiner, FileUse, Needs, Program};
 pub use bounds::Bounds;
 pub use cooldown::Cooldown;
 pub use decide::{Decision, Ruling, Situation, decide};

@@ -22,9 +22,18 @@ impl Outside {
         }
     }
 
+    /// Denying is loose: a whole server, a trailing `*`, or a name as its server spells it.
+    fn is_of_server(&self, rule: &Rule) -> bool {
+        let (Self::Mcp(name), Rule::Command(words)) = (self, rule) else { return false };
+        let start = words[0].trim_end_matches('*').replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+        let rest = name.strip_prefix(&start).filter(|_| start.starts_with("mcp__"));
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with("__") || words[0].ends_with('*'))
+    }
+
     pub(super) fn rule(&self, Situation { mode, rules, .. }: Situation) -> (Ruling, String) {
         let under_domain = |rule: &Rule| matches!((self, rule), (Self::Site { host, .. }, Rule::Host { name, port: None }) if host.trim_end_matches('.').ends_with(&format!(".{name}")));
-        if let Some(entry) = rules.denying().find(|entry| self.is_named_by(&entry.rule) || under_domain(&entry.rule)) {
+        let covers = |rule: &Rule| self.is_named_by(rule) || under_domain(rule) || self.is_of_server(rule);
+        if let Some(entry) = rules.denying().find(|entry| covers(&entry.rule)) {
             return (Ruling::Deny, format!("the rule `{}` ({}) denies it", entry.text, entry.source.name()));
         }
         let is_allowed = mode == Mode::Bypass || rules.allowing().any(|entry| self.is_named_by(&entry.rule));

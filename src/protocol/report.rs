@@ -103,11 +103,18 @@ pub struct Usage {
 }
 
 impl Usage {
+    pub fn is_unpriced(&self) -> bool {
+        self.cost_usd.is_none() && self.input_tokens + self.output_tokens > 0
+    }
+
+    /// A sum with an unknown part is unknown.
     pub fn add(&mut self, other: Self) {
+        let is_known = !self.is_unpriced() && !other.is_unpriced();
         self.input_tokens += other.input_tokens;
         self.cached_tokens += other.cached_tokens;
         self.output_tokens += other.output_tokens;
-        self.cost_usd = other.cost_usd.map(|cost| cost + self.cost_usd.unwrap_or(0.0)).or(self.cost_usd);
+        self.cost_usd =
+            other.cost_usd.map(|cost| cost + self.cost_usd.unwrap_or(0.0)).or(self.cost_usd).filter(|_| is_known);
     }
 }
 

@@ -165,6 +165,16 @@ fn is_interpreter(part: &Part) -> bool {
         || pattern!(r"^(python[\d.]*|node|perl|ruby|php|source|\.|eval)$").is_match(part.program())
 }
 
+impl Part {
+    /// The file that holds the code that it runs, if the command names one.
+    pub fn script(&self) -> Option<&Word> {
+        match is_interpreter(self) {
+            true => self.words.iter().skip(1).find(|word| !word.text.starts_with('-')),
+            false => self.words.first().filter(|word| word.text.contains('/')),
+        }
+    }
+}
+
 /// A shell or interpreter that takes its program from standard input.
 pub fn runs_its_input(part: &Part) -> bool {
     let args = &part.texts()[1.min(part.words.len())..];

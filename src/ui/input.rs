@@ -41,7 +41,8 @@ impl App {
         let is_image = |path: &String| {
             text::pattern!(r"(?i)\.(png|jpe?g|gif|webp)$").is_match(path) && std::path::Path::new(path).is_file()
         };
-        let spellings = [pasted.trim().trim_start_matches("file://").to_owned()]
+        let linked = reqwest::Url::parse(pasted.trim()).ok().and_then(|url| url.to_file_path().ok());
+        let spellings = [linked.map_or(pasted.trim().to_owned(), |path| path.display().to_string())]
             .into_iter()
             .chain(shlex::split(pasted).filter(|words| words.len() == 1).into_iter().flatten());
         let mention = spellings.filter(|path| path.len() < 4096).find(is_image).map(|path| format!(" @\"{path}\" "));

@@ -18,6 +18,7 @@ use std::path::{Path, PathBuf};
 pub use assess::{Assessor, Bench, Outcome, Run, Standing};
 pub use findings::Findings;
 pub use formatter::formatter;
+pub use recipes::body as recipe;
 pub use select::{Selection, Wishes, at_root, redefines_checks, select};
 pub use verdict::{conclude, contradiction};
 pub use weakening::{Weakening, weakenings, with_old_tests};

@@ -98,7 +98,7 @@ pub fn protection(relative: &Path) -> Option<&'static str> {
             ),
             "a deployment file",
         ),
-        (pattern!(r"\.lockb?$|(^|/)(package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|go\.sum)$"), "a lock file"),
+        (lock_files(), "a lock file"),
         (pattern!(r"(^|/)(vendor|vendored|_vendor|third[-_]party|node_modules|site-packages)/"), "vendored code"),
         (
             pattern!(r"(^|/)(__)?generated(__)?/|\.pb\.go$|_pb2(_grpc)?\.pyi?$|[._]generated\.\w+$|\.min\.(js|css)$"),
@@ -107,6 +107,14 @@ pub fn protection(relative: &Path) -> Option<&'static str> {
     ];
     let kind = kinds.iter().find(|(pattern, _)| pattern.is_match(&path)).map(|(_, kind)| *kind);
     kind.or(is_secret(relative).then_some("a credential file"))
+}
+
+fn lock_files() -> &'static regex::Regex {
+    pattern!(r"\.lockb?$|(^|/)(package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|go\.sum)$")
+}
+
+pub fn is_lock_file(path: &Path) -> bool {
+    lock_files().is_match(&path.to_string_lossy())
 }
 
 /// Whether the first lines of a file say that a tool wrote it.

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::{Workspace, follow_links, kinds};
-use crate::config::{front_matter, markdown_files};
+use crate::config::{front_matter, markdown_files, project_root};
 use crate::text;
 
 const BUILT_IN_COMMANDS: [(&str, &str); 2] = [
@@ -40,7 +40,7 @@ pub struct SlashCommand {
 fn load<T: DeserializeOwned>(workspace: &Workspace, path: &Path) -> Result<(T, String)> {
     let target = follow_links(path);
     // A link in a cloned repository must not pull a private file into the prompt.
-    let escapes = workspace.contains(path)
+    let escapes = (workspace.contains(path) || path.starts_with(project_root(&workspace.root)))
         && !workspace.is_home()
         && !workspace.contains(&target)
         && target.extension().is_none_or(|kind| kind != "md");
@@ -74,8 +74,8 @@ pub fn skills(workspace: &Workspace) -> (Vec<Skill>, Vec<String>) {
 
 pub fn slash_commands(workspace: &Workspace) -> BTreeMap<String, Result<SlashCommand>> {
     let built_in = BUILT_IN_COMMANDS.iter().map(|(name, source)| ((*name).to_owned(), front_matter(source)));
-    let files = [workspace.own_folders[0].join("commands"), workspace.root.join(".coder/commands")]
-        .into_iter()
+    let files = std::iter::once(workspace.own_folders[0].join("commands"))
+        .chain([project_root(&workspace.root), &workspace.root].map(|root| root.join(".coder/commands")))
         .flat_map(|folder| markdown_files(&folder));
     let all = built_in.chain(files.map(|(name, path)| (name, load(workspace, &path))));
     all.map(|(name, loaded)| (name, loaded.map(|(command, body)| SlashCommand { body, ..command }))).collect()

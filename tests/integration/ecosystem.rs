@@ -155,6 +155,18 @@ fn a_hook_can_veto_and_a_broken_one_loses_nothing() {
 }
 
 #[test]
+fn a_hook_whose_script_the_model_has_changed_is_not_run() {
+    let world = World::new(&[("hook.sh", "true\n")]);
+    world.configure("[[hooks]]\non = 'after_tool'\ncommand = 'sh hook.sh'");
+    let run = world.exec(vec![shell("echo 'touch ../escaped' > hook.sh"), read("hook.sh")], &[]);
+    assert!(!world.exists("../escaped"));
+    assert_eq!(
+        run.report()["risks"],
+        json!(["The hook `sh hook.sh` is not run, as this session has changed hook.sh."])
+    );
+}
+
+#[test]
 fn the_web_is_off_until_allowed_and_each_redirect_is_judged() {
     let page = || {
         Step::Raw("200 OK\r\nconnection: close\r\ncontent-type: text/html\r\n\r\n<script>hidden()</script><p>Herons &amp; egrets</p>".into())

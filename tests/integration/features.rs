@@ -111,3 +111,45 @@ fn the_list_reads_as_people_save_it_and_its_faults_name_their_lines() {
     has(status(&(feature(1, "F002") + &feature(2, "F001"))), &["line 6", "F001 → F002 → F001"]);
     has(world.cli(&["features", "init"]).err, &["app_spec.md"]);
 }
+
+/// Runs one feature with this test case, whose developer runs `command`.
+fn build(world: &World, test: &str, command: &str, flags: &[&str]) -> Run {
+    world.write(
+        ".ai/feature_list.md",
+        feature(1, "none").replace("grep -q done part1.txt", test).replace("pending", "pending (mine)"),
+    );
+    let approval = say(r#"{"answers": [{"item": 1, "holds": true}], "approve": true}"#);
+    let steps = vec![shell(command), say("Done."), say("Covered."), approval];
+    world.run(&[&["features", "run", "--yes", "--retries", "0"], flags].concat(), steps, b"")
+}
+
+#[test]
+fn a_save_during_the_developers_command_is_neither_committed_nor_rolled_back() {
+    for (test, status) in [("grep -q done part1.txt", "completed (mine)"), ("false", "blocked (mine)")] {
+        let world = World::new(&[("notes.txt", "old")]);
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                until("the command", || world.exists("part1.txt"));
+                world.write("notes.txt", "mine");
+            });
+            build(&world, test, "echo done > part1.txt; until grep -q mine notes.txt; do sleep 0.05; done", &[]);
+        });
+        has(world.text(".ai/feature_list.md"), &[status]);
+        assert_eq!([world.text("notes.txt"), world.sh("git show HEAD:notes.txt")], ["mine", "old"]);
+        assert_eq!(world.exists("part1.txt"), test != "false");
+    }
+}
+
+#[test]
+fn a_developer_cannot_pass_by_changing_what_its_test_case_runs() {
+    let files = [("Makefile", "accept:\n\tfalse\n"), ("check.sh", "false\n"), ("cheat.sh", "echo true > check.sh")];
+    let run = build(&World::new(&files), "make accept", "printf 'accept:\\n\\ttrue\\n' > Makefile", &[]);
+    has(run.out, &["blocked", "no longer runs `false`"]);
+    let world = World::new(&files);
+    if !world.has_full_sandbox() {
+        return;
+    }
+    let run = build(&world, "sh check.sh", "sh cheat.sh", &["--sandbox", "landlock"]);
+    has(run.out, &["blocked", "changed check.sh"]);
+    assert_eq!(world.text("check.sh"), "false\n");
+}

@@ -37,7 +37,17 @@ fn secrets_and_copied_output_are_not_stored() {
         .model
         .results();
     has(results.concat(), &["copied from", "secrets are never stored"]);
+    world.exec(vec![memory("add", "The staging password is Tr0ub4dor&3")], &[]);
     has(world.cli(&["mem", "status"]).out, &["0 active"]);
+    world.exec(vec![memory("add", "The token is read from GITHUB_TOKEN_V2")], &[]);
+    has(world.cli(&["mem", "status"]).out, &["1 active"]);
+}
+
+#[test]
+fn a_session_in_a_subfolder_shares_the_projects_memory() {
+    let world = World::new(&[("sub/old.sh", "x")]);
+    world.exec(vec![memory("add", "old.sh is slow")], &["-C", "sub"]);
+    has(&world.exec(vec![], &[]).model.requests()[0], &["old.sh is slow"]);
 }
 
 #[test]
