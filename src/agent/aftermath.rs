@@ -18,6 +18,9 @@ use crate::text;
 use crate::validate::Run;
 use crate::workspace::kinds;
 
+/// A sweeping change must not fill the context with every folder's instructions.
+const MOST_ENTERED: usize = 20;
+
 impl Session {
     /// Runs it between two looks at the workspace. The run is `None` for one that goes on in the background.
     pub async fn run_recorded(&mut self, invocation: &Invocation) -> (Outcome, Option<Run>) {
@@ -44,6 +47,7 @@ impl Session {
         let checked_generation =
             if changes.iter().any(|change| kinds::is_source(&change.path)) { before } else { generation };
         changes.retain(|change| stage.is_none() || change.before != Content::Absent);
+        outcome.entered.extend(changes.iter().take(MOST_ENTERED).map(|change| change.path.clone()));
         outcome.observation.text += &self.review_afterwards(invocation, &changes, &created);
         if hooks != self.desk.workspace.git.as_ref().map(|git| git.settings_stamp()) && !invocation.was_confirmed {
             self.warn_of(format!(

@@ -102,7 +102,7 @@ impl Session {
                 .unwrap_or_else(|| validate::at_root(&desk.workspace).into_iter().map(|check| check.command).collect());
             overview::describe(&desk.workspace, &checks) + &lists + &self.talk.instructions.at_start(&desk.workspace)
         });
-        self.remember(Item::Standing(briefing));
+        self.pass_on_instructions(briefing);
         if let Some(index) = self.recall() {
             self.remember(Item::Standing(index));
         }
@@ -163,7 +163,14 @@ impl Session {
     pub fn enter(&mut self, path: &Path) {
         let instructions = self.talk.instructions.on_the_way_to(&self.desk.workspace, path);
         if !instructions.is_empty() {
-            self.remember(Item::Standing(instructions.trim().to_owned()));
+            self.pass_on_instructions(instructions.trim().to_owned());
         }
+    }
+
+    fn pass_on_instructions(&mut self, text: String) {
+        for fault in std::mem::take(&mut self.talk.instructions.faults) {
+            self.desk.notify(Level::Warning, fault);
+        }
+        self.remember(Item::Standing(text));
     }
 }

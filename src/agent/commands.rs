@@ -91,7 +91,13 @@ impl Session {
 
         let mut outcome = Outcome {
             ok: run.passed(),
-            entered: vec![folder.clone()],
+            entered: invocation
+                .script
+                .parts
+                .iter()
+                .flat_map(|part| part.folders.clone())
+                .chain([folder.clone()])
+                .collect(),
             ..Outcome::done(result_text(&run, &shown, lives_on.then_some(id)), run.summary())
         };
         if invocation.only_reads() {

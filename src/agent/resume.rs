@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use super::session::{Session, TurnMark};
 use crate::edit::Content;
 use crate::llm::Item;
-use crate::protocol::{Event, Level, Plan};
+use crate::protocol::{CallKind, Event, Level, Plan};
 use crate::store::{self, Entry, Fact, Hash, Stored};
 
 impl Session {
@@ -68,6 +68,7 @@ impl Session {
         self.start_afresh();
         *desk.journal.lock() = journal;
         let (mut known, mut open_calls, mut was_cut_off) = (HashMap::new(), BTreeSet::new(), false);
+        let mut last_command = None;
         for entry in entries {
             match entry {
                 Entry::Item(item) => self.talk.history.push(item),
@@ -99,7 +100,8 @@ impl Session {
                         Event::TurnStarted | Event::TurnFinished(_) => {
                             was_cut_off = matches!(event, Event::TurnStarted)
                         }
-                        Event::CallStarted { id, .. } => {
+                        Event::CallStarted { id, kind, .. } => {
+                            last_command = Some(*id).filter(|_| *kind != CallKind::Tool).or(last_command);
                             open_calls.insert(*id);
                             desk.last_call.fetch_max(*id, Ordering::Relaxed);
                         }
@@ -113,6 +115,10 @@ impl Session {
         }
         for id in open_calls {
             desk.replay(Event::CallFinished { id, ok: false, summary: "cut off".to_owned(), millis: 0 });
+        }
+        if let Some((id, (output, _))) = last_command.and_then(|id| Some((id, super::jobs::stored_output(&desk, id)?)))
+        {
+            desk.replay(Event::Output { id, tail: crate::text::tail(&output, 8000).to_owned() });
         }
         desk.replay(Event::Resumed);
         if let Some(items) = self.talk.history.mended() {

@@ -47,12 +47,13 @@ pub fn compress(budget: usize, query: &str) -> Result<u8> {
     // Without any line feed, a carriage return ends a line rather than redrawing it.
     let log = if log.trim_end().contains('\n') { log } else { log.replace('\r', "\n").into() };
     let cleaned = cleaner.feed(log.as_bytes()) + &cleaner.finish();
-    print(&compress::compress(&Redactor::shared().mask(&cleaned), budget, query))
+    let log = Redactor::shared().mask(&cleaned);
+    print(&compress::with_own_line_numbers(&compress::compress(&log, budget, query), &log))
 }
 
 pub async fn doctor(launch: &Launch) -> Result<u8> {
     let settings = launch.resolve()?;
-    ui::Keys::new(&settings.look.keys)?;
+    ui::Keys::of(&settings)?;
     settings.look.theme.iter().try_for_each(|name| ui::Theme::named(name, &settings).map(drop))?;
     let redactor = Redactor::shared();
     let runner = Runner::new(&settings, &redactor);

@@ -121,7 +121,7 @@ async fn interactive(launch: Launch, stored: Option<Stored>, opening: Option<Com
 }
 
 async fn show(settings: Settings, stored: Option<Stored>, opening: Option<Command>) -> Result<u8> {
-    let keys = ui::Keys::new(&settings.look.keys)?;
+    let keys = ui::Keys::of(&settings)?;
     start_logging(&settings.launch.home);
     let (connection, agent) = agent::start(settings.clone(), stored)?;
     finish(ui::run(&settings, keys, crate::features::report::board, connection, opening).await, agent).await

@@ -10,6 +10,7 @@ mod rule;
 mod trust;
 
 use std::collections::BTreeMap;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -96,6 +97,11 @@ impl Launch {
     pub fn resolve(&self) -> Result<Settings> {
         let root = self.root()?;
         self.flags.validate()?;
+        // Git and every walk of the tree would wait on it for ever.
+        for name in [".gitignore", ".ignore"] {
+            let is_fifo = root.join(name).metadata().is_ok_and(|file| file.file_type().is_fifo());
+            ensure!(!is_fifo, "{name} is a named pipe, not a file; remove it");
+        }
         let user = Layer::load(&self.home.config_file())?;
         let usual_mode = user.mode.unwrap_or(if self.interactive { Mode::Default } else { Mode::Auto });
         let project = ProjectConfig::load(&root, &self.home)?;

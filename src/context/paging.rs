@@ -6,7 +6,7 @@ use crate::text;
 const PAGE_LINES: usize = 400;
 const PAGE_BYTES: usize = 16_000;
 const CAP_BYTES: usize = 48_000;
-const LONGEST_LINE: usize = 16_000;
+pub const LONGEST_LINE: usize = 16_000;
 
 #[derive(Default)]
 pub struct Page {

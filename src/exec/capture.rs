@@ -1,10 +1,13 @@
 //! Collects a command's output in bounded memory, cleaned and masked.
 
-use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::config::write_private;
+use super::overflow::Overflow;
+use crate::config::create_private_dir;
 use crate::redact::{LineStream, Redactor};
 use crate::text::{self, Cleaner};
 
@@ -12,7 +15,8 @@ const HEAD_BYTES: usize = 12 << 20;
 const HEAD_LINES: usize = 250_000;
 /// Bounds the time spent on output that cleans down to little, such as binary data.
 const HEAD_RAW_BYTES: usize = 48 << 20;
-const TAIL_BYTES: usize = 128 << 10;
+/// What stays in memory of a stored output.
+const KEPT_BYTES: usize = 16 << 10;
 
 pub struct Capture {
     redactor: Redactor,
@@ -20,10 +24,11 @@ pub struct Capture {
     masker: LineStream,
     head: Arc<String>,
     head_lines: usize,
-    /// Once the head is full: the last raw bytes, and how many went before them.
-    overflow: Option<(VecDeque<u8>, u64)>,
+    overflow: Option<Overflow>,
     pub raw_bytes: u64,
     file: Option<PathBuf>,
+    /// How much of the head is in `file`.
+    written: usize,
     /// The text has moved to `file`.
     stored: bool,
 }
@@ -40,24 +45,21 @@ impl Capture {
             overflow: None,
             raw_bytes: 0,
             file,
+            written: 0,
             stored: false,
         }
     }
 
     pub fn feed(&mut self, bytes: &[u8]) {
         self.raw_bytes += bytes.len() as u64;
-        if let Some((tail, dropped)) = &mut self.overflow {
-            tail.extend(bytes);
-            let excess = tail.len().saturating_sub(TAIL_BYTES);
-            tail.drain(..excess);
-            *dropped += excess as u64;
-            return;
+        if let Some(overflow) = &mut self.overflow {
+            return overflow.feed(bytes);
         }
         let lines = self.cleaner.feed(bytes);
         self.head_lines += lines.bytes().filter(|byte| *byte == b'\n').count();
         Arc::make_mut(&mut self.head).push_str(&self.masker.mask(&lines));
         if self.head.len() > HEAD_BYTES || self.head_lines > HEAD_LINES || self.raw_bytes > HEAD_RAW_BYTES as u64 {
-            self.overflow = Some((self.cleaner.unfinished_line().bytes().collect(), 0));
+            self.overflow = Some(Overflow::new(self.redactor.clone(), self.cleaner.unfinished_line()));
         }
     }
 
@@ -66,20 +68,10 @@ impl Capture {
         let last_line = |masker: &mut LineStream, line: &str| {
             if running { masker.preview(line).into_owned() } else { masker.mask(line).into_owned() }
         };
-        let Some((tail, dropped)) = &self.overflow else {
+        let Some((lines, cleaner, mut masker)) = self.overflow.as_ref().map(Overflow::text) else {
             return last_line(&mut self.masker.clone(), self.cleaner.unfinished_line());
         };
-        let tail: Vec<u8> = tail.iter().copied().collect();
-        // Starting inside a word could show the end of a secret.
-        let boundary = |separators: &[u8]| tail.iter().position(|byte| separators.contains(byte)).map(|at| at + 1);
-        let cut = if *dropped == 0 { 0 } else { boundary(b"\n").or_else(|| boundary(b" \r")).unwrap_or(tail.len()) };
-        let (mut cleaner, mut masker) = (Cleaner::default(), LineStream::new(self.redactor.clone()));
-        let gap = if *dropped == 0 {
-            String::new()
-        } else {
-            format!("[… {} of output omitted …]\n", text::size(dropped + cut as u64))
-        };
-        gap + &masker.mask(&cleaner.feed(&tail[cut..])) + &last_line(&mut masker, cleaner.unfinished_line())
+        lines + &last_line(&mut masker, cleaner.unfinished_line())
     }
 
     pub fn tail(&self, bytes: usize) -> String {
@@ -99,18 +91,33 @@ impl Capture {
         }
     }
 
-    /// Moves long output to its file, keeping only the end in memory.
+    /// Brings the file up to date, so that a `kill -9` loses nothing that was shown.
+    pub fn save(&mut self) {
+        let Some(path) = self.file.as_ref().filter(|_| !self.stored && self.written < self.head.len()) else { return };
+        let append = || -> io::Result<()> {
+            path.parent().map(create_private_dir).transpose()?;
+            let is_first = self.written == 0;
+            let mut file =
+                File::options().write(true).create(true).truncate(is_first).append(!is_first).mode(0o600).open(path)?;
+            file.write_all(&self.head.as_bytes()[self.written..])
+        };
+        match append() {
+            Ok(()) => self.written = self.head.len(),
+            Err(error) => {
+                tracing::warn!(%error, "cannot store output");
+                self.file = None;
+            }
+        }
+    }
+
+    /// Of a long output that is stored, only the end stays in memory.
     pub fn finish(&mut self) {
         let rest = self.rest(false);
         (self.overflow, self.cleaner) = (None, Cleaner::default());
         Arc::make_mut(&mut self.head).push_str(&rest);
-        if let Some(file) = self.file.as_ref().filter(|_| self.head.len() > 2000) {
-            self.stored = write_private(file, self.head.as_bytes())
-                .inspect_err(|error| tracing::warn!(%error, "cannot store output"))
-                .is_ok();
-        }
-        if self.stored {
-            self.head = Arc::new(text::tail(&self.head, 16 << 10).to_owned());
+        self.save();
+        if self.written > KEPT_BYTES && self.file.is_some() {
+            (self.head, self.stored) = (Arc::new(text::tail(&self.head, KEPT_BYTES).to_owned()), true);
         }
     }
 }

@@ -157,6 +157,7 @@ impl Job {
     fn show_news(&self, shown: &mut u64, live: &mut impl FnMut(String)) {
         let received = self.capture.lock().raw_bytes;
         if std::mem::replace(shown, received) != received {
+            self.capture.lock().save();
             live(self.tail());
         }
     }

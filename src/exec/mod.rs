@@ -2,6 +2,7 @@
 
 mod capture;
 mod job;
+mod overflow;
 mod sandbox;
 mod supervisor;
 

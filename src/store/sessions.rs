@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
+use bstr::ByteSlice;
 
 use super::journal::{FILE, FORMAT, Line};
 use super::{Entry, Journal, read_records};
@@ -39,7 +40,7 @@ pub fn sessions(home: &Home, root: Option<&Path>) -> Vec<Summary> {
     let folders = home.state.join("sessions").read_dir().into_iter().flatten().flatten();
     let mut sessions: Vec<Summary> = folders
         .filter_map(|folder| Summary::read(folder.path()))
-        .filter(|session| root.is_none_or(|root| session.root == root))
+        .filter(|session| root.is_none_or(|root| session.root == root || session.was_in(root)))
         .collect();
     sessions.sort_by_key(|session| std::cmp::Reverse(session.changed_at));
     sessions
@@ -65,6 +66,13 @@ impl Summary {
             }
         }
         Some(summary)
+    }
+
+    /// For a session whose first record is damaged: the briefing names the folder too.
+    fn was_in(&self, root: &Path) -> bool {
+        let named = format!(" {} (", root.display());
+        self.root.as_os_str().is_empty()
+            && std::fs::read(self.folder.join(FILE)).is_ok_and(|journal| journal.contains_str(&named))
     }
 
     /// By its id, or any part that only one id starts or ends with.

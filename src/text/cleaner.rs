@@ -1,6 +1,6 @@
 //! Turns what a command prints into the plain lines that a terminal would end up showing.
 
-const LINE_LIMIT: usize = 64 << 10;
+const LINE_LIMIT: usize = 1 << 20;
 const BINARY_NOTICE: &str = "[binary data omitted]";
 
 #[derive(Default)]

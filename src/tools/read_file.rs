@@ -59,6 +59,9 @@ pub fn run(args: &Args, path: &Path, reader: &Reader) -> Result<Observation, Str
     } else if !document.ends_with_newline() {
         text += "[No newline at end of file.]";
     }
+    if let Some(at) = page.lines.iter().find(|at| lines[**at].len() > paging::LONGEST_LINE) {
+        text += &format!("\n[A long line is cut; the command `sed -n {}p` pages the whole of it.]", at + 1);
+    }
     if !document.is_unicode() {
         text += "\n[The file is not UTF-8; other bytes show as \u{fffd} and are kept by edits.]";
     }

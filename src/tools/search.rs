@@ -50,6 +50,7 @@ pub fn run(args: &Args, start: &Path, reader: &Reader) -> Result<Observation, St
     if total > MOST_SHOWN {
         files.sort_by_key(|file| std::cmp::Reverse(file.relevance));
     }
+    let sought = regex::Regex::new(&args.pattern).ok();
     let (mut observation, mut shown) = (Observation { summary, ..Observation::default() }, 0);
     for Hits { path, mut lines, .. } in files {
         if shown >= MOST_SHOWN || observation.text.len() > MOST_BYTES {
@@ -64,7 +65,7 @@ pub fn run(args: &Args, start: &Path, reader: &Reader) -> Result<Observation, St
         let name = reader.workspace.show(&path);
         observation
             .text
-            .extend(lines.iter().map(|at| format!("{name}:{}:{}\n", at + 1, text::clip(&masked[*at], LONGEST_LINE))));
+            .extend(lines.iter().map(|at| format!("{name}:{}:{}\n", at + 1, excerpt(&masked[*at], sought.as_ref()))));
         observation.sights.push(Sight { path, bytes, lines, is_deliberate: false });
     }
     if shown < total {
@@ -77,6 +78,13 @@ pub fn run(args: &Args, start: &Path, reader: &Reader) -> Result<Observation, St
         observation.text += &format!("[Not searched, as they are secret or denied: {}.]", text::list(&withheld, 5));
     }
     Ok(observation)
+}
+
+/// Of a long line, the part around the match.
+fn excerpt(line: &str, sought: Option<&regex::Regex>) -> String {
+    let found = sought.and_then(|sought| sought.find(line)).filter(|found| found.end() > LONGEST_LINE);
+    let start = line.floor_char_boundary(found.map_or(0, |found| found.start().saturating_sub(LONGEST_LINE / 3)));
+    format!("{}{}", if start > 0 { "[…]" } else { "" }, text::clip(&line[start..], LONGEST_LINE))
 }
 
 /// The files that match, and the names of those that may not be searched.

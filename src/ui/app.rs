@@ -64,7 +64,8 @@ pub struct App {
     pub is_zoomed: bool,
     /// Where each pane was last drawn, for the mouse.
     pub areas: Vec<(Pane, ratatui::layout::Rect)>,
-    pub has_long_dialog: bool,
+    /// The rows in sight of a prompt that has more.
+    pub long_dialog_rows: Option<u16>,
     /// A key for a prompt that may yet turn out to be typing, and when it is due.
     pub held_key: Option<(PromptId, super::keys::Act, crossterm::event::KeyEvent, Instant)>,
     /// The user has run a command of their own, to see its output.
@@ -112,7 +113,7 @@ impl App {
             focus: Pane::Conversation,
             is_zoomed: false,
             areas: Vec::new(),
-            has_long_dialog: false,
+            long_dialog_rows: None,
             held_key: None,
             wants_output: false,
             typed_at: None,

@@ -1,6 +1,6 @@
 //! A text field that wraps, and puts the terminal's own cursor at the caret.
 
-use crossterm::event::{KeyCode, KeyEvent};
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
@@ -78,6 +78,16 @@ impl Composer {
     pub fn input(&mut self, key: KeyEvent) {
         let (before, after) = self.around_caret();
         let passed = match key.code {
+            // As in readline, up to the space before the word.
+            KeyCode::Char('w') if key.modifiers == KeyModifiers::CONTROL && !before.is_empty() => {
+                let length =
+                    before[before.trim_end().trim_end_matches(|c: char| !c.is_whitespace()).len()..].chars().count();
+                for _ in 0..length {
+                    self.area.move_cursor(CursorMove::Back);
+                }
+                self.area.delete_str(length);
+                return;
+            }
             _ if !key.modifiers.is_empty() => None,
             KeyCode::Backspace | KeyCode::Left => before.graphemes(true).next_back(),
             KeyCode::Delete | KeyCode::Right => after.graphemes(true).next(),

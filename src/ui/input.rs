@@ -47,6 +47,10 @@ impl App {
             .chain(shlex::split(pasted).filter(|words| words.len() == 1).into_iter().flatten());
         let mention = spellings.filter(|path| path.len() < 4096).find(is_image).map(|path| format!(" @\"{path}\" "));
         let pasted = mention.as_deref().unwrap_or(pasted);
+        // The space keeps pasted prose or Markdown from being run as a command.
+        if self.composer.is_empty() && text::pattern!(r"^!(\[|.*[\r\n]\s*\S)").is_match(pasted) {
+            self.composer.insert(" ");
+        }
         let comment = self.dialogs.front_mut().and_then(|dialog| dialog.comment.as_mut());
         comment.or(self.search.as_mut()).unwrap_or(&mut self.composer).insert(pasted);
         self.typed_at = Some(Instant::now());
@@ -113,12 +117,10 @@ impl App {
     }
 
     fn act_anywhere(&mut self, act: Act, is_repeat: bool) {
-        let page = self
-            .areas
-            .iter()
-            .find(|(pane, _)| *pane == self.focus)
-            .map_or(10, |(_, area)| area.height.saturating_sub(4).max(1) as isize);
-        let paged = Some(self.focus).filter(|_| !self.has_long_dialog);
+        let focused =
+            self.areas.iter().find(|(pane, _)| *pane == self.focus).map(|(_, area)| area.height.saturating_sub(2));
+        let page = self.long_dialog_rows.or(focused).map_or(10, |rows| rows.saturating_sub(2).max(1) as isize);
+        let paged = Some(self.focus).filter(|_| self.long_dialog_rows.is_none());
         match act {
             Act::Escape | Act::Cancel if (act == Act::Escape || self.menu.take().is_none()) && self.close_popup() => {
                 self.last_key = Some((None, Instant::now()))
@@ -245,7 +247,7 @@ impl App {
         if dialog.wait(self.typed_at).is_some() {
             return false;
         }
-        let scrolls = self.has_long_dialog && dialog.scope() == Scope::Permission;
+        let scrolls = self.long_dialog_rows.is_some() && dialog.scope() == Scope::Permission;
         match (self.keys.act(dialog.scope(), key), self.keys.act(Scope::Viewer, key)) {
             (Some(act), _) if !self.composer.is_empty() && matches!(key.code, KeyCode::Char(_)) => {
                 self.held_key = Some((dialog.id, act, key, Instant::now() + SECOND_THOUGHT))

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, bail};
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
+use crate::config::Settings;
 use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -142,8 +143,25 @@ fn normal(code: KeyCode, modifiers: KeyModifiers) -> (KeyCode, KeyModifiers) {
 }
 
 impl Keys {
+    /// A fault names its line in the user's config.
+    pub fn of(settings: &Settings) -> Result<Self> {
+        Self::new(&settings.look.keys).map_err(|error| {
+            let (file, fault) = (settings.launch.home.config_file(), format!("{error:#}"));
+            let name =
+                text::pattern!(r"^keys\.(\S+?):? ").captures(&fault).map(|name| name[1].to_owned()).unwrap_or_default();
+            let sets_it =
+                |line: &str| line.split('=').next().is_some_and(|key| key.trim().trim_start_matches("keys.") == name);
+            let line = text::read(&file).unwrap_or_default().lines().position(sets_it);
+            error.context(format!(
+                "{}{}",
+                file.display(),
+                line.map(|at| format!(": line {}", at + 1)).unwrap_or_default()
+            ))
+        })
+    }
+
     /// `rebound` maps an action's name to its keys, separated by spaces.
-    pub fn new(rebound: &BTreeMap<String, String>) -> Result<Self> {
+    fn new(rebound: &BTreeMap<String, String>) -> Result<Self> {
         if let Some(unknown) = rebound.keys().find(|name| !TABLE.iter().any(|row| row.2 == *name)) {
             let nearest =
                 text::nearest(unknown, TABLE.iter().map(|row| row.2)).map(|name| format!("; did you mean `{name}`?"));

@@ -66,7 +66,7 @@ pub fn draw(frame: &mut Frame, app: &mut App) {
 
     frame.render_widget(status::line(app, whole.width), top);
     draw_body(frame, app, body);
-    app.has_long_dialog = false;
+    app.long_dialog_rows = None;
     if let Some(((title, lines, cursor), dialog)) = dialog.zip(app.dialogs.front_mut()) {
         let hidden = lines.len().saturating_sub(dialog_height.saturating_sub(2).into());
         dialog.scroll =
@@ -79,7 +79,7 @@ pub fn draw(frame: &mut Frame, app: &mut App) {
         };
         let inside = boxed(frame, dialog_area, &(title + &more), theme().warning);
         frame.render_widget(Paragraph::new(lines[dialog.scroll..].to_vec()), inside);
-        app.has_long_dialog = hidden > 0;
+        app.long_dialog_rows = (hidden > 0).then_some(inside.height);
     }
     frame.render_widget(Paragraph::new(extras), extras_area);
     let (label, composer) = field(app);

@@ -1,6 +1,7 @@
 //! The full-screen front end. It knows the agent only by the protocol.
 
 mod app;
+mod burst;
 mod completion;
 mod composer;
 mod dialog;
@@ -47,8 +48,9 @@ pub async fn run(
     opening: Option<Command>,
 ) -> Result<u8> {
     let Connection { commands, mut events } = connection;
-    let mut signals =
-        [signal(SignalKind::terminate())?, signal(SignalKind::hangup())?, signal(SignalKind::interrupt())?];
+    let (mut terminate, mut hang_up) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
+    let (mut interrupt, mut quit) = (signal(SignalKind::interrupt())?, signal(SignalKind::quit())?);
+    let mut resumed = signal(SignalKind::from_raw(libc::SIGCONT))?;
     theme::choose(settings)?;
     let mut screen = Screen::open(settings.look.mouse)?;
     let mut app = App::new(settings, keys, board, commands);
@@ -63,11 +65,16 @@ pub async fn run(
         }
         app.release_held_key();
         for effect in std::mem::take(&mut app.effects) {
+            let lends_terminal = matches!(effect, Effect::EditFile(..) | Effect::EditDraft | Effect::Suspend);
             match effect {
                 Effect::Quit => break 'session 0,
                 effect => perform(effect, &mut screen, &mut app)
                     .await
                     .unwrap_or_else(|error| app.notify(Level::Error, format!("{error:#}"))),
+            }
+            // A Ctrl+C meanwhile was meant for the other program.
+            if lends_terminal {
+                (interrupt, quit) = (signal(SignalKind::interrupt())?, signal(SignalKind::quit())?);
             }
         }
         if is_stale && drawn_at.elapsed() >= FRAME {
@@ -76,16 +83,19 @@ pub async fn run(
         }
         let wake_at =
             if is_stale { Some(drawn_at + FRAME) } else { app.next_change().map(|wait| Instant::now() + wait) };
-        let [terminate, hang_up, interrupt] = &mut signals;
         tokio::select! {
             biased;
             _ = terminate.recv() => break 143,
             _ = hang_up.recv() => break 129,
             _ = interrupt.recv() => break 130,
+            _ = quit.recv() => break 131,
+            _ = resumed.recv() => screen.retake().await?,
             input = screen.input().next() => {
                 let Some(Ok(input)) = input else { break 129 };
-                app.take_input(input);
-                // A flood of keys, as from a paste without brackets, is drawn like a stream.
+                for input in burst::starting_with(input, screen.input()).await {
+                    app.take_input(input);
+                }
+                // A flood of keys is drawn like a stream.
                 if std::mem::replace(&mut input_at, Instant::now()).elapsed() > FRAME / 8 {
                     drawn_at = Instant::now() - FRAME;
                 }

@@ -90,6 +90,11 @@ impl Screen {
         Ok(())
     }
 
+    /// After a stop from outside, the shell has reset the terminal.
+    pub async fn retake(&mut self) -> io::Result<()> {
+        self.lent(async {}).await
+    }
+
     pub async fn suspend(&mut self) -> Result<()> {
         Ok(self.lent(async { killpg(nix::unistd::getpgrp(), Signal::SIGTSTP) }).await??)
     }
@@ -100,7 +105,7 @@ impl Screen {
             .find_map(|name| std::env::var(name).ok().filter(|editor| !editor.is_empty()))
             .unwrap_or("vi".to_owned());
         let mut command = tokio::process::Command::new("sh");
-        command.args(["-c", &format!("{editor} \"$1\""), "sh"]).arg(file);
+        command.args(["-c", &format!("trap : INT; {editor} \"$1\""), "sh"]).arg(file);
         let status = self.lent(async { command.status().await }).await?.context("cannot start the editor")?;
         ensure!(status.success(), "`{editor}` failed ({status}); set EDITOR to your editor.");
         Ok(())

@@ -12,12 +12,14 @@ const LONGEST: usize = 64 << 10;
 #[derive(Default)]
 pub struct Instructions {
     visited: HashSet<PathBuf>,
+    /// For the user, about files that were not given whole.
+    pub faults: Vec<String>,
 }
 
 impl Instructions {
     /// The user's own, then the project's from the top of the repository down to the workspace.
     pub fn at_start(&mut self, workspace: &Workspace) -> String {
-        let own = file_in(&workspace.own_folders[0]).map(|path| section("the user's own AGENTS.md", &path));
+        let own = file_in(&workspace.own_folders[0]).map(|path| self.section("the user's own AGENTS.md", &path));
         own.unwrap_or_default() + &self.on_the_way_to(workspace, &workspace.root)
     }
 
@@ -33,7 +35,20 @@ impl Instructions {
             let target = follow_links(file);
             target.starts_with(top) && !kinds::is_secret(&target)
         };
-        files.filter(harmless).map(|file| section(&workspace.show(&file), &file)).collect()
+        let files: Vec<PathBuf> = files.filter(harmless).collect();
+        files.iter().map(|file| self.section(&workspace.show(file), file)).collect()
+    }
+
+    fn section(&mut self, name: &str, path: &Path) -> String {
+        let body = text::read(path).unwrap_or_else(|error| {
+            self.faults.push(format!("Cannot read {name}: {error}."));
+            format!("(not read: {error})")
+        });
+        if body.len() > LONGEST {
+            self.faults.push(format!("Only the first {} of {name} go to the model.", text::size(LONGEST as u64)));
+        }
+        let body = body.replace("\r\n", "\n");
+        format!("\n\n<instructions from=\"{name}\">\n{}\n</instructions>", text::clip(body.trim(), LONGEST))
     }
 }
 
@@ -44,9 +59,4 @@ pub fn file_in(folder: &Path) -> Option<PathBuf> {
     names.sort();
     let named = |wanted: &str| names.iter().find(|name| name.eq_ignore_ascii_case(wanted));
     named("AGENTS.md").or_else(|| named("CLAUDE.md")).map(|name| folder.join(name))
-}
-
-fn section(name: &str, path: &Path) -> String {
-    let body = text::read(path).unwrap_or_else(|error| format!("(not read: {error})")).replace("\r\n", "\n");
-    format!("\n\n<instructions from=\"{name}\">\n{}\n</instructions>", text::clip(body.trim(), LONGEST))
 }

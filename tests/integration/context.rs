@@ -23,6 +23,21 @@ fn a_buried_failure_survives_and_the_rest_can_be_searched() {
 }
 
 #[test]
+fn a_failure_past_the_stored_head_survives() {
+    let world = World::new(&[]);
+    let flood = "yes | head -n 900000; echo 'FAILED t.py::test_refund - 4209'; yes | head -n 900000; exit 1";
+    has(&world.exec(vec![shell(flood)], &[]).model.results()[0], &["test_refund - 4209", "of output omitted"]);
+}
+
+#[test]
+fn the_odd_line_out_is_kept_in_any_language_and_gaps_count_the_logs_own_lines() {
+    let usual = |count: usize| (0..count).map(|n| format!("essai {n}: 2 sur 2\n")).collect::<String>();
+    let log = format!("{}\n{}remboursement: 4209 au lieu de 4210\n{}", "word ".repeat(2000), usual(5000), usual(5000));
+    let kept = World::new(&[]).run(&["compress", "--budget", "1000"], vec![], log.as_bytes()).out;
+    has(&kept, &["-5001]\nremboursement: 4209", "[… lines 5003-"]);
+}
+
+#[test]
 fn a_large_file_is_paged_with_an_outline() {
     let world = World::new(&[(
         "big.py",

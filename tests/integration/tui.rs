@@ -183,3 +183,38 @@ fn the_first_run_takes_a_key_or_opens_the_demo() {
         &["Bearer typed-key-123", "-rw-------"],
     );
 }
+
+#[test]
+fn a_paste_without_brackets_is_one_draft() {
+    let world = World::new(&[]);
+    let mut screen = world.tui(vec![say("Read it.")], &[]);
+    screen.wait("Describe a task").keys(&(0..40).map(|n| format!("row {n}\r")).collect::<String>()).wait("row 39");
+    screen.keys("keep src/a.py\x17end").wait("keep end").keys("\r").wait("Read it.");
+    has(&screen.model.requests()[0], &["row 0\\nrow 1\\n", "row 39\\nkeep end"]);
+}
+
+#[test]
+fn the_output_on_the_screen_survives_a_kill() {
+    let world = World::new(&[]);
+    let mut screen = world.tui(vec![shell("echo row-$((6 * 7)); sleep 61")], &["Go."]);
+    screen.wait("row-42");
+    world.sh(&format!("kill -9 {}", screen.child.process_id().unwrap()));
+    drop(screen);
+    world.tui(vec![], &["resume", "--last"]).wait("row-42");
+}
+
+#[test]
+fn ctrl_c_in_the_editor_is_the_editors() {
+    let mut world =
+        World::new(&[("editor.sh", "trap 'echo written > $1; exit 0' INT; echo editing; while :; do sleep 0.1; done")]);
+    world.env.push(("EDITOR".into(), "sh editor.sh".into()));
+    let mut screen = world.tui(vec![say("Still here.")], &[]);
+    screen
+        .wait("Describe a task")
+        .keys("\x07")
+        .wait("editing")
+        .keys("\x03")
+        .wait("written")
+        .keys("\r")
+        .wait("Still here.");
+}

@@ -11,6 +11,7 @@ use regex::bytes::{RegexSet, RegexSetBuilder};
 pub const BUCKETS: usize = 1 << 16;
 const TEMPLATE_BYTES: usize = 200;
 const LINES_AT_ONCE: usize = 4096;
+const MOST_ODDITIES: usize = 20;
 
 /// Kinds of line, matched against the template. The first `SPREAD` also tell on the lines around them.
 const KINDS: [&str; 16] = [
@@ -171,6 +172,16 @@ impl<'a> Features<'a> {
 
     fn line(&self, at: usize) -> &Template {
         &self.known[self.templates[at] as usize]
+    }
+
+    /// The few lines that differ, in a log that otherwise repeats itself.
+    pub fn oddities(&self) -> Vec<usize> {
+        let few = |is_odd: &dyn Fn(&Template) -> bool| {
+            let odd: Vec<usize> =
+                (0..self.texts.len()).filter(|at| is_odd(self.line(*at))).take(MOST_ODDITIES + 1).collect();
+            if odd.len() > MOST_ODDITIES { Vec::new() } else { odd }
+        };
+        [few(&|line| line.count <= 2), few(&|line| self.openings[line.opening as usize] <= 2)].concat()
     }
 
     fn find_places(&self) -> Vec<Place> {

@@ -5,6 +5,7 @@ pub mod scorer;
 mod selection;
 
 use self::scorer::Scorer;
+use crate::text::pattern;
 use crate::validate::Findings;
 
 pub const FAILURE_BUDGET: usize = 8000;
@@ -26,6 +27,18 @@ pub fn compress(log: &str, budget: usize, query: &str) -> String {
     // Without the model, the end of a log is the best guess.
     let shares = shares.unwrap_or_else(|_| (0..lines.len()).map(|at| 1.0 / (lines.len() - at) as f32).collect());
     select(&lines, &shares, &recognised, budget)
+}
+
+/// The markers of `compressed` count the rows of a folded line, as `read_output` does. This makes them count `log`'s lines.
+pub fn with_own_line_numbers(compressed: &str, log: &str) -> String {
+    let rows = |line: &str| crate::text::folded(line).split('\n').count();
+    let numbers: Vec<usize> = (1..).zip(log.lines()).flat_map(|(number, line)| vec![number; rows(line)]).collect();
+    let own = |row: &regex::Captures| {
+        let number = row[0].parse::<usize>().ok().and_then(|row| numbers.get(row.checked_sub(1)?));
+        number.map_or(row[0].to_owned(), usize::to_string)
+    };
+    let renumber = |marker: &regex::Captures| pattern!(r"\d+").replace_all(&marker[0], own).into_owned();
+    pattern!(r"(?m)^\[… lines? [\d-]+\]$").replace_all(compressed, renumber).into_owned()
 }
 
 pub use selection::select;

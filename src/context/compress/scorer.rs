@@ -15,6 +15,8 @@ pub const WINDOWS: [(isize, isize); 4] = [(0, 0), (-3, -1), (1, 3), (-12, 12)];
 const BATCH: usize = 1024;
 /// Above 1, as the model is too sure of itself on logs of a kind that it has not seen.
 const TEMPERATURE: f32 = 1.3;
+/// The model knows English words only, but the odd line out tells in any language.
+const ODDITY_SHARE: f32 = 0.01;
 const SMOOTHING: [f32; 7] = [0.04, 0.08, 0.16, 0.44, 0.16, 0.08, 0.04];
 
 pub struct Scorer {
@@ -77,6 +79,7 @@ impl Scorer {
             |batch: usize| self.logits(&features, &by_template, batch * BATCH..lines.len().min((batch + 1) * BATCH));
         let logits =
             (0..lines.len().div_ceil(BATCH)).into_par_iter().map(of_batch).collect::<Result<Vec<_>>>()?.concat();
+        let oddities = features.oddities();
         drop((features, by_template));
 
         let highest = logits.iter().copied().fold(f32::MIN, f32::max);
@@ -90,7 +93,11 @@ impl Scorer {
                 .sum::<f32>()
                 / total
         };
-        Ok((0..weights.len()).map(smoothed).collect())
+        let mut shares: Vec<f32> = (0..weights.len()).map(smoothed).collect();
+        for at in oddities {
+            shares[at] += ODDITY_SHARE;
+        }
+        Ok(shares)
     }
 
     /// `by_template` holds what `of_words` gave for each batch of templates.

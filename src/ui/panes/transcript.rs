@@ -191,14 +191,16 @@ impl Transcript {
     }
 
     pub fn draw_in(&mut self, area: Rect, frame: &mut Frame) {
-        if std::mem::replace(&mut self.area, area).width != area.width {
+        if self.area.width != area.width {
             let top = self.top.filter(|(at, _)| *at < self.entries.len());
-            let length = top.and_then(|(at, _)| self.entries[at].1.as_ref()).map_or(1, |rows| rows.len().max(1));
+            let length = top.map_or(1, |(at, _)| self.rows(at).len().max(1));
+            self.area = area;
             for (_, rows) in &mut self.entries {
                 *rows = None;
             }
-            self.top = top.map(|(at, row)| (at, row * self.rows(at).len() / length));
+            self.top = top.map(|(at, row)| (at, (row * self.rows(at).len() + length / 2) / length));
         }
+        self.area = area;
         let last_top = self.last_top();
         let ((first, skipped), height) = (self.top.unwrap_or(last_top).min(last_top), usize::from(area.height));
         let mut rows = Vec::new();
