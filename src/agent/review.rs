@@ -1,6 +1,7 @@
 //! The user's review of an edit, and an exact account of it for the model.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use futures::future::OptionFuture;
 
@@ -13,6 +14,9 @@ use crate::text;
 use crate::validate;
 
 const LONGEST_ACCOUNT: usize = 6000;
+/// An editor empties or renames a file before it writes it, so a clash counts only if it outlasts these looks.
+const LOOKS_AT_A_SAVE: usize = 20;
+const BETWEEN_LOOKS: Duration = Duration::from_millis(40);
 
 /// A private copy of a file with its ticked hunks, under its own name so that the editor knows the language.
 struct EditorCopy {
@@ -38,9 +42,7 @@ impl Session {
             tokio::select! {
                 () = this.cancel.cancelled() => return Err(Setback::Denied(Denial::Interrupted)),
                 Some(()) = OptionFuture::from(preview.as_mut()) => preview = None,
-                () = this.files_changed.notified() => {
-                    proposal = this.rebase(&proposal).inspect_err(|_| desk.notify(Level::Warning, "You have changed the same lines, so the diff is withdrawn and the model is told."))?;
-                }
+                () = this.files_changed.notified() => proposal = this.rebase_after_save(&proposal).await?,
                 answer = prompt.next() => match answer {
                     Some(Answer::Ticked(new)) => ticks = new,
                     Some(Answer::Edit { file, ticks: new }) => editing = this.open_in_editor(id, &proposal, file, &new),
@@ -78,6 +80,17 @@ impl Session {
             .extend(validate::weakenings(&chosen.files).into_iter().map(|found| (found.path, found.test)));
         let edited: Vec<String> = edited.iter().map(|path| desk.workspace.show(path)).collect();
         Ok(Accepted { proposal: chosen, account: account(&diffs, &ticks, &edited, comment) })
+    }
+
+    async fn rebase_after_save(&self, proposal: &Proposal) -> Result<Proposal, Setback> {
+        for _ in 1..LOOKS_AT_A_SAVE {
+            tokio::time::sleep(BETWEEN_LOOKS).await;
+            if let Ok(rebased) = self.rebase(proposal) {
+                return Ok(rebased);
+            }
+        }
+        let withdrawn = "You have changed the same lines, so the diff is withdrawn and the model is told.";
+        self.rebase(proposal).inspect_err(|_| self.desk.notify(Level::Warning, withdrawn))
     }
 
     fn open_in_editor(&self, id: u64, proposal: &Proposal, index: usize, ticks: &Ticks) -> Option<EditorCopy> {

@@ -56,7 +56,8 @@ fn a_review_follows_the_users_saves_and_takes_their_edit_or_comment() {
     ));
     let mut screen = world.tui([two_hunks(), vec![add("new.txt", "x")]].concat(), &["Fix it."]);
     screen.wait("hunk 1/2");
-    world.write("cart.sh", world.text("cart.sh").replace("line 34", "saved meanwhile"));
+    // As an editor saves: the file is empty for a moment.
+    world.sh("text=$(sed 's/line 34/saved meanwhile/' cart.sh); { sleep 0.1; echo \"$text\"; } > cart.sh");
     screen.answer("saved meanwhile", "e").answer("echo 7", "y").answer("new.txt (new)", "cnot needed\r");
     until("the comment", || screen.model.sent().contains("They say: not needed"));
     has(
