@@ -38,6 +38,17 @@ fn the_odd_line_out_is_kept_in_any_language_and_gaps_count_the_logs_own_lines() 
 }
 
 #[test]
+fn a_failure_inside_a_one_line_report_is_kept() {
+    let world = World::new(&[]);
+    let case = |n: usize| format!(r#"{{"name":"case {n}","status":"passed","failureMessages":[]}}"#);
+    for place in [403, 1207, 1811, 2500] {
+        let mut cases: Vec<String> = (0..3000).map(case).collect();
+        cases[place] = r#"{"name":"refund","status":"failed","failureMessages":["Error: 4209"]}"#.to_owned();
+        has(&world.run(&["compress"], vec![], cases.join(",").as_bytes()).out, &["Error: 4209"]);
+    }
+}
+
+#[test]
 fn a_large_file_is_paged_with_an_outline() {
     let world = World::new(&[(
         "big.py",

@@ -4,18 +4,23 @@ pub mod features;
 pub mod scorer;
 mod selection;
 
+use std::borrow::Cow;
+
 use self::scorer::Scorer;
 use crate::text::pattern;
 use crate::validate::Findings;
 
 pub const FAILURE_BUDGET: usize = 8000;
+/// The scorer reads only the start of a row, and in a folded line a failure can stand anywhere.
+const SOUGHT_IN_FOLDED: &str = "fail error exception panic traceback expected";
 
 /// At most `budget` characters. Lines that share words with `query` are preferred.
 pub fn compress(log: &str, budget: usize, query: &str) -> String {
     if log.chars().nth(budget).is_none() {
         return log.to_owned();
     }
-    let log = &*crate::text::folded(log);
+    let folded = crate::text::folded(log);
+    let log = &*folded;
     let lines: Vec<&str> = log.lines().collect();
     let (mut shares, recognised) = std::thread::scope(|scope| {
         let recognised = scope.spawn(|| recognised(log));
@@ -23,6 +28,9 @@ pub fn compress(log: &str, budget: usize, query: &str) -> String {
     });
     if let Ok(shares) = &mut shares {
         favour(query, &lines, shares);
+        if matches!(folded, Cow::Owned(_)) {
+            favour(SOUGHT_IN_FOLDED, &lines, shares);
+        }
     }
     // Without the model, the end of a log is the best guess.
     let shares = shares.unwrap_or_else(|_| (0..lines.len()).map(|at| 1.0 / (lines.len() - at) as f32).collect());
