@@ -76,9 +76,19 @@ pub fn slash_commands(workspace: &Workspace) -> BTreeMap<String, Result<SlashCom
     let built_in = BUILT_IN_COMMANDS.iter().map(|(name, source)| ((*name).to_owned(), front_matter(source)));
     let files = std::iter::once(workspace.own_folders[0].join("commands"))
         .chain([project_root(&workspace.root), &workspace.root].map(|root| root.join(".coder/commands")))
-        .flat_map(|folder| markdown_files(&folder));
+        .flat_map(|folder| command_files(&folder));
     let all = built_in.chain(files.map(|(name, path)| (name, load(workspace, &path))));
     all.map(|(name, loaded)| (name, loaded.map(|(command, body)| SlashCommand { body, ..command }))).collect()
+}
+
+/// `git/pr.md` is named `git:pr`.
+fn command_files(folder: &Path) -> BTreeMap<String, PathBuf> {
+    let mut files = markdown_files(folder);
+    for group in folder.read_dir().into_iter().flatten().flatten() {
+        let prefix = group.file_name().to_string_lossy().to_lowercase();
+        files.extend(markdown_files(&group.path()).into_iter().map(|(name, path)| (format!("{prefix}:{name}"), path)));
+    }
+    files
 }
 
 impl SlashCommand {

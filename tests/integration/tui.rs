@@ -119,7 +119,10 @@ fn escape_interrupts_a_message_steers_and_escape_twice_rewinds() {
 
 #[test]
 fn pastes_mentions_history_own_commands_and_resume() {
-    let world = World::shop(&[(".coder/commands/greet.md", "Greet $ARGUMENTS warmly.")]);
+    let world = World::shop(&[
+        (".coder/commands/greet.md", "Greet $ARGUMENTS warmly."),
+        (".coder/commands/git/pr.md", "Draft it."),
+    ]);
     let mut screen = world.tui(vec![say("One."), say("Two."), say("Three.")], &[]);
     screen
         .wait("sandbox")
@@ -133,9 +136,11 @@ fn pastes_mentions_history_own_commands_and_resume() {
         .wait("exit 0")
         .keys("/greet herons\r")
         .wait("Two.")
+        .keys("/git:pr\r")
+        .wait("Three.")
         .keys("/remember Prices are in pence\r")
         .wait("Remembered");
-    has(screen.model.sent(), &["own-42", "Greet herons warmly."]);
+    has(screen.model.sent(), &["own-42", "Greet herons warmly.", "Draft it."]);
     screen.keys("/quit\r").wait("Resume with: coder-tui resume");
     screen.child.wait().unwrap();
     let mut screen = world.tui(vec![], &["resume", "--last"]);
