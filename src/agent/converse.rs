@@ -12,6 +12,7 @@ const PLAN_MODE: &str =
     "Plan mode: only read. Put the work in the plan, and end your turn; the user decides when to carry it out.";
 const PLAN_MODE_OVER: &str = "Plan mode is over; you may edit and run commands.";
 const MOST_CUT_REPLIES: u32 = 2;
+const MOST_UNPARSED_CALLS: u32 = 2;
 /// The share of the time or cost limit at which the model is told to finish.
 const NEARLY: f64 = 0.8;
 
@@ -27,7 +28,7 @@ pub enum Halt {
 impl Session {
     /// Asks the model and runs its calls, until it answers without any.
     pub async fn converse(&mut self) -> Result<(), Halt> {
-        let mut cut_replies = 0;
+        let (mut cut_replies, mut unparsed_calls) = (0, 0);
         loop {
             self.cancelled()?;
             self.bring_up_to_date();
@@ -52,6 +53,17 @@ impl Session {
                     cut_replies += 1;
                     self.desk.notify(Level::Warning, "The reply hit the output limit, so nothing in it was run.");
                     self.tell("Your reply hit the output limit, and none of its calls ran. Go on in smaller steps.");
+                }
+                None if reply.calls.is_empty() && ends_in_unparsed_call(&reply.text) => {
+                    if unparsed_calls == MOST_UNPARSED_CALLS {
+                        let advice = "turn on tool calling in the server, or choose a model that supports it";
+                        return Err(Halt::Blocked(format!("The model's tool calls arrive as plain text; {advice}.")));
+                    }
+                    unparsed_calls += 1;
+                    self.desk.notify(Level::Warning, "The server did not recognise that tool call, so it was not run.");
+                    self.tell(
+                        "Your tool call arrived as text and did not run. Send it again, in exactly the format given.",
+                    );
                 }
                 None if reply.calls.is_empty() && (self.role.is_sub_agent || !self.desk.is_steered()) => return Ok(()),
                 None => self.run_calls(reply.calls).await,
@@ -136,6 +148,11 @@ impl Session {
         }
         Ok(())
     }
+}
+
+/// A local server passes a call on as text when it is not set up for tools, or the model strays from its template.
+fn ends_in_unparsed_call(reply: &str) -> bool {
+    text::pattern!(r"(?s)(^|\n)\s*<(tool_call>|function=).*</(tool_call|function)>\s*$").is_match(reply)
 }
 
 pub fn mode_told_in(item: &Item) -> Option<Mode> {

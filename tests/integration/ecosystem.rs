@@ -23,6 +23,19 @@ fn stream(events: &[serde_json::Value]) -> Step {
 }
 
 #[test]
+fn a_call_that_arrives_as_text_is_asked_for_again_and_never_passes_for_an_answer() {
+    let call = r#"<tool_call>{"name": "shell", "arguments": {"command": "touch made"}}</tool_call>"#;
+    let world = World::new(&[]);
+    let run = world.exec(vec![say(call), say(call), say(call)], &[]).ends(3, "not_run");
+    has(run.report()["blockers"].to_string(), &["turn on tool calling"]);
+    assert!(!world.exists("made"));
+    world
+        .exec(vec![say(call), shell("touch made"), say(&format!("It was:\n```\n{call}\n```"))], &[])
+        .ends(0, "not_run");
+    assert!(world.exists("made"));
+}
+
+#[test]
 fn a_conversation_goes_on_across_the_three_apis_and_a_named_provider_gets_no_foreign_key() {
     let mut world = World::shop(&[]);
     world.env.push(("ANTHROPIC_API_KEY".into(), "anthropic-test-key".into()));
