@@ -153,8 +153,10 @@ def keys() -> None:
 
 
 def output() -> None:
-    with world(1, [call("shell", command="yes 'a line of output' | head -c 2000000000; exit 1")]) as place:
-        print(f"2 GB of output: peak memory {run_exec(place) / 1024:.0f} MiB")
+    for size in (20, 2_000_000_000):
+        flood = call("shell", command=f"yes 'a line of output' | head -c {size}; exit 1")
+        with world(1, [flood, call("shell", command="sleep 0.2")]) as place:
+            print(f"{size} bytes of output: peak memory {run_exec(place) / 1024:.0f} MiB")
 
 
 def compress() -> None:

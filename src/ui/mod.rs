@@ -33,6 +33,8 @@ use crate::text;
 
 /// Streaming is drawn no more often than this; a key is drawn at once.
 const FRAME: Duration = Duration::from_millis(16);
+/// A run of keys is drawn once it pauses for this long, or at the next frame.
+const LULL: Duration = Duration::from_millis(1);
 const AGENT_FAILED: u8 = 101;
 const MOST_EVENTS_A_FRAME: usize = 20_000;
 
@@ -57,7 +59,8 @@ pub async fn run(
     if let Some(command) = opening {
         app.send(command);
     }
-    let (mut drawn_at, mut input_at, mut is_stale) = (Instant::now() - FRAME, Instant::now(), true);
+    let [mut drawn_at, mut draw_at, mut input_at] = [Instant::now(); 3];
+    let mut is_stale = true;
     let code = 'session: loop {
         for event in std::iter::from_fn(|| events.try_recv().ok()).take(MOST_EVENTS_A_FRAME) {
             app.receive(event);
@@ -77,12 +80,11 @@ pub async fn run(
                 (interrupt, quit) = (signal(SignalKind::interrupt())?, signal(SignalKind::quit())?);
             }
         }
-        if is_stale && drawn_at.elapsed() >= FRAME {
+        if is_stale && draw_at <= Instant::now() {
             screen.terminal.draw(|frame| layout::draw(frame, &mut app))?;
-            (drawn_at, is_stale) = (Instant::now(), false);
+            (drawn_at, draw_at, is_stale) = (Instant::now(), Instant::now() + FRAME, false);
         }
-        let wake_at =
-            if is_stale { Some(drawn_at + FRAME) } else { app.next_change().map(|wait| Instant::now() + wait) };
+        let wake_at = if is_stale { Some(draw_at) } else { app.next_change().map(|wait| Instant::now() + wait) };
         tokio::select! {
             biased;
             _ = terminate.recv() => break 143,
@@ -95,10 +97,8 @@ pub async fn run(
                 for input in burst::starting_with(input, screen.input()).await {
                     app.take_input(input);
                 }
-                // A flood of keys is drawn like a stream.
-                if std::mem::replace(&mut input_at, Instant::now()).elapsed() > FRAME / 8 {
-                    drawn_at = Instant::now() - FRAME;
-                }
+                let is_run = std::mem::replace(&mut input_at, Instant::now()).elapsed() < 2 * LULL;
+                draw_at = if is_run { (input_at + LULL).min(drawn_at + FRAME) } else { input_at };
             }
             event = events.recv(), if !is_stale => match event {
                 Some(event) => app.receive(event),
