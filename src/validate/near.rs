@@ -26,11 +26,8 @@ pub fn narrowed(workspace: &Workspace, check: &Check, changed: &[PathBuf]) -> Op
         };
         format!("{start} {}", arguments(relative.iter().map(folder).collect::<Option<_>>()?)?)
     } else if is("pytest", own) || is("-m unittest", own) {
-        format!(
-            "{} {}",
-            check.command,
-            arguments(tests_of(workspace, &check.folder, &relative, pattern!(r"(^|/)(test[^/]*|[^/]*_test)\.py$"))?)?
-        )
+        let is_test = pattern!(r"(^|/)(tests?|test_[^/]*|[^/]*_test)\.py$");
+        format!("{} {}", check.command, arguments(tests_of(workspace, &check.folder, &relative, is_test)?)?)
     } else if is("(jest|vitest( run)?)", own) || is("^(jest|vitest( run)?)", script) {
         let tests = tests_of(workspace, &check.folder, &relative, pattern!(r"\.(test|spec)\.[cm]?[jt]sx?$"))?;
         format!("{}{} {}", check.command, if own.starts_with("npm") { " --" } else { "" }, arguments(tests)?)
@@ -45,7 +42,7 @@ fn arguments(paths: BTreeSet<String>) -> Option<String> {
     usable.then(|| paths.iter().map(|path| quoted(path)).collect::<Vec<_>>().join(" "))
 }
 
-/// The test files named after, or importing, each changed file. `None` if some changed file has none.
+/// The test files named after, or importing, each changed file. `None` if some changed file's tests cannot be told.
 fn tests_of(
     workspace: &Workspace,
     folder: &Path,
@@ -70,9 +67,18 @@ fn tests_of(
             .to_str()
             .filter(|stem| !kinds::is_test(file) && !["__init__", "index"].contains(stem))?;
         let stem = regex::escape(stem);
-        let (named, imported) =
-            (format!(r"(^|[/_]){stem}[._][^/]*$"), format!(r"(?m)^.*\b(import|from|require)\b.*\b{stem}\b"));
+        let (named, imported) = (
+            format!(r"(^|[/_]){stem}[._][^/]*$|(^|/)tests?_{stem}/"),
+            format!(r"(?m)^.*\b(import|from|require)\b.*\b{stem}\b"),
+        );
         let (named, imported) = (regex::Regex::new(&named).ok()?, regex::Regex::new(&imported).ok()?);
+        // Tests reach a re-exported module through its package, so their imports do not show who uses it.
+        let is_reexported = ["__init__.py", "index.js", "index.ts"]
+            .iter()
+            .any(|index| imported.is_match(&read(folder, &Path::new(file).with_file_name(index).to_string_lossy())));
+        if is_reexported && !tests.iter().any(|(_, name)| named.is_match(name)) {
+            return None;
+        }
         let mut own =
             tests.iter().filter(|(source, name)| named.is_match(name) || imported.is_match(source)).peekable();
         own.peek()?;
