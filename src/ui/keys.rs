@@ -142,39 +142,30 @@ fn normal(code: KeyCode, modifiers: KeyModifiers) -> (KeyCode, KeyModifiers) {
     }
 }
 
+/// Where the user's config binds the action `name`, for a fault to start with.
+fn place_of(name: &str, settings: &Settings) -> String {
+    let file = settings.launch.home.config_file();
+    let sets_it = |line: &str| line.split('=').next().is_some_and(|key| key.trim().trim_start_matches("keys.") == name);
+    let line = text::read(&file).unwrap_or_default().lines().position(sets_it);
+    format!("{}{}: keys.{name}", file.display(), line.map(|at| format!(": line {}", at + 1)).unwrap_or_default())
+}
+
 impl Keys {
-    /// A fault names its line in the user's config.
     pub fn of(settings: &Settings) -> Result<Self> {
-        Self::new(&settings.look.keys).map_err(|error| {
-            let (file, fault) = (settings.launch.home.config_file(), format!("{error:#}"));
-            let name =
-                text::pattern!(r"^keys\.(\S+?):? ").captures(&fault).map(|name| name[1].to_owned()).unwrap_or_default();
-            let sets_it =
-                |line: &str| line.split('=').next().is_some_and(|key| key.trim().trim_start_matches("keys.") == name);
-            let line = text::read(&file).unwrap_or_default().lines().position(sets_it);
-            error.context(format!(
-                "{}{}",
-                file.display(),
-                line.map(|at| format!(": line {}", at + 1)).unwrap_or_default()
-            ))
-        })
+        Self::new(&settings.look.keys, |name| place_of(name, settings))
     }
 
-    /// `rebound` maps an action's name to its keys, separated by spaces.
-    fn new(rebound: &BTreeMap<String, String>) -> Result<Self> {
+    /// `rebound` maps an action's name to its keys, separated by spaces. `place` names an action in a fault.
+    fn new(rebound: &BTreeMap<String, String>, place: impl Fn(&str) -> String) -> Result<Self> {
         if let Some(unknown) = rebound.keys().find(|name| !TABLE.iter().any(|row| row.2 == *name)) {
             let nearest =
                 text::nearest(unknown, TABLE.iter().map(|row| row.2)).map(|name| format!("; did you mean `{name}`?"));
-            bail!("keys.{unknown} is not an action{}", nearest.unwrap_or_default());
+            bail!("{} is not an action{}", place(unknown), nearest.unwrap_or_default());
         }
         let bind = |&(scope, act, name, usual, help): &(Scope, Act, &'static str, &str, &'static str)| {
             let labels: Vec<String> =
                 rebound.get(name).map_or(usual, String::as_str).split_whitespace().map(str::to_owned).collect();
-            let keys = labels
-                .iter()
-                .map(|label| parse(label))
-                .collect::<Result<_>>()
-                .with_context(|| format!("keys.{name}"))?;
+            let keys = labels.iter().map(|label| parse(label)).collect::<Result<_>>().with_context(|| place(name))?;
             Ok(Binding { scope, act, name, labels, keys, help })
         };
         let bindings: Vec<Binding> = TABLE.iter().map(bind).collect::<Result<_>>()?;
@@ -186,7 +177,7 @@ impl Keys {
                 .filter(can_meet)
                 .find(|other| other.keys.iter().any(|key| first.keys.contains(key)))
             {
-                bail!("keys.{} and keys.{} have the same key; rebind one of them", second.name, first.name);
+                bail!("{} and keys.{} have the same key; rebind one of them", place(second.name), first.name);
             }
         }
         Ok(Self(bindings))
@@ -227,7 +218,9 @@ mod tests {
     #[test]
     fn a_rebound_key_must_exist_and_be_free() {
         let rebound = |name: &str, keys: &str| {
-            Keys::new(&[(name.to_owned(), keys.to_owned())].into()).err().map(|error| format!("{error:#}"))
+            Keys::new(&[(name.to_owned(), keys.to_owned())].into(), |name| format!("keys.{name}"))
+                .err()
+                .map(|error| format!("{error:#}"))
         };
         assert_eq!(rebound("apply", "Ctrl+Y f2"), None);
         assert!(rebound("aply", "y").unwrap().contains("did you mean `apply`"));

@@ -74,8 +74,9 @@ pub fn skills(workspace: &Workspace) -> (Vec<Skill>, Vec<String>) {
 
 pub fn slash_commands(workspace: &Workspace) -> BTreeMap<String, Result<SlashCommand>> {
     let built_in = BUILT_IN_COMMANDS.iter().map(|(name, source)| ((*name).to_owned(), front_matter(source)));
+    let above = Some(project_root(&workspace.root)).filter(|top| *top != workspace.root);
     let files = std::iter::once(workspace.own_folders[0].join("commands"))
-        .chain([project_root(&workspace.root), &workspace.root].map(|root| root.join(".coder/commands")))
+        .chain(above.into_iter().chain([workspace.root.as_path()]).map(|root| root.join(".coder/commands")))
         .flat_map(|folder| command_files(&folder));
     let all = built_in.chain(files.map(|(name, path)| (name, load(workspace, &path))));
     all.map(|(name, loaded)| (name, loaded.map(|(command, body)| SlashCommand { body, ..command }))).collect()

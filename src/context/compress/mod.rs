@@ -39,6 +39,9 @@ pub fn compress(log: &str, budget: usize, query: &str) -> String {
 
 /// The markers of `compressed` count the rows of a folded line, as `read_output` does. This makes them count `log`'s lines.
 pub fn with_own_line_numbers(compressed: &str, log: &str) -> String {
+    if matches!(crate::text::folded(log), Cow::Borrowed(_)) {
+        return compressed.to_owned();
+    }
     let rows = |line: &str| crate::text::folded(line).split('\n').count();
     let numbers: Vec<usize> = (1..).zip(log.lines()).flat_map(|(number, line)| vec![number; rows(line)]).collect();
     let own = |row: &regex::Captures| {
