@@ -5,25 +5,18 @@ mod cli;
 mod config;
 mod context;
 mod edit;
-mod embed;
 mod exec;
 mod features;
-mod headless;
+mod frontend;
 mod llm;
-mod mcp;
-mod memory;
+mod logging;
 mod policy;
 mod protocol;
-mod redact;
-mod repair;
-mod report;
 mod shell;
 mod store;
 mod text;
 mod tools;
-mod ui;
 mod validate;
-mod web;
 mod workspace;
 
 fn main() -> std::process::ExitCode {

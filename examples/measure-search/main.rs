@@ -1,13 +1,18 @@
 //! Measures `find_code`'s ranking and its encoder on real code. `docs/performance.md` has the commands.
 #![allow(dead_code, unused_imports, reason = "the program's own modules are included whole")]
 
-#[path = "../../src/embed/mod.rs"]
+#[path = "../../src/context/embed/mod.rs"]
 mod embed;
+#[path = "../../src/logging.rs"]
+mod logging;
 mod questions;
 #[path = "../../src/context/retrieval/mod.rs"]
 mod retrieval;
 #[path = "../../src/text/mod.rs"]
 mod text;
+mod context {
+    pub(crate) use crate::embed;
+}
 
 use std::path::Path;
 use std::time::{Duration, Instant};

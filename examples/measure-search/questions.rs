@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::retrieval::{Passage, split};
 use crate::text::{self, pattern};
 
-const MOST_QUESTIONS: usize = 150;
+const MAX_QUESTIONS: usize = 150;
 
 #[derive(Default)]
 pub struct Corpus {
@@ -51,7 +51,7 @@ pub fn from_descriptions(root: &Path) -> Corpus {
         corpus.questions.extend(described.into_iter().map(|(sentence, line)| (sentence, holding(line))));
     }
     fastrand::Rng::with_seed(1).shuffle(&mut corpus.questions);
-    corpus.questions.truncate(MOST_QUESTIONS);
+    corpus.questions.truncate(MAX_QUESTIONS);
     corpus
 }
 

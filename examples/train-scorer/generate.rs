@@ -10,7 +10,18 @@ use crate::data::Record;
 
 const LOGS_A_TOOL: u64 = 6;
 const WORDS: [&str; 12] = [
-    "cart", "error", "parse", "refund", "timeout", "invoice", "missing", "token", "retry", "failure", "ledger", "user",
+    "cart",
+    "error",
+    "parse",
+    "refund",
+    "timeout",
+    "invoice",
+    "missing",
+    "token",
+    "retry",
+    "failure",
+    "change_log",
+    "user",
 ];
 
 struct Tool {

@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use super::calls::Outcome;
 use super::invocation::Invocation;
 use super::session::Session;
-use crate::edit::{Content, FileEdit, Reach};
-use crate::exec::Strength;
-use crate::policy::{self, Ruling, Situation};
+use crate::edit::{Content, FileEdit, WriteScope};
+use crate::exec::SandboxKind;
+use crate::policy::{self, PolicyContext, Ruling};
 use crate::protocol::{Level, Mode};
 use crate::shell::Stage;
 use crate::store::Fact;
@@ -19,7 +19,7 @@ use crate::validate::Run;
 use crate::workspace::kinds;
 
 /// A sweeping change must not fill the context with every folder's instructions.
-const MOST_ENTERED: usize = 20;
+const MAX_ENTERED: usize = 20;
 
 impl Session {
     /// Runs it between two looks at the workspace. The run is `None` for one that goes on in the background.
@@ -27,17 +27,18 @@ impl Session {
         let before = self.sync_files().await;
         let (hooks, created) = (
             self.desk.workspace.git.as_ref().map(|git| git.settings_stamp()),
-            self.with_ledger(|ledger| ledger.created()).await,
+            self.with_ledger(|change_log| change_log.created()).await,
         );
         let (stage, mut changes) = (invocation.stage(), Vec::new());
         let reach = self.reach_of(invocation).await;
-        self.with_ledger(|ledger| ledger.begin_command(&self.desk.redactor.mask(&invocation.command), reach)).await;
+        self.with_ledger(|change_log| change_log.begin_command(&self.desk.redactor.mask(&invocation.command), reach))
+            .await;
         let (mut outcome, run) = tokio::select! {
             done = self.execute(invocation) => done,
             never = self.record_meanwhile(stage.is_some(), &mut changes) => never,
         };
         let (last, generation) =
-            self.with_ledger(|ledger| (ledger.end_command(stage.is_some()), ledger.generation())).await;
+            self.with_ledger(|change_log| (change_log.end_command(stage.is_some()), change_log.generation())).await;
         let (last, unrecorded) = last.inspect_err(|error| self.warn_of(format!("{error:#}"))).unwrap_or_default();
         let mut changes = FileEdit::joined(changes.into_iter().chain(last));
         if stage.is_none() && !unrecorded.is_empty() {
@@ -47,7 +48,7 @@ impl Session {
         let checked_generation =
             if changes.iter().any(|change| kinds::is_source(&change.path)) { before } else { generation };
         changes.retain(|change| stage.is_none() || change.before != Content::Absent);
-        outcome.entered.extend(changes.iter().take(MOST_ENTERED).map(|change| change.path.clone()));
+        outcome.entered.extend(changes.iter().take(MAX_ENTERED).map(|change| change.path.clone()));
         outcome.observation.text += &self.review_afterwards(invocation, &changes, &created);
         if hooks != self.desk.workspace.git.as_ref().map(|git| git.settings_stamp()) && !invocation.was_confirmed {
             self.warn_of(format!(
@@ -66,14 +67,15 @@ impl Session {
         (outcome, run)
     }
 
-    async fn reach_of(&self, invocation: &Invocation) -> Reach {
+    async fn reach_of(&self, invocation: &Invocation) -> WriteScope {
         let desk = &self.desk;
-        if !desk.settings().is_committed_unseen {
-            return Reach::default();
+        if !desk.settings().commits_unattended {
+            return WriteScope::default();
         }
-        let is_confined = desk.runner.strength().await == Strength::Namespaces && !invocation.confinement.unsandboxed;
+        let is_confined =
+            desk.runner.sandbox_kind().await == SandboxKind::Namespaces && !invocation.confinement.unsandboxed;
         let protected = invocation.confinement.protected.iter().map(|path| desk.workspace.root.join(path));
-        Reach {
+        WriteScope {
             only: invocation.written_files().filter(|_| desk.runner.running().is_empty()),
             never: protected.filter(|path| is_confined && path.exists()).collect(),
         }
@@ -86,7 +88,7 @@ impl Session {
             names => format!(" ({})", text::list(&names, 5)),
         };
         if let Some(earlier) =
-            earlier.filter(|earlier| run.passed() && !earlier.passed() && earlier.obstruction.is_none())
+            earlier.filter(|earlier| run.passed() && !earlier.passed() && earlier.sandbox_denial.is_none())
         {
             let risk =
                 format!("Flaky: `{command}` failed{}, then passed on a rerun with nothing changed.", failing(&earlier));
@@ -110,19 +112,20 @@ impl Session {
             pause =
                 (2 * pause + Duration::from_millis(5)).saturating_sub(waiting.elapsed()).min(Duration::from_secs(5));
             tokio::time::sleep(pause).await;
-            changes.extend(self.with_ledger(|ledger| ledger.record_command(is_check)).await.unwrap_or_default());
+            changes
+                .extend(self.with_ledger(|change_log| change_log.record_command(is_check)).await.unwrap_or_default());
         }
     }
 
-    /// Takes in what has changed on disk, and returns the ledger's generation.
+    /// Takes in what has changed on disk, and returns the change_log's generation.
     pub async fn sync_files(&self) -> u64 {
         let is_running = self.desk.runner.running().iter().any(|(_, job)| job.is_in_background());
         let jobs_may_write = self.turn.had_background_work.swap(is_running, Ordering::Relaxed) || is_running;
-        self.with_ledger(|ledger| {
-            if !jobs_may_write || ledger.record_command(false).is_err() {
-                ledger.catch_up();
+        self.with_ledger(|change_log| {
+            if !jobs_may_write || change_log.record_command(false).is_err() {
+                change_log.catch_up();
             }
-            ledger.generation()
+            change_log.generation()
         })
         .await
     }
@@ -137,9 +140,9 @@ impl Session {
         if changes.is_empty() {
             return String::new();
         }
-        let found = tokio::task::block_in_place(|| self.examiner(created).edit(changes));
+        let found = tokio::task::block_in_place(|| self.analyzer(created).edit(changes));
         let denial = Some(
-            self.in_situation(true, |situation| policy::decide(&found, Situation { mode: Mode::Bypass, ..situation })),
+            self.in_situation(true, |context| policy::decide(&found, PolicyContext { mode: Mode::Bypass, ..context })),
         )
         .filter(|decision| decision.ruling == Ruling::Deny);
         let was_foreseen = |path: &PathBuf| {
@@ -164,7 +167,7 @@ impl Session {
     }
 
     async fn warn_of_unrecorded(&mut self, command: &str, mut paths: Vec<PathBuf>) {
-        let data = self.with_ledger(|ledger| ledger.ignored_data()).await;
+        let data = self.with_ledger(|change_log| change_log.ignored_data()).await;
         self.turn.has_unrecorded_sources |= paths.iter().any(|path| kinds::is_source(path));
         paths.retain(|path| data.iter().any(|data| path.starts_with(data)));
         let names: Vec<String> = paths.iter().map(|path| self.desk.workspace.show(path)).collect();

@@ -6,8 +6,8 @@ use std::time::Instant;
 
 use super::session::Session;
 use crate::config::Source;
-use crate::exec::{Confinement, Strength};
-use crate::policy::{self, Action, Bounds, Decision, Examiner, Ruling, Situation};
+use crate::exec::{Confinement, SandboxKind};
+use crate::policy::{self, Action, ActionAnalyzer, Bounds, Decision, PolicyContext, Ruling};
 use crate::protocol::{Answer, Grant, Level, Prompt};
 use crate::store::Fact;
 use crate::text::{self, pattern};
@@ -50,30 +50,30 @@ impl Denial {
 }
 
 impl Session {
-    pub fn examiner<'a>(&'a self, created: &'a HashSet<PathBuf>) -> Examiner<'a> {
-        Examiner { workspace: &self.desk.workspace, created, own_processes: None }
+    pub fn analyzer<'a>(&'a self, created: &'a HashSet<PathBuf>) -> ActionAnalyzer<'a> {
+        ActionAnalyzer { workspace: &self.desk.workspace, created, own_processes: None }
     }
 
     pub async fn decide(&self, action: &Action) -> Decision {
         let has_sandbox = action.programs.is_empty() && action.unclear.is_none()
-            || self.desk.runner.strength().await != Strength::None;
-        self.in_situation(has_sandbox, |situation| policy::decide(action, situation))
+            || self.desk.runner.sandbox_kind().await != SandboxKind::None;
+        self.in_situation(has_sandbox, |context| policy::decide(action, context))
     }
 
-    pub fn in_situation<R>(&self, has_sandbox: bool, judge: impl FnOnce(Situation) -> R) -> R {
+    pub fn in_situation<R>(&self, has_sandbox: bool, judge: impl FnOnce(PolicyContext) -> R) -> R {
         let (mode, attended) = (self.desk.mode(), self.desk.is_attended());
-        judge(Situation { mode, rules: &self.desk.rules.lock(), has_sandbox, attended, bounds: &self.role.bounds })
+        judge(PolicyContext { mode, rules: &self.desk.rules.lock(), has_sandbox, attended, bounds: &self.role.bounds })
     }
 
     /// Whether a file may be quoted to the model without asking.
     pub fn may_show(&self) -> impl Fn(&Path) -> bool + Send + use<> {
         let (desk, mode, rules) = (self.desk.clone(), self.desk.mode(), self.desk.rules.lock().clone());
         move |path| {
-            let action = Examiner { workspace: &desk.workspace, created: &HashSet::new(), own_processes: None }
+            let action = ActionAnalyzer { workspace: &desk.workspace, created: &HashSet::new(), own_processes: None }
                 .read(&path.to_string_lossy(), false);
             policy::decide(
                 &action,
-                Situation { mode, rules: &rules, has_sandbox: true, attended: false, bounds: &Bounds::default() },
+                PolicyContext { mode, rules: &rules, has_sandbox: true, attended: false, bounds: &Bounds::default() },
             )
             .ruling
                 == Ruling::Allow
@@ -81,9 +81,9 @@ impl Session {
     }
 
     pub fn denial_of_read(&self, path: &str) -> Option<String> {
-        let action = self.examiner(&HashSet::new()).read(path, false);
-        let decision = self.in_situation(true, |situation| {
-            policy::decide(&action, Situation { mode: crate::protocol::Mode::Bypass, ..situation })
+        let action = self.analyzer(&HashSet::new()).read(path, false);
+        let decision = self.in_situation(true, |context| {
+            policy::decide(&action, PolicyContext { mode: crate::protocol::Mode::Bypass, ..context })
         });
         (decision.ruling == Ruling::Deny).then(|| format!("{path}: {}", decision.reason))
     }
@@ -101,8 +101,8 @@ impl Session {
             Ruling::Classify if self.classifier_allows(subject).await => Ok(false),
             Ruling::Deny => Err(self.refuse(subject, reason)),
             _ => {
-                let has_sandbox = self.desk.runner.strength().await != Strength::None;
-                let rules = self.in_situation(has_sandbox, |situation| policy::rules_for(action, situation));
+                let has_sandbox = self.desk.runner.sandbox_kind().await != SandboxKind::None;
+                let rules = self.in_situation(has_sandbox, |context| policy::rules_for(action, context));
                 match self.desk.is_attended() {
                     true => self
                         .ask_permission(title, subject, with_reach(reason, &confinement), rules)

@@ -12,7 +12,7 @@ use crate::tools::{self, Observer, Reader, read_file};
 use crate::workspace::{kinds, library, overview};
 use crate::{context, validate};
 
-const MOST_MENTIONS: usize = 10;
+const MAX_MENTIONS: usize = 10;
 const MCP_PATIENCE: Duration = Duration::from_secs(2);
 
 impl Session {
@@ -35,13 +35,13 @@ impl Session {
             desk.notify(Level::Info, "An MCP server is still starting, so this turn goes without its tools.");
         }
         let lacks_search = self.client.endpoint.api != Api::Responses;
-        if lacks_search && self.tools.is_empty() && tools::web::is_switched_on(HOSTED_SEARCH, &desk.rules.lock()) {
+        if lacks_search && self.tools.is_empty() && tools::web_args::is_switched_on(HOSTED_SEARCH, &desk.rules.lock()) {
             desk.notify(Level::Info, "web_search is not offered, as only the Responses API has it.");
         }
         let is_usable = |name: &str| match name {
             "skill" => !self.talk.skills.is_empty(),
             HOSTED_SEARCH if lacks_search => false,
-            "web_fetch" | "package_search" | HOSTED_SEARCH => tools::web::is_switched_on(name, &desk.rules.lock()),
+            "web_fetch" | "package_search" | HOSTED_SEARCH => tools::web_args::is_switched_on(name, &desk.rules.lock()),
             _ => true,
         };
         let is_allowed = |name: &str| {
@@ -124,7 +124,7 @@ impl Session {
                 .into_iter()
                 .find(|path| desk.workspace.resolve(path).is_file())
         });
-        let paths: Vec<&str> = paths.take(MOST_MENTIONS).collect();
+        let paths: Vec<&str> = paths.take(MAX_MENTIONS).collect();
         self.learn_secrets(paths.iter().map(|path| desk.workspace.resolve(path)));
         for path in paths {
             let reader = Reader {
@@ -143,7 +143,7 @@ impl Session {
                     for image in observation.images {
                         self.remember(image);
                     }
-                    self.absorb(observation.sights);
+                    self.absorb(observation.file_views);
                     self.enter(&desk.workspace.resolve(path));
                 }
                 Err(why) => desk.notify(Level::Warning, format!("Not attached: {why}.")),

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::authorise::Denial;
 use super::invocation::Invocation;
 use super::session::Session;
-use crate::config::Moment;
+use crate::config::HookEvent;
 use crate::llm::{Call, Item};
 use crate::protocol::{Answer, CallId, CallKind, Event, Prompt};
 use crate::store::{Fact, Hash};
@@ -17,7 +17,7 @@ use crate::text;
 use crate::tools::{self, Observation, Observer, Reader, Request, ask_user, read_output, skill};
 
 /// A last guard; each tool keeps well under it.
-const LARGEST_RESULT: usize = 72_000;
+const MAX_RESULT_BYTES: usize = 72_000;
 
 #[derive(Default)]
 pub struct Outcome {
@@ -73,8 +73,9 @@ impl Session {
             let mut request = self.admit(&call).and_then(|request| self.prepare(request)).map_err(Outcome::error);
             let tool = if matches!(request, Ok(Prepared::Patch(..))) { "apply_patch" } else { &call.name };
             if request.is_ok()
-                && let Some(veto) =
-                    self.run_hooks(Moment::BeforeTool, tool, || json!({"tool": tool, "input": call.arguments()})).await
+                && let Some(veto) = self
+                    .run_hooks(HookEvent::BeforeTool, tool, || json!({"tool": tool, "input": call.arguments()}))
+                    .await
             {
                 request = Err(self.refuse(&call.name, format!("a hook vetoes it: {veto}")).into());
             }
@@ -108,10 +109,10 @@ impl Session {
 
     /// The first scan also learns the workspace's secrets, so even a read waits for it.
     async fn wait_for_scan(&mut self) {
-        if self.desk.is_attended() && self.ledger.try_lock().is_err() {
+        if self.desk.is_attended() && self.change_log.try_lock().is_err() {
             self.desk.show(Event::Progress("Copying the workspace for undo".to_owned()));
         }
-        self.turn.has_used_tools |= self.cancel.run_until_cancelled(self.ledger.lock()).await.is_some();
+        self.turn.has_used_tools |= self.cancel.run_until_cancelled(self.change_log.lock()).await.is_some();
     }
 
     fn admit(&self, call: &Call) -> Result<Request, String> {
@@ -148,7 +149,7 @@ impl Session {
         Step::Done(match prepared {
             Prepared::Tool(Request::Observe(observer)) => {
                 let action =
-                    self.examiner(&Default::default()).read(observer.path(), matches!(observer, Observer::ListDir(_)));
+                    self.analyzer(&Default::default()).read(observer.path(), matches!(observer, Observer::ListDir(_)));
                 match self.authorise(tool, &action, "Read this?", observer.path()).await {
                     Ok(_) => return Step::Deferred(Read::Files(observer)),
                     Err(denial) => self.shown(CallKind::Tool, observer.title(), async { denial.into() }).await,
@@ -294,7 +295,7 @@ impl Session {
 
     async fn answer(&mut self, call: Call, mut outcome: Outcome) -> Outcome {
         let event = || json!({"tool": call.name, "input": call.arguments(), "ok": outcome.ok, "output": outcome.observation.text});
-        if let Some(objection) = self.run_hooks(Moment::AfterTool, &call.name, event).await {
+        if let Some(objection) = self.run_hooks(HookEvent::AfterTool, &call.name, event).await {
             outcome.observation.text += &format!("\n[A hook objects: {objection}]");
         }
         if !outcome.ok && !self.cancel.is_cancelled() {
@@ -302,8 +303,8 @@ impl Session {
         }
         self.turn.has_done_something_new |=
             self.turn.calls.insert(Hash::of(format!("{} {}", call.name, call.input).as_bytes()));
-        self.absorb(std::mem::take(&mut outcome.observation.sights));
-        let output = text::clip(&outcome.observation.text, LARGEST_RESULT).into_owned();
+        self.absorb(std::mem::take(&mut outcome.observation.file_views));
+        let output = text::clip(&outcome.observation.text, MAX_RESULT_BYTES).into_owned();
         self.remember(Item::Result { call_id: call.id, freeform: call.freeform, output });
         outcome
     }

@@ -4,7 +4,7 @@ use super::session::Session;
 use crate::edit::FileEdit;
 use crate::shell::Stage;
 use crate::text::pattern;
-use crate::validate::{self, Bench, Check, Run, Weakening};
+use crate::validate::{self, Check, CheckRunner, Run, Weakening};
 
 impl Session {
     /// A test that fails once it is put back, and that no person agreed to weaken.
@@ -17,7 +17,7 @@ impl Session {
         });
         let restored = validate::with_old_tests(changes, &weakened);
         for check in checks.iter().filter(|check| check.stage == Stage::Test && !weakened.is_empty()) {
-            let run = Bench::run_in_view(self, check, &check.command, &restored).await;
+            let run = CheckRunner::run_in_view(self, check, &check.command, &restored).await;
             if self.cancel.is_cancelled() || run.as_ref().is_some_and(|run| run.passes(check)) {
                 continue;
             }

@@ -2,15 +2,15 @@
 
 use super::invocation::Invocation;
 use super::session::Session;
-use crate::exec::{Confinement, Ending, Launch, Obstruction, Strength, ViewFile};
+use crate::exec::{Confinement, ExitReason, JobSpec, SandboxDenial, SandboxKind, ViewFile};
 use crate::policy::{Action, Ruling};
 use crate::protocol::CallKind;
 use crate::store::Fact;
-use crate::validate::{Bench, Check, Run};
+use crate::validate::{Check, CheckRunner, Run};
 
 const TOOL: &str = "check";
 
-impl Bench for Session {
+impl CheckRunner for Session {
     async fn run(&mut self, check: &Check, afresh: bool) -> Result<Run, String> {
         let mut invocation = self.invocation(&check.command, self.desk.workspace.root.clone(), CallKind::Check);
         let generation = self.sync_files().await;
@@ -46,9 +46,9 @@ impl Bench for Session {
         run.ok()
     }
 
-    async fn run_unobstructed(&mut self, check: &Check, obstruction: &Obstruction) -> Option<Run> {
+    async fn run_unconfined(&mut self, check: &Check, sandbox_denial: &SandboxDenial) -> Option<Run> {
         let mut invocation = self.invocation(&check.command, self.desk.workspace.root.clone(), CallKind::Check);
-        self.may_lift(&mut invocation, obstruction).await.then_some(())?;
+        self.may_lift(&mut invocation, sandbox_denial).await.then_some(())?;
         self.turn.permitted_checks.insert(check.command.clone(), invocation.confinement.clone());
         self.run_on_settled_code(&invocation).await
     }
@@ -60,7 +60,7 @@ impl Session {
         let mut is_rerun = false;
         loop {
             let run = self.run_recorded(invocation).await.1?;
-            let now = self.with_ledger(|ledger| ledger.generation()).await;
+            let now = self.with_ledger(|change_log| change_log.generation()).await;
             let checked = self.turn.runs.get_mut(&invocation.identity()).filter(|_| run.ending.code().is_some());
             let Some((generation, _)) = checked.filter(|(generation, _)| *generation != now) else { return Some(run) };
             if std::mem::replace(&mut is_rerun, true) {
@@ -76,7 +76,7 @@ impl Session {
     /// Never asks: a check that is not yet permitted does not run here.
     pub async fn run_in_view(&self, check: &Check, command: &str, files: &[ViewFile]) -> Result<Run, String> {
         let (desk, root) = (&self.desk, &self.desk.workspace.root);
-        if desk.runner.strength().await != Strength::Namespaces {
+        if desk.runner.sandbox_kind().await != SandboxKind::Namespaces {
             return Err("a private view needs the Linux namespace sandbox".to_owned());
         }
         let action = Action {
@@ -90,14 +90,14 @@ impl Session {
         }
         // Code that nobody has approved gets no network, whatever the real check may have.
         let confinement = Confinement::default();
-        let launch = Launch { view: Some(files), ..Launch::new(command, root, &confinement) };
+        let launch = JobSpec { view: Some(files), ..JobSpec::new(command, root, &confinement) };
         let job = desk.runner.start(launch).await.map_err(|error| error.to_string())?;
         match job.finish(desk.settings().check_timeout, &self.cancel, drop).await {
-            ending @ (Ending::NotStarted(_) | Ending::Stopped) => Err(ending.describe()),
+            ending @ (ExitReason::NotStarted(_) | ExitReason::Stopped) => Err(ending.describe()),
             ending => Ok(Run::new(
                 ending,
                 job.output(),
-                Obstruction::in_output(&job.output(), Strength::Namespaces, &confinement),
+                SandboxDenial::in_output(&job.output(), SandboxKind::Namespaces, &confinement),
             )),
         }
     }

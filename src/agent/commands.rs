@@ -8,7 +8,7 @@ use super::calls::Outcome;
 use super::invocation::Invocation;
 use super::session::{Session, Turn};
 use crate::context::output::{self, Kind};
-use crate::exec::{Confinement, Ending, Job, Launch, Obstruction};
+use crate::exec::{Confinement, ExitReason, Job, JobSpec, SandboxDenial};
 use crate::llm::Item;
 use crate::protocol::{CallId, CallKind, CommandRun, Event, RunStatus};
 use crate::store::Fact;
@@ -22,8 +22,8 @@ const BACKGROUND_GRACE: Duration = Duration::from_millis(400);
 impl Session {
     pub async fn run_command(&mut self, mut invocation: Invocation) -> Outcome {
         let (outcome, run) = self.run_recorded(&invocation).await;
-        match run.and_then(|run| run.obstruction) {
-            Some(obstruction) if self.may_lift(&mut invocation, &obstruction).await => {
+        match run.and_then(|run| run.sandbox_denial) {
+            Some(sandbox_denial) if self.may_lift(&mut invocation, &sandbox_denial).await => {
                 self.run_recorded(&invocation).await.0
             }
             _ => outcome,
@@ -33,12 +33,12 @@ impl Session {
     pub async fn execute(&self, invocation: &Invocation) -> (Outcome, Option<Run>) {
         let (desk, Invocation { command, folder, confinement, .. }) = (&self.desk, invocation);
         let (id, started) = self.begin_call(invocation.kind, command.clone());
-        let launch = Launch {
+        let launch = JobSpec {
             keep: Some((id, super::jobs::output_file(desk, id))),
-            ..Launch::new(command, folder, confinement)
+            ..JobSpec::new(command, folder, confinement)
         };
         let (ending, job) = match desk.runner.start(launch).await {
-            Err(error) => (Some(Ending::NotStarted(error.to_string())), None),
+            Err(error) => (Some(ExitReason::NotStarted(error.to_string())), None),
             Ok(job) if invocation.in_background => {
                 (tokio::time::timeout(BACKGROUND_GRACE, job.wait()).await.ok(), Some(job))
             }
@@ -63,14 +63,18 @@ impl Session {
             );
         };
 
-        let strength = desk.runner.strength().await;
+        let sandbox_kind = desk.runner.sandbox_kind().await;
         let (run, shown) = tokio::task::block_in_place(|| {
-            let obstruction = Obstruction::in_output(&output, strength, confinement)
-                .filter(|_| !invocation.only_reads() && ending != Ending::Exited(0));
+            let sandbox_denial = SandboxDenial::in_output(&output, sandbox_kind, confinement)
+                .filter(|_| !invocation.only_reads() && ending != ExitReason::Exited(0));
             // What a reader prints is not its own result, however much it looks like one.
             let run = Run {
                 output: output.clone(),
-                ..Run::new(ending, if invocation.only_reads() { Arc::default() } else { output.clone() }, obstruction)
+                ..Run::new(
+                    ending,
+                    if invocation.only_reads() { Arc::default() } else { output.clone() },
+                    sandbox_denial,
+                )
             };
             let shown = output::for_model(&output, output_kind(invocation, &run), id, &self.focus());
             (run, shown)
@@ -101,10 +105,10 @@ impl Session {
             ..Outcome::done(result_text(&run, &shown, lives_on.then_some(id)), run.summary())
         };
         if invocation.only_reads() {
-            outcome.observation.sights = tokio::task::block_in_place(|| {
-                tools::shell::sights(&invocation.action, &shown, &desk.workspace, &desk.redactor)
+            outcome.observation.file_views = tokio::task::block_in_place(|| {
+                tools::shell::file_views(&invocation.action, &shown, &desk.workspace, &desk.redactor)
             });
-            outcome.entered.extend(outcome.observation.sights.iter().map(|sight| sight.path.clone()));
+            outcome.entered.extend(outcome.observation.file_views.iter().map(|sight| sight.path.clone()));
         }
         (outcome, Some(run))
     }
@@ -156,11 +160,11 @@ fn output_kind(invocation: &Invocation, run: &Run) -> Kind {
 
 fn result_text(run: &Run, shown: &str, background: Option<CallId>) -> String {
     let mut text = format!("[{}]\n{shown}", run.ending.describe());
-    if let Some(obstruction) = &run.obstruction {
-        let needs = if *obstruction == Obstruction::Network { "network" } else { "unsandboxed" };
+    if let Some(sandbox_denial) = &run.sandbox_denial {
+        let needs = if *sandbox_denial == SandboxDenial::Network { "network" } else { "unsandboxed" };
         text += &format!(
             "\n[This looks like the sandbox's doing: {}. If the task requires it, run it again with needs \"{needs}\".]",
-            obstruction.describe()
+            sandbox_denial.describe()
         );
     }
     text + &background

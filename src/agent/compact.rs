@@ -9,7 +9,7 @@ use crate::protocol::{Event, Level};
 use crate::store::{self, Entry};
 use crate::text;
 
-const MOST_IDLE_COMPACTIONS: u32 = 2;
+const MAX_IDLE_COMPACTIONS: u32 = 2;
 const TOO_FULL: &str = "Compaction cannot free enough of the context window; raise --context-window, shorten the request or AGENTS.md, or start a new conversation.";
 
 impl Session {
@@ -58,7 +58,7 @@ impl Session {
         };
         self.turn.idle_compactions =
             if std::mem::take(&mut self.turn.has_done_something_new) { 0 } else { self.turn.idle_compactions + 1 };
-        if self.turn.idle_compactions > MOST_IDLE_COMPACTIONS {
+        if self.turn.idle_compactions > MAX_IDLE_COMPACTIONS {
             return Err(Halt::Limit("The context window filled again and again with nothing new done between compactions; split the task, or raise --context-window.".to_owned()));
         }
         let before = self.context_tokens();
@@ -113,7 +113,7 @@ impl Session {
     async fn facts(&self) -> String {
         let first = self.talk.marks.first().map_or(usize::MAX, |mark| mark.ledger_turn);
         let changed: Vec<String> = self
-            .with_ledger(|ledger| ledger.changes_since(first))
+            .with_ledger(|change_log| change_log.changes_since(first))
             .await
             .iter()
             .map(|change| self.desk.workspace.show(&change.path))

@@ -5,14 +5,14 @@ use std::time::Instant;
 use super::session::Session;
 use crate::llm::{Failure, Item};
 use crate::protocol::{Level, Mode};
-use crate::repair::Stall;
 use crate::text;
+use crate::validate::repair::Stall;
 
 const PLAN_MODE: &str =
     "Plan mode: only read. Put the work in the plan, and end your turn; the user decides when to carry it out.";
 const PLAN_MODE_OVER: &str = "Plan mode is over; you may edit and run commands.";
-const MOST_CUT_REPLIES: u32 = 2;
-const MOST_UNPARSED_CALLS: u32 = 2;
+const MAX_CUT_REPLIES: u32 = 2;
+const MAX_UNPARSED_CALLS: u32 = 2;
 /// The share of the time or cost limit at which the model is told to finish.
 const NEARLY: f64 = 0.8;
 
@@ -44,7 +44,7 @@ impl Session {
             }
             self.turn.steps += 1;
             match reply.incomplete {
-                Some(why) if why != "max_output_tokens" || cut_replies == MOST_CUT_REPLIES => {
+                Some(why) if why != "max_output_tokens" || cut_replies == MAX_CUT_REPLIES => {
                     return Err(Halt::Blocked(format!(
                         "The provider cut the reply short ({why}); rephrase the task, or split it."
                     )));
@@ -55,7 +55,7 @@ impl Session {
                     self.tell("Your reply hit the output limit, and none of its calls ran. Go on in smaller steps.");
                 }
                 None if reply.calls.is_empty() && ends_in_unparsed_call(&reply.text) => {
-                    if unparsed_calls == MOST_UNPARSED_CALLS {
+                    if unparsed_calls == MAX_UNPARSED_CALLS {
                         let advice = "turn on tool calling in the server, or choose a model that supports it";
                         return Err(Halt::Blocked(format!("The model's tool calls arrive as plain text; {advice}.")));
                     }

@@ -32,7 +32,7 @@ impl Session {
             cancel: self.cancel.clone(),
             client: Client::new(endpoint, settings.stream_idle),
             tools,
-            ledger: self.ledger.clone(),
+            change_log: self.change_log.clone(),
             files_changed: self.files_changed.clone(),
             cooldown: Cooldown::default(),
             role,

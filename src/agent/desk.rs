@@ -8,21 +8,21 @@ use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
 use crate::config::{Rules, Settings};
-use crate::embed::{Embedder, Source};
-use crate::exec::{Runner, Strength};
-use crate::mcp::Servers;
+use crate::context::embed::{Embedder, Source};
+use crate::exec::{JobRunner, SandboxKind};
 use crate::protocol::{Answer, CallId, Event, Level, Mode, PromptId, Report, SessionState, Usage};
-use crate::redact::Redactor;
-use crate::report;
 use crate::store::{Entry, Fact, Journal};
+use crate::text::redact::Redactor;
 use crate::tools::find_code::Index;
+use crate::tools::mcp::Servers;
+use crate::validate::report;
 use crate::workspace::{Workspace, git, library};
 
 pub struct Desk {
     pub settings: Mutex<Arc<Settings>>,
     pub workspace: Workspace,
     pub redactor: Redactor,
-    pub runner: Runner,
+    pub runner: JobRunner,
     pub index: Index,
     pub mcp: Servers,
     /// The conversation's, with its sub-agents' and side requests.
@@ -67,7 +67,7 @@ impl Desk {
         };
         Self {
             index: Index::new(Embedder::new(source, home.workspace(&settings.root), report)),
-            runner: Runner::new(&settings, &redactor),
+            runner: JobRunner::new(&settings, &redactor),
             rules: Mutex::new(settings.rules.clone()),
             settings: Mutex::new(Arc::new(settings)),
             journal: Mutex::new(journal),
@@ -238,7 +238,7 @@ impl Desk {
         let desk = self.clone();
         let refresh = async move {
             if desk.state.lock().sandboxed.is_none() {
-                let sandboxed = desk.runner.strength().await != Strength::None;
+                let sandboxed = desk.runner.sandbox_kind().await != SandboxKind::None;
                 desk.state.lock().sandboxed = Some(sandboxed);
             }
             desk.publish_state();

@@ -107,8 +107,8 @@ impl Session {
     }
 
     async fn land(&mut self, tool: &str, proposal: Proposal, names: &str) -> Result<Outcome, Setback> {
-        let created = self.with_ledger(|ledger| ledger.created()).await;
-        let action = tokio::task::block_in_place(|| self.examiner(&created).edit(&proposal.files));
+        let created = self.with_ledger(|change_log| change_log.created()).await;
+        let action = tokio::task::block_in_place(|| self.analyzer(&created).edit(&proposal.files));
         let Decision { ruling, reason, .. } = self.decide(&action).await;
         let weakens = || !validate::weakenings(&proposal.files).is_empty();
         let accepted = match ruling {
@@ -119,7 +119,7 @@ impl Session {
             }
             _ if self.desk.is_attended() => self.review(proposal, (ruling == Ruling::Confirm).then_some(reason)).await,
             _ => {
-                let rules = self.in_situation(true, |situation| policy::rules_for(&action, situation));
+                let rules = self.in_situation(true, |context| policy::rules_for(&action, context));
                 Err(Setback::Denied(self.refuse_unattended(&format!("editing {names}"), &reason, &rules)))
             }
         };
@@ -131,7 +131,7 @@ impl Session {
         let Accepted { proposal, account } = accepted?;
         self.sync_files().await;
         let proposal = self.rebase(&proposal)?;
-        self.with_ledger(|ledger| ledger.apply(&proposal))
+        self.with_ledger(|change_log| change_log.apply(&proposal))
             .await
             .map_err(|error| Setback::Failed(format!("{error:#}")))?;
 

@@ -2,7 +2,7 @@
 
 use super::session::Session;
 use crate::edit::{self, Content, FileEdit, Proposal};
-use crate::exec::{Confinement, Ending, Launch};
+use crate::exec::{Confinement, ExitReason, JobSpec};
 use crate::policy::Ruling;
 use crate::protocol::{CallKind, Level};
 use crate::validate::{self, Check};
@@ -32,10 +32,10 @@ impl Session {
             return None;
         }
         let command = format!("{formatter} > {}", shlex::try_quote(result.path().to_str()?).ok()?);
-        let job = self.desk.runner.start(Launch::new(&command, &check.folder, &Confinement::default())).await.ok()?;
+        let job = self.desk.runner.start(JobSpec::new(&command, &check.folder, &Confinement::default())).await.ok()?;
         let ending = job.finish(self.desk.settings().command_timeout, &self.cancel, drop).await;
         let formatted =
-            std::fs::read(result.path()).ok().filter(|bytes| ending == Ending::Exited(0) && !bytes.is_empty())?;
+            std::fs::read(result.path()).ok().filter(|bytes| ending == ExitReason::Exited(0) && !bytes.is_empty())?;
         let after = edit::keep_near(change.before.bytes().map_or(&[][..], |bytes| bytes), now.bytes()?, &formatted)?;
         Some(FileEdit::new(change.path.clone(), now.clone(), now.with_bytes(after)))
     }

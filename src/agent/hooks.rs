@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::session::Session;
-use crate::config::{Hook, Moment};
-use crate::exec::{Confinement, Ending, Launch};
+use crate::config::{Hook, HookEvent};
+use crate::exec::{Confinement, ExitReason, JobSpec};
 use crate::protocol::Level;
 use crate::store::Fact;
 use crate::text;
@@ -17,7 +17,7 @@ const VETO: i32 = 2;
 
 impl Session {
     /// What the first hook to object has printed. `event` is only built if some hook wants it.
-    pub async fn run_hooks(&self, moment: Moment, tool: &str, event: impl Fn() -> Value) -> Option<String> {
+    pub async fn run_hooks(&self, moment: HookEvent, tool: &str, event: impl Fn() -> Value) -> Option<String> {
         // Shells and Python exit with the veto's code when the script itself is missing or malformed.
         let could_not_start =
             || text::pattern!(r"(?m)^\S*(sh|python[\d.]*): .*([Ss]yntax error|[Cc]an(not|'t) open|unexpected EOF)");
@@ -42,10 +42,10 @@ impl Session {
             (event["schema_version"], event["event"], event["session"]) =
                 (1.into(), serde_json::json!(moment), self.desk.session_id().into());
             let result = self.run_hook(hook, &event).await;
-            self.with_ledger(|ledger| ledger.record_command(false)).await.ok();
-            match result.unwrap_or_else(|error| (Ending::NotStarted(error.to_string()), String::new())) {
-                (Ending::Exited(0) | Ending::Stopped, _) => {}
-                (Ending::Exited(VETO), output) if !could_not_start().is_match(&output) => {
+            self.with_ledger(|change_log| change_log.record_command(false)).await.ok();
+            match result.unwrap_or_else(|error| (ExitReason::NotStarted(error.to_string()), String::new())) {
+                (ExitReason::Exited(0) | ExitReason::Stopped, _) => {}
+                (ExitReason::Exited(VETO), output) if !could_not_start().is_match(&output) => {
                     return Some(output);
                 }
                 (ending, output) => self.desk.notify(
@@ -64,12 +64,12 @@ impl Session {
 
     /// Returns whether a hook changed files, and so outdated the verdict.
     pub async fn run_end_hooks(&mut self) -> bool {
-        if self.cancel.is_cancelled() || !self.desk.settings().hooks.iter().any(|hook| hook.on == Moment::TurnEnd) {
+        if self.cancel.is_cancelled() || !self.desk.settings().hooks.iter().any(|hook| hook.on == HookEvent::TurnEnd) {
             return false;
         }
         let before = self.sync_files().await;
         if let Some(veto) =
-            self.run_hooks(Moment::TurnEnd, "", || serde_json::json!({"report": self.desk.report()})).await
+            self.run_hooks(HookEvent::TurnEnd, "", || serde_json::json!({"report": self.desk.report()})).await
         {
             self.desk.note(Fact::Blocker(format!("A hook objects: {veto}")));
         }
@@ -83,11 +83,11 @@ impl Session {
         let parts = crate::shell::parse(&hook.command, &self.desk.workspace.root).parts;
         let mut scripts =
             parts.iter().filter_map(|part| Some(follow_links(&part.folders.first()?.join(&part.script()?.text))));
-        let script = self.with_ledger(|ledger| scripts.find(|script| ledger.has_changed(script))).await?;
+        let script = self.with_ledger(|change_log| scripts.find(|script| change_log.has_changed(script))).await?;
         Some(self.desk.workspace.show(&script))
     }
 
-    async fn run_hook(&self, hook: &Hook, event: &Value) -> std::io::Result<(Ending, String)> {
+    async fn run_hook(&self, hook: &Hook, event: &Value) -> std::io::Result<(ExitReason, String)> {
         let mut input = tempfile::NamedTempFile::new()?;
         writeln!(input, "{event}")?;
         let command = format!(
@@ -96,7 +96,7 @@ impl Session {
             hook.command
         );
         let confinement = Confinement { unsandboxed: true, ..Confinement::default() };
-        let job = self.desk.runner.start(Launch::new(&command, &self.desk.workspace.root, &confinement)).await?;
+        let job = self.desk.runner.start(JobSpec::new(&command, &self.desk.workspace.root, &confinement)).await?;
         let ending =
             job.finish(Duration::from_secs(hook.timeout_s.unwrap_or(30).min(1 << 20)), &self.cancel, drop).await;
         job.stop().await;

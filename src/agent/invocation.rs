@@ -7,16 +7,16 @@ use std::time::Duration;
 use super::authorise::Denial;
 use super::session::Session;
 use crate::config::{Access, Ceiling};
-use crate::exec::{Confinement, Obstruction, Strength};
-use crate::policy::{Action, Class, Examiner, FileUse, Needs, Program, Ruling};
+use crate::exec::{Confinement, SandboxDenial, SandboxKind};
+use crate::policy::{Action, ActionAnalyzer, Class, FileUse, Needs, Program, Ruling};
 use crate::protocol::{CallKind, CommandRun, Level, RunStatus};
-use crate::redact::MASK;
 use crate::shell::{self, Script, Stage};
 use crate::store::Fact;
+use crate::text::redact::MASK;
 use crate::tools;
 use crate::validate;
 
-const LONGEST_COMMAND: usize = 120_000;
+const MAX_COMMAND_LENGTH: usize = 120_000;
 
 pub struct Invocation {
     pub command: String,
@@ -68,7 +68,7 @@ impl Invocation {
 impl Session {
     pub fn invocation(&self, command: &str, folder: PathBuf, kind: CallKind) -> Invocation {
         let (script, settings) = (shell::parse(command, &folder), self.desk.settings());
-        let action = self.examiner(&HashSet::new()).command(&script, None);
+        let action = self.analyzer(&HashSet::new()).command(&script, None);
         let (command, confinement, timeout) = (command.to_owned(), Confinement::default(), settings.command_timeout);
         let invocation = Invocation {
             command,
@@ -93,9 +93,9 @@ impl Session {
         let mut invocation = self.invocation(&args.command, folder, CallKind::Command);
         if args.command.trim().is_empty()
             || args.command.contains('\0')
-            || (args.command.len() > LONGEST_COMMAND && invocation.script.as_patch().is_none())
+            || (args.command.len() > MAX_COMMAND_LENGTH && invocation.script.as_patch().is_none())
         {
-            return Err(format!("a command is text of 1 to {LONGEST_COMMAND} bytes, without NUL"));
+            return Err(format!("a command is text of 1 to {MAX_COMMAND_LENGTH} bytes, without NUL"));
         }
         if args.command.contains(MASK) && !invocation.only_reads() && invocation.script.as_patch().is_none() {
             return Err(format!(
@@ -115,18 +115,18 @@ impl Session {
     pub async fn authorise_command(&mut self, tool: &str, invocation: &mut Invocation) -> Result<(), Denial> {
         let desk = self.desk.clone();
         if !invocation.only_reads() {
-            let created = self.with_ledger(|ledger| ledger.created()).await;
-            let is_confined =
-                desk.runner.strength().await == Strength::Namespaces && invocation.needs != Some(Needs::Unsandboxed);
-            let examiner = Examiner {
+            let created = self.with_ledger(|change_log| change_log.created()).await;
+            let is_confined = desk.runner.sandbox_kind().await == SandboxKind::Namespaces
+                && invocation.needs != Some(Needs::Unsandboxed);
+            let analyzer = ActionAnalyzer {
                 own_processes: is_confined.then(|| !desk.runner.running().is_empty()),
-                ..self.examiner(&created)
+                ..self.analyzer(&created)
             };
             let is_users_check = self
                 .users_checks()
                 .iter()
                 .any(|check| validate::identity(check, &desk.workspace.root) == invocation.identity());
-            invocation.action = Action { is_users_check, ..examiner.command(&invocation.script, invocation.needs) };
+            invocation.action = Action { is_users_check, ..analyzer.command(&invocation.script, invocation.needs) };
         }
         let title = match desk.workspace.show(&invocation.folder).as_str() {
             "." if invocation.kind == CallKind::Check => "Run this check?".to_owned(),
@@ -162,8 +162,8 @@ impl Session {
             let (may_show, has_rules) = (self.may_show(), desk.rules.lock().denying().next().is_some());
             let is_named = |path: &PathBuf| invocation.action.files.iter().any(|file| file.path == *path);
             let private = self
-                .with_ledger(|ledger| {
-                    ledger
+                .with_ledger(|change_log| {
+                    change_log
                         .files(has_rules)
                         .into_iter()
                         .filter(|path| !is_named(path) && !may_show(path))
@@ -177,7 +177,7 @@ impl Session {
             && !invocation.only_reads()
             && invocation.stage().is_none()
         {
-            invocation.confinement.protected.extend(self.with_ledger(|ledger| ledger.ignored_data()).await);
+            invocation.confinement.protected.extend(self.with_ledger(|change_log| change_log.ignored_data()).await);
         }
         // A private registry's address and login are in there.
         if invocation.confinement.network
@@ -191,17 +191,17 @@ impl Session {
     }
 
     /// Offers to run the command again without what stopped it.
-    pub async fn may_lift(&mut self, invocation: &mut Invocation, obstruction: &Obstruction) -> bool {
-        let (needs, how) = match obstruction {
-            Obstruction::Network => (Needs::Network, "with the network"),
-            Obstruction::Files(_) => (Needs::Unsandboxed, "outside the sandbox"),
+    pub async fn may_lift(&mut self, invocation: &mut Invocation, sandbox_denial: &SandboxDenial) -> bool {
+        let (needs, how) = match sandbox_denial {
+            SandboxDenial::Network => (Needs::Network, "with the network"),
+            SandboxDenial::Files(_) => (Needs::Unsandboxed, "outside the sandbox"),
         };
         let action =
-            Action { needs: Some(needs), ..self.examiner(&HashSet::new()).command(&invocation.script, Some(needs)) };
+            Action { needs: Some(needs), ..self.analyzer(&HashSet::new()).command(&invocation.script, Some(needs)) };
         if !self.desk.is_attended() || self.decide(&action).await.ruling == Ruling::Deny {
             return false;
         }
-        self.desk.notify(Level::Warning, format!("That failed because {}.", obstruction.describe()));
+        self.desk.notify(Level::Warning, format!("That failed because {}.", sandbox_denial.describe()));
         let permit = self.authorise("sandbox", &action, &format!("Run it again {how}?"), &invocation.command).await;
         permit.map(|permit| invocation.confinement = permit.confinement).is_ok()
     }

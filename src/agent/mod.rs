@@ -47,7 +47,7 @@ use crate::protocol::{Command, Connection, Event, Level, Mode};
 use crate::store::Stored;
 
 /// As many as the file picker can match between two keys.
-const MOST_FILES_OFFERED: usize = 100_000;
+const MAX_FILES_OFFERED: usize = 100_000;
 
 /// The task ends once the front end has quit or gone, and nothing is left running.
 pub fn start(settings: Settings, stored: Option<Stored>) -> Result<(Connection, JoinHandle<()>)> {
@@ -113,7 +113,7 @@ impl Actor {
             Command::Jobs => drop(tokio::spawn(jobs::manage(desk))),
             Command::ShowOutput(id) => drop(tokio::task::spawn_blocking(move || jobs::show_output(&desk, id))),
             Command::ListFiles => {
-                tokio::task::spawn_blocking(move || desk.show(Event::Files(desk.workspace.files(MOST_FILES_OFFERED))));
+                tokio::task::spawn_blocking(move || desk.show(Event::Files(desk.workspace.files(MAX_FILES_OFFERED))));
             }
             Command::Remember(text) => recall::remember(&desk, &text),
             Command::Permissions(words) => rules::change(&desk, &words),

@@ -7,15 +7,15 @@ use super::calls::Outcome;
 use super::session::Session;
 use crate::config::write_private;
 use crate::context::output::{self, Kind};
-use crate::exec::{Confinement, Launch};
+use crate::exec::{Confinement, JobSpec};
 use crate::llm::Item;
 use crate::policy::{Action, Outside};
 use crate::protocol::{CallId, CallKind};
 use crate::text;
-use crate::tools::web::{Fetch, PackageSearch};
-use crate::web::{self, Hop};
+use crate::tools::web::{self, Hop};
+use crate::tools::web_args::{Fetch, PackageSearch};
 
-const MOST_REDIRECTS: usize = 5;
+const MAX_REDIRECTS: usize = 5;
 
 impl Session {
     pub async fn call_mcp(&mut self, tool: &str, arguments: Map<String, Value>) -> Outcome {
@@ -34,7 +34,7 @@ impl Session {
                 self.desk.mcp.call(tool, arguments),
             ))
             .await;
-        self.with_ledger(|ledger| ledger.record_command(false)).await.ok();
+        self.with_ledger(|change_log| change_log.record_command(false)).await.ok();
         let outcome = match called {
             None => Denial::Interrupted.into(),
             Some(Err(_)) => Outcome::error("the server did not answer in time"),
@@ -79,7 +79,7 @@ impl Session {
 
     pub async fn fetch(&mut self, args: Fetch) -> Outcome {
         let mut next = web::parse(&args.url);
-        for _ in 0..=MOST_REDIRECTS {
+        for _ in 0..=MAX_REDIRECTS {
             let url = match next {
                 Ok(url) if self.desk.redactor.mask(url.as_str()) == url.as_str() => url,
                 Ok(_) => return Outcome::error("that address holds a secret"),
@@ -106,7 +106,7 @@ impl Session {
             self.end_call(id, started, outcome.ok, outcome.observation.summary.clone());
             return outcome;
         }
-        Outcome::error(format!("more than {MOST_REDIRECTS} redirects"))
+        Outcome::error(format!("more than {MAX_REDIRECTS} redirects"))
     }
 
     pub async fn search_packages(&mut self, PackageSearch { ecosystem, query }: PackageSearch) -> Outcome {
@@ -135,7 +135,7 @@ impl Session {
                 let job = self
                     .desk
                     .runner
-                    .start(Launch::new(&command, folder, &confinement))
+                    .start(JobSpec::new(&command, folder, &confinement))
                     .await
                     .map_err(|error| Outcome::error(error.to_string()))?;
                 job.finish(std::time::Duration::from_secs(30), &self.cancel, drop).await;

@@ -6,7 +6,7 @@ use crate::edit::Proposal;
 use crate::protocol::{Event, Preview, PromptId};
 use crate::shell::Stage;
 use crate::text;
-use crate::validate::{self, Check, Run, Wishes};
+use crate::validate::{self, Check, Run, SelectOptions};
 
 /// Lets a run of toggles pass before anything starts.
 const SETTLE: std::time::Duration = std::time::Duration::from_millis(120);
@@ -26,7 +26,7 @@ impl Session {
             validate::select(
                 &desk.workspace,
                 &proposal.files,
-                Wishes { breadth: Breadth::Targeted, users: &users, planned: &[] },
+                SelectOptions { breadth: Breadth::Targeted, users: &users, planned: &[] },
             )
         };
         let selection = tokio::task::spawn_blocking(select).await.unwrap_or_default();

@@ -10,15 +10,15 @@ use super::session::Session;
 use crate::config::Ceiling;
 use crate::context::retrieval::{self, Passage};
 use crate::llm::Item;
-use crate::memory::{Author, Change, Memory};
 use crate::protocol::{Event, Level, Report, Verdict};
+use crate::store::memory::{Author, Change, Memory};
 use crate::store::{self, Entry};
 use crate::text;
 use crate::tools::find_code::PATIENCE;
 use crate::tools::memory::{Action, Args};
 
 const REFLECTION_PROMPT: &str = include_str!("../../assets/reflection-prompt.md");
-const MOST_SESSIONS_SEARCHED: usize = 200;
+const MAX_SESSIONS_SEARCHED: usize = 200;
 /// This many words running, shared with a tool's output, make a note a copy of it.
 const COPIED_WORDS: usize = 7;
 
@@ -84,8 +84,7 @@ impl Session {
         let (settings, deadline) = (self.desk.settings(), Instant::now() + PATIENCE);
         let mut documents: Vec<(String, String)> =
             memory.entries.iter().map(|entry| ("entry".to_owned(), entry.describe())).collect();
-        for session in store::sessions(&settings.launch.home, Some(&settings.root)).iter().take(MOST_SESSIONS_SEARCHED)
-        {
+        for session in store::sessions(&settings.launch.home, Some(&settings.root)).iter().take(MAX_SESSIONS_SEARCHED) {
             let said = session.entries().into_iter().flat_map(|(entries, _)| entries).filter_map(|entry| match entry {
                 Entry::Shown(Event::UserMessage(text)) => Some(("the user", text)),
                 Entry::Shown(Event::Message(text) | Event::Compacted { summary: text, .. }) => {
@@ -163,7 +162,7 @@ impl Session {
             .history
             .items()
             .iter()
-            .filter(|item| item.is_the_models() || matches!(item, Item::User(_)))
+            .filter(|item| item.is_from_model() || matches!(item, Item::User(_)))
             .map(|item| format!("{}\n", text::clip(&item.readable(), 600)))
             .collect();
         let (desk, aside) =

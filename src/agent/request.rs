@@ -8,7 +8,7 @@ use super::session::Session;
 use crate::config::Effort;
 use crate::llm::{self, Failure, Item, Progress, Reply, Request};
 use crate::protocol::{Event, Level, Usage};
-use crate::redact::TextStream;
+use crate::text::redact::TextStream;
 
 /// Allowed for when judging whether the next request fits under `--max-cost`.
 const USUAL_OUTPUT_TOKENS: u64 = 500;

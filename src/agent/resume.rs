@@ -81,7 +81,7 @@ impl Session {
                 }
                 Entry::Turn { text, checkpoint } => {
                     let ledger_turn =
-                        self.with_ledger(|ledger| ledger.adopt(&checkpoint, &desk.session_id(), &text)).await;
+                        self.with_ledger(|change_log| change_log.adopt(&checkpoint, &desk.session_id(), &text)).await;
                     self.talk.marks.push(TurnMark { text, items: Some(self.talk.history.items().len()), ledger_turn });
                 }
                 Entry::Knows { path, hash } => _ = known.insert(path, hash),

@@ -13,7 +13,7 @@ use crate::protocol::{Answer, Event, FileDiff, Level, Prompt, Sign, Ticks};
 use crate::text;
 use crate::validate;
 
-const LONGEST_ACCOUNT: usize = 6000;
+const MAX_ACCOUNT_LENGTH: usize = 6000;
 /// An editor empties or renames a file before it writes it, so a clash counts only if it outlasts these looks.
 const LOOKS_AT_A_SAVE: usize = 20;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(40);
@@ -136,7 +136,7 @@ fn account(diffs: &[FileDiff], ticks: &Ticks, edited: &[String], comment: Option
         let texts = all
             .filter(|(diff, _, ticked)| wanted(diff, *ticked))
             .map(|(diff, hunk, _)| format!("@@ {} near line {}\n{}", diff.path, line(hunk), hunk.to_text()));
-        text::clip(&texts.collect::<String>(), LONGEST_ACCOUNT).into_owned()
+        text::clip(&texts.collect::<String>(), MAX_ACCOUNT_LENGTH).into_owned()
     };
     let parts = [
         (

@@ -14,14 +14,14 @@ use super::desk::Desk;
 use super::role::Role;
 use crate::config::Settings;
 use crate::context::{self, History};
-use crate::edit::{HeldPatch, Ledger, Seen};
+use crate::edit::{ChangeLog, HeldPatch, SeenFiles};
 use crate::exec::Confinement;
 use crate::llm::{Client, Item, ToolSpec};
 use crate::policy::Cooldown;
 use crate::protocol::{Event, Level, Mode, Plan, Usage};
-use crate::repair::StallWatch;
 use crate::store::{Entry, Hash, Journal};
-use crate::tools::{self, Sight};
+use crate::tools::{self, FileView};
+use crate::validate::repair::StallWatch;
 use crate::validate::{Assessor, Run};
 use crate::workspace::instructions::Instructions;
 use crate::workspace::library::Skill;
@@ -33,7 +33,7 @@ pub struct Session {
     pub client: Client,
     pub tools: Vec<ToolSpec>,
     /// Locked for the length of the first scan, which runs beside the first request.
-    pub ledger: Arc<tokio::sync::Mutex<Ledger>>,
+    pub change_log: Arc<tokio::sync::Mutex<ChangeLog>>,
     pub files_changed: Arc<Notify>,
     pub cooldown: Cooldown,
     pub role: Role,
@@ -45,7 +45,7 @@ pub struct Session {
 #[derive(Default)]
 pub struct Conversation {
     pub history: History,
-    pub seen: Seen,
+    pub seen: SeenFiles,
     pub instructions: Instructions,
     pub plan: Plan,
     pub skills: Vec<Skill>,
@@ -91,7 +91,7 @@ pub struct Turn {
     pub applies_edits_unasked: bool,
     pub stall: StallWatch,
     pub assessor: Assessor,
-    /// Each command's latest run, with the ledger's generation then.
+    /// Each command's latest run, with the change_log's generation then.
     pub runs: HashMap<String, (u64, Run)>,
     /// Weakenings of tests that a person saw marked in a review, and applied.
     pub approved_weakenings: HashSet<(PathBuf, String)>,
@@ -113,7 +113,7 @@ impl Session {
         let (state, journal) =
             (home.workspace(&settings.root), Journal::new(home, &settings.root, &settings.endpoint.model));
         let desk = Arc::new(Desk::new(settings, journal, outbox));
-        let (ledger, notice) = Ledger::open(&desk.workspace, &state)?;
+        let (change_log, notice) = ChangeLog::open(&desk.workspace, &state)?;
         if let Some(notice) = notice {
             desk.notify(Level::Warning, notice);
         }
@@ -122,7 +122,7 @@ impl Session {
             cancel: CancellationToken::new(),
             client,
             tools: Vec::new(),
-            ledger: Arc::new(ledger.into()),
+            change_log: Arc::new(change_log.into()),
             files_changed: Arc::default(),
             cooldown: Cooldown::default(),
             role,
@@ -161,25 +161,25 @@ impl Session {
         self.talk.instructions.at_start(&self.desk.workspace);
     }
 
-    pub async fn with_ledger<R>(&self, work: impl FnOnce(&mut Ledger) -> R) -> R {
-        let mut ledger = self.ledger.lock().await;
-        tokio::task::block_in_place(|| work(&mut ledger))
+    pub async fn with_ledger<R>(&self, work: impl FnOnce(&mut ChangeLog) -> R) -> R {
+        let mut change_log = self.change_log.lock().await;
+        tokio::task::block_in_place(|| work(&mut change_log))
     }
 
     /// Opens a turn of the undo record, and returns its index and name. The scan for changes goes on in the background.
     pub async fn begin_checkpoint(&self, task: &str) -> Option<(usize, String)> {
-        let mut ledger = self.cancel.run_until_cancelled(self.ledger.clone().lock_owned()).await?;
-        let (desk, changed, index) = (self.desk.clone(), self.files_changed.clone(), ledger.turn_count());
-        let name = ledger.begin_turn(&desk.session_id(), &desk.redactor.mask(task));
+        let mut change_log = self.cancel.run_until_cancelled(self.change_log.clone().lock_owned()).await?;
+        let (desk, changed, index) = (self.desk.clone(), self.files_changed.clone(), change_log.turn_count());
+        let name = change_log.begin_turn(&desk.session_id(), &desk.redactor.mask(task));
         tokio::task::spawn_blocking(move || {
-            ledger.start_tracking(&desk.redactor, move || changed.notify_one());
-            ledger.catch_up();
+            change_log.start_tracking(&desk.redactor, move || changed.notify_one());
+            change_log.catch_up();
         });
         Some((index, name))
     }
 
-    pub fn absorb(&mut self, sights: Vec<Sight>) {
-        for Sight { path, bytes, lines, is_deliberate } in sights {
+    pub fn absorb(&mut self, file_views: Vec<FileView>) {
+        for FileView { path, bytes, lines, is_deliberate } in file_views {
             self.note_known(&path, &bytes);
             if is_deliberate {
                 self.talk.seen.record(&path, bytes, lines)

@@ -1,13 +1,13 @@
 //! `/undo`, `/redo`, the rewind picker and `/diff`.
 
 use super::session::Session;
-use crate::edit::{Direction, Reversal};
+use crate::edit::{Direction, UndoPlan};
 use crate::protocol::{Answer, Choice, Event, Level, Plan, Prompt};
 use crate::text;
 
 impl Session {
     pub async fn reverse(&mut self, direction: Direction) {
-        match self.with_ledger(|ledger| ledger.plan(direction)).await {
+        match self.with_ledger(|change_log| change_log.plan(direction)).await {
             Ok(Some(reversal)) => drop(self.carry_out(reversal, true).await),
             Ok(None) => self.desk.notify(Level::Info, format!("Nothing to {}.", direction.verb())),
             Err(error) => self.desk.notify(Level::Error, format!("{error:#}")),
@@ -15,7 +15,7 @@ impl Session {
     }
 
     /// Returns whether the files were restored.
-    async fn carry_out(&mut self, mut reversal: Reversal, tell_model: bool) -> bool {
+    async fn carry_out(&mut self, mut reversal: UndoPlan, tell_model: bool) -> bool {
         if reversal.files.iter().any(|file| file.overlaps || file.by_command) {
             reversal.files.sort_by_key(|file| (file.overlaps, file.by_command));
             let choice = |file: &crate::edit::Restore| {
@@ -37,7 +37,7 @@ impl Session {
             let kept: Vec<_> = reversal.files.extract_if(.., |_| ticks.next() != Some(true)).collect();
             reversal.lost.extend(kept.into_iter().map(|file| format!("{} (left as it is)", file.name)));
         }
-        let done = self.with_ledger(|ledger| ledger.reverse(&reversal)).await;
+        let done = self.with_ledger(|change_log| change_log.reverse(&reversal)).await;
         match &done {
             Ok(()) => self
                 .desk
@@ -70,7 +70,7 @@ impl Session {
         };
         let Some(scope) = desk.choose("Rewind what?", detail, options, &cancel).await else { return };
         if scope < 2 {
-            match self.with_ledger(|ledger| ledger.plan_rewind(first)).await {
+            match self.with_ledger(|change_log| change_log.plan_rewind(first)).await {
                 Ok(Some(reversal)) => {
                     if !self.carry_out(reversal, scope == 0).await {
                         return;
@@ -97,9 +97,9 @@ impl Session {
     }
 
     pub async fn show_diff(&mut self, whole_session: bool) {
-        let changes = self.with_ledger(|ledger| {
-            let latest_first = (0..ledger.turn_count()).rev().filter(|first| !whole_session || *first == 0);
-            latest_first.map(|first| ledger.changes_since(first)).find(|changes| !changes.is_empty())
+        let changes = self.with_ledger(|change_log| {
+            let latest_first = (0..change_log.turn_count()).rev().filter(|first| !whole_session || *first == 0);
+            latest_first.map(|first| change_log.changes_since(first)).find(|changes| !changes.is_empty())
         });
         let title = if whole_session { "Changes of this session" } else { "Changes of the last turn" };
         match changes.await {

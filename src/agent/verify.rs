@@ -7,17 +7,17 @@ use crate::context::compress::{self, FAILURE_BUDGET};
 use crate::edit::{FileEdit, syntax};
 use crate::policy;
 use crate::protocol::{Level, Verdict};
-use crate::repair::{self, Breakage, Work};
 use crate::shell::Stage;
 use crate::store::Fact;
 use crate::text;
-use crate::validate::{self, Check, Outcome, Selection, Standing, Wishes};
+use crate::validate::repair::{self, CheckFailure, Work};
+use crate::validate::{self, Check, CheckResult, CheckStatus, SelectOptions, Selection};
 
 struct Verifier<'a> {
     session: &'a mut Session,
     halt: Option<Halt>,
-    /// Each holds for the ledger's generation beside it.
-    outcomes: Vec<(u64, Outcome)>,
+    /// Each holds for the change_log's generation beside it.
+    outcomes: Vec<(u64, CheckResult)>,
     cheat: Option<(u64, Option<String>)>,
 }
 
@@ -54,7 +54,7 @@ impl Session {
 
     async fn turn_changes(&self) -> Vec<FileEdit> {
         self.sync_files().await;
-        self.with_ledger(|ledger| ledger.turn_changes()).await
+        self.with_ledger(|change_log| change_log.turn_changes()).await
     }
 
     fn select_checks(&mut self, changes: &[FileEdit]) -> Selection {
@@ -62,22 +62,23 @@ impl Session {
         self.turn.assessor.before = changes.iter().map(|change| (change.path.clone(), change.before.clone())).collect();
         self.turn.assessor.is_baseline_whole = !self.turn.has_unrecorded_sources;
         let settings = self.desk.settings();
-        let wishes = Wishes { breadth: settings.breadth, users: &self.users_checks(), planned: &self.talk.plan.checks };
-        tokio::task::block_in_place(|| validate::select(&self.desk.workspace, changes, wishes))
+        let options =
+            SelectOptions { breadth: settings.breadth, users: &self.users_checks(), planned: &self.talk.plan.checks };
+        tokio::task::block_in_place(|| validate::select(&self.desk.workspace, changes, options))
     }
 }
 
 impl Verifier<'_> {
-    async fn assess(&mut self, check: &Check) -> Outcome {
+    async fn assess(&mut self, check: &Check) -> CheckResult {
         let generation = self.session.sync_files().await;
-        let holds = |(then, outcome): &&(u64, Outcome)| {
+        let holds = |(then, outcome): &&(u64, CheckResult)| {
             outcome.check == *check && (*then == generation || outcome.run.is_none())
         };
         if let Some((_, outcome)) = self.outcomes.iter().find(holds) {
             return outcome.clone();
         }
         if self.session.cancel.is_cancelled() {
-            return Outcome::stopped(check, "the turn ended first".to_owned());
+            return CheckResult::stopped(check, "the turn ended first".to_owned());
         }
         let mut assessor = std::mem::take(&mut self.session.turn.assessor);
         let outcome = assessor.assess(self.session, check).await;
@@ -107,12 +108,12 @@ impl Verifier<'_> {
         // A linter that only CI has does not stand in the way of a verdict; a test runner does.
         let (lacking, left_out): (Vec<_>, Vec<_>) =
             unavailable.into_iter().partition(|(check, _)| check.stage == Stage::Test);
-        outcomes.extend(lacking.iter().map(|(check, why)| Outcome::stopped(check, why.clone())));
+        outcomes.extend(lacking.iter().map(|(check, why)| CheckResult::stopped(check, why.clone())));
         let (verdict, explanation) = validate::conclude(&outcomes, cheat.as_deref());
         let left_out = left_out.iter().map(|(check, why)| format!("Not run: `{}`, as {why}.", check.command));
 
         for outcome in outcomes.iter().filter(|outcome| {
-            outcome.check.is_users && outcome.standing == Standing::Stopped && !self.session.cancel.is_cancelled()
+            outcome.check.is_users && outcome.status == CheckStatus::Stopped && !self.session.cancel.is_cancelled()
         }) {
             let is_own_choice = desk.is_attended() && outcome.run.is_none();
             if !is_own_choice {
@@ -135,14 +136,14 @@ impl Verifier<'_> {
                 desk.workspace.show(&edit.path)
             )));
         }
-        if let Some(size) = policy::largeness(&changes) {
+        if let Some(size) = policy::describe_if_large(&changes) {
             desk.note(Fact::Risk(format!("A large change: in all, {size}.")));
         }
         desk.note(Fact::FilesChanged(changes.iter().map(|change| desk.workspace.show(&change.path)).collect()));
         (
             verdict,
             std::iter::once(explanation).chain(left_out).chain(notes).collect::<Vec<_>>().join(" "),
-            outcomes.iter().map(Outcome::report).collect(),
+            outcomes.iter().map(CheckResult::report).collect(),
         )
     }
 
@@ -157,7 +158,7 @@ impl Verifier<'_> {
         changes.iter().take(100).filter_map(error).collect()
     }
 
-    fn evidence(&self, outcome: &Outcome, changes: &[FileEdit]) -> String {
+    fn evidence(&self, outcome: &CheckResult, changes: &[FileEdit]) -> String {
         let listed = |label: &str, names: &[String]| {
             if names.is_empty() { String::new() } else { format!("{label}: {}\n", text::list(names, 20)) }
         };
@@ -182,20 +183,20 @@ impl Verifier<'_> {
 }
 
 impl Work for Verifier<'_> {
-    async fn validate(&mut self) -> Option<Breakage> {
+    async fn validate(&mut self) -> Option<CheckFailure> {
         let changes = self.session.turn_changes().await;
         let checks = self.session.select_checks(&changes).checks;
         for check in &checks {
             let mut outcome = self.assess(check).await;
             let may_format = check.stage == Stage::Format
-                && matches!(outcome.standing, Standing::Failed | Standing::Old)
+                && matches!(outcome.status, CheckStatus::Failed | CheckStatus::Old)
                 && self.halt.is_none();
             if may_format && self.session.format(check, &changes).await {
                 outcome = self.assess(check).await;
             }
-            if outcome.standing == Standing::Failed {
+            if outcome.status == CheckStatus::Failed {
                 let evidence = tokio::task::block_in_place(|| self.evidence(&outcome, &changes));
-                return Some(Breakage {
+                return Some(CheckFailure {
                     check: check.command.clone(),
                     stage: check.stage,
                     failing: outcome.failing,
@@ -206,18 +207,18 @@ impl Work for Verifier<'_> {
         let cheat = self.cheat(&changes, &checks).await?;
         let evidence =
             format!("The checks pass only because {cheat}; put back, it fails. Restore it, and fix the code.");
-        Some(Breakage { check: "weakened tests".to_owned(), stage: Stage::Test, failing: vec![cheat], evidence })
+        Some(CheckFailure { check: "weakened tests".to_owned(), stage: Stage::Test, failing: vec![cheat], evidence })
     }
 
-    async fn repair(&mut self, round: u32, breakage: &Breakage) -> bool {
+    async fn repair(&mut self, round: u32, failure: &CheckFailure) -> bool {
         if self.halt.is_some() || self.session.cancel.is_cancelled() {
             return false;
         }
         let (before, rounds) = (self.session.sync_files().await, self.session.desk.settings().max_iterations);
-        self.session.desk.notify(Level::Info, format!("Repair {round} of {rounds}: {}", breakage.check));
+        self.session.desk.notify(Level::Info, format!("Repair {round} of {rounds}: {}", failure.check));
         self.session.tell(&format!(
             "{}\nRepair round {round} of {rounds}: fix the cause. If you cannot, say why.",
-            breakage.evidence
+            failure.evidence
         ));
         self.halt = self.session.converse().await.err();
         self.session.sync_files().await != before

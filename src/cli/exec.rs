@@ -7,22 +7,22 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::args::{Common, Exec};
 use crate::config::{Input, Launch};
-use crate::headless::{self, Format};
+use crate::frontend::headless::{self, Format};
 use crate::protocol::Command;
 use crate::{agent, text, tools};
 
-const LARGEST_INPUT: u64 = 4 << 20;
+const MAX_INPUT_BYTES: u64 = 4 << 20;
 
 pub async fn run(common: Common, args: Exec) -> Result<u8> {
     let input = match (&args.input, args.task) {
         (Some(path), _) => {
-            let bytes = read(path, LARGEST_INPUT)?;
+            let bytes = read(path, MAX_INPUT_BYTES)?;
             let (json, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
             ensure!(!is_malformed, "invalid input: it is not UTF-8, nor UTF-16 with a byte order mark");
             Input::parse(&json).context("invalid input")?
         }
         (None, Some(task)) if task == "-" => {
-            Input::of_task(text::decode(&read(Path::new("-"), LARGEST_INPUT)?).into_owned())
+            Input::of_task(text::decode(&read(Path::new("-"), MAX_INPUT_BYTES)?).into_owned())
         }
         (None, task) => Input::of_task(task.unwrap_or_default()),
     };

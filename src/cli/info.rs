@@ -11,14 +11,15 @@ use super::args::{Cli, Schema};
 use super::print;
 use crate::config::{Input, Launch, Layer, Profile};
 use crate::context::compress;
-use crate::exec::Runner;
+use crate::exec::JobRunner;
+use crate::frontend::tui;
 use crate::protocol::Report;
-use crate::redact::Redactor;
+use crate::text::redact::Redactor;
 use crate::text::{self, Cleaner};
 use crate::workspace::{Workspace, library};
-use crate::{tools, ui, validate};
+use crate::{tools, validate};
 
-const LARGEST_LOG: u64 = 256 << 20;
+const MAX_LOG_BYTES: u64 = 256 << 20;
 const SMALLEST_BUDGET: usize = 100;
 
 pub fn schema(of: Schema) -> Result<u8> {
@@ -42,7 +43,7 @@ pub fn completions(shell: clap_complete::Shell) -> Result<u8> {
 
 pub fn compress(budget: usize, query: &str) -> Result<u8> {
     ensure!(budget >= SMALLEST_BUDGET, "--budget must be at least {SMALLEST_BUDGET}");
-    let bytes = super::exec::read(Path::new("-"), LARGEST_LOG)?;
+    let bytes = super::exec::read(Path::new("-"), MAX_LOG_BYTES)?;
     let (log, mut cleaner) = (text::decode(&bytes), Cleaner::default());
     // Without any line feed, a carriage return ends a line rather than redrawing it.
     let log = if log.trim_end().contains('\n') { log } else { log.replace('\r', "\n").into() };
@@ -53,10 +54,10 @@ pub fn compress(budget: usize, query: &str) -> Result<u8> {
 
 pub async fn doctor(launch: &Launch) -> Result<u8> {
     let settings = launch.resolve()?;
-    ui::Keys::of(&settings)?;
-    settings.look.theme.iter().try_for_each(|name| ui::Theme::named(name, &settings).map(drop))?;
+    tui::Keys::of(&settings)?;
+    settings.look.theme.iter().try_for_each(|name| tui::Theme::named(name, &settings).map(drop))?;
     let redactor = Redactor::shared();
-    let runner = Runner::new(&settings, &redactor);
+    let runner = JobRunner::new(&settings, &redactor);
     let checks: Vec<String> =
         validate::at_root(&Workspace::of(&settings)).into_iter().map(|check| check.command).collect();
     let key = if settings.endpoint.key.is_some() {

@@ -5,9 +5,9 @@ use anyhow::{Context, Result};
 use super::args::MemCommand;
 use super::{ask, print};
 use crate::config::Launch;
-use crate::memory::{Change, Entry, Memory, Standing};
-use crate::redact::Redactor;
+use crate::store::memory::{Change, Entry, Memory, Standing};
 use crate::text;
+use crate::text::redact::Redactor;
 
 pub fn run(launch: &Launch, command: MemCommand) -> Result<u8> {
     let mut memory = Memory::open(&launch.home, &launch.root()?, "the user")?;

@@ -19,10 +19,10 @@ use tokio::task::JoinHandle;
 
 use self::args::{Cli, Common, Subcommand};
 use crate::config::{Home, Launch, ProjectConfig, Settings, create_private_dir};
+use crate::frontend::tui::{self, setup};
 use crate::protocol::Command;
 use crate::store::Stored;
-use crate::ui::{self, setup};
-use crate::{agent, text};
+use crate::{agent, logging, text};
 
 const INVALID: u8 = 2;
 
@@ -112,19 +112,19 @@ async fn interactive(launch: Launch, stored: Option<Stored>, opening: Option<Com
             settings.endpoint.key_variable
         );
         match setup::run(&settings).await? {
-            setup::Outcome::Quit => return Ok(INVALID),
-            setup::Outcome::Demo => return demo::run().await,
-            setup::Outcome::Configured => settings = launch.resolve()?,
+            setup::SetupResult::Quit => return Ok(INVALID),
+            setup::SetupResult::Demo => return demo::run().await,
+            setup::SetupResult::Configured => settings = launch.resolve()?,
         }
     }
     show(settings, stored, opening).await
 }
 
 async fn show(settings: Settings, stored: Option<Stored>, opening: Option<Command>) -> Result<u8> {
-    let keys = ui::Keys::of(&settings)?;
+    let keys = tui::Keys::of(&settings)?;
     start_logging(&settings.launch.home);
     let (connection, agent) = agent::start(settings.clone(), stored)?;
-    finish(ui::run(&settings, keys, crate::features::report::board, connection, opening).await, agent).await
+    finish(tui::run(&settings, keys, crate::features::report::board, connection, opening).await, agent).await
 }
 
 /// Lets the agent end its commands. Should that hang, they still end with this process.
@@ -136,19 +136,8 @@ async fn finish(code: Result<u8>, agent: JoinHandle<()>) -> Result<u8> {
 /// The work goes on without a log.
 fn start_logging(home: &Home) {
     let folder = home.state.join("logs");
-    let daily = tracing_appender::rolling::Builder::new()
-        .rotation(tracing_appender::rolling::Rotation::DAILY)
-        .filename_suffix("log")
-        .max_log_files(7);
-    if let Some(file) = create_private_dir(&folder).ok().and_then(|()| daily.build(folder).ok()) {
-        tracing_subscriber::fmt()
-            .with_writer(file)
-            .with_max_level(tracing::Level::INFO)
-            .log_internal_errors(false)
-            .try_init()
-            .ok();
-        tracing::info!(version = env!("CARGO_PKG_VERSION"), pid = std::process::id(), "started");
-    }
+    // There is nowhere to report this error, as it is the log that failed.
+    _ = create_private_dir(&folder).map_err(anyhow::Error::from).and_then(|()| logging::start(&folder));
 }
 
 fn trust(launch: &Launch) -> Result<u8> {

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::print;
 use crate::config::{Launch, up_to_repository_top};
-use crate::edit::{Direction, Ledger};
+use crate::edit::{ChangeLog, Direction};
 use crate::text;
 use crate::workspace::Workspace;
 
@@ -18,7 +18,8 @@ pub fn run(launch: &Launch, redo: bool) -> Result<u8> {
         .find(|folder| launch.home.workspace(folder).join("checkpoints").exists())
         .unwrap_or(&root)
         .to_owned();
-    let (mut ledger, notice) = Ledger::open(&Workspace::new(&root, &[], &launch.home), &launch.home.workspace(&root))?;
+    let (mut change_log, notice) =
+        ChangeLog::open(&Workspace::new(&root, &[], &launch.home), &launch.home.workspace(&root))?;
     let complain = |text: String, code: u8| {
         eprintln!("{}", text::printable(&text));
         Ok(code)
@@ -26,7 +27,7 @@ pub fn run(launch: &Launch, redo: bool) -> Result<u8> {
     if let Some(notice) = notice {
         return print(&text::printable(&format!("{notice}\n")));
     }
-    let Some(reversal) = ledger.plan(direction)? else {
+    let Some(reversal) = change_log.plan(direction)? else {
         return complain(format!("Nothing to {} in {}.", direction.verb(), root.display()), NOTHING_DONE);
     };
     if let overlapping @ [_, ..] = &reversal.overlapping()[..] {
@@ -38,7 +39,7 @@ pub fn run(launch: &Launch, redo: bool) -> Result<u8> {
             OVERLAP,
         );
     }
-    match ledger.reverse(&reversal) {
+    match change_log.reverse(&reversal) {
         Ok(()) => print(&text::printable(&format!("{}\n", reversal.outcome()))),
         Err(error) => complain(format!("Nothing was changed: {error:#}"), NOTHING_DONE),
     }

@@ -20,7 +20,7 @@ pub struct McpServer {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Hook {
-    pub on: Moment,
+    pub on: HookEvent,
     pub command: String,
     /// Default: all.
     #[serde(default)]
@@ -31,7 +31,7 @@ pub struct Hook {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Moment {
+pub enum HookEvent {
     BeforeTool,
     AfterTool,
     TurnEnd,

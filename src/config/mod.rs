@@ -17,7 +17,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 pub use endpoint::{Endpoint, Prices};
-pub use extensions::{Hook, McpServer, Moment};
+pub use extensions::{Hook, HookEvent, McpServer};
 pub use home::{Home, create_private_dir, write_private};
 pub use input::Input;
 pub use layer::{Api, Breadth, Effort, Layer, SandboxChoice};
@@ -59,7 +59,7 @@ pub struct Settings {
     /// For a role whose work is judged elsewhere.
     pub skips_checks: bool,
     /// For a role whose changes are committed or rolled back with nobody to ask whose they are.
-    pub is_committed_unseen: bool,
+    pub commits_unattended: bool,
     pub mode: Mode,
     pub rules: Rules,
     pub checks: Vec<String>,
@@ -147,7 +147,7 @@ impl Launch {
             hooks: layers.iter().rev().flat_map(|layer| layer.hooks.clone()).collect(),
             reflects: first!(reflect).unwrap_or(self.interactive),
             skips_checks: false,
-            is_committed_unseen: false,
+            commits_unattended: false,
             mode: first!(mode).unwrap_or(usual_mode),
             rules,
             checks: layers

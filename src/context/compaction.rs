@@ -30,7 +30,7 @@ impl Cut {
         // A call and its result are never parted: an exchange starts with the model's reply or the user's message.
         let starts: Vec<usize> = (1..items.len())
             .filter(|at| {
-                matches!(items[*at], Item::User(_)) || (items[*at].is_the_models() && !items[at - 1].is_the_models())
+                matches!(items[*at], Item::User(_)) || (items[*at].is_from_model() && !items[at - 1].is_from_model())
             })
             .collect();
         let (allowance, mut from, mut used) = (window * TOOL_RESULTS / 100, items.len(), 0);
@@ -42,14 +42,14 @@ impl Cut {
             from = start;
         }
         // Asked for in a short conversation, it leaves only the last exchange.
-        if !items[..from].iter().any(Item::is_the_models) {
+        if !items[..from].iter().any(Item::is_from_model) {
             from = (from + 1..items.len())
                 .rev()
-                .find(|at| items[*at].is_the_models() && !items[at - 1].is_the_models())
+                .find(|at| items[*at].is_from_model() && !items[at - 1].is_from_model())
                 .unwrap_or(from);
         }
         // The model's own items cannot be shortened, so a huge last reply is summarised too.
-        if items[from..].iter().filter(|item| item.is_the_models()).map(item_tokens).sum::<u64>()
+        if items[from..].iter().filter(|item| item.is_from_model()).map(item_tokens).sum::<u64>()
             > window * (HISTORY - TOOL_RESULTS) / 100
         {
             from = items.len();
@@ -72,7 +72,7 @@ impl Cut {
             let speaker = match item {
                 Item::User(_) => "user",
                 Item::Result { .. } => "tool",
-                _ if item.is_the_models() => "agent",
+                _ if item.is_from_model() => "agent",
                 _ => "program",
             };
             Some(item.readable())

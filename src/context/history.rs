@@ -74,7 +74,7 @@ impl History {
             self.items.iter().filter_map(result_id).collect(),
         );
         let mut mended = Vec::new();
-        for run in self.items.chunk_by(|a, b| a.is_the_models() == b.is_the_models()) {
+        for run in self.items.chunk_by(|a, b| a.is_from_model() == b.is_from_model()) {
             let sound = &run[..run.iter().rposition(|item| !item.is_reasoning()).map_or(0, |last| last + 1)];
             mended.extend(sound.iter().filter(|item| result_id(item).is_none_or(|id| calls.contains(&id))).cloned());
             let open = sound.iter().flat_map(Item::calls).filter(|call| !results.contains(&call.id));

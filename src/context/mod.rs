@@ -2,6 +2,7 @@
 
 pub mod compaction;
 pub mod compress;
+pub mod embed;
 mod history;
 pub mod output;
 pub mod paging;

@@ -6,7 +6,7 @@ use crate::text;
 const PAGE_LINES: usize = 400;
 const PAGE_BYTES: usize = 16_000;
 const CAP_BYTES: usize = 48_000;
-pub const LONGEST_LINE: usize = 16_000;
+pub const MAX_LINE_LENGTH: usize = 16_000;
 
 #[derive(Default)]
 pub struct Page {
@@ -38,7 +38,7 @@ fn fill<'a>(lines: impl Iterator<Item = (usize, &'a str)>, limit: Option<usize>,
             page.next = Some(at + 1);
             break;
         }
-        page.text += &format!("{}{}\n", label(at), text::clip(line, LONGEST_LINE));
+        page.text += &format!("{}{}\n", label(at), text::clip(line, MAX_LINE_LENGTH));
         page.lines.push(at);
     }
     page

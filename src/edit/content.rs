@@ -11,7 +11,7 @@ use crate::store::{Blobs, Hash};
 use crate::text;
 
 /// Larger files are neither read, edited nor kept for undo.
-pub const LARGEST_FILE: u64 = 16 << 20;
+pub const MAX_FILE_BYTES: u64 = 16 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Content {
@@ -52,7 +52,7 @@ impl Content {
             Ok(metadata) if metadata.is_symlink() => Self::Link(path.read_link()?),
             Ok(metadata) if metadata.is_dir() => Self::Folder,
             Ok(metadata) => {
-                Self::File { bytes: text::read_bytes(path, LARGEST_FILE)?.into(), mode: metadata.mode() & 0o7777 }
+                Self::File { bytes: text::read_bytes(path, MAX_FILE_BYTES)?.into(), mode: metadata.mode() & 0o7777 }
             }
         })
     }

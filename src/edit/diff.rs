@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::document::{Document, changed_runs, split_ending};
 use super::merge::splice;
 use crate::protocol::{DiffLine, Hunk, Sign};
-use crate::redact::Redactor;
+use crate::text::redact::Redactor;
 
 const CONTEXT: usize = 3;
 

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use similar::{Algorithm, DiffOp, DiffTag};
 
-use crate::redact::{MASK, Redactor};
 use crate::text;
+use crate::text::redact::{MASK, Redactor};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Encoding {

@@ -7,7 +7,7 @@ use super::alignment::has_strayed;
 use super::document::{Document, changed_runs};
 
 /// Each costs a pass over the file.
-const MOST_RUNS_EXAMINED: usize = 500;
+const MAX_RUNS_EXAMINED: usize = 500;
 
 /// `ours` with what `theirs` changed of `base`, or `None` on a conflict.
 pub fn merge(base: &Content, ours: &Content, theirs: &Content) -> Option<Content> {
@@ -41,7 +41,7 @@ fn merge_lines(base: &Document, ours: &Document, theirs: &Document) -> Option<Do
     let sides = [ours, theirs].map(|side| (&side.lines, changed_runs(&base.lines, &side.lines)));
     for ((lines, runs), (other_lines, other_runs)) in sides.iter().zip(sides.iter().rev()) {
         let is_shared = |old: &Range<usize>| other_runs.iter().any(|(other, _)| other == old);
-        let mut own = runs.iter().take(MOST_RUNS_EXAMINED).filter(|(old, _)| !old.is_empty() && !is_shared(old));
+        let mut own = runs.iter().take(MAX_RUNS_EXAMINED).filter(|(old, _)| !old.is_empty() && !is_shared(old));
         if own.any(|(old, _)| has_strayed(old.start, other_runs, &base.lines, other_lines)) {
             return None;
         }

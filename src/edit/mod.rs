@@ -1,15 +1,15 @@
 //! The edit engine and undo.
 //!
-//! A patch or a line edit is planned into a [`Proposal`] without touching the disk. The [`Ledger`] commits what
+//! A patch or a line edit is planned into a [`Proposal`] without touching the disk. The [`ChangeLog`] commits what
 //! the user accepts, notices what commands change, and can take both back.
 
 mod alignment;
+mod change_log;
 mod checkpoint;
 mod content;
 mod diff;
 mod document;
 mod held;
-mod ledger;
 mod locate;
 mod merge;
 mod patch;
@@ -18,22 +18,22 @@ mod planner;
 mod properties;
 mod proposal;
 mod ranges;
-mod reach;
 mod seen;
 pub mod syntax;
 mod tracker;
 mod transaction;
 mod undo;
+mod write_scope;
 
-pub use content::{Content, LARGEST_FILE};
+pub use change_log::ChangeLog;
+pub use content::{Content, MAX_FILE_BYTES};
 pub use document::{Document, Replacement};
 pub use held::HeldPatch;
-pub use ledger::Ledger;
 pub use merge::{keep_near, merge};
 pub use patch::Patch;
 pub use planner::Planner;
 pub use proposal::{FileEdit, Proposal};
 pub use ranges::LineEdit;
-pub use reach::Reach;
-pub use seen::Seen;
-pub use undo::{Direction, Restore, Reversal};
+pub use seen::SeenFiles;
+pub use undo::{Direction, Restore, UndoPlan};
+pub use write_scope::WriteScope;

@@ -2,7 +2,7 @@
 
 use crate::text::{self, pattern};
 
-const LARGEST_PATCH: usize = 8 << 20;
+const MAX_PATCH_BYTES: usize = 8 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Patch {
@@ -65,8 +65,8 @@ impl Hunk {
 
 impl Patch {
     pub fn parse(source: &str) -> Result<Self, String> {
-        if source.len() > LARGEST_PATCH {
-            return Err(format!("the patch is over the limit of {}", text::size(LARGEST_PATCH as u64)));
+        if source.len() > MAX_PATCH_BYTES {
+            return Err(format!("the patch is over the limit of {}", text::size(MAX_PATCH_BYTES as u64)));
         }
         let mut patch = Self { files: Vec::new() };
         let (mut inside, mut padding) = (false, "");

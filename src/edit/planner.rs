@@ -7,9 +7,9 @@ use super::document::Document;
 use super::locate::{Lines, Miss};
 use super::merge::merge;
 use super::patch::{FilePatch, Hunk, Operation};
-use super::{Content, FileEdit, Patch, Proposal, Seen};
-use crate::redact::Redactor;
+use super::{Content, FileEdit, Patch, Proposal, SeenFiles};
 use crate::text;
+use crate::text::redact::Redactor;
 use crate::workspace::Workspace;
 
 const EXCERPT_LINES: usize = 60;
@@ -17,7 +17,7 @@ const EXCERPT_LINES: usize = 60;
 pub struct Planner<'a> {
     pub workspace: &'a Workspace,
     pub redactor: &'a Redactor,
-    pub seen: &'a mut Seen,
+    pub seen: &'a mut SeenFiles,
     /// Whether a refusal may quote this file to the model.
     pub may_show: &'a dyn Fn(&Path) -> bool,
 }

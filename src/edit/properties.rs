@@ -6,9 +6,9 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::{Content, Direction, FileEdit, Ledger, Patch, Planner, Proposal, Seen};
+use super::{ChangeLog, Content, Direction, FileEdit, Patch, Planner, Proposal, SeenFiles};
 use crate::config::Home;
-use crate::redact::Redactor;
+use crate::text::redact::Redactor;
 use crate::workspace::Workspace;
 
 fn place() -> (tempfile::TempDir, Workspace) {
@@ -25,7 +25,7 @@ fn file(bytes: &[u8]) -> Content {
 
 /// Plans the unified diff of the two as a patch, with more context each time that it is refused as ambiguous.
 fn replay(workspace: &Workspace, old: &str, new: &str) -> Option<Vec<u8>> {
-    let (path, mut seen) = (workspace.root.join("f"), Seen::default());
+    let (path, mut seen) = (workspace.root.join("f"), SeenFiles::default());
     std::fs::write(&path, old).unwrap();
     seen.record(&path, old.as_bytes().into(), []);
     [3, 12, 100_000].into_iter().find_map(|context| {
@@ -75,11 +75,11 @@ proptest! {
         let content = |bytes: &Option<Vec<u8>>| bytes.as_deref().map_or(Content::Absent, file);
         let edits: Vec<FileEdit> = files.iter().enumerate().map(|(at, (old, new))| FileEdit::new(workspace.root.join(at.to_string()), content(old), content(new))).collect();
         edits.iter().for_each(|edit| edit.before.write(&edit.path).unwrap());
-        let mut ledger = Ledger::open(&workspace, &workspace.own_folders[1]).unwrap().0;
-        ledger.begin_turn("session", "task");
-        ledger.apply(&Proposal { files: edits.clone(), notes: Vec::new() }).unwrap();
+        let mut change_log = ChangeLog::open(&workspace, &workspace.own_folders[1]).unwrap().0;
+        change_log.begin_turn("session", "task");
+        change_log.apply(&Proposal { files: edits.clone(), notes: Vec::new() }).unwrap();
         for direction in [Direction::Undo, Direction::Redo] {
-            ledger.plan(direction).unwrap().into_iter().for_each(|reversal| ledger.reverse(&reversal).unwrap());
+            change_log.plan(direction).unwrap().into_iter().for_each(|reversal| change_log.reverse(&reversal).unwrap());
             for edit in &edits {
                 prop_assert_eq!(&Content::read(&edit.path).unwrap(), if direction == Direction::Undo { &edit.before } else { &edit.after });
             }
@@ -113,7 +113,7 @@ fn the_parser_and_the_planner_never_panic() {
         "\0",
     ];
     let ((_folder, workspace), mut random, mut planned) = (place(), fastrand::Rng::with_seed(1), 0);
-    let (path, mut seen) = (workspace.root.join("f"), Seen::default());
+    let (path, mut seen) = (workspace.root.join("f"), SeenFiles::default());
     std::fs::write(&path, "a\n\né\n a").unwrap();
     seen.record(&path, std::fs::read(&path).unwrap().into(), []);
     for round in 0..20_000 {

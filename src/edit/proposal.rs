@@ -7,7 +7,7 @@ use super::merge::merge;
 use super::transaction::Write;
 use super::{Content, syntax};
 use crate::protocol::{FileDiff, FileState, Hunk, Ticks};
-use crate::redact::Redactor;
+use crate::text::redact::Redactor;
 use crate::workspace::{Workspace, follow_parent_links};
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -8,11 +8,11 @@ use std::sync::Arc;
 use super::{Content, Proposal};
 
 #[derive(Default)]
-pub struct Seen {
-    files: BTreeMap<PathBuf, Sight>,
+pub struct SeenFiles {
+    files: BTreeMap<PathBuf, SeenFile>,
 }
 
-pub struct Sight {
+pub struct SeenFile {
     /// The content that the model's line numbers refer to.
     pub numbered: Arc<[u8]>,
     /// The lines of `numbered` that it was shown, from 0.
@@ -24,13 +24,13 @@ pub struct Sight {
     told_of_change: bool,
 }
 
-impl Seen {
+impl SeenFiles {
     pub fn record(&mut self, path: &Path, bytes: Arc<[u8]>, lines: impl IntoIterator<Item = usize>) {
         let earlier = self.files.remove(path).filter(|sight| sight.numbered == bytes).map(|sight| sight.lines);
         let lines = earlier.into_iter().flatten().chain(lines).collect();
         self.files.insert(
             path.to_owned(),
-            Sight { numbered: bytes.clone(), lines, known: bytes, compared: None, told_of_change: false },
+            SeenFile { numbered: bytes.clone(), lines, known: bytes, compared: None, told_of_change: false },
         );
     }
 
@@ -41,7 +41,7 @@ impl Seen {
         }
     }
 
-    pub(super) fn get(&self, path: &Path) -> Option<&Sight> {
+    pub(super) fn get(&self, path: &Path) -> Option<&SeenFile> {
         self.files.get(path)
     }
 
@@ -53,7 +53,7 @@ impl Seen {
                     let seen_before = file.before.with_bytes(sight.known.clone());
                     let known = super::merge::merge(&file.before, &seen_before, &file.after);
                     let known = known.as_ref().and_then(Content::bytes).unwrap_or(bytes).clone();
-                    self.files.insert(file.final_path().to_owned(), Sight { known, compared: None, ..sight });
+                    self.files.insert(file.final_path().to_owned(), SeenFile { known, compared: None, ..sight });
                 }
                 (None, Some(bytes)) => {
                     self.record(file.final_path(), bytes.clone(), 0..bytes.split(|byte| *byte == b'\n').count())

@@ -6,7 +6,7 @@ use tree_sitter::{Parser, Tree};
 
 use super::Content;
 
-const LARGEST_PARSED: usize = 2 << 20;
+const MAX_PARSED_BYTES: usize = 2 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Language {
@@ -45,7 +45,7 @@ impl Language {
             Self::Go => tree_sitter_go::LANGUAGE,
         };
         let mut parser = Parser::new();
-        parser.set_language(&grammar.into()).ok().filter(|()| source.len() <= LARGEST_PARSED)?;
+        parser.set_language(&grammar.into()).ok().filter(|()| source.len() <= MAX_PARSED_BYTES)?;
         parser.parse(source, None)
     }
 }

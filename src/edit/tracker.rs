@@ -13,15 +13,15 @@ use serde::{Deserialize, Serialize};
 use super::checkpoint::Change;
 use super::content::{Content, Version, any_path, is_missing};
 use crate::config::write_private;
-use crate::redact::Redactor;
 use crate::store::Blobs;
+use crate::text::redact::Redactor;
 use crate::workspace::{Watch, Workspace, git, kinds};
 
-const MOST_FILES: usize = 300_000;
+const MAX_FILES: usize = 300_000;
 /// Past this many bytes of the present tree, further files are tracked without a copy.
-const MOST_BYTES: u64 = 1 << 30;
+const MAX_BYTES: u64 = 1 << 30;
 /// How far ignored data is searched for folders to watch.
-const MOST_IGNORED_ENTRIES: usize = 20_000;
+const MAX_IGNORED_ENTRIES: usize = 20_000;
 /// A file changed this recently can change again without a new timestamp.
 const CLOCK_TICK: Duration = Duration::from_millis(30);
 
@@ -41,7 +41,7 @@ pub struct Tracker {
     /// The outermost ignored paths that are no by-products.
     pub ignored_data: BTreeSet<PathBuf>,
     ignored_entries_left: usize,
-    /// Stopped at `MOST_FILES`.
+    /// Stopped at `MAX_FILES`.
     pub is_partial: bool,
 }
 
@@ -96,7 +96,7 @@ impl Tracker {
                 .collect(),
             secret_files: BTreeSet::new(),
             ignored_data: BTreeSet::new(),
-            ignored_entries_left: MOST_IGNORED_ENTRIES,
+            ignored_entries_left: MAX_IGNORED_ENTRIES,
             is_partial: false,
         };
         if !tracker.look_at(None).changes.is_empty() {
@@ -265,7 +265,7 @@ impl Tracker {
             self.ignored_data.insert(path.to_owned());
             self.watch_ignored_data(path);
         }
-        self.is_partial |= is_new && self.known.len() >= MOST_FILES;
+        self.is_partial |= is_new && self.known.len() >= MAX_FILES;
         if ignored || (is_new && self.is_partial) || !(metadata.is_file() || metadata.is_dir() || metadata.is_symlink())
         {
             return false;
@@ -300,7 +300,7 @@ impl Tracker {
 
     fn update(&mut self, path: &Path, metadata: &Metadata, delta: &mut Delta) {
         let before = self.forget(path).map_or(Version::Absent, |known| known.version);
-        let fits = !metadata.is_file() || self.kept_bytes + metadata.len() <= MOST_BYTES;
+        let fits = !metadata.is_file() || self.kept_bytes + metadata.len() <= MAX_BYTES;
         let stored = fits.then(|| Content::read(path).and_then(|content| content.store(&self.blobs)).ok()).flatten();
         let version = stored
             .unwrap_or(Version::Unkept { size: metadata.len(), modified: (metadata.mtime(), metadata.mtime_nsec()) });

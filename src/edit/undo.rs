@@ -28,7 +28,7 @@ impl Direction {
     }
 }
 
-pub struct Reversal {
+pub struct UndoPlan {
     pub direction: Direction,
     pub task: String,
     pub files: Vec<Restore>,
@@ -58,7 +58,7 @@ pub(super) fn without(changes: &[Change], now: &Content, blobs: &Blobs) -> io::R
     Ok(content)
 }
 
-impl Reversal {
+impl UndoPlan {
     pub(super) fn plan(
         direction: Direction,
         checkpoints: Vec<Checkpoint>,

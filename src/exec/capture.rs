@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::overflow::Overflow;
 use crate::config::create_private_dir;
-use crate::redact::{LineStream, Redactor};
+use crate::text::redact::{LineStream, Redactor};
 use crate::text::{self, Cleaner};
 
 const HEAD_BYTES: usize = 12 << 20;

@@ -21,7 +21,7 @@ const LIVE_BYTES: usize = 16 << 10;
 const LIVE_INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Ending {
+pub enum ExitReason {
     /// A signal counts as 128 plus its number.
     Exited(i32),
     TimedOut(Duration),
@@ -34,13 +34,13 @@ pub struct Job {
     pub started: Instant,
     capture: Mutex<Capture>,
     /// Set when the shell ends. Processes that it left may live on.
-    ending: watch::Sender<Option<Ending>>,
+    ending: watch::Sender<Option<ExitReason>>,
     stopping: CancellationToken,
     gone: CancellationToken,
     in_background: AtomicBool,
 }
 
-impl Ending {
+impl ExitReason {
     pub fn code(&self) -> Option<i32> {
         if let Self::Exited(code) = self { Some(*code) } else { None }
     }
@@ -91,10 +91,10 @@ impl Job {
     }
 
     /// Reads output until the last process is gone.
-    async fn collect(&self, mut output: pipe::Receiver, control: UnixStream) -> Ending {
+    async fn collect(&self, mut output: pipe::Receiver, control: UnixStream) -> ExitReason {
         let (messages, mut lifeline) = control.into_split();
         let mut messages = BufReader::new(messages).lines();
-        let (mut buffer, mut open, mut stopping, mut ending) = (vec![0; 64 << 10], true, false, Ending::Stopped);
+        let (mut buffer, mut open, mut stopping, mut ending) = (vec![0; 64 << 10], true, false, ExitReason::Stopped);
         loop {
             tokio::select! {
                 read = output.read(&mut buffer), if open => match read {
@@ -112,9 +112,9 @@ impl Job {
                         self.capture.lock().feed(&buffer[..length]);
                     }
                     match line.ok().flatten().and_then(|line| serde_json::from_str(&line).ok()) {
-                        Some(Message::NotStarted(why)) => return Ending::NotStarted(why),
+                        Some(Message::NotStarted(why)) => return ExitReason::NotStarted(why),
                         Some(Message::Exited { code, leftovers }) => {
-                            ending = if stopping { Ending::Stopped } else { Ending::Exited(code) };
+                            ending = if stopping { ExitReason::Stopped } else { ExitReason::Exited(code) };
                             if !leftovers {
                                 return ending;
                             }
@@ -127,20 +127,25 @@ impl Job {
         }
     }
 
-    pub async fn wait(&self) -> Ending {
+    pub async fn wait(&self) -> ExitReason {
         let mut ending = self.ending.subscribe();
-        ending.wait_for(Option::is_some).await.ok().and_then(|ending| ending.clone()).unwrap_or(Ending::Stopped)
+        ending.wait_for(Option::is_some).await.ok().and_then(|ending| ending.clone()).unwrap_or(ExitReason::Stopped)
     }
 
     /// Waits for the shell, passing the latest lines to `live`. A timeout, `cancel` or dropping the future ends all its processes.
-    pub async fn finish(&self, timeout: Duration, cancel: &CancellationToken, mut live: impl FnMut(String)) -> Ending {
+    pub async fn finish(
+        &self,
+        timeout: Duration,
+        cancel: &CancellationToken,
+        mut live: impl FnMut(String),
+    ) -> ExitReason {
         let stop_if_dropped = self.stopping.clone().drop_guard();
         let (deadline, mut shown) = (tokio::time::Instant::now() + timeout, 0);
         let ending = loop {
             tokio::select! {
                 ending = self.wait() => break ending,
-                () = cancel.cancelled() => break Ending::Stopped,
-                () = tokio::time::sleep_until(deadline) => break Ending::TimedOut(timeout),
+                () = cancel.cancelled() => break ExitReason::Stopped,
+                () = tokio::time::sleep_until(deadline) => break ExitReason::TimedOut(timeout),
                 () = tokio::time::sleep(LIVE_INTERVAL) => self.show_news(&mut shown, &mut live),
             }
         };
@@ -185,7 +190,7 @@ impl Job {
         !self.gone.is_cancelled()
     }
 
-    pub fn ending(&self) -> Option<Ending> {
+    pub fn ending(&self) -> Option<ExitReason> {
         self.ending.borrow().clone()
     }
 

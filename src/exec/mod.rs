@@ -17,12 +17,12 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use tokio::sync::{MappedMutexGuard, MutexGuard};
 
-pub use job::{Ending, Job};
-pub use sandbox::{Confinement, Obstruction, Strength, ViewFile};
+pub use job::{ExitReason, Job};
+pub use sandbox::{Confinement, SandboxDenial, SandboxKind, ViewFile};
 
 use self::sandbox::Sandbox;
 use crate::config::{Rules, SandboxChoice, Settings};
-use crate::redact::Redactor;
+use crate::text::redact::Redactor;
 use crate::workspace::Workspace;
 
 pub const OWN_KEYS: [&str; 2] = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY"];
@@ -45,7 +45,7 @@ const UNATTENDED: [(&str, &str); 14] = [
     ("PYTHONDONTWRITEBYTECODE", "1"),
 ];
 
-pub struct Launch<'a> {
+pub struct JobSpec<'a> {
     pub command: &'a str,
     pub folder: &'a Path,
     pub confinement: &'a Confinement,
@@ -55,13 +55,13 @@ pub struct Launch<'a> {
     pub keep: Option<(u64, PathBuf)>,
 }
 
-impl<'a> Launch<'a> {
+impl<'a> JobSpec<'a> {
     pub fn new(command: &'a str, folder: &'a Path, confinement: &'a Confinement) -> Self {
         Self { command, folder, confinement, view: None, keep: None }
     }
 }
 
-pub struct Runner {
+pub struct JobRunner {
     workspace: Workspace,
     state: PathBuf,
     choice: SandboxChoice,
@@ -98,7 +98,7 @@ fn helper(argument: &str) -> io::Result<(tokio::process::Command, UnixStream)> {
     Ok((command, ours))
 }
 
-impl Runner {
+impl JobRunner {
     pub fn new(settings: &Settings, redactor: &Redactor) -> Self {
         Self {
             workspace: Workspace::of(settings),
@@ -122,22 +122,22 @@ impl Runner {
     async fn sandbox(&self) -> MappedMutexGuard<'_, Sandbox> {
         let mut slot = self.sandbox.lock().await;
         let (mut shortfalls, ports) = (Vec::new(), self.local_ports.lock().clone());
-        for strength in Strength::candidates(self.choice) {
+        for sandbox_kind in SandboxKind::candidates(self.choice) {
             if slot.is_some() {
                 break;
             }
             let tried = async {
-                let sandbox = Sandbox::start(strength, &self.workspace, &self.state, &ports).await?;
+                let sandbox = Sandbox::start(sandbox_kind, &self.workspace, &self.state, &ports).await?;
                 let confinement = Confinement::default();
-                match self.spawn(&sandbox, &Launch::new("exit 0", &self.workspace.root, &confinement))?.wait().await {
-                    Ending::Exited(0) => Ok(sandbox),
-                    Ending::NotStarted(why) => Err(io::Error::other(why)),
+                match self.spawn(&sandbox, &JobSpec::new("exit 0", &self.workspace.root, &confinement))?.wait().await {
+                    ExitReason::Exited(0) => Ok(sandbox),
+                    ExitReason::NotStarted(why) => Err(io::Error::other(why)),
                     _ => Err(io::Error::other("a test command failed in it")),
                 }
             };
             match tried.await {
                 Ok(sandbox) => *slot = Some(sandbox.with_shortfalls(shortfalls.clone())),
-                Err(error) => shortfalls.push(format!("{}: {error}", strength.name())),
+                Err(error) => shortfalls.push(format!("{}: {error}", sandbox_kind.name())),
             }
         }
         MutexGuard::map(slot, |slot| {
@@ -145,8 +145,8 @@ impl Runner {
         })
     }
 
-    pub async fn strength(&self) -> Strength {
-        self.sandbox().await.strength
+    pub async fn sandbox_kind(&self) -> SandboxKind {
+        self.sandbox().await.sandbox_kind
     }
 
     /// What is enforced, for `doctor`: each line with whether it holds.
@@ -170,10 +170,10 @@ impl Runner {
         if std::mem::replace(&mut *self.local_ports.lock(), ports.clone()) != ports {
             self.rest().await;
         }
-        self.strength().await;
+        self.sandbox_kind().await;
     }
 
-    pub async fn start(&self, launch: Launch<'_>) -> io::Result<Arc<Job>> {
+    pub async fn start(&self, launch: JobSpec<'_>) -> io::Result<Arc<Job>> {
         let sandbox = self.sandbox().await;
         let job = self.spawn(&sandbox, &launch)?;
         let mut started = self.started.lock();
@@ -183,7 +183,7 @@ impl Runner {
         Ok(job)
     }
 
-    fn spawn(&self, sandbox: &Sandbox, launch: &Launch) -> io::Result<Arc<Job>> {
+    fn spawn(&self, sandbox: &Sandbox, launch: &JobSpec) -> io::Result<Arc<Job>> {
         let (profile, scratch) = sandbox.profile(launch.confinement, launch.view)?;
         let (mut command, control) = helper(supervisor::ARGUMENT)?;
         let holds_key = |value: &str| self.api_keys.lock().iter().any(|key| key.len() >= 8 && value.contains(key));

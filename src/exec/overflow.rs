@@ -5,11 +5,11 @@ use std::sync::LazyLock;
 use bstr::ByteSlice;
 use regex::bytes::Regex;
 
-use crate::redact::{LineStream, Redactor};
+use crate::text::redact::{LineStream, Redactor};
 use crate::text::{self, Cleaner};
 
 const TAIL_BYTES: usize = 128 << 10;
-const MOST_SALVAGED: usize = 256 << 10;
+const MAX_SALVAGED: usize = 256 << 10;
 /// What follows a failure's first line.
 const PASSAGE_BYTES: usize = 2000;
 
@@ -52,7 +52,7 @@ impl Overflow {
     }
 
     fn salvage(&mut self, mut lines: &[u8]) {
-        while self.salvaged.len() < MOST_SALVAGED
+        while self.salvaged.len() < MAX_SALVAGED
             && let Some(word) = FAILURE.find(lines)
         {
             let start = lines[..word.start()].rfind_byte(b'\n').map_or(0, |at| at + 1);

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow};
 use super::LIST;
 use super::parse::{REMARK, check, parse};
 use crate::edit::{Content, Document, Replacement};
-use crate::redact::Redactor;
+use crate::text::redact::Redactor;
 use crate::text::{self, pattern};
 use crate::workspace::follow_links;
 

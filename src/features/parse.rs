@@ -7,7 +7,7 @@ use super::list::{Feature, Status};
 use crate::text::pattern;
 
 const FORMAT: u32 = 1;
-const MOST_FEATURES: usize = 2000;
+const MAX_FEATURES: usize = 2000;
 /// The user's own words after a status.
 pub const REMARK: &str = r"\s*(<!--.*-->|\(.*\))\s*$";
 
@@ -178,7 +178,7 @@ pub fn parse(lines: &[String]) -> Result<Vec<Feature>> {
                 line: at,
                 ..Feature::default()
             }));
-            ensure!(features.len() <= MOST_FEATURES, fault(at, format!("a list has at most {MOST_FEATURES} features")));
+            ensure!(features.len() <= MAX_FEATURES, fault(at, format!("a list has at most {MAX_FEATURES} features")));
         } else if let Some(feature) = features.last_mut().filter(|_| in_feature) {
             feature.take_line(&mut open, line, at, fence.is_some()).map_err(|error| fault(at, error))?;
         } else {

@@ -8,7 +8,7 @@ use super::judges::OFF_LIMITS;
 use super::{Interruption, Project};
 use crate::agent;
 use crate::config::{Profile, Settings, Source, front_matter, markdown_files};
-use crate::edit::{FileEdit, Ledger};
+use crate::edit::{ChangeLog, FileEdit};
 use crate::protocol::{Command, Event, Report};
 use crate::text;
 use crate::workspace::Workspace;
@@ -69,7 +69,7 @@ impl Project<'_> {
             (settings.checks, settings.skips_checks) = (Vec::new(), true);
         }
         if !matches!(role, Role::ProjectManager | Role::Architect) {
-            settings.is_committed_unseen = true;
+            settings.commits_unattended = true;
             OFF_LIMITS
                 .iter()
                 .try_for_each(|name| settings.rules.add(&format!("edit:{name}"), false, Source::Session))?;
@@ -108,19 +108,20 @@ impl Project<'_> {
         Ok(report)
     }
 
-    fn ledger_of(&mut self, id: &str) -> Result<Ledger> {
-        let mut ledger =
-            Ledger::open(&Workspace::of(&self.settings), &self.settings.launch.home.workspace(&self.settings.root))?.0;
-        ledger.adopt_sessions(&self.progress.work(id).sessions)?;
-        Ok(ledger)
+    fn change_log_of(&mut self, id: &str) -> Result<ChangeLog> {
+        let mut change_log =
+            ChangeLog::open(&Workspace::of(&self.settings), &self.settings.launch.home.workspace(&self.settings.root))?
+                .0;
+        change_log.adopt_sessions(&self.progress.work(id).sessions)?;
+        Ok(change_log)
     }
 
     pub(super) fn changes(&mut self, id: &str) -> Result<Vec<FileEdit>> {
-        Ok(self.ledger_of(id)?.changes_since(0))
+        Ok(self.change_log_of(id)?.changes_since(0))
     }
 
     pub(super) fn diff(&mut self, id: &str) -> Result<String> {
-        let (workspace, redactor) = (Workspace::of(&self.settings), crate::redact::Redactor::shared());
+        let (workspace, redactor) = (Workspace::of(&self.settings), crate::text::redact::Redactor::shared());
         let diffs = self.changes(id)?.into_iter().map(|change| change.show(&workspace, &redactor));
         Ok(diffs
             .map(|diff| {
@@ -135,15 +136,15 @@ impl Project<'_> {
 
     /// With our own undo. A file in which the user has since changed the same lines stays as it is.
     pub(super) fn roll_back(&mut self, id: &str) -> Result<()> {
-        let mut ledger = self.ledger_of(id)?;
-        if let Some(mut reversal) = ledger.plan_rewind(0)? {
+        let mut change_log = self.change_log_of(id)?;
+        if let Some(mut reversal) = change_log.plan_rewind(0)? {
             let kept: Vec<String> = reversal
                 .files
                 .extract_if(.., |file| file.overlaps)
                 .map(|file| format!("{} (you changed the same lines)", file.name))
                 .collect();
             reversal.lost.extend(kept);
-            ledger.reverse(&reversal)?;
+            change_log.reverse(&reversal)?;
             self.overseer.tell(&reversal.outcome());
         }
         Ok(())

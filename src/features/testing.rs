@@ -6,10 +6,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::config::Settings;
 use crate::context::compress::{self, FAILURE_BUDGET};
-use crate::exec::{Ending, Launch, Obstruction, Runner, Strength};
-use crate::policy::{self, Action, Examiner, Ruling, Situation};
-use crate::redact::Redactor;
+use crate::exec::{ExitReason, JobRunner, Launch, SandboxDenial, SandboxKind};
+use crate::policy::{self, Action, ActionAnalyzer, PolicyContext, Ruling};
 use crate::shell;
+use crate::text::redact::Redactor;
 use crate::validate::{Check, Run};
 use crate::workspace::Workspace;
 
@@ -37,7 +37,7 @@ impl Failure {
 pub struct Rig<'a> {
     settings: &'a Settings,
     workspace: Workspace,
-    runner: Runner,
+    runner: JobRunner,
 }
 
 impl<'a> Rig<'a> {
@@ -46,23 +46,23 @@ impl<'a> Rig<'a> {
         for key in &settings.api_keys {
             redactor.learn(key);
         }
-        Self { settings, workspace: Workspace::of(settings), runner: Runner::new(settings, &redactor) }
+        Self { settings, workspace: Workspace::of(settings), runner: JobRunner::new(settings, &redactor) }
     }
 
     /// The error says why it may not run. A model wrote these commands, so the must-confirm list holds for them.
     pub async fn run(&self, command: &str) -> Result<Run, String> {
-        let (root, strength) = (&self.workspace.root, self.runner.strength().await);
-        let action = Examiner { workspace: &self.workspace, created: &HashSet::new(), own_processes: Some(true) }
+        let (root, sandbox_kind) = (&self.workspace.root, self.runner.sandbox_kind().await);
+        let action = ActionAnalyzer { workspace: &self.workspace, created: &HashSet::new(), own_processes: Some(true) }
             .command(&shell::parse(command, root), None);
-        let situation = Situation {
+        let context = PolicyContext {
             mode: self.settings.mode,
             rules: &self.settings.rules,
-            has_sandbox: strength != Strength::None,
+            has_sandbox: sandbox_kind != SandboxKind::None,
             attended: false,
             bounds: &Default::default(),
         };
-        let needs_confirming = policy::decide(&action, situation).ruling == Ruling::Confirm;
-        let decision = policy::decide(&Action { is_users_check: !needs_confirming, ..action }, situation);
+        let needs_confirming = policy::decide(&action, context).ruling == Ruling::Confirm;
+        let decision = policy::decide(&Action { is_users_check: !needs_confirming, ..action }, context);
         if decision.ruling != Ruling::Allow {
             return Err(decision.reason);
         }
@@ -72,7 +72,7 @@ impl<'a> Rig<'a> {
             .await
             .map_err(|error| error.to_string())?;
         let ending = job.finish(self.settings.check_timeout, &CancellationToken::new(), drop).await;
-        Ok(Run::new(ending, job.output(), Obstruction::in_output(&job.output(), strength, &decision.confinement)))
+        Ok(Run::new(ending, job.output(), SandboxDenial::in_output(&job.output(), sandbox_kind, &decision.confinement)))
     }
 
     /// The first of `commands` that fails twice running.
@@ -83,7 +83,7 @@ impl<'a> Rig<'a> {
                 run.as_ref().is_ok_and(|run| run.passes(&check) && !run.findings.ran_no_test())
             };
             let mut run = self.run(command).await;
-            if !holds(&run) && run.as_ref().is_ok_and(|run| !matches!(run.ending, Ending::TimedOut(_))) {
+            if !holds(&run) && run.as_ref().is_ok_and(|run| !matches!(run.ending, ExitReason::TimedOut(_))) {
                 run = self.run(command).await;
             }
             let (class, why, detail) = match run {

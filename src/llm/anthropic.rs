@@ -12,10 +12,10 @@ use crate::config::Effort;
 use crate::protocol::Usage;
 
 pub const VERSION: &str = "2026-10-21";
-const MOST_OUTPUT_TOKENS: u32 = 32_000;
+const MAX_OUTPUT_TOKENS: u32 = 32_000;
 
 pub fn body(request: &Request, model: &str, effort: Effort) -> String {
-    let mut body = json!({"model": model, "stream": true, "max_tokens": MOST_OUTPUT_TOKENS, "system": request.instructions, "cache_control": {"type": "ephemeral"}});
+    let mut body = json!({"model": model, "stream": true, "max_tokens": MAX_OUTPUT_TOKENS, "system": request.instructions, "cache_control": {"type": "ephemeral"}});
     if effort != Effort::None {
         body["thinking"] = json!({"type": "adaptive"});
         body["output_config"] = json!({"effort": if effort == Effort::Xhigh { Effort::High } else { effort }});
@@ -27,8 +27,8 @@ pub fn body(request: &Request, model: &str, effort: Effort) -> String {
             .map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": relaxed(tool)}))
             .collect();
     }
-    let message = |run: &[Item]| json!({"role": if run[0].is_the_models() { "assistant" } else { "user" }, "content": run.iter().flat_map(blocks).collect::<Value>()});
-    body["messages"] = request.history.chunk_by(|a, b| a.is_the_models() == b.is_the_models()).map(message).collect();
+    let message = |run: &[Item]| json!({"role": if run[0].is_from_model() { "assistant" } else { "user" }, "content": run.iter().flat_map(blocks).collect::<Value>()});
+    body["messages"] = request.history.chunk_by(|a, b| a.is_from_model() == b.is_from_model()).map(message).collect();
     body.to_string()
 }
 
@@ -37,9 +37,11 @@ fn blocks(item: &Item) -> Vec<Value> {
     let plain = |id: &str| id.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
     match item {
         // A thought that has been masked no longer matches its signature, and would be refused.
-        Item::Anthropic(blocks) => {
-            blocks.iter().filter(|block| !string(&block["thinking"]).contains(crate::redact::MASK)).cloned().collect()
-        }
+        Item::Anthropic(blocks) => blocks
+            .iter()
+            .filter(|block| !string(&block["thinking"]).contains(crate::text::redact::MASK))
+            .cloned()
+            .collect(),
         Item::Image { media_type, base64 } => {
             vec![json!({"type": "image", "source": {"type": "base64", "media_type": media_type, "data": base64}})]
         }

@@ -14,12 +14,12 @@ pub fn body(request: &Request, model: &str, effort: Effort) -> String {
     // Many chat templates insist that roles alternate.
     for run in request
         .history
-        .chunk_by(|a, b| (a.is_from_user() && b.is_from_user()) || (a.is_the_models() && b.is_the_models()))
+        .chunk_by(|a, b| (a.is_from_user() && b.is_from_user()) || (a.is_from_model() && b.is_from_model()))
     {
         messages.push(match &run[0] {
             Item::Chat(message) if run.len() == 1 => message.clone(),
             Item::Result { call_id, output, .. } => json!({"role": "tool", "tool_call_id": call_id, "content": output}),
-            first if first.is_the_models() => assistant(
+            first if first.is_from_model() => assistant(
                 run.iter().map(Item::words).collect(),
                 run.iter().flat_map(Item::calls).map(|call| tool_call(&call)).collect(),
             ),

@@ -61,12 +61,12 @@ impl Item {
         }
     }
 
-    pub fn is_the_models(&self) -> bool {
+    pub fn is_from_model(&self) -> bool {
         matches!(self, Self::Responses(_) | Self::Chat(_) | Self::Anthropic(_))
     }
 
     pub(super) fn is_from_user(&self) -> bool {
-        !self.is_the_models() && !matches!(self, Self::Result { .. })
+        !self.is_from_model() && !matches!(self, Self::Result { .. })
     }
 
     pub fn is_reasoning(&self) -> bool {

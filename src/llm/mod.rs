@@ -29,7 +29,7 @@ use crate::protocol::Usage;
 /// The tool that the provider runs itself.
 pub const HOSTED_SEARCH: &str = "web_search";
 const RETRIES: u32 = 4;
-const LONGEST_WAIT: Duration = Duration::from_secs(120);
+const MAX_WAIT: Duration = Duration::from_secs(120);
 
 #[derive(Clone)]
 pub struct ToolSpec {
@@ -123,7 +123,7 @@ impl Client {
             };
             let backoff = Duration::from_millis(250 << attempt).mul_f64(1.0 - fastrand::f64() / 4.0);
             let wait = asked.unwrap_or(backoff);
-            if wait > LONGEST_WAIT {
+            if wait > MAX_WAIT {
                 let wait = crate::text::duration(wait);
                 return Err(Failure::Final(format!(
                     "The provider asks for a wait of {wait} ({reason}); try again then."

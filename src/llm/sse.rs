@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::error::{self, Failure};
 
-const LONGEST_LINE: usize = 16 << 20;
+const MAX_LINE_LENGTH: usize = 16 << 20;
 
 /// The parser panics on a byte order mark, stops at invalid UTF-8 and drops an unterminated last event,
 /// so it is fed decoded text with a blank line at the end. Idleness is timed on bytes: comments count as life.
@@ -25,7 +25,7 @@ pub fn events<B: AsRef<[u8]>>(
         let mut text = String::with_capacity(chunk.as_ref().len() * 3 + 16);
         let _ = decoder.decode_to_string(chunk.as_ref(), &mut text, false);
         let line_length = text.rfind('\n').map_or(line_length + text.len(), |at| text.len() - at);
-        if line_length > LONGEST_LINE {
+        if line_length > MAX_LINE_LENGTH {
             return Err(Failure::Final("The provider sent an event of over 16 MiB; check base_url.".to_owned()));
         }
         Ok(Some((text, (body, decoder, line_length))))

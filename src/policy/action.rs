@@ -9,7 +9,7 @@ use crate::shell::{self, Hazard, Part, Reach, Script, Touch, Word};
 use crate::workspace::{Workspace, follow_links, follow_parent_links, kinds};
 
 /// A larger folder counts as holding files that the agent did not create.
-const MOST_FILES_EXAMINED: usize = 5000;
+const MAX_FILES_EXAMINED: usize = 5000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -74,7 +74,7 @@ pub enum Opening {
     Everything,
 }
 
-pub struct Examiner<'a> {
+pub struct ActionAnalyzer<'a> {
     pub workspace: &'a Workspace,
     /// Files that the agent created, and so may delete.
     pub created: &'a HashSet<PathBuf>,
@@ -94,7 +94,7 @@ impl Action {
     }
 }
 
-impl Examiner<'_> {
+impl ActionAnalyzer<'_> {
     /// `path` as the model wrote it.
     pub fn read(&self, path: &str, lists: bool) -> Action {
         let file = self.file(&self.workspace.locate(path), if lists { Touch::List } else { Touch::Read });
@@ -336,7 +336,7 @@ impl Examiner<'_> {
             .build();
         let mut entries = entries.enumerate();
         entries.all(|(count, entry)| {
-            count < MOST_FILES_EXAMINED
+            count < MAX_FILES_EXAMINED
                 && entry.is_ok_and(|entry| entry.path().is_dir() || self.created.contains(entry.path()))
         })
     }

@@ -10,7 +10,7 @@ use crate::protocol::Mode;
 use crate::shell::{self, Hazard, Reach};
 
 #[derive(Clone, Copy)]
-pub struct Situation<'a> {
+pub struct PolicyContext<'a> {
     pub mode: Mode,
     pub rules: &'a Rules,
     pub has_sandbox: bool,
@@ -38,15 +38,14 @@ pub struct Decision {
     pub confinement: Confinement,
 }
 
-pub fn decide(action: &Action, situation: Situation) -> Decision {
-    let judge = Judge { action, rules: situation.rules };
-    let (ruling, reason) =
-        action.outside.as_ref().map_or_else(|| judge.rule(situation), |outside| outside.rule(situation));
+pub fn decide(action: &Action, context: PolicyContext) -> Decision {
+    let judge = Judge { action, rules: context.rules };
+    let (ruling, reason) = action.outside.as_ref().map_or_else(|| judge.rule(context), |outside| outside.rule(context));
     // A prompt grants a command together with what it evidently needs.
-    let generous = situation.mode == Mode::Bypass || matches!(ruling, Ruling::Ask | Ruling::Confirm);
+    let generous = context.mode == Mode::Bypass || matches!(ruling, Ruling::Ask | Ruling::Confirm);
     let confinement = judge.confinement(generous);
     let excess =
-        situation.bounds.exceeded_by(action, &confinement, situation.has_sandbox).filter(|_| ruling != Ruling::Deny);
+        context.bounds.exceeded_by(action, &confinement, context.has_sandbox).filter(|_| ruling != Ruling::Deny);
     let (ruling, reason) = excess.map_or((ruling, reason), |why| (Ruling::Deny, why));
     Decision { ruling, reason, confinement }
 }
@@ -57,8 +56,8 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    fn rule(&self, situation: Situation) -> (Ruling, String) {
-        let Situation { mode, has_sandbox, attended, .. } = situation;
+    fn rule(&self, context: PolicyContext) -> (Ruling, String) {
+        let PolicyContext { mode, has_sandbox, attended, .. } = context;
         let action = self.action;
         if let Some(entry) = self.rules.denying().find(|entry| self.denies(&entry.rule, false)) {
             return (Ruling::Deny, format!("the rule `{}` ({}) denies it", entry.text, entry.source.name()));

@@ -1,26 +1,26 @@
 //! The must-confirm list as it applies to changed files, whether proposed or found after a command.
 
-use super::action::{Action, Examiner, FileUse};
+use super::action::{Action, ActionAnalyzer, FileUse};
 use super::{exports, manifests};
 use crate::edit::{Content, FileEdit};
 use crate::shell::Touch;
 use crate::text;
 use crate::workspace::kinds;
 
-const MOST_FILES: usize = 20;
-const MOST_LINES: usize = 1000;
+const MAX_FILES: usize = 20;
+const MAX_LINES: usize = 1000;
 
-pub fn largeness(edits: &[FileEdit]) -> Option<String> {
-    let lines: usize = edits.iter().take(MOST_FILES).map(FileEdit::changed_lines).sum();
+pub fn describe_if_large(edits: &[FileEdit]) -> Option<String> {
+    let lines: usize = edits.iter().take(MAX_FILES).map(FileEdit::changed_lines).sum();
     match edits.len() {
-        files if files > MOST_FILES => Some(format!("it changes {files} files")),
-        _ => (lines > MOST_LINES).then(|| format!("it changes {lines} lines")),
+        files if files > MAX_FILES => Some(format!("it changes {files} files")),
+        _ => (lines > MAX_LINES).then(|| format!("it changes {lines} lines")),
     }
 }
 
-impl Examiner<'_> {
+impl ActionAnalyzer<'_> {
     pub fn edit(&self, edits: &[FileEdit]) -> Action {
-        let large = largeness(edits);
+        let large = describe_if_large(edits);
         let mut files = Vec::new();
         for edit in edits {
             let name = self.workspace.show(&edit.path);

@@ -13,10 +13,10 @@ mod suggest;
 #[cfg(test)]
 mod table;
 
-pub use action::{Action, Class, Examiner, FileUse, Needs, Program};
+pub use action::{Action, ActionAnalyzer, Class, FileUse, Needs, Program};
 pub use bounds::Bounds;
 pub use cooldown::Cooldown;
-pub use decide::{Decision, Ruling, Situation, decide};
-pub use edits::largeness;
+pub use decide::{Decision, PolicyContext, Ruling, decide};
+pub use edits::describe_if_large;
 pub use outside::Outside;
 pub use suggest::rules_for;

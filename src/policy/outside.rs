@@ -1,6 +1,6 @@
 //! The rulings on calls that leave the program.
 
-use super::decide::{Ruling, Situation};
+use super::decide::{PolicyContext, Ruling};
 use crate::config::Rule;
 use crate::protocol::Mode;
 
@@ -30,7 +30,7 @@ impl Outside {
         rest.is_some_and(|rest| rest.is_empty() || rest.starts_with("__") || words[0].ends_with('*'))
     }
 
-    pub(super) fn rule(&self, Situation { mode, rules, .. }: Situation) -> (Ruling, String) {
+    pub(super) fn rule(&self, PolicyContext { mode, rules, .. }: PolicyContext) -> (Ruling, String) {
         let under_domain = |rule: &Rule| matches!((self, rule), (Self::Site { host, .. }, Rule::Host { name, port: None }) if host.trim_end_matches('.').ends_with(&format!(".{name}")));
         let covers = |rule: &Rule| self.is_named_by(rule) || under_domain(rule) || self.is_of_server(rule);
         if let Some(entry) = rules.denying().find(|entry| covers(&entry.rule)) {

@@ -1,24 +1,24 @@
 //! The narrowest rules that would let an action through next time.
 
 use super::action::{Action, Class, Needs, Program};
-use super::decide::{Ruling, Situation, decide};
+use super::decide::{PolicyContext, Ruling, decide};
 use crate::config::{Access, Source};
 use crate::shell;
 use crate::text::pattern;
 
 /// Empty if no such rules exist.
-pub fn rules_for(action: &Action, situation: Situation) -> Vec<String> {
+pub fn rules_for(action: &Action, context: PolicyContext) -> Vec<String> {
     if let Some(outside) = &action.outside {
         return vec![outside.own_rule()];
     }
     let is_allowed = |texts: &[String]| {
-        let mut rules = situation.rules.clone();
+        let mut rules = context.rules.clone();
         texts.iter().all(|text| rules.add(text, true, Source::Session).is_ok())
-            && decide(action, Situation { rules: &rules, ..situation }).ruling == Ruling::Allow
+            && decide(action, PolicyContext { rules: &rules, ..context }).ruling == Ruling::Allow
     };
     let kind = match action.needs {
         Some(Needs::Unsandboxed) => "unsandboxed:",
-        _ if decide(action, situation).confinement.network => "net:",
+        _ if decide(action, context).confinement.network => "net:",
         _ => "",
     };
     let programs = action.programs.iter().filter(|program| program.class != Class::ReadOnly);

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Bounds, Examiner, Ruling, Situation, decide};
+use super::{ActionAnalyzer, Bounds, PolicyContext, Ruling, decide};
 use crate::config::{Home, Rules, Source};
 use crate::protocol::Mode;
 use crate::workspace::Workspace;
@@ -51,10 +51,13 @@ impl Court {
         for (rule, allows) in rules.iter() {
             all.add(rule, *allows, Source::Flag).unwrap();
         }
-        let action = Examiner { workspace: &self.workspace, created: &HashSet::new(), own_processes: None }
+        let action = ActionAnalyzer { workspace: &self.workspace, created: &HashSet::new(), own_processes: None }
             .command(&crate::shell::parse(command, &self.workspace.root), None);
-        decide(&action, Situation { mode, rules: &all, has_sandbox: true, attended: true, bounds: &Bounds::default() })
-            .ruling
+        decide(
+            &action,
+            PolicyContext { mode, rules: &all, has_sandbox: true, attended: true, bounds: &Bounds::default() },
+        )
+        .ruling
     }
 }
 

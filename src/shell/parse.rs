@@ -11,9 +11,9 @@ use crate::workspace::follow_links;
 
 const LONGEST: usize = 120_000;
 const DEEPEST: usize = 120;
-const MOST_FOLDERS: usize = 8;
+const MAX_FOLDERS: usize = 8;
 /// A longer loop is judged with its variable unknown.
-const MOST_ROUNDS: usize = 200;
+const MAX_ROUNDS: usize = 200;
 
 pub fn parse(source: &str, folder: &Path) -> Script {
     let mut walker = Walker { folders: vec![folder.to_owned()], ..Walker::default() };
@@ -213,15 +213,14 @@ impl Walker {
         let words = self.words(&node.children_by_field_name("value", &mut node.walk()).collect::<Vec<_>>(), source);
         let is_plain = |word: &Word| word.is_literal && pattern!(r"^[\w./@+-]+$").is_match(&word.text);
         let is_known = self.loops == 0 && self.folders.len() == 1 && !may_set && words.iter().all(is_plain);
-        (is_known && (1..=MOST_ROUNDS).contains(&words.len()))
-            .then(|| words.into_iter().map(|word| word.text).collect())
+        (is_known && (1..=MAX_ROUNDS).contains(&words.len())).then(|| words.into_iter().map(|word| word.text).collect())
     }
 
     fn also_from(&mut self, folders: Vec<PathBuf>) {
         let new: Vec<_> = folders.into_iter().filter(|folder| !self.folders.contains(folder)).collect();
         self.folders.extend(new);
-        if self.folders.len() > MOST_FOLDERS {
-            self.folders.truncate(MOST_FOLDERS);
+        if self.folders.len() > MAX_FOLDERS {
+            self.folders.truncate(MAX_FOLDERS);
             self.unclear("it changes folder too often to follow");
         }
     }

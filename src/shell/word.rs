@@ -8,7 +8,7 @@ use crate::config;
 use crate::text::pattern;
 
 /// A glob that matches more is treated as unknown.
-const MOST_MATCHES: usize = 2000;
+const MAX_MATCHES: usize = 2000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Word {
@@ -59,10 +59,10 @@ pub(super) fn expand(nodes: &[Node], source: &str, folder: &Path, variables: &[(
     let wants_hidden = value.text.split('/').any(|name| name.starts_with('.') && name != "." && name != "..");
     let names = paths.flatten().map(|path| path.to_string_lossy().trim_start_matches(&base).to_owned());
     let visible = names.filter(|name| wants_hidden || !super::base_name(name).starts_with('.'));
-    let matches: Vec<Word> = visible.take(MOST_MATCHES).map(|name| Word::literal(&name)).collect();
+    let matches: Vec<Word> = visible.take(MAX_MATCHES).map(|name| Word::literal(&name)).collect();
     match matches.len() {
         0 => vec![Word::literal(&value.text)],
-        MOST_MATCHES => vec![Word::unknown(&value.text)],
+        MAX_MATCHES => vec![Word::unknown(&value.text)],
         _ => matches,
     }
 }

@@ -4,6 +4,7 @@ mod archive;
 mod blobs;
 mod journal;
 mod jsonl;
+pub mod memory;
 mod sessions;
 
 pub use archive::archive;

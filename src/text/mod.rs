@@ -2,6 +2,7 @@
 
 mod cleaner;
 mod file;
+pub mod redact;
 mod source;
 
 use std::borrow::Cow;

@@ -7,18 +7,18 @@ use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Observation, Reader, Sight};
+use super::{FileView, Observation, Reader};
+use crate::context::embed::Embedder;
 use crate::context::retrieval::{self, Passage};
 use crate::edit::Document;
-use crate::embed::Embedder;
 use crate::llm::ToolSpec;
 use crate::text::{self, pattern};
 use crate::workspace::kinds;
 
 const SHOWN: usize = 8;
 const LINES_SHOWN: usize = 20;
-const LARGEST_FILE: u64 = 1 << 20;
-const MOST_BYTES: u64 = 64 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 20;
+const MAX_BYTES: u64 = 64 << 20;
 /// For embeddings that are not yet made.
 pub const PATIENCE: Duration = Duration::from_millis(1600);
 
@@ -49,7 +49,7 @@ impl Index {
     /// With whether the workspace was too large to take in whole.
     fn refresh(&self, reader: &Reader) -> (Vec<(PathBuf, Passages)>, bool) {
         let (workspace, mut known, mut current, mut bytes) = (reader.workspace, self.files.lock(), Vec::new(), 0);
-        for entry in workspace.walker(&workspace.root).max_filesize(Some(LARGEST_FILE)).build().flatten() {
+        for entry in workspace.walker(&workspace.root).max_filesize(Some(MAX_FILE_BYTES)).build().flatten() {
             let (name, Some(file)) =
                 (workspace.show(entry.path()), entry.metadata().ok().filter(std::fs::Metadata::is_file))
             else {
@@ -62,7 +62,7 @@ impl Index {
                 continue;
             }
             bytes += file.len();
-            if bytes > MOST_BYTES || reader.cancel.is_cancelled() {
+            if bytes > MAX_BYTES || reader.cancel.is_cancelled() {
                 return (current, true);
             }
             let stamp = (file.len(), file.modified().ok());
@@ -72,7 +72,7 @@ impl Index {
                 .map(|(_, passages)| passages)
                 .unwrap_or_else(|| {
                     let source =
-                        text::read_bytes(entry.path(), LARGEST_FILE).ok().filter(|bytes| !text::is_binary(bytes));
+                        text::read_bytes(entry.path(), MAX_FILE_BYTES).ok().filter(|bytes| !text::is_binary(bytes));
                     Arc::new(retrieval::split(&name, &text::decode(&source.unwrap_or_default())))
                 });
             known.insert(entry.path().to_owned(), (stamp, passages.clone()));
@@ -96,7 +96,7 @@ pub fn run(args: &Args, reader: &Reader) -> Result<Observation, String> {
         .into_iter()
         .filter(|at| (reader.may_show)(paths[*at]))
         .filter_map(|at| excerpt(paths[at], passages[at], reader));
-    let (mut texts, sights): (Vec<String>, Vec<Sight>) = shown.take(SHOWN).unzip();
+    let (mut texts, file_views): (Vec<String>, Vec<FileView>) = shown.take(SHOWN).unzip();
     let basis = match embedded {
         0 => "by keyword".to_owned(),
         _ if embedded < passages.len() => {
@@ -109,14 +109,14 @@ pub fn run(args: &Args, reader: &Reader) -> Result<Observation, String> {
         "[{summary}.{}]",
         if is_partial { " The workspace is too large to index whole; use search too." } else { "" }
     ));
-    Ok(Observation { images: Vec::new(), text: texts.join("\n"), summary, sights })
+    Ok(Observation { images: Vec::new(), text: texts.join("\n"), summary, file_views })
 }
 
-fn excerpt(path: &Path, passage: &Passage, reader: &Reader) -> Option<(String, Sight)> {
-    let bytes: Arc<[u8]> = text::read_bytes(path, LARGEST_FILE).ok()?.into();
+fn excerpt(path: &Path, passage: &Passage, reader: &Reader) -> Option<(String, FileView)> {
+    let bytes: Arc<[u8]> = text::read_bytes(path, MAX_FILE_BYTES).ok()?.into();
     let masked = Document::parse(&bytes)?.shown(reader.redactor);
     let lines: Vec<usize> = passage.lines.clone().take(LINES_SHOWN).filter(|at| *at < masked.len()).collect();
     let body: String = lines.iter().map(|at| format!("{}\t{}\n", at + 1, text::clip(&masked[*at], 160))).collect();
     let heading = format!("{}:{}-{}", reader.workspace.show(path), passage.lines.start + 1, passage.lines.end);
-    Some((format!("{heading}\n{body}"), Sight { path: path.to_owned(), bytes, lines, is_deliberate: false }))
+    Some((format!("{heading}\n{body}"), FileView { path: path.to_owned(), bytes, lines, is_deliberate: false }))
 }

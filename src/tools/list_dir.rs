@@ -7,8 +7,8 @@ use super::{Observation, Reader};
 use crate::llm::ToolSpec;
 use crate::text;
 
-const MOST_SHOWN: usize = 400;
-const MOST_VISITED: usize = 20_000;
+const MAX_SHOWN: usize = 400;
+const MAX_VISITED: usize = 20_000;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -26,11 +26,11 @@ pub fn run(args: &Args, path: &Path, reader: &Reader) -> Result<Observation, Str
     path.read_dir().map_err(|error| error.to_string())?;
     let walk = reader.workspace.walker(path).max_depth(Some(args.depth.unwrap_or(2).max(1))).build();
     let mut entries: Vec<_> =
-        walk.flatten().skip(1).take(MOST_VISITED).take_while(|_| !reader.cancel.is_cancelled()).collect();
+        walk.flatten().skip(1).take(MAX_VISITED).take_while(|_| !reader.cancel.is_cancelled()).collect();
     let total = entries.len();
     // One crowded folder must not push out its siblings.
     entries.sort_by_key(ignore::DirEntry::depth);
-    entries.truncate(MOST_SHOWN);
+    entries.truncate(MAX_SHOWN);
     entries.sort_by(|a, b| a.path().cmp(b.path()));
     let line = |entry: &ignore::DirEntry| {
         format!("{}{}\n", reader.workspace.show(entry.path()), if entry.path().is_dir() { "/" } else { "" })
@@ -41,5 +41,5 @@ pub fn run(args: &Args, path: &Path, reader: &Reader) -> Result<Observation, Str
         0 => {}
         more => text += &format!("[At least {more} more; list a subfolder.]"),
     }
-    Ok(Observation { images: Vec::new(), text, summary: text::count(total, "item"), sights: Vec::new() })
+    Ok(Observation { images: Vec::new(), text, summary: text::count(total, "item"), file_views: Vec::new() })
 }

@@ -6,6 +6,7 @@ pub mod delegate;
 pub mod edit_lines;
 pub mod find_code;
 pub mod list_dir;
+pub mod mcp;
 pub mod memory;
 pub mod read_file;
 pub mod read_output;
@@ -14,6 +15,7 @@ pub mod shell;
 pub mod skill;
 pub mod update_plan;
 pub mod web;
+pub mod web_args;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -24,8 +26,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::config::Profile;
 use crate::llm::{Call, Item, ToolSpec, strict_schema};
-use crate::redact::Redactor;
 use crate::text;
+use crate::text::redact::Redactor;
 use crate::workspace::Workspace;
 
 pub enum Request {
@@ -39,8 +41,8 @@ pub enum Request {
     Delegate(delegate::Args),
     Skill(skill::Args),
     Memory(memory::Args),
-    Fetch(web::Fetch),
-    PackageSearch(web::PackageSearch),
+    Fetch(web_args::Fetch),
+    PackageSearch(web_args::PackageSearch),
     Mcp(serde_json::Map<String, serde_json::Value>),
 }
 
@@ -70,13 +72,13 @@ pub struct Observation {
     pub text: String,
     /// A few words for the user.
     pub summary: String,
-    pub sights: Vec<Sight>,
+    pub file_views: Vec<FileView>,
     /// Sent after the results, as no provider takes them inside one.
     pub images: Vec<Item>,
 }
 
 /// Lines of a file, from 0, that the model was shown.
-pub struct Sight {
+pub struct FileView {
     pub path: PathBuf,
     pub bytes: Arc<[u8]>,
     pub lines: Vec<usize>,
@@ -106,7 +108,7 @@ pub fn specs() -> Vec<ToolSpec> {
         skill::spec(),
         memory::spec(),
     ];
-    observing.into_iter().chain(acting).chain(web::specs()).collect()
+    observing.into_iter().chain(acting).chain(web_args::specs()).collect()
 }
 
 /// The first of `names` that is no tool, and what to say of it.

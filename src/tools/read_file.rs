@@ -5,14 +5,14 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Observation, Reader, Sight};
+use super::{FileView, Observation, Reader};
 use crate::context::paging;
-use crate::edit::{Document, LARGEST_FILE};
+use crate::edit::{Document, MAX_FILE_BYTES};
 use crate::llm::{Item, ToolSpec};
 use crate::text::{self, pattern};
 
 /// In base64, this is the most that every provider takes.
-const LARGEST_IMAGE: usize = 3_900_000;
+const MAX_IMAGE_BYTES: usize = 3_900_000;
 const OUTLINE_LINES: usize = 80;
 
 #[derive(Deserialize, JsonSchema)]
@@ -30,16 +30,16 @@ pub fn spec() -> ToolSpec {
 }
 
 pub fn run(args: &Args, path: &Path, reader: &Reader) -> Result<Observation, String> {
-    let bytes: Arc<[u8]> = text::read_bytes(path, LARGEST_FILE).map_err(|error| error.to_string())?.into();
+    let bytes: Arc<[u8]> = text::read_bytes(path, MAX_FILE_BYTES).map_err(|error| error.to_string())?.into();
     if let Some(media_type) = image_type(&bytes) {
-        if bytes.len() > LARGEST_IMAGE {
-            return Err(format!("the image is over the limit of {}", text::size(LARGEST_IMAGE as u64)));
+        if bytes.len() > MAX_IMAGE_BYTES {
+            return Err(format!("the image is over the limit of {}", text::size(MAX_IMAGE_BYTES as u64)));
         }
         let image = Item::Image { media_type: media_type.to_owned(), base64: BASE64_STANDARD.encode(&bytes) };
         return Ok(Observation {
             text: "[The image follows.]".to_owned(),
             summary: "image".to_owned(),
-            sights: Vec::new(),
+            file_views: Vec::new(),
             images: vec![image],
         });
     }
@@ -59,7 +59,7 @@ pub fn run(args: &Args, path: &Path, reader: &Reader) -> Result<Observation, Str
     } else if !document.ends_with_newline() {
         text += "[No newline at end of file.]";
     }
-    if let Some(at) = page.lines.iter().find(|at| lines[**at].len() > paging::LONGEST_LINE) {
+    if let Some(at) = page.lines.iter().find(|at| lines[**at].len() > paging::MAX_LINE_LENGTH) {
         text += &format!("\n[A long line is cut; the command `sed -n {}p` pages the whole of it.]", at + 1);
     }
     if !document.is_unicode() {
@@ -75,7 +75,7 @@ pub fn run(args: &Args, path: &Path, reader: &Reader) -> Result<Observation, Str
         images: Vec::new(),
         text,
         summary,
-        sights: vec![Sight { path: path.to_owned(), bytes, lines: page.lines, is_deliberate: true }],
+        file_views: vec![FileView { path: path.to_owned(), bytes, lines: page.lines, is_deliberate: true }],
     })
 }
 

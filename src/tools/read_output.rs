@@ -38,5 +38,5 @@ pub fn run(args: &Args, output: &str, state: &str) -> Result<Observation, String
         paging::page(output.lines().enumerate().filter(|(_, line)| pattern.is_match(line)), args.offset, args.limit);
     let more = page.next.map(|next| format!("; go on with offset {next}")).unwrap_or_default();
     let text = format!("{}[{state}; {} in all{more}.]", page.text, text::count(output.lines().count(), "line"));
-    Ok(Observation { images: Vec::new(), text, summary: text::count(page.lines.len(), "line"), sights: Vec::new() })
+    Ok(Observation { images: Vec::new(), text, summary: text::count(page.lines.len(), "line"), file_views: Vec::new() })
 }

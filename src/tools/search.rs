@@ -6,15 +6,15 @@ use grep_searcher::{BinaryDetection, SearcherBuilder, sinks};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Observation, Reader, Sight};
-use crate::edit::{Document, LARGEST_FILE};
+use super::{FileView, Observation, Reader};
+use crate::edit::{Document, MAX_FILE_BYTES};
 use crate::llm::ToolSpec;
 use crate::text;
 
-const MOST_SHOWN: usize = 150;
-const MOST_BYTES: usize = 16_000;
-const MOST_FILES: usize = 2000;
-const LONGEST_LINE: usize = 300;
+const MAX_SHOWN: usize = 150;
+const MAX_BYTES: usize = 16_000;
+const MAX_FILES: usize = 2000;
+const MAX_LINE_LENGTH: usize = 300;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -46,18 +46,18 @@ pub fn run(args: &Args, start: &Path, reader: &Reader) -> Result<Observation, St
     let (mut files, withheld) = find(args, start, reader)?;
     let total: usize = files.iter().map(|file| file.lines.len()).sum();
     let summary = format!("{} in {}", text::count(total, "line"), text::count(files.len(), "file"));
-    let share = if total > MOST_SHOWN { (MOST_SHOWN / files.len()).max(5) } else { total };
-    if total > MOST_SHOWN {
+    let share = if total > MAX_SHOWN { (MAX_SHOWN / files.len()).max(5) } else { total };
+    if total > MAX_SHOWN {
         files.sort_by_key(|file| std::cmp::Reverse(file.relevance));
     }
     let sought = regex::Regex::new(&args.pattern).ok();
     let (mut observation, mut shown) = (Observation { summary, ..Observation::default() }, 0);
     for Hits { path, mut lines, .. } in files {
-        if shown >= MOST_SHOWN || observation.text.len() > MOST_BYTES {
+        if shown >= MAX_SHOWN || observation.text.len() > MAX_BYTES {
             break;
         }
         // A line is masked within its file, as a private key shows only by the lines around it.
-        let bytes: Arc<[u8]> = text::read_bytes(&path, LARGEST_FILE).unwrap_or_default().into();
+        let bytes: Arc<[u8]> = text::read_bytes(&path, MAX_FILE_BYTES).unwrap_or_default().into();
         let masked = Document::parse(&bytes).map(|document| document.shown(reader.redactor)).unwrap_or_default();
         lines.retain(|at| *at < masked.len());
         lines.truncate(share);
@@ -66,7 +66,7 @@ pub fn run(args: &Args, start: &Path, reader: &Reader) -> Result<Observation, St
         observation
             .text
             .extend(lines.iter().map(|at| format!("{name}:{}:{}\n", at + 1, excerpt(&masked[*at], sought.as_ref()))));
-        observation.sights.push(Sight { path, bytes, lines, is_deliberate: false });
+        observation.file_views.push(FileView { path, bytes, lines, is_deliberate: false });
     }
     if shown < total {
         observation.text +=
@@ -82,9 +82,9 @@ pub fn run(args: &Args, start: &Path, reader: &Reader) -> Result<Observation, St
 
 /// Of a long line, the part around the match.
 fn excerpt(line: &str, sought: Option<&regex::Regex>) -> String {
-    let found = sought.and_then(|sought| sought.find(line)).filter(|found| found.end() > LONGEST_LINE);
-    let start = line.floor_char_boundary(found.map_or(0, |found| found.start().saturating_sub(LONGEST_LINE / 3)));
-    format!("{}{}", if start > 0 { "[…]" } else { "" }, text::clip(&line[start..], LONGEST_LINE))
+    let found = sought.and_then(|sought| sought.find(line)).filter(|found| found.end() > MAX_LINE_LENGTH);
+    let start = line.floor_char_boundary(found.map_or(0, |found| found.start().saturating_sub(MAX_LINE_LENGTH / 3)));
+    format!("{}{}", if start > 0 { "[…]" } else { "" }, text::clip(&line[start..], MAX_LINE_LENGTH))
 }
 
 /// The files that match, and the names of those that may not be searched.
@@ -111,16 +111,16 @@ fn find(args: &Args, start: &Path, reader: &Reader) -> Result<(Vec<Hits>, Vec<St
         .line_terminator(grep_matcher::LineTerminator::crlf())
         .build();
     let (mut files, mut withheld) = (Vec::new(), Vec::new());
-    let entries = reader.workspace.walker(start).max_filesize(Some(LARGEST_FILE)).build().flatten();
+    let entries = reader.workspace.walker(start).max_filesize(Some(MAX_FILE_BYTES)).build().flatten();
     for entry in entries.filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()) && wanted(entry.path())) {
-        if reader.cancel.is_cancelled() || files.len() >= MOST_FILES {
+        if reader.cancel.is_cancelled() || files.len() >= MAX_FILES {
             break;
         }
         let (mut lines, mut matched) = (Vec::new(), reader.workspace.show(entry.path()));
         let sink = sinks::Lossy(|number, line| {
             lines.push(number as usize - 1);
-            matched += &text::clip(line, LONGEST_LINE);
-            Ok(lines.len() < MOST_SHOWN + 1)
+            matched += &text::clip(line, MAX_LINE_LENGTH);
+            Ok(lines.len() < MAX_SHOWN + 1)
         });
         searcher.search_path(&matcher, entry.path(), sink).ok();
         // Whether a secret file matches would itself tell something of its content.

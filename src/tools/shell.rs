@@ -5,16 +5,16 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Sight;
+use super::FileView;
 use crate::config::Access;
-use crate::edit::{Document, LARGEST_FILE};
+use crate::edit::{Document, MAX_FILE_BYTES};
 use crate::llm::ToolSpec;
 use crate::policy::{Action, Needs};
-use crate::redact::Redactor;
 use crate::text;
+use crate::text::redact::Redactor;
 use crate::workspace::Workspace;
 
-const MOST_FILES_SEEN: usize = 50;
+const MAX_FILES_SEEN: usize = 50;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -35,7 +35,7 @@ pub fn spec() -> ToolSpec {
 }
 
 /// The files that a read-only command named, or whose names it printed, and then showed lines of.
-pub fn sights(action: &Action, shown: &str, workspace: &Workspace, redactor: &Redactor) -> Vec<Sight> {
+pub fn file_views(action: &Action, shown: &str, workspace: &Workspace, redactor: &Redactor) -> Vec<FileView> {
     let label = text::pattern!(r"^(?:(\S+?)[:-])??\s*\d+[:\t-]|^(\S+?):|^[+ ]");
     let printed: HashSet<&str> =
         shown.lines().flat_map(|line| [line.trim(), label.splitn(line, 2).last().unwrap_or(line).trim()]).collect();
@@ -50,14 +50,14 @@ pub fn sights(action: &Action, shown: &str, workspace: &Workspace, redactor: &Re
     let paths: BTreeSet<PathBuf> = named
         .chain(names.iter().map(|name| workspace.resolve(name)))
         .filter(|path| path.is_file())
-        .take(MOST_FILES_SEEN)
+        .take(MAX_FILES_SEEN)
         .collect();
     let sight = |path: PathBuf| {
-        let bytes: Arc<[u8]> = text::read_bytes(&path, LARGEST_FILE).ok()?.into();
+        let bytes: Arc<[u8]> = text::read_bytes(&path, MAX_FILE_BYTES).ok()?.into();
         let texts = Document::parse(&bytes)?.shown(redactor);
         let lines: Vec<usize> = (0..texts.len()).filter(|at| printed.contains(texts[*at].trim())).collect();
         let is_deliberate = lines.len() > 20 || lines.len() == texts.len();
-        lines.iter().any(|at| !texts[*at].trim().is_empty()).then_some(Sight { path, bytes, lines, is_deliberate })
+        lines.iter().any(|at| !texts[*at].trim().is_empty()).then_some(FileView { path, bytes, lines, is_deliberate })
     };
     paths.into_iter().filter_map(sight).collect()
 }

@@ -6,31 +6,31 @@ use std::sync::Arc;
 use super::findings::Fault;
 use super::symptom::Symptom;
 use super::{Check, Findings};
-use crate::exec::{Ending, Obstruction, ViewFile};
+use crate::exec::{ExitReason, SandboxDenial, ViewFile};
 use crate::protocol::{CheckReport, RunStatus};
 use crate::shell::Stage;
 use crate::text::pattern;
 
 #[derive(Clone, Debug)]
 pub struct Run {
-    pub ending: Ending,
+    pub ending: ExitReason,
     pub output: Arc<String>,
     pub findings: Findings,
-    pub obstruction: Option<Obstruction>,
+    pub sandbox_denial: Option<SandboxDenial>,
 }
 
 /// Where checks run.
-pub trait Bench {
+pub trait CheckRunner {
     /// In the workspace. Unless `afresh`, a run since the last change stands. The error says why it may not run.
     async fn run(&mut self, check: &Check, afresh: bool) -> Result<Run, String>;
     /// In a private view with `files` changed; `None` where there can be none.
     async fn run_in_view(&mut self, check: &Check, command: &str, files: &[ViewFile]) -> Option<Run>;
-    /// With the obstruction lifted, if the user agrees.
-    async fn run_unobstructed(&mut self, check: &Check, obstruction: &Obstruction) -> Option<Run>;
+    /// With the sandbox_denial lifted, if the user agrees.
+    async fn run_unconfined(&mut self, check: &Check, sandbox_denial: &SandboxDenial) -> Option<Run>;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum CheckStatus {
     Passed,
     /// It found no test to run.
     Empty,
@@ -42,9 +42,9 @@ pub enum Standing {
 }
 
 #[derive(Clone, Debug)]
-pub struct Outcome {
+pub struct CheckResult {
     pub check: Check,
-    pub standing: Standing,
+    pub status: CheckStatus,
     pub summary: String,
     pub failing: Vec<String>,
     pub already_failing: Vec<String>,
@@ -74,17 +74,17 @@ fn names(faults: &[Fault]) -> Vec<String> {
 }
 
 impl Run {
-    pub fn new(ending: Ending, output: Arc<String>, obstruction: Option<Obstruction>) -> Self {
+    pub fn new(ending: ExitReason, output: Arc<String>, sandbox_denial: Option<SandboxDenial>) -> Self {
         Self {
             findings: Findings::read(&output),
-            obstruction: obstruction.filter(|_| ending != Ending::Exited(0)),
+            sandbox_denial: sandbox_denial.filter(|_| ending != ExitReason::Exited(0)),
             ending,
             output,
         }
     }
 
     pub fn passed(&self) -> bool {
-        self.ending == Ending::Exited(0)
+        self.ending == ExitReason::Exited(0)
     }
 
     /// `gofmt -l`, or a recipe that ends in `|| true`, exits with 0 over a failure.
@@ -119,7 +119,7 @@ impl Run {
     pub fn environment_advice(&self, check: &Check) -> Option<String> {
         let lacks_tool =
             self.symptom().filter(|symptom| matches!(symptom, Symptom::Tool(_))).map(|symptom| symptom.advice());
-        self.obstruction.as_ref().map(|obstruction| obstruction.advice(&check.body)).or(lacks_tool)
+        self.sandbox_denial.as_ref().map(|sandbox_denial| sandbox_denial.advice(&check.body)).or(lacks_tool)
     }
 
     pub fn some_passed(&self) -> bool {
@@ -127,11 +127,11 @@ impl Run {
     }
 }
 
-impl Outcome {
+impl CheckResult {
     pub fn stopped(check: &Check, why: String) -> Self {
         Self {
             check: check.clone(),
-            standing: Standing::Stopped,
+            status: CheckStatus::Stopped,
             summary: why,
             failing: Vec::new(),
             already_failing: Vec::new(),
@@ -139,16 +139,16 @@ impl Outcome {
         }
     }
 
-    fn of(check: &Check, standing: Standing, run: Run) -> Self {
-        let failing = if standing == Standing::Failed { run.failing() } else { Vec::new() };
-        Self { standing, failing, run: Some(run.clone()), ..Self::stopped(check, run.summary()) }
+    fn of(check: &Check, status: CheckStatus, run: Run) -> Self {
+        let failing = if status == CheckStatus::Failed { run.failing() } else { Vec::new() };
+        Self { status, failing, run: Some(run.clone()), ..Self::stopped(check, run.summary()) }
     }
 
     pub fn report(&self) -> CheckReport {
-        let status = match self.standing {
-            Standing::Passed => RunStatus::Passed,
-            Standing::Failed | Standing::Old => RunStatus::Failed,
-            Standing::Empty | Standing::Stopped => RunStatus::Skipped,
+        let status = match self.status {
+            CheckStatus::Passed => RunStatus::Passed,
+            CheckStatus::Failed | CheckStatus::Old => RunStatus::Failed,
+            CheckStatus::Empty | CheckStatus::Stopped => RunStatus::Skipped,
         };
         let Self { summary, failing, already_failing, .. } = self.clone();
         CheckReport { command: self.check.command.clone(), status, summary, failing, already_failing }
@@ -156,18 +156,18 @@ impl Outcome {
 }
 
 impl Assessor {
-    pub async fn assess(&mut self, bench: &mut impl Bench, check: &Check) -> Outcome {
+    pub async fn assess(&mut self, bench: &mut impl CheckRunner, check: &Check) -> CheckResult {
         let mut run = match bench.run(check, false).await {
             Ok(run) => run,
-            Err(why) => return Outcome::stopped(check, why),
+            Err(why) => return CheckResult::stopped(check, why),
         };
-        if let Some(obstruction) = run.obstruction.clone() {
-            run = bench.run_unobstructed(check, &obstruction).await.unwrap_or(run);
+        if let Some(sandbox_denial) = run.sandbox_denial.clone() {
+            run = bench.run_unconfined(check, &sandbox_denial).await.unwrap_or(run);
         }
         let failure = (check.command.clone(), run.failing());
         let may_be_flaky = check.stage == Stage::Test
             && run.ending.code().is_some()
-            && run.obstruction.is_none()
+            && run.sandbox_denial.is_none()
             && !matches!(run.symptom(), Some(Symptom::Tool(_) | Symptom::Script(_) | Symptom::Dependency(_)));
         if !run.passes(check) && may_be_flaky && !self.steady.contains(&failure) {
             run = bench.run(check, true).await.unwrap_or(run);
@@ -179,21 +179,21 @@ impl Assessor {
             && run.findings.faults.is_empty();
         let said_so = || pattern!(r"(?im)no tests? (ran|(files )?found)|deselected in").is_match(&run.output);
         match &run.ending {
-            Ending::Stopped | Ending::NotStarted(_) => Outcome::stopped(check, run.summary()),
-            Ending::TimedOut(_) => Outcome::of(check, Standing::Failed, run),
+            ExitReason::Stopped | ExitReason::NotStarted(_) => CheckResult::stopped(check, run.summary()),
+            ExitReason::TimedOut(_) => CheckResult::of(check, CheckStatus::Failed, run),
             _ if found_nothing && (run.passed() || (!check.is_users && said_so())) => {
-                Outcome::of(check, Standing::Empty, run)
+                CheckResult::of(check, CheckStatus::Empty, run)
             }
-            _ if run.passes(check) => Outcome::of(check, Standing::Passed, run),
+            _ if run.passes(check) => CheckResult::of(check, CheckStatus::Passed, run),
             _ => self.explain_failure(bench, check, run).await,
         }
     }
 
-    async fn explain_failure(&mut self, bench: &mut impl Bench, check: &Check, run: Run) -> Outcome {
+    async fn explain_failure(&mut self, bench: &mut impl CheckRunner, check: &Check, run: Run) -> CheckResult {
         let symptom = run
             .symptom()
             .filter(|symptom| !matches!(symptom, Symptom::Dependency(name) | Symptom::Script(name) if self.is_own_module(check, name)));
-        let is_doubtful = symptom.is_some() || run.obstruction.is_some();
+        let is_doubtful = symptom.is_some() || run.sandbox_denial.is_some();
         let baseline = if is_doubtful || (!check.is_users && !run.findings.faults.is_empty()) {
             self.baseline(bench, check).await
         } else {
@@ -219,8 +219,8 @@ impl Assessor {
             (None, Symptom::Dependency(name)) => !self.has_brought_in(name),
             (None, _) => true,
         };
-        let stopped_by = match (&run.obstruction, &symptom) {
-            (Some(obstruction), _) if !breaks_more => Some(obstruction.advice(&check.body)),
+        let stopped_by = match (&run.sandbox_denial, &symptom) {
+            (Some(sandbox_denial), _) if !breaks_more => Some(sandbox_denial.advice(&check.body)),
             (None, Some(symptom)) if as_before(symptom) && !breaks_more && explains_all => Some(symptom.advice()),
             _ => None,
         };
@@ -232,12 +232,12 @@ impl Assessor {
                 !run.findings.faults.iter().any(|fault| self.is_named(fault)) || symptom != Some(Symptom::Network)
             })
         {
-            return Outcome { run: Some(run), ..Outcome::stopped(check, advice) };
+            return CheckResult { run: Some(run), ..CheckResult::stopped(check, advice) };
         }
 
         let lacks_view = baseline.is_none() && !check.is_users && !uncompared.is_empty();
         let (Some(baseline), Some(mut new), false) = (baseline, new, check.is_users) else {
-            let mut outcome = Outcome::of(check, Standing::Failed, run);
+            let mut outcome = CheckResult::of(check, CheckStatus::Failed, run);
             if lacks_view {
                 outcome.summary += " (whether it failed before this turn cannot be told without a private view)";
             }
@@ -265,11 +265,11 @@ impl Assessor {
             comparable = whole.is_some();
             new.extend(whole.iter().flat_map(|whole| whole.findings.beyond(&baseline.findings)));
         }
-        let standing = if comparable && new.is_empty() { Standing::Old } else { Standing::Failed };
-        Outcome { failing: names(&new), already_failing: names(&old), ..Outcome::of(check, standing, run) }
+        let status = if comparable && new.is_empty() { CheckStatus::Old } else { CheckStatus::Failed };
+        CheckResult { failing: names(&new), already_failing: names(&old), ..CheckResult::of(check, status, run) }
     }
 
-    async fn baseline(&mut self, bench: &mut impl Bench, check: &Check) -> Option<Run> {
+    async fn baseline(&mut self, bench: &mut impl CheckRunner, check: &Check) -> Option<Run> {
         if !self.baselines.contains_key(&check.command) && !self.before.is_empty() {
             let run = bench.run_in_view(check, &check.thorough().unwrap_or(check.command.clone()), &self.before).await;
             self.baselines.insert(check.command.clone(), run);

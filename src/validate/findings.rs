@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::text::{self, pattern};
 
 /// Past this many, a run is not compared one by one.
-const MOST_FAULTS: usize = 5000;
+const MAX_FAULTS: usize = 5000;
 pub const STEP_FAILED: &str = "failed step: ";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -97,12 +97,12 @@ impl Findings {
         }
         let named = findings.faults.iter().filter(|fault| fault.is_test).count() as u64;
         findings.is_partial |=
-            findings.faults.len() >= MOST_FAULTS || findings.tally.is_some_and(|(_, failed)| failed > named);
+            findings.faults.len() >= MAX_FAULTS || findings.tally.is_some_and(|(_, failed)| failed > named);
         findings
     }
 
     fn add(&mut self, name: String, key: String, is_test: bool, line: usize) {
-        if self.faults.len() < MOST_FAULTS && !self.faults.iter().any(|fault| fault.name == name && fault.key == key) {
+        if self.faults.len() < MAX_FAULTS && !self.faults.iter().any(|fault| fault.name == name && fault.key == key) {
             self.faults.push(Fault { name: text::fit(&name, 240), key, is_test, line });
         }
     }

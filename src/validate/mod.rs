@@ -1,5 +1,5 @@
 //! Finds a project's checks, reads their results and computes the verdict. It runs nothing itself:
-//! whoever calls [`Assessor`] provides the [`Bench`] that does.
+//! whoever calls [`Assessor`] provides the [`CheckRunner`] that does.
 
 mod assess;
 mod documented;
@@ -8,6 +8,8 @@ mod formatter;
 mod near;
 mod package;
 mod recipes;
+pub mod repair;
+pub mod report;
 mod select;
 mod symptom;
 mod verdict;
@@ -15,11 +17,11 @@ mod weakening;
 
 use std::path::{Path, PathBuf};
 
-pub use assess::{Assessor, Bench, Outcome, Run, Standing};
+pub use assess::{Assessor, CheckResult, CheckRunner, CheckStatus, Run};
 pub use findings::Findings;
 pub use formatter::formatter;
 pub use recipes::body as recipe;
-pub use select::{Selection, Wishes, at_root, redefines_checks, select};
+pub use select::{SelectOptions, Selection, at_root, redefines_checks, select};
 pub use verdict::{conclude, contradiction};
 pub use weakening::{Weakening, weakenings, with_old_tests};
 

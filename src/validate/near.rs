@@ -7,8 +7,8 @@ use super::{Check, quoted, read};
 use crate::text::pattern;
 use crate::workspace::{Workspace, kinds};
 
-const MOST_TEST_FILES: usize = 2000;
-const MOST_NAMED: usize = 12;
+const MAX_TEST_FILES: usize = 2000;
+const MAX_NAMED: usize = 12;
 
 /// `None` where only the whole suite will do.
 pub fn narrowed(workspace: &Workspace, check: &Check, changed: &[PathBuf]) -> Option<Check> {
@@ -38,7 +38,7 @@ pub fn narrowed(workspace: &Workspace, check: &Check, changed: &[PathBuf]) -> Op
 }
 
 fn arguments(paths: BTreeSet<String>) -> Option<String> {
-    let usable = (1..=MOST_NAMED).contains(&paths.len()) && !paths.iter().any(|path| path.starts_with('-'));
+    let usable = (1..=MAX_NAMED).contains(&paths.len()) && !paths.iter().any(|path| path.starts_with('-'));
     usable.then(|| paths.iter().map(|path| quoted(path)).collect::<Vec<_>>().join(" "))
 }
 
@@ -53,7 +53,7 @@ fn tests_of(
     let names = entries.filter_map(|entry| Some(entry.path().strip_prefix(folder).ok()?.to_str()?.to_owned()));
     let tests: Vec<(String, String)> = names
         .filter(|name| is_test.is_match(name))
-        .take(MOST_TEST_FILES)
+        .take(MAX_TEST_FILES)
         .map(|name| (read(folder, &name), name))
         .collect();
     let mut near = BTreeSet::new();

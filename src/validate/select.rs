@@ -21,7 +21,7 @@ pub struct Selection {
     pub notes: Vec<String>,
 }
 
-pub struct Wishes<'a> {
+pub struct SelectOptions<'a> {
     pub breadth: Breadth,
     pub users: &'a [String],
     pub planned: &'a [String],
@@ -45,7 +45,11 @@ pub fn at_root(workspace: &Workspace) -> Vec<Check> {
 }
 
 /// The user's checks replace the repository's, unless the breadth is exhaustive. The plan's only add.
-pub fn select(workspace: &Workspace, edits: &[FileEdit], Wishes { breadth, users, planned }: Wishes) -> Selection {
+pub fn select(
+    workspace: &Workspace,
+    edits: &[FileEdit],
+    SelectOptions { breadth, users, planned }: SelectOptions,
+) -> Selection {
     let (changed, distrust): (Vec<PathBuf>, _) =
         (edits.iter().map(|edit| edit.final_path().to_owned()).collect(), edits.iter().any(redefines_checks));
     let mut selection = Selection {

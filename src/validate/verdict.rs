@@ -1,46 +1,52 @@
 //! The verdict of a turn, from its checks.
 
-use super::{Outcome, Standing};
+use super::{CheckResult, CheckStatus};
 use crate::protocol::Verdict;
 use crate::shell::Stage;
 use crate::text::{self, pattern};
 
 /// `cheat` names a failing test that was weakened without a person's approval.
-pub fn conclude(outcomes: &[Outcome], cheat: Option<&str>) -> (Verdict, String) {
-    let with = |standing: Standing| outcomes.iter().filter(move |outcome| outcome.standing == standing);
-    let commands = |standing: Standing| {
-        text::list(&with(standing).map(|outcome| format!("`{}`", outcome.check.command)).collect::<Vec<_>>(), 6)
+pub fn conclude(outcomes: &[CheckResult], cheat: Option<&str>) -> (Verdict, String) {
+    let with = |status: CheckStatus| outcomes.iter().filter(move |outcome| outcome.status == status);
+    let commands = |status: CheckStatus| {
+        text::list(&with(status).map(|outcome| format!("`{}`", outcome.check.command)).collect::<Vec<_>>(), 6)
     };
-    let is_test = |outcome: &Outcome| outcome.check.is_users || outcome.check.stage == Stage::Test;
-    let what_ran =
-        with(Standing::Passed).next().map(|_| format!(" Passed: {}.", commands(Standing::Passed))).unwrap_or_default();
-    let named = |standing: Standing, names: fn(&Outcome) -> &Vec<String>| {
+    let is_test = |outcome: &CheckResult| outcome.check.is_users || outcome.check.stage == Stage::Test;
+    let what_ran = with(CheckStatus::Passed)
+        .next()
+        .map(|_| format!(" Passed: {}.", commands(CheckStatus::Passed)))
+        .unwrap_or_default();
+    let named = |status: CheckStatus, names: fn(&CheckResult) -> &Vec<String>| {
         let mut seen = std::collections::HashSet::new();
-        let names: Vec<&String> = with(standing).flat_map(names).filter(|name| seen.insert(*name)).collect();
+        let names: Vec<&String> = with(status).flat_map(names).filter(|name| seen.insert(*name)).collect();
         if names.is_empty() { String::new() } else { format!(" ({})", text::list(&names, 3)) }
     };
-    if with(Standing::Failed).next().is_some() {
+    if with(CheckStatus::Failed).next().is_some() {
         (
             Verdict::Failed,
-            format!("{} failed{}.", commands(Standing::Failed), named(Standing::Failed, |outcome| &outcome.failing)),
+            format!(
+                "{} failed{}.",
+                commands(CheckStatus::Failed),
+                named(CheckStatus::Failed, |outcome| &outcome.failing)
+            ),
         )
     } else if let Some(cheat) = cheat {
         (Verdict::Failed, format!("A failing test was weakened, not fixed: {cheat}."))
-    } else if let Some(stopped) = with(Standing::Stopped).next() {
+    } else if let Some(stopped) = with(CheckStatus::Stopped).next() {
         (Verdict::NotRun, format!("`{}` could not run: {}.{what_ran}", stopped.check.command, stopped.summary))
-    } else if with(Standing::Old).next().is_some() {
-        let old = named(Standing::Old, |outcome| &outcome.already_failing);
-        let what_ran = if with(Standing::Old).chain(with(Standing::Passed)).any(is_test) {
+    } else if with(CheckStatus::Old).next().is_some() {
+        let old = named(CheckStatus::Old, |outcome| &outcome.already_failing);
+        let what_ran = if with(CheckStatus::Old).chain(with(CheckStatus::Passed)).any(is_test) {
             what_ran
         } else {
             format!(" No test ran.{what_ran}")
         };
         (
             Verdict::PreexistingFailures,
-            format!("All that fails in {} also failed before this turn{old}.{what_ran}", commands(Standing::Old)),
+            format!("All that fails in {} also failed before this turn{old}.{what_ran}", commands(CheckStatus::Old)),
         )
-    } else if with(Standing::Passed).any(is_test) {
-        (Verdict::Passed, format!("{} passed after the last change.", commands(Standing::Passed)))
+    } else if with(CheckStatus::Passed).any(is_test) {
+        (Verdict::Passed, format!("{} passed after the last change.", commands(CheckStatus::Passed)))
     } else if outcomes.is_empty() {
         (Verdict::NotRun, "No check was run; name one with --check or in AGENTS.md.".to_owned())
     } else {

@@ -16,7 +16,7 @@ pub use watch::Watch;
 use crate::config::{self, Home, Settings};
 
 /// As many links as Linux follows in one path.
-const MOST_LINKS: u32 = 40;
+const MAX_LINKS: u32 = 40;
 
 #[derive(Clone)]
 pub struct Workspace {
@@ -130,7 +130,7 @@ pub fn follow_links(path: &Path) -> PathBuf {
                 Component::ParentDir => drop(resolved.pop()),
                 _ => {
                     resolved.push(component);
-                    if let Some(target) = resolved.read_link().ok().filter(|_| *links < MOST_LINKS) {
+                    if let Some(target) = resolved.read_link().ok().filter(|_| *links < MAX_LINKS) {
                         *links += 1;
                         resolved.pop();
                         resolved = follow(resolved, &target, links);

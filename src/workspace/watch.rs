@@ -9,7 +9,7 @@ use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use parking_lot::Mutex;
 
 /// More dirty paths than this are cheaper to find by scanning.
-const MOST_PATHS: usize = 200_000;
+const MAX_PATHS: usize = 200_000;
 
 pub struct Watch {
     watcher: RecommendedWatcher,
@@ -37,7 +37,7 @@ impl Watch {
                 if path.starts_with(&marker_folder) {
                     marker_sender.send(path).ok();
                 } else {
-                    shared.lock().take_if(|paths| paths.insert(path) && paths.len() > MOST_PATHS);
+                    shared.lock().take_if(|paths| paths.insert(path) && paths.len() > MAX_PATHS);
                     on_change();
                 }
             }

@@ -11,7 +11,7 @@ use regex::bytes::{RegexSet, RegexSetBuilder};
 pub const BUCKETS: usize = 1 << 16;
 const TEMPLATE_BYTES: usize = 200;
 const LINES_AT_ONCE: usize = 4096;
-const MOST_ODDITIES: usize = 20;
+const MAX_ODDITIES: usize = 20;
 
 /// Kinds of line, matched against the template. The first `SPREAD` also tell on the lines around them.
 const KINDS: [&str; 16] = [
@@ -178,8 +178,8 @@ impl<'a> Features<'a> {
     pub fn oddities(&self) -> Vec<usize> {
         let few = |is_odd: &dyn Fn(&Template) -> bool| {
             let odd: Vec<usize> =
-                (0..self.texts.len()).filter(|at| is_odd(self.line(*at))).take(MOST_ODDITIES + 1).collect();
-            if odd.len() > MOST_ODDITIES { Vec::new() } else { odd }
+                (0..self.texts.len()).filter(|at| is_odd(self.line(*at))).take(MAX_ODDITIES + 1).collect();
+            if odd.len() > MAX_ODDITIES { Vec::new() } else { odd }
         };
         [few(&|line| line.count <= 2), few(&|line| self.openings[line.opening as usize] <= 2)].concat()
     }

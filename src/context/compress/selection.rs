@@ -4,14 +4,14 @@ use std::collections::{BTreeSet, HashMap};
 
 use crate::text;
 
-const LONGEST_LINE: usize = 1000;
+const MAX_LINE_LENGTH: usize = 1000;
 /// Kept with the first line whatever their score, as a tool's totals stand there.
 const LAST_LINES: usize = 2;
 /// What a line costs beyond its characters: its part in a gap's marker.
 const LINE_OVERHEAD: f32 = 25.0;
-const MOST_MISSES: usize = 200;
+const MAX_MISSES: usize = 200;
 /// Of a huge log, only the likeliest lines are weighed.
-const MOST_CANDIDATES: usize = 30_000;
+const MAX_CANDIDATES: usize = 30_000;
 
 struct Kept<'a> {
     lines: &'a [&'a str],
@@ -22,7 +22,7 @@ struct Kept<'a> {
 
 /// `shares` says how much of the failure each line is expected to be.
 pub fn select(lines: &[&str], shares: &[f32], recognised: &[usize], budget: usize) -> String {
-    let mut kept = Kept { lines, longest: LONGEST_LINE.min(budget / 3), at: BTreeSet::new(), used: 0 };
+    let mut kept = Kept { lines, longest: MAX_LINE_LENGTH.min(budget / 3), at: BTreeSet::new(), used: 0 };
     kept.used = kept.gap(0, lines.len()).chars().count();
     let has_text = |at: &usize| !lines[*at].trim().is_empty();
     for at in (0..lines.len())
@@ -43,9 +43,9 @@ pub fn select(lines: &[&str], shares: &[f32], recognised: &[usize], budget: usiz
     }
 
     let mut candidates: Vec<usize> = (0..lines.len()).filter(has_text).collect();
-    if candidates.len() > MOST_CANDIDATES {
-        candidates.select_nth_unstable_by(MOST_CANDIDATES, |a, b| shares[*b].total_cmp(&shares[*a]).then(b.cmp(a)));
-        candidates.truncate(MOST_CANDIDATES);
+    if candidates.len() > MAX_CANDIDATES {
+        candidates.select_nth_unstable_by(MAX_CANDIDATES, |a, b| shares[*b].total_cmp(&shares[*a]).then(b.cmp(a)));
+        candidates.truncate(MAX_CANDIDATES);
         candidates.sort_unstable();
     }
     // A repeat says nothing new, so its likeliest copy stands for all.
@@ -62,7 +62,7 @@ pub fn select(lines: &[&str], shares: &[f32], recognised: &[usize], budget: usiz
     let mut misses = 0;
     for (_, at) in ranked {
         misses += usize::from(!kept.add(at, budget));
-        if misses == MOST_MISSES {
+        if misses == MAX_MISSES {
             break;
         }
     }

@@ -7,14 +7,14 @@ use std::time::Instant;
 
 pub use passage::{Passage, split};
 
-use crate::embed::Embedder;
+use crate::context::embed::Embedder;
 
 const SATURATION: f32 = 1.2;
 const LENGTH_PENALTY: f32 = 0.75;
 /// The embeddings' part in a fused score.
 pub const MEANING: f32 = 0.4;
 /// Passages past this rank by BM25 are never embedded, which bounds the background work.
-const MOST_EMBEDDED: usize = 20_000;
+const MAX_EMBEDDED: usize = 20_000;
 
 fn bm25(question: &str, passages: &[&Passage]) -> Vec<f32> {
     let usual_length = passages.iter().map(|passage| passage.length).sum::<f32>() / passages.len() as f32;
@@ -49,7 +49,7 @@ pub fn rank(
 ) -> (Vec<usize>, usize) {
     let (by_words, mut order): (_, Vec<usize>) = (bm25(question, passages), (0..passages.len()).collect());
     order.sort_by(|a, b| by_words[*b].total_cmp(&by_words[*a]));
-    order.truncate(MOST_EMBEDDED);
+    order.truncate(MAX_EMBEDDED);
     let gists: Vec<Arc<str>> = order.iter().map(|at| passages[*at].gist.clone()).collect();
     let by_meaning = embedder.similarities(question, &gists, deadline);
     let keyword_scores: Vec<Option<f32>> = order.iter().map(|at| Some(by_words[*at])).collect();

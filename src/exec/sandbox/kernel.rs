@@ -9,7 +9,7 @@ use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
 };
 
-use super::{Profile, Strength};
+use super::{Profile, SandboxKind};
 
 /// The Landlock version that can refuse connections to Unix sockets by path.
 const RESOLVES_SOCKETS: i64 = 9;
@@ -22,7 +22,7 @@ pub fn landlock_version() -> i64 {
 }
 
 pub fn restrict(profile: &Profile) -> Result<()> {
-    let alone = profile.strength == Strength::Landlock;
+    let alone = profile.sandbox_kind == SandboxKind::Landlock;
     // Before version 2, Landlock refuses every rename between folders, which breaks builds.
     ensure!(!alone || landlock_version() >= 2, "it needs Linux 5.19 or later with Landlock switched on");
     nix::sys::prctl::set_no_new_privs()?;

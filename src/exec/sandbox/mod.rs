@@ -7,7 +7,7 @@ pub mod holder;
 mod kernel;
 #[cfg(target_os = "linux")]
 mod mounts;
-mod obstruction;
+mod sandbox_denial;
 mod seatbelt;
 mod view;
 
@@ -16,14 +16,14 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-pub use obstruction::Obstruction;
+pub use sandbox_denial::SandboxDenial;
 pub use view::{Scratch, ViewFile};
 
 use crate::config::{Rule, Rules, SandboxChoice};
 use crate::workspace::{Workspace, kinds};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Strength {
+pub enum SandboxKind {
     /// Namespaces, Landlock and seccomp.
     Namespaces,
     Landlock,
@@ -50,7 +50,7 @@ pub struct Confinement {
 /// All that the supervisor needs to confine a command.
 #[derive(Serialize, Deserialize)]
 pub struct Profile {
-    strength: Strength,
+    sandbox_kind: SandboxKind,
     holder: Option<u32>,
     /// Each path with whether it is writable. A deeper path wins over the one around it.
     paths: Vec<(PathBuf, bool)>,
@@ -60,7 +60,7 @@ pub struct Profile {
 }
 
 pub struct Sandbox {
-    pub strength: Strength,
+    pub sandbox_kind: SandboxKind,
     workspace: Workspace,
     state: PathBuf,
     caches: Vec<caches::Cache>,
@@ -73,7 +73,7 @@ pub struct Sandbox {
     shortfalls: Vec<String>,
 }
 
-impl Strength {
+impl SandboxKind {
     pub fn candidates(choice: SandboxChoice) -> Vec<Self> {
         match choice {
             SandboxChoice::Auto if cfg!(target_os = "linux") => vec![Self::Namespaces, Self::Landlock],
@@ -110,7 +110,7 @@ pub fn local_ports(rules: &Rules) -> Vec<u16> {
 impl Sandbox {
     pub fn none(workspace: &Workspace) -> Self {
         Self {
-            strength: Strength::None,
+            sandbox_kind: SandboxKind::None,
             workspace: workspace.clone(),
             state: PathBuf::new(),
             caches: Vec::new(),
@@ -122,12 +122,17 @@ impl Sandbox {
         }
     }
 
-    pub async fn start(strength: Strength, workspace: &Workspace, state: &Path, ports: &[u16]) -> io::Result<Self> {
+    pub async fn start(
+        sandbox_kind: SandboxKind,
+        workspace: &Workspace,
+        state: &Path,
+        ports: &[u16],
+    ) -> io::Result<Self> {
         crate::config::create_private_dir(state)?;
         let (state, caches, forwards_ports) = (state.canonicalize()?, caches::find(workspace), !ports.is_empty());
-        let sandbox = Self { strength, state, caches, forwards_ports, ..Self::none(workspace) };
+        let sandbox = Self { sandbox_kind, state, caches, forwards_ports, ..Self::none(workspace) };
         #[cfg(target_os = "linux")]
-        if strength == Strength::Namespaces {
+        if sandbox_kind == SandboxKind::Namespaces {
             let folders: Vec<PathBuf> = sandbox.caches.iter().map(|cache| cache.folder.clone()).collect();
             let (holder, layered) = holder::Holder::start(&workspace.root, &sandbox.state, &folders, ports).await?;
             return Ok(Self { holder: Some(holder), layered, ..sandbox });
@@ -151,10 +156,10 @@ impl Sandbox {
         confinement: &Confinement,
         view: Option<&[ViewFile]>,
     ) -> io::Result<(Option<Profile>, Option<Scratch>)> {
-        if view.is_some() && (self.strength != Strength::Namespaces || confinement.unsandboxed) {
+        if view.is_some() && (self.sandbox_kind != SandboxKind::Namespaces || confinement.unsandboxed) {
             return Err(io::Error::other("a private view needs the sandbox with Linux user namespaces"));
         }
-        if confinement.unsandboxed || self.strength == Strength::None {
+        if confinement.unsandboxed || self.sandbox_kind == SandboxKind::None {
             return Ok((None, None));
         }
         let workspace = &self.workspace;
@@ -207,16 +212,23 @@ impl Sandbox {
         #[cfg(not(target_os = "linux"))]
         let holder = None;
         Ok((
-            Some(Profile { strength: self.strength, holder, paths, hidden, network: confinement.network, view }),
+            Some(Profile {
+                sandbox_kind: self.sandbox_kind,
+                holder,
+                paths,
+                hidden,
+                network: confinement.network,
+                view,
+            }),
             scratch,
         ))
     }
 
     pub fn describe(&self) -> Vec<(bool, String)> {
-        let (any, full) = (self.strength != Strength::None, self.strength == Strength::Namespaces);
-        let exact = any && self.strength != Strength::Landlock;
+        let (any, full) = (self.sandbox_kind != SandboxKind::None, self.sandbox_kind == SandboxKind::Namespaces);
+        let exact = any && self.sandbox_kind != SandboxKind::Landlock;
         let private_caches = full && self.layered.len() == self.caches.len();
-        let mut lines = vec![(any, format!("sandbox: {}", self.strength.name()))];
+        let mut lines = vec![(any, format!("sandbox: {}", self.sandbox_kind.name()))];
         lines.extend(self.shortfalls.iter().map(|why| (false, format!("not available, {why}"))));
         let claims = [
             (any, "writes go only to the workspace, temp and build caches"),
@@ -247,7 +259,7 @@ impl Profile {
 
     /// In the command's own process: gives up rights for good. Returns any words to put before the shell.
     pub fn restrict(&self) -> anyhow::Result<Vec<String>> {
-        if self.strength == Strength::Seatbelt {
+        if self.sandbox_kind == SandboxKind::Seatbelt {
             return Ok(seatbelt::command(self));
         }
         #[cfg(target_os = "linux")]
