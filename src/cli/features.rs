@@ -7,8 +7,9 @@ use super::{ask, print};
 use crate::config::Launch;
 use crate::features::report::{self, Report};
 use crate::features::{Interruption, Overseer, Project};
+use crate::frontend::headless;
 use crate::protocol::{Event, Status};
-use crate::{headless, text};
+use crate::text;
 
 struct Terminal {
     always_agrees: bool,

@@ -6,7 +6,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::config::Settings;
 use crate::context::compress::{self, FAILURE_BUDGET};
-use crate::exec::{ExitReason, JobRunner, Launch, SandboxDenial, SandboxKind};
+use crate::exec::{ExitReason, JobRunner, JobSpec, SandboxDenial, SandboxKind};
 use crate::policy::{self, Action, ActionAnalyzer, PolicyContext, Ruling};
 use crate::shell;
 use crate::text::redact::Redactor;
@@ -68,7 +68,7 @@ impl<'a> Rig<'a> {
         }
         let job = self
             .runner
-            .start(Launch::new(command, root, &decision.confinement))
+            .start(JobSpec::new(command, root, &decision.confinement))
             .await
             .map_err(|error| error.to_string())?;
         let ending = job.finish(self.settings.check_timeout, &CancellationToken::new(), drop).await;
