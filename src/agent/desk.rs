@@ -177,9 +177,12 @@ impl Desk {
         self.record(Entry::Fact(fact));
     }
 
-    /// Returns the entry with its secrets masked.
+    /// Returns the entry with its secrets masked, or a warning in its place if they cannot be.
     pub fn record(&self, entry: Entry) -> Entry {
-        let entry = self.redactor.masked(entry);
+        let entry = self.redactor.masked(entry).unwrap_or_else(|error| {
+            tracing::warn!("a journal entry is withheld, as {error}");
+            Entry::Shown(Event::Notice(Level::Warning, format!("An entry of this session is withheld, as {error}.")))
+        });
         let mut journal = self.journal.lock();
         // A launch with no message leaves no session behind.
         if journal.is_begun

@@ -38,7 +38,10 @@ impl Session {
                 }
                 continue;
             }
-            let mut event = self.desk.redactor.masked(event());
+            let mut event = match self.desk.redactor.masked(event()) {
+                Ok(event) => event,
+                Err(error) => return Some(format!("The hook's input is withheld, as {error}.")),
+            };
             (event["schema_version"], event["event"], event["session"]) =
                 (1.into(), serde_json::json!(moment), self.desk.session_id().into());
             let result = self.run_hook(hook, &event).await;

@@ -1,34 +1,41 @@
 //! Turns what a command prints into the plain lines that a terminal would end up showing.
 
-const LINE_LIMIT: usize = 1 << 20;
+const MAX_LINE_BYTES: usize = 1 << 20;
+const BACKSPACE: u8 = 0x08;
 const BINARY_NOTICE: &str = "[binary data omitted]";
 
+/// Removes escape sequences from a command's output, keeps only the last state of a line that was redrawn, and
+/// replaces binary data with a notice.
 #[derive(Default)]
 pub struct Cleaner {
     parser: vte::Parser,
     lines: Lines,
 }
 
+/// Collects the characters that the escape-sequence parser passes on.
 #[derive(Default)]
 struct Lines {
+    /// Whole lines that the caller has not taken yet.
     finished: String,
     current: String,
-    /// A carriage return was seen: the next character starts the line afresh.
-    returned: bool,
-    overflow: usize,
-    unreadable: usize,
-    after_binary: bool,
-    ended: u64,
+    /// The cursor went back to the first column, so the next character replaces the current line.
+    is_redrawing: bool,
+    /// How many characters of the current line were dropped, because it is too long.
+    dropped_chars: usize,
+    /// How many characters of the current line stand for bytes that are not text.
+    invalid_chars: usize,
+    previous_was_binary: bool,
+    line_count: u64,
 }
 
 impl Cleaner {
-    /// The lines that `bytes` complete, each with its line feed.
+    /// Takes more output. Returns the lines that it completes, each with its line feed.
     pub fn feed(&mut self, bytes: &[u8]) -> String {
         for line in bytes.split_inclusive(|byte| *byte == b'\n') {
-            let ended = self.lines.ended;
+            let line_count = self.lines.line_count;
             self.parser.advance(&mut self.lines, line);
             // An escape sequence that is never closed must not swallow the rest of the output.
-            if line.ends_with(b"\n") && self.lines.ended == ended {
+            if line.ends_with(b"\n") && self.lines.line_count == line_count {
                 self.parser = vte::Parser::new();
                 self.lines.end_line();
             }
@@ -36,10 +43,12 @@ impl Cleaner {
         std::mem::take(&mut self.lines.finished)
     }
 
+    /// Returns the line that is still being written.
     pub fn unfinished_line(&self) -> &str {
         if self.lines.is_binary() { BINARY_NOTICE } else { &self.lines.current }
     }
 
+    /// Ends the output. Returns its last line, if that had no line feed.
     pub fn finish(&mut self) -> String {
         if !self.unfinished_line().is_empty() {
             self.lines.end_line();
@@ -51,60 +60,67 @@ impl Cleaner {
 impl Lines {
     /// A few stray bytes, as in Latin-1 text or `find -print0`, leave a line readable.
     fn is_binary(&self) -> bool {
-        self.unreadable >= 3 && self.unreadable * 5 > self.current.chars().count()
+        self.invalid_chars >= 3 && self.invalid_chars * 5 > self.current.chars().count()
     }
 
     fn end_line(&mut self) {
-        let binary = self.is_binary() || (self.after_binary && self.unreadable > 0);
-        if !binary {
+        let is_binary = self.is_binary() || (self.previous_was_binary && self.invalid_chars > 0);
+        if !is_binary {
             self.finished.push_str(&self.current);
-            if self.overflow > 0 {
-                self.finished.push_str(&format!("[… {} more characters]", self.overflow));
+            if self.dropped_chars > 0 {
+                self.finished.push_str(&format!("[… {} more characters]", self.dropped_chars));
             }
             self.finished.push('\n');
-        } else if !self.after_binary {
+        } else if !self.previous_was_binary {
             self.finished.push_str(BINARY_NOTICE);
             self.finished.push('\n');
         }
-        self.after_binary = binary;
-        self.ended += 1;
-        self.restart();
+        self.previous_was_binary = is_binary;
+        self.line_count += 1;
+        self.clear_line();
     }
 
-    fn restart(&mut self) {
+    fn clear_line(&mut self) {
         self.current.clear();
-        (self.returned, self.overflow, self.unreadable) = (false, 0, 0);
+        self.is_redrawing = false;
+        self.dropped_chars = 0;
+        self.invalid_chars = 0;
     }
 }
 
 impl vte::Perform for Lines {
     fn print(&mut self, c: char) {
-        if self.returned && !self.is_binary() {
-            self.restart();
+        if self.is_redrawing && !self.is_binary() {
+            self.clear_line();
         }
-        if self.current.len() >= LINE_LIMIT {
-            self.overflow += 1;
+        if self.current.len() >= MAX_LINE_BYTES {
+            self.dropped_chars += 1;
             return;
         }
-        self.unreadable += usize::from(c == char::REPLACEMENT_CHARACTER);
+        if c == char::REPLACEMENT_CHARACTER {
+            self.invalid_chars += 1;
+        }
         self.current.push(c);
     }
 
     fn execute(&mut self, byte: u8) {
         match byte {
             b'\n' => self.end_line(),
-            b'\r' => self.returned = true,
+            b'\r' => self.is_redrawing = true,
             b'\t' => self.print('\t'),
-            0x08 => drop(self.current.pop()),
+            BACKSPACE => _ = self.current.pop(),
+            // The bell, vertical tab, form feed and the two shifts occur in ordinary text, and print nothing.
             0x07 | 0x0b | 0x0c | 0x0e | 0x0f => {}
             _ => self.print(char::REPLACEMENT_CHARACTER),
         }
     }
 
     fn csi_dispatch(&mut self, params: &vte::Params, _: &[u8], _: bool, action: char) {
-        let first = params.iter().next().and_then(|param| param.first().copied()).unwrap_or(0);
-        // "Go to column 1" and "erase the line" are how some progress bars redraw.
-        self.returned |= (action == 'G' && first <= 1) || (action == 'K' && first == 2);
+        let argument = params.iter().next().and_then(|param| param.first().copied()).unwrap_or(0);
+        // Some progress bars redraw with one of these, and not with a carriage return.
+        let goes_to_first_column = action == 'G' && argument <= 1;
+        let erases_line = action == 'K' && argument == 2;
+        self.is_redrawing |= goes_to_first_column || erases_line;
     }
 }
 

@@ -1,8 +1,8 @@
-//! What can be told of source code without parsing it.
+//! Recognises lines of source code without parsing them.
 
 use super::pattern;
 
-/// Whether a line of source code, in most languages, opens a function or a type.
+/// Returns whether `line` begins a function, type or module. It knows the keywords of most languages.
 pub fn is_definition(line: &str) -> bool {
     pattern!(r"^\s*((pub(\(\w+\))?|export|default|async|unsafe|public|private|protected|static|abstract|final|const) +)*(fn|def|func|function|class|struct|enum|trait|impl|interface|type|mod|module)\b[ <*]").is_match(line)
 }

@@ -1,4 +1,7 @@
-//! Masks secrets where text enters the program. Masking never changes the number of lines.
+//! Masks secrets in text, so that they reach neither the model, the screen nor the disk.
+//!
+//! A secret is recognised by its shape, or because its value was learnt from the environment or a secret file.
+//! Masking never changes the number of lines, so line numbers in masked text are those of the file.
 
 mod shapes;
 mod stream;
@@ -8,20 +11,35 @@ use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
 use parking_lot::RwLock;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use crate::text::pattern;
 
 pub use shapes::is_secret_name;
 pub use stream::{LineStream, TextStream};
 
-// In two parts, so that this source file holds no mask and can be edited like any other.
+/// What stands in place of a secret. It is written in two parts, so that this file itself holds no mask.
 pub const MASK: &str = concat!("[MASKED-", "SECRET]");
 
 /// Shorter values are ordinary words too often to be masked wherever they occur.
-const SHORTEST_KNOWN: usize = 8;
-/// Each costs a pass over all text.
+const MIN_KNOWN_BYTES: usize = 8;
+/// Each known secret costs one pass over all text.
 const MAX_KNOWN: usize = 500;
+/// Fields of encoded data, which the provider would refuse if a run that looks like a token were masked.
+const OPAQUE_FIELDS: [&str; 4] = ["encrypted_content", "signature", "base64", "extra_content"];
 
+/// Why a value could not be masked. It holds no part of the value, so it is safe to show and to log.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum MaskError {
+    #[error("it cannot be searched for secrets")]
+    Unreadable,
+    #[error("it holds a secret that cannot be masked")]
+    InvalidOnceMasked,
+}
+
+/// Finds and masks secrets. Its clones share what any of them learns.
 #[derive(Clone, Default)]
 pub struct Redactor {
     known: Arc<RwLock<Vec<Known>>>,
@@ -35,7 +53,7 @@ struct Known {
 }
 
 impl Redactor {
-    /// The one of this process: it knows the environment's secrets, and whatever any part has learnt since.
+    /// Returns the redactor of this process. It knows the environment's secrets, and whatever it has learnt since.
     pub fn shared() -> Self {
         static SHARED: LazyLock<Redactor> = LazyLock::new(|| {
             let redactor = Redactor::default();
@@ -47,6 +65,7 @@ impl Redactor {
         SHARED.clone()
     }
 
+    /// Masks `secret` from here on, wherever it occurs.
     pub fn learn(&self, secret: &str) {
         for line in secret.lines().map(str::trim) {
             self.learn_within(line, 0..line.len());
@@ -54,8 +73,9 @@ impl Redactor {
     }
 
     fn learn_within(&self, text: &str, secret: Range<usize>) {
-        let (mut known, new) = (self.known.write(), Known { text: text.to_owned(), secret });
-        if text.len() >= SHORTEST_KNOWN && !new.secret.is_empty() && !known.contains(&new) {
+        let new = Known { text: text.to_owned(), secret };
+        let mut known = self.known.write();
+        if text.len() >= MIN_KNOWN_BYTES && !new.secret.is_empty() && !known.contains(&new) {
             known.push(new);
         }
     }
@@ -102,11 +122,12 @@ impl Redactor {
         }
     }
 
+    /// Returns `text` with [`MASK`] in place of each secret.
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         replace(text, &self.find(text))
     }
 
-    /// Where the secrets in `text` are: in order, apart, and each within one line.
+    /// Returns where the secrets in `text` are. The ranges are in order, do not touch, and each lie within one line.
     pub fn find(&self, text: &str) -> Vec<Range<usize>> {
         self.find_continuing(text, &mut false)
     }
@@ -127,34 +148,44 @@ impl Redactor {
         found
     }
 
-    /// `value` with every string in it masked.
-    pub fn masked<T: serde::Serialize + serde::de::DeserializeOwned>(&self, value: T) -> T {
-        let mut json = serde_json::to_value(&value).unwrap_or_default();
-        if self.mask_json(&mut json) { serde_json::from_value(json).unwrap_or(value) } else { value }
+    /// Returns `value` with every string in it masked. After an error the caller must withhold the value.
+    pub fn masked<T: Serialize + DeserializeOwned>(&self, value: T) -> Result<T, MaskError> {
+        // Serde's own errors quote the value, so they are not passed on.
+        let mut json = serde_json::to_value(&value).map_err(|_| MaskError::Unreadable)?;
+        if !self.mask_json(&mut json) {
+            return Ok(value);
+        }
+        serde_json::from_value(json).map_err(|_| MaskError::InvalidOnceMasked)
     }
 
-    /// Leaves the provider's opaque strings alone. Returns whether anything was masked.
-    fn mask_json(&self, value: &mut serde_json::Value) -> bool {
-        let parts: Vec<&mut serde_json::Value> = match value {
-            serde_json::Value::String(text) => {
-                let Cow::Owned(masked) = self.mask(text) else { return false };
-                *text = masked;
-                return true;
+    /// Masks the strings in `value`, and returns whether any changed.
+    fn mask_json(&self, value: &mut Value) -> bool {
+        let mut changed = false;
+        match value {
+            Value::String(text) => {
+                if let Cow::Owned(masked) = self.mask(text) {
+                    *text = masked;
+                    changed = true;
+                }
             }
-            serde_json::Value::Array(items) => items.iter_mut().collect(),
-            serde_json::Value::Object(fields) => fields
-                .iter_mut()
-                .filter(|(key, _)| {
-                    !["encrypted_content", "signature", "base64", "extra_content"].contains(&key.as_str())
-                })
-                .map(|(_, field)| field)
-                .collect(),
-            _ => Vec::new(),
-        };
-        parts.into_iter().map(|part| usize::from(self.mask_json(part))).sum::<usize>() > 0
+            Value::Array(items) => {
+                for item in items {
+                    changed |= self.mask_json(item);
+                }
+            }
+            Value::Object(fields) => {
+                for (name, field) in fields {
+                    if !OPAQUE_FIELDS.contains(&name.as_str()) {
+                        changed |= self.mask_json(field);
+                    }
+                }
+            }
+            _ => {}
+        }
+        changed
     }
 
-    /// `text` without an ending that more text could turn into a secret.
+    /// Returns `text` without an ending that more text could turn into a secret.
     fn settled<'a>(&self, text: &'a str) -> &'a str {
         let mut end = text.trim_end_matches(|c: char| c.is_ascii_graphic()).len();
         for secret in self
@@ -175,7 +206,8 @@ fn replace<'a>(text: &'a str, secrets: &[Range<usize>]) -> Cow<'a, str> {
     if secrets.is_empty() {
         return Cow::Borrowed(text);
     }
-    let (mut masked, mut from) = (String::with_capacity(text.len()), 0);
+    let mut masked = String::with_capacity(text.len());
+    let mut from = 0;
     for secret in secrets {
         masked.push_str(&text[from..secret.start]);
         masked.push_str(MASK);
@@ -249,6 +281,27 @@ mod tests {
             redactor.mask("DB_PASSWORD=swordfish pg://app:plum@db tern-5513, a swordfish by created_at"),
             format!("DB_PASSWORD={MASK} pg://app:{MASK}@db {MASK}, a swordfish by created_at")
         );
+    }
+
+    #[test]
+    fn every_string_of_a_value_is_masked() {
+        let redactor = Redactor::default();
+        redactor.learn("plum-orchard-8841");
+        let value = serde_json::json!({"args": ["-p", "plum-orchard-8841"], "port": 1});
+        assert_eq!(redactor.masked(value), Ok(serde_json::json!({"args": ["-p", MASK], "port": 1})));
+    }
+
+    #[test]
+    fn a_value_that_is_invalid_once_masked_is_withheld() {
+        let redactor = Redactor::default();
+        redactor.learn("192.0.2.77");
+        assert_eq!(redactor.masked(std::net::Ipv4Addr::new(192, 0, 2, 77)), Err(MaskError::InvalidOnceMasked));
+    }
+
+    #[test]
+    fn a_value_that_has_no_json_form_is_withheld() {
+        let keyed_by_pairs = std::collections::BTreeMap::from([((1, 2), "text".to_owned())]);
+        assert_eq!(Redactor::default().masked(keyed_by_pairs), Err(MaskError::Unreadable));
     }
 
     #[test]

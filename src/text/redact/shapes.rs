@@ -1,10 +1,10 @@
-//! What secrets look like.
+//! Recognises secrets that were never learnt, by their own shape or by the name that they are assigned to.
 
 use std::ops::Range;
 
 use crate::text::pattern;
 
-/// Whether a variable of this name usually holds a secret.
+/// Returns whether a variable of this name usually holds a secret.
 pub fn is_secret_name(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
     let words: Vec<&str> = name.split(['_', '-', '.']).collect();
@@ -18,11 +18,12 @@ pub fn is_secret_name(name: &str) -> bool {
     !describes_one && !words.contains(&"PUBLIC") && (words.iter().any(secret_word) || short_form)
 }
 
-/// Unlike `SORT_KEY` or `TOKEN_LIFETIME`, such a name leaves no doubt.
+/// Returns whether the name can only be that of a secret, unlike `SORT_KEY` or `TOKEN_LIFETIME`.
 pub fn is_surely_secret(name: &str) -> bool {
     pattern!(r"(?i)(secret|token|passw(or)?d|passphrase|_pass|(api|access|secret|private)_?key)$").is_match(name)
 }
 
+/// Returns where the secrets in `text` are. `in_private_key` carries over from one piece of text to the next.
 pub fn find(text: &str, in_private_key: &mut bool) -> Vec<Range<usize>> {
     let issued = pattern!(
         r"(?x-u) (?: \b | \\[nrt] ) (
@@ -51,12 +52,12 @@ pub fn find(text: &str, in_private_key: &mut bool) -> Vec<Range<usize>> {
     found
 }
 
-/// An identifier or phrase rather than a value.
+/// Returns whether `value` reads as an identifier or a phrase.
 pub fn is_wording(value: &str) -> bool {
     value.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_.-".contains(&byte))
 }
 
-/// `DB_PASSWORD=value`, and `api_key: "value"` where the value looks random.
+/// Finds the value in `DB_PASSWORD=value`, and in `api_key: "value"` where the value looks random.
 fn assigned_values(text: &str) -> impl Iterator<Item = Range<usize>> {
     let name = pattern!(
         r"(?-u)(?:SECRET|[sS]ecret|TOKEN|[tT]oken|PASSW(?:OR)?D|[pP]assword|(?:API|ACCESS|SECRET|PRIVATE)_?KEY|(?:api|access|secret)_?[kK]ey)\b"
@@ -83,7 +84,8 @@ fn private_key_bodies(text: &str, inside: &mut bool) -> Vec<Range<usize>> {
     let begin = pattern!(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----");
     // Long runs anywhere, as in a quoted or prefixed line; a short one only as a key's whole last line.
     let body = pattern!(r"[A-Za-z0-9+/]{32,}=*|[A-Za-z0-9+/]+=+\s*$|^\s*[A-Za-z0-9+/]+\s*$");
-    let (mut found, mut offset) = (Vec::new(), 0);
+    let mut found = Vec::new();
+    let mut offset = 0;
     for whole in text.split_inclusive('\n') {
         let line = whole.trim_end();
         let start = begin.find(line).map(|header| header.end());

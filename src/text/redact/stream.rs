@@ -1,4 +1,4 @@
-//! Masking for text that arrives in pieces.
+//! Masks text that arrives in pieces.
 
 use std::borrow::Cow;
 
@@ -20,11 +20,11 @@ impl LineStream {
         replace(lines, &self.redactor.find_continuing(lines, &mut self.in_private_key))
     }
 
-    /// What can be shown of a line that is still being written.
+    /// Returns what can be shown of a line that is still being written.
     pub fn preview<'a>(&self, line: &'a str) -> Cow<'a, str> {
         let word = line.rsplit(' ').next().unwrap_or_default();
-        let progress = !word.bytes().any(|byte| byte.is_ascii_alphabetic()) && word.contains(['%', '.', ']']);
-        self.peek(if progress { line } else { self.redactor.settled(line) })
+        let is_progress_bar = !word.bytes().any(|byte| byte.is_ascii_alphabetic()) && word.contains(['%', '.', ']']);
+        self.peek(if is_progress_bar { line } else { self.redactor.settled(line) })
     }
 
     fn peek<'a>(&self, text: &'a str) -> Cow<'a, str> {
@@ -46,6 +46,7 @@ impl TextStream {
         Self { lines: LineStream::new(redactor), line: String::new(), given: 0 }
     }
 
+    /// Takes the next piece, and returns the masked text that is safe to show.
     pub fn push(&mut self, piece: &str) -> String {
         let mut shown = String::new();
         for part in piece.split_inclusive('\n') {
@@ -60,8 +61,10 @@ impl TextStream {
         shown
     }
 
+    /// Returns the masked text that was held back.
     pub fn finish(&mut self) -> String {
-        let (line, given) = (std::mem::take(&mut self.line), std::mem::take(&mut self.given));
+        let line = std::mem::take(&mut self.line);
+        let given = std::mem::take(&mut self.given);
         self.lines.mask(&line).get(given..).unwrap_or_default().to_owned()
     }
 }

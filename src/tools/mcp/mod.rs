@@ -191,19 +191,19 @@ async fn connect(name: &str, server: &McpServer, root: &Path, redactor: &Redacto
         let spec = ToolSpec {
             name: full_name(name, &listed.name, is_taken),
             description,
-            parameters: redactor.masked(parameters.into()),
+            parameters: redactor.masked(parameters.into())?,
             is_strict: false,
             grammar: None,
         };
-        Tool {
+        Ok(Tool {
             spec,
             server: name.to_owned(),
             own_name: listed.name.into_owned(),
             service: service.clone(),
             watchdog: watchdog.clone(),
-        }
+        })
     };
-    Ok(service.list_all_tools().await?.into_iter().map(tool).collect())
+    service.list_all_tools().await?.into_iter().map(tool).collect()
 }
 
 /// Keeps reading, as a server stalls on a full pipe.
