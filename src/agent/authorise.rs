@@ -95,8 +95,9 @@ impl Session {
         title: &str,
         subject: &str,
     ) -> Result<Permit, Denial> {
-        let Decision { ruling, reason, confinement } = self.decide(action).await;
-        let verdict = match ruling {
+        let decision = self.decide(action).await;
+        let reason = decision.reason.to_string();
+        let verdict = match decision.ruling {
             Ruling::Allow => Ok(false),
             Ruling::Classify if self.classifier_allows(subject).await => Ok(false),
             Ruling::Deny => Err(self.refuse(subject, reason)),
@@ -104,16 +105,13 @@ impl Session {
                 let has_sandbox = self.desk.runner.sandbox_kind().await != SandboxKind::None;
                 let rules = self.in_situation(has_sandbox, |context| policy::rules_for(action, context));
                 match self.desk.is_attended() {
-                    true => self
-                        .ask_permission(title, subject, with_reach(reason, &confinement), rules)
-                        .await
-                        .map(|()| true),
+                    true => self.ask_permission(title, subject, decision.explanation(), rules).await.map(|()| true),
                     false => Err(self.refuse_unattended(subject, &reason, &rules)),
                 }
             }
         };
         self.cooldown.record(tool, verdict.is_err() && !self.cancel.is_cancelled(), Instant::now());
-        verdict.map(|was_confirmed| Permit { confinement, was_confirmed })
+        verdict.map(|was_confirmed| Permit { confinement: decision.confinement, was_confirmed })
     }
 
     pub fn refuse(&self, subject: &str, reason: String) -> Denial {
@@ -161,25 +159,4 @@ impl Session {
         let answer = self.ask_aside(CLASSIFIER_PROMPT, input.to_string()).await;
         matches!(answer, Ok(Ok(answer)) if pattern!(r"(?i)^[\s*]*((yes|allow)[\s,.!*]*)+$").is_match(&answer))
     }
-}
-
-/// One prompt grants a command and what it needs, so it must say what that is.
-fn with_reach(reason: String, confinement: &Confinement) -> String {
-    if confinement.unsandboxed {
-        return if reason.ends_with("outside the sandbox") {
-            reason
-        } else {
-            format!("{reason}; it would run outside the sandbox")
-        };
-    }
-    let mut clauses = vec![reason];
-    if confinement.network && !clauses[0].ends_with("needs the network") {
-        clauses.push("it would have the network".to_owned());
-    }
-    if !confinement.also_writable.is_empty() {
-        let folders: Vec<String> =
-            confinement.also_writable.iter().map(|folder| folder.display().to_string()).collect();
-        clauses.push(format!("it could write anywhere in {}", text::list(&folders, 3)));
-    }
-    clauses.join("; ")
 }

@@ -110,6 +110,7 @@ impl Session {
         let created = self.with_ledger(|change_log| change_log.created()).await;
         let action = tokio::task::block_in_place(|| self.analyzer(&created).edit(&proposal.files));
         let Decision { ruling, reason, .. } = self.decide(&action).await;
+        let reason = reason.to_string();
         let weakens = || !validate::weakenings(&proposal.files).is_empty();
         let accepted = match ruling {
             Ruling::Deny => Err(Setback::Denied(self.refuse(&format!("editing {names}"), reason))),

@@ -64,7 +64,7 @@ impl<'a> Rig<'a> {
         let needs_confirming = policy::decide(&action, context).ruling == Ruling::Confirm;
         let decision = policy::decide(&Action { is_users_check: !needs_confirming, ..action }, context);
         if decision.ruling != Ruling::Allow {
-            return Err(decision.reason);
+            return Err(decision.reason.to_string());
         }
         let job = self
             .runner

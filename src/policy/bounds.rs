@@ -1,45 +1,55 @@
-//! A profile's ceiling, which holds in every mode.
+//! The limits that an agent's profile sets. They hold in every mode, and no rule lifts them.
 
 use globset::{Glob, GlobSet};
 
-use super::action::Action;
+use super::action::{Action, FileUse};
 use super::outside::Outside;
 use crate::config::{Access, Ceiling, Profile};
 use crate::exec::Confinement;
+use crate::logging::LogError;
 
+/// The most that an agent may do. The default sets no limit.
 #[derive(Clone, Default)]
 pub struct Bounds {
     pub ceiling: Ceiling,
-    /// A file must be in each of these to be changed.
+    /// A file may be changed only if it matches every one of these sets.
     editable: Vec<GlobSet>,
 }
 
 impl Bounds {
+    /// Adds a profile's limits to these, so that a sub-agent can never do more than its parent.
     pub fn narrowed(mut self, profile: &Profile) -> Self {
-        let set = |globs: &Vec<String>| GlobSet::new(globs.iter().flat_map(|glob| Glob::new(glob))).unwrap_or_default();
-        self.editable.extend(profile.edits.iter().map(set));
-        Self { ceiling: self.ceiling.min(profile.permission_class), ..self }
+        if let Some(patterns) = &profile.edits {
+            // A pattern that cannot be used matches nothing, which errs on the safe side.
+            let globs =
+                patterns.iter().filter_map(|pattern| Glob::new(pattern).log_error("cannot use a profile's glob"));
+            self.editable.push(GlobSet::new(globs).log_error("cannot use a profile's globs").unwrap_or_default());
+        }
+        self.ceiling = self.ceiling.min(profile.permission_class);
+        self
     }
 
+    /// `name` is relative to the workspace.
     pub fn may_change(&self, name: &str) -> bool {
         self.editable.iter().all(|files| files.is_match(name))
     }
 
-    /// Why the action is beyond these bounds, if it is.
+    /// Says why the action is beyond these bounds, if it is.
     pub(super) fn exceeded_by(&self, action: &Action, confinement: &Confinement, has_sandbox: bool) -> Option<String> {
-        let changed = || action.files.iter().filter(|file| file.access != Access::Read);
-        if let Some(file) = changed().find(|file| !self.may_change(&file.name)) {
+        let changed: Vec<&FileUse> = action.files.iter().filter(|file| file.access != Access::Read).collect();
+        if let Some(file) = changed.iter().find(|file| !self.may_change(&file.name)) {
             return Some(format!("this agent may not change {}", file.name));
         }
-        let only_reads = action.is_read_only() && !matches!(action.outside, Some(Outside::Mcp(_)));
+        if action.is_read_only() && !matches!(action.outside, Some(Outside::Mcp(_))) {
+            return None;
+        }
         let Confinement { network, unsandboxed, writes_git, also_writable, .. } = confinement;
-        let reaches_out =
+        let reaches_beyond_files =
             *network || *unsandboxed || *writes_git || !also_writable.is_empty() || action.outside.is_some();
-        let is_recorded = action.is_edit || (has_sandbox && changed().all(|file| !file.is_ignored));
+        let is_recorded = action.is_edit || (has_sandbox && changed.iter().all(|file| !file.is_ignored));
         match self.ceiling {
-            _ if only_reads => None,
             Ceiling::Observe | Ceiling::Propose => Some("this agent only reads".to_owned()),
-            Ceiling::MutateReversible if reaches_out || !is_recorded => {
+            Ceiling::MutateReversible if reaches_beyond_files || !is_recorded => {
                 Some("this agent may only do what undo can take back".to_owned())
             }
             _ => None,

@@ -1,22 +1,32 @@
-//! Who may do what. An [`Action`] gathers the facts; [`decide`] is a pure function of them.
+//! Decides whether a read, an edit, a command or a call to the outside may go ahead.
+//!
+//! An [`ActionAnalyzer`] looks at the disk and gathers the facts into an [`Action`]. [`decide`] is then a pure
+//! function of those facts, the mode and the rules. `docs/permissions.md` has the table that it implements.
 
 mod action;
+mod allow;
+mod analyzer;
 mod bounds;
+mod confine;
 mod cooldown;
 mod decide;
+mod deny;
 mod edits;
 mod exports;
+mod files;
 mod manifests;
-mod matching;
 mod outside;
+mod reason;
 mod suggest;
 #[cfg(test)]
-mod table;
+mod tests;
 
-pub use action::{Action, ActionAnalyzer, Class, FileUse, Needs, Program};
+pub use action::{Action, Class, FileUse, Needs, Program};
+pub use analyzer::ActionAnalyzer;
 pub use bounds::Bounds;
 pub use cooldown::Cooldown;
 pub use decide::{Decision, PolicyContext, Ruling, decide};
 pub use edits::describe_if_large;
 pub use outside::Outside;
+pub use reason::Reason;
 pub use suggest::rules_for;

@@ -1,17 +1,47 @@
-//! The rulings on calls that leave the program.
+//! The rulings on calls that leave the program: MCP tools, web pages and package registries.
 
+use super::Reason;
 use super::decide::{PolicyContext, Ruling};
 use crate::config::Rule;
 use crate::protocol::Mode;
 
+/// Where such a call goes.
 #[derive(Debug)]
 pub enum Outside {
+    /// An MCP tool, by its full name `mcp__SERVER__TOOL`.
     Mcp(String),
-    Site { host: String, port: u16 },
+    Site {
+        host: String,
+        port: u16,
+    },
     Registry,
 }
 
 impl Outside {
+    pub(super) fn rule(&self, context: PolicyContext) -> (Ruling, Reason) {
+        let PolicyContext { mode, rules, .. } = context;
+        if let Some(entry) = rules.denying().find(|entry| self.is_denied_by(&entry.rule)) {
+            return (Ruling::Deny, Reason::denied_by(entry));
+        }
+        let is_allowed = mode == Mode::Bypass || rules.allowing().any(|entry| self.is_named_by(&entry.rule));
+        match self {
+            Self::Mcp(_) if mode == Mode::Plan => (Ruling::Deny, Reason::PlanMode(None)),
+            _ if is_allowed => (Ruling::Allow, Reason::Allowed),
+            Self::Mcp(_) => (Ruling::Ask, Reason::McpTool),
+            _ => (Ruling::Ask, Reason::LeavesMachine),
+        }
+    }
+
+    /// The narrowest rule that allows this call.
+    pub(super) fn suggested_rule(&self) -> String {
+        match self {
+            Self::Mcp(name) => name.clone(),
+            Self::Site { host, port: 80 | 443 } => format!("host:{host}"),
+            Self::Site { host, port } => format!("host:{host}:{port}"),
+            Self::Registry => "package_search".to_owned(),
+        }
+    }
+
     fn is_named_by(&self, rule: &Rule) -> bool {
         match (self, rule) {
             (Self::Mcp(name), Rule::Command(words)) => *words == [name.as_str()],
@@ -22,35 +52,22 @@ impl Outside {
         }
     }
 
-    /// Denying is loose: a whole server, a trailing `*`, or a name as its server spells it.
-    fn is_of_server(&self, rule: &Rule) -> bool {
-        let (Self::Mcp(name), Rule::Command(words)) = (self, rule) else { return false };
-        let start = words[0].trim_end_matches('*').replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-        let rest = name.strip_prefix(&start).filter(|_| start.starts_with("mcp__"));
-        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with("__") || words[0].ends_with('*'))
+    /// A deny rule also covers a site's subdomains, and all the tools of an MCP server.
+    fn is_denied_by(&self, rule: &Rule) -> bool {
+        let is_covered = match (self, rule) {
+            (Self::Site { host, .. }, Rule::Host { name, port: None }) => {
+                host.trim_end_matches('.').ends_with(&format!(".{name}"))
+            }
+            (Self::Mcp(tool), Rule::Command(words)) => covers_mcp_tool(&words[0], tool),
+            _ => false,
+        };
+        is_covered || self.is_named_by(rule)
     }
+}
 
-    pub(super) fn rule(&self, PolicyContext { mode, rules, .. }: PolicyContext) -> (Ruling, String) {
-        let under_domain = |rule: &Rule| matches!((self, rule), (Self::Site { host, .. }, Rule::Host { name, port: None }) if host.trim_end_matches('.').ends_with(&format!(".{name}")));
-        let covers = |rule: &Rule| self.is_named_by(rule) || under_domain(rule) || self.is_of_server(rule);
-        if let Some(entry) = rules.denying().find(|entry| covers(&entry.rule)) {
-            return (Ruling::Deny, format!("the rule `{}` ({}) denies it", entry.text, entry.source.name()));
-        }
-        let is_allowed = mode == Mode::Bypass || rules.allowing().any(|entry| self.is_named_by(&entry.rule));
-        match self {
-            Self::Mcp(_) if mode == Mode::Plan => (Ruling::Deny, "plan mode only reads".to_owned()),
-            _ if is_allowed => (Ruling::Allow, String::new()),
-            Self::Mcp(_) => (Ruling::Ask, "an MCP tool runs outside the sandbox".to_owned()),
-            _ => (Ruling::Ask, "this leaves the machine".to_owned()),
-        }
-    }
-
-    pub(super) fn own_rule(&self) -> String {
-        match self {
-            Self::Mcp(name) => name.clone(),
-            Self::Site { host, port: 80 | 443 } => format!("host:{host}"),
-            Self::Site { host, port } => format!("host:{host}:{port}"),
-            Self::Registry => "package_search".to_owned(),
-        }
-    }
+/// The rule may name a whole server, end in `*`, or have characters that are replaced in the tool's full name.
+fn covers_mcp_tool(rule: &str, tool: &str) -> bool {
+    let prefix = rule.trim_end_matches('*').replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+    let Some(rest) = tool.strip_prefix(&prefix) else { return false };
+    prefix.starts_with("mcp__") && (rest.is_empty() || rest.starts_with("__") || rule.ends_with('*'))
 }

@@ -1,4 +1,4 @@
-//! The narrowest rules that would let an action through next time.
+//! Suggests the narrowest rules that would let an action through next time.
 
 use super::action::{Action, Class, Needs, Program};
 use super::decide::{PolicyContext, Ruling, decide};
@@ -6,42 +6,62 @@ use crate::config::{Access, Source};
 use crate::shell;
 use crate::text::pattern;
 
-/// Empty if no such rules exist.
+/// More rules than this, or a longer one, cannot be taken in at a prompt.
+const MAX_RULES: usize = 8;
+const MAX_RULE_LENGTH: usize = 100;
+
+/// The rules to offer for an action, or none if no rules would allow it.
 pub fn rules_for(action: &Action, context: PolicyContext) -> Vec<String> {
     if let Some(outside) = &action.outside {
-        return vec![outside.own_rule()];
+        return vec![outside.suggested_rule()];
     }
-    let is_allowed = |texts: &[String]| {
-        let mut rules = context.rules.clone();
-        texts.iter().all(|text| rules.add(text, true, Source::Session).is_ok())
-            && decide(action, PolicyContext { rules: &rules, ..context }).ruling == Ruling::Allow
-    };
-    let kind = match action.needs {
-        Some(Needs::Unsandboxed) => "unsandboxed:",
-        _ if decide(action, context).confinement.network => "net:",
-        _ => "",
-    };
-    let programs = action.programs.iter().filter(|program| program.class != Class::ReadOnly);
-    let commands = programs
-        .filter(|program| program.part.program() != "rm")
-        .filter_map(|program| Some(format!("{kind}{}", leading_words(program)?)));
-    let files = action.files.iter().filter(|file| {
-        file.concern.is_some() || file.access == Access::Delete || (file.access == Access::Edit && file.by.is_none())
-    });
-    let mut rules: Vec<String> =
-        commands.chain(files.map(|file| format!("{}:{}", file.access.name(), globset::escape(&file.name)))).collect();
-    if rules.len() > 8 || !is_allowed(&rules) {
+    let mut rules = candidates(action, context);
+    if rules.len() > MAX_RULES || !would_allow(&rules, action, context) {
         return Vec::new();
     }
+    // Drop each rule that the action can do without.
     for index in (0..rules.len()).rev() {
         let rule = rules.remove(index);
-        if !is_allowed(&rules) {
+        if !would_allow(&rules, action, context) {
             rules.insert(index, rule);
         }
     }
     rules
 }
 
+/// A rule for each program and each file that could stand in the action's way.
+fn candidates(action: &Action, context: PolicyContext) -> Vec<String> {
+    let kind = match action.needs {
+        Some(Needs::Unsandboxed) => "unsandboxed:",
+        _ if decide(action, context).confinement.network => "net:",
+        _ => "",
+    };
+    let mut rules = Vec::new();
+    for program in &action.programs {
+        // An `rm` is allowed by rules for its files, never as a whole.
+        if program.class != Class::ReadOnly
+            && program.part.program() != "rm"
+            && let Some(words) = leading_words(program)
+        {
+            rules.push(format!("{kind}{words}"));
+        }
+    }
+    for file in &action.files {
+        let is_written_directly = file.access == Access::Edit && file.operand.is_none();
+        if file.concern.is_some() || file.access == Access::Delete || is_written_directly {
+            rules.push(format!("{}:{}", file.access.name(), globset::escape(&file.name)));
+        }
+    }
+    rules
+}
+
+fn would_allow(new_rules: &[String], action: &Action, context: PolicyContext) -> bool {
+    let mut rules = context.rules.clone();
+    new_rules.iter().all(|text| rules.add(text, true, Source::Session).is_ok())
+        && decide(action, PolicyContext { rules: &rules, ..context }).ruling == Ruling::Allow
+}
+
+/// The words that say what the program does, without those that only say what it does it to.
 fn leading_words(program: &Program) -> Option<String> {
     let words = program.part.plain_words();
     let words: Vec<&str> = words.iter().map(|word| word.text.as_str()).collect();
@@ -59,8 +79,7 @@ fn leading_words(program: &Program) -> Option<String> {
         Some(first) if (runs_anything || has_subcommands) && first.starts_with('-') => words.len(),
         _ => 1 + usize::from(runs_anything || has_subcommands),
     };
-    let reads_its_program = runs_anything && (words.len() == 1 || words[1] == "-");
-    shlex::try_join(words.iter().copied().take(length))
-        .ok()
-        .filter(|rule| rule.len() <= 100 && !rule.contains('\n') && !reads_its_program)
+    let takes_code_from_input = runs_anything && (words.len() == 1 || words[1] == "-");
+    let rule = shlex::try_join(words.iter().copied().take(length)).ok()?;
+    if takes_code_from_input || rule.len() > MAX_RULE_LENGTH || rule.contains('\n') { None } else { Some(rule) }
 }

@@ -103,7 +103,8 @@ impl Script {
     }
 }
 
-fn base_name(path: &str) -> &str {
+/// The last part of a path.
+pub fn base_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 

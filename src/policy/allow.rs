@@ -1,0 +1,129 @@
+//! What allow rules cover. They match strictly: a rule covers the very program that it names, and not one that a
+//! variable, a path or an option in front could have changed.
+
+use std::path::Path;
+
+use globset::GlobMatcher;
+
+use super::action::{Action, Class, FileUse, Program};
+use crate::config::{Rule, Rules, Source};
+use crate::shell::{self, Hazard, Part, Word};
+
+/// What a rule can give a command beyond leave to run.
+#[derive(Clone, Copy)]
+pub enum Privilege {
+    Network,
+    Unsandboxed,
+}
+
+/// A selection of the allow rules.
+pub struct AllowRules<'a> {
+    rules: Vec<&'a Rule>,
+}
+
+impl<'a> AllowRules<'a> {
+    pub fn all(rules: &'a Rules) -> Self {
+        Self { rules: rules.allowing().map(|entry| &entry.rule).collect() }
+    }
+
+    /// Leaves out the project's rules, since a repository may lift neither the must-confirm nor the prohibited list.
+    pub fn users_own(rules: &'a Rules) -> Self {
+        let own = rules.allowing().filter(|entry| entry.source != Source::Project);
+        Self { rules: own.map(|entry| &entry.rule).collect() }
+    }
+
+    pub fn cover_program(&self, program: &Program) -> bool {
+        self.commands().any(|words| covers(words, &program.part))
+    }
+
+    /// Whether a rule spells out the program's hazard: `git push` does, and `git` does not.
+    pub fn lift_hazard(&self, program: &Program) -> bool {
+        self.commands().filter(|words| covers(words, &program.part)).any(|words| {
+            let spelled: Vec<&str> = words.iter().map(String::as_str).collect();
+            let names_hazard =
+                shell::hazard(&spelled).is_some_and(|hazard| hazard == Hazard::Kills || Some(hazard) == program.hazard);
+            names_hazard || words.len() >= program.part.words.len()
+        })
+    }
+
+    /// Whether a path rule matches the file, or a command rule spells out its name.
+    pub fn cover_file(&self, file: &FileUse, action: &Action) -> bool {
+        let by_path = self.rules.iter().any(|rule| match rule {
+            Rule::Path(access, glob) => *access == file.access && glob_covers(glob, file),
+            _ => false,
+        });
+        let by_command = file.operand.as_ref().is_some_and(|operand| {
+            let part = &action.programs[operand.program].part;
+            self.commands().any(|words| words.contains(&operand.word) && covers(words, part))
+        });
+        by_path || by_command
+    }
+
+    /// Whether the program at `index` is an `rm` of nothing but files that rules cover.
+    pub fn cover_deletions(&self, action: &Action, index: usize) -> bool {
+        let part = &action.programs[index].part;
+        part.program() == "rm"
+            && part.variable.is_none()
+            && action.files_of(index).next().is_some()
+            && action.files_of(index).all(|file| self.cover_file(file, action))
+    }
+
+    /// Whether rules give the privilege to every part of the command that is more than a read.
+    pub fn grant(&self, action: &Action, privilege: Privilege) -> bool {
+        let acting: Vec<&Program> = action.programs.iter().filter(|program| program.class != Class::ReadOnly).collect();
+        if acting.is_empty() || action.unclear.is_some() || action.side_effect.is_some() {
+            return false;
+        }
+        acting.iter().all(|program| {
+            self.rules.iter().any(|rule| match (rule, privilege) {
+                (Rule::Unsandboxed(words), _) | (Rule::Network(words), Privilege::Network) => {
+                    covers(words, &program.part)
+                }
+                _ => false,
+            })
+        })
+    }
+
+    /// The words of each rule that is about a command.
+    fn commands(&self) -> impl Iterator<Item = &'a [String]> {
+        self.rules.iter().filter_map(|rule| match *rule {
+            Rule::Command(words) | Rule::Network(words) | Rule::Unsandboxed(words) => Some(words.as_slice()),
+            _ => None,
+        })
+    }
+}
+
+fn glob_covers(glob: &GlobMatcher, file: &FileUse) -> bool {
+    let is_absolute_glob = glob.glob().glob().starts_with('/');
+    let path = if is_absolute_glob { &file.path } else { Path::new(&file.name) };
+    // A relative glob such as `**` never reaches outside the workspace.
+    (is_absolute_glob || path.is_relative()) && path.ancestors().any(|folder| glob.is_match(folder))
+}
+
+/// Whether the words of a rule are the leading words of the part, with or without the wrappers around it.
+fn covers(rule: &[String], part: &Part) -> bool {
+    if part.variable.is_some() {
+        return false;
+    }
+    let names_wrapper = rule.len() > 1 && part.prefix.starts_with(rule);
+    let names_wrapper_and_part = rule.strip_prefix(&part.prefix[..]).is_some_and(|rest| starts_with(&part.words, rest));
+    starts_with(&part.words, rule)
+        || (is_git_with_harmless_options(part) && starts_with(&part.plain_words(), rule))
+        || names_wrapper
+        || names_wrapper_and_part
+}
+
+fn starts_with(words: &[Word], rule: &[String]) -> bool {
+    !rule.is_empty()
+        && words.len() >= rule.len()
+        && words.iter().zip(rule).all(|(word, wanted)| word.is_literal && word.text == *wanted)
+}
+
+/// Whether the options before git's subcommand only choose a folder or switch the pager off.
+fn is_git_with_harmless_options(part: &Part) -> bool {
+    if part.program() != "git" {
+        return false;
+    }
+    let option_count = part.words.len() - part.plain_words().len();
+    part.texts()[1..=option_count].iter().all(|word| !word.starts_with('-') || ["-C", "--no-pager"].contains(word))
+}
