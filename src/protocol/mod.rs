@@ -4,6 +4,7 @@
 mod diff;
 mod prompt;
 mod report;
+mod report_text;
 
 use std::path::PathBuf;
 
@@ -14,6 +15,7 @@ use tokio::sync::mpsc;
 pub use diff::{DiffLine, FileDiff, FileState, Hunk, Sign, Ticks};
 pub use prompt::{Answer, Choice, Grant, Preview, Prompt, PromptId};
 pub use report::{CheckReport, CommandRun, RepairAttempt, Report, RunStatus, Status, Usage, Verdict};
+pub use report_text::LineKind;
 
 /// A front end's half of the connection. Dropping `commands` ends the session.
 pub struct Connection {

@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 
 use crate::frontend::tui::render::{markdown, wrap};
 use crate::frontend::tui::theme::theme;
-use crate::protocol::{CallId, CallKind, Level, Report, Status, Verdict};
+use crate::protocol::{CallId, CallKind, Level, LineKind, Report, RunStatus, Status, Verdict};
 use crate::text;
 
 /// A pasted log stays whole for the model, and short on the screen.
@@ -154,16 +154,15 @@ fn card(report: &Report, width: u16) -> Vec<Line<'static>> {
         ),
         colour.bold(),
     )];
-    for (_, section) in (Report { summary: String::new(), ..report.clone() }).sections() {
-        for line in section.into_iter().filter(|line| !line.starts_with("Status: ")) {
-            let style = match line.split([' ', ':']).next().unwrap_or_default() {
-                "!" | "✗" | "Blocker" => theme.bad,
-                "Risk" | "Refused" | "–" => theme.warning,
-                _ => Style::new(),
-            };
-            let line = line.strip_prefix(&format!("Verdict: {}. ", report.verdict.words())).unwrap_or(&line).to_owned();
-            lines.extend(wrap(vec![(line, style)], width, Span::styled("┃ ", colour), Span::styled("┃   ", colour)));
-        }
+    for line in report.sections().into_iter().flat_map(|section| section.lines) {
+        let style = match line.kind {
+            LineKind::Summary | LineKind::Status => continue,
+            LineKind::Contradiction | LineKind::Check(RunStatus::Failed) | LineKind::Blocker => theme.bad,
+            LineKind::Risk | LineKind::Refused | LineKind::Check(RunStatus::Skipped) => theme.warning,
+            _ => Style::new(),
+        };
+        let text = if line.kind == LineKind::Verdict { report.validation.clone() } else { line.text };
+        lines.extend(wrap(vec![(text, style)], width, Span::styled("┃ ", colour), Span::styled("┃   ", colour)));
     }
     lines
 }

@@ -1,0 +1,143 @@
+//! A report as text, for `exec` to print and for the TUI's card. Each line has a kind, so that a front end can
+//! style it or leave it out without reading its words.
+
+use super::{Report, RunStatus};
+use crate::text;
+
+const MAX_LISTED_FILES: usize = 30;
+const MAX_LISTED_FAILURES: usize = 10;
+
+/// A heading and the lines under it.
+pub struct Section {
+    pub heading: &'static str,
+    pub lines: Vec<ReportLine>,
+}
+
+/// One line of a report.
+pub struct ReportLine {
+    pub kind: LineKind,
+    pub text: String,
+}
+
+/// What a line of a report tells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LineKind {
+    /// A line of the model's last message.
+    Summary,
+    Contradiction,
+    FilesChanged,
+    ProposedPatch,
+    Verdict,
+    Check(RunStatus),
+    /// A failing test or diagnostic of the check above it.
+    Failure,
+    Status,
+    Blocker,
+    Refused,
+    Risk,
+    Repair,
+}
+
+impl Section {
+    fn new(heading: &'static str) -> Self {
+        Self { heading, lines: Vec::new() }
+    }
+
+    fn push(&mut self, kind: LineKind, text: impl Into<String>) {
+        self.lines.push(ReportLine { kind, text: text.into() });
+    }
+
+    fn push_labelled(&mut self, kind: LineKind, label: &str, items: &[String]) {
+        for item in items {
+            self.push(kind, format!("{label}: {item}"));
+        }
+    }
+
+    fn push_failures(&mut self, label: &str, names: &[String]) {
+        for name in names.iter().take(MAX_LISTED_FAILURES) {
+            self.push(LineKind::Failure, format!("    {label}: {name}"));
+        }
+        if names.len() > MAX_LISTED_FAILURES {
+            self.push(LineKind::Failure, format!("    and {} more", names.len() - MAX_LISTED_FAILURES));
+        }
+    }
+
+    fn to_text(&self) -> String {
+        let lines: String = self.lines.iter().map(|line| format!("  {}\n", line.text)).collect();
+        format!("{}:\n{lines}", self.heading)
+    }
+}
+
+impl Report {
+    /// The report's sections, in the order in which they are shown.
+    pub fn sections(&self) -> [Section; 3] {
+        [summary(self), validation(self), notes(self)]
+    }
+
+    /// The whole report as plain text.
+    pub fn to_text(&self) -> String {
+        self.sections().map(|section| section.to_text()).join("\n")
+    }
+}
+
+fn summary(report: &Report) -> Section {
+    let mut section = Section::new("Summary");
+    for line in report.summary.lines() {
+        section.push(LineKind::Summary, line);
+    }
+    if let Some(contradiction) = &report.contradiction {
+        section.push(LineKind::Contradiction, format!("! {contradiction}"));
+    }
+    if report.files_changed.is_empty() {
+        section.push(LineKind::FilesChanged, "No files changed.");
+    } else {
+        let files = text::list(&report.files_changed, MAX_LISTED_FILES);
+        section.push(LineKind::FilesChanged, format!("Changed: {files}"));
+    }
+    for patch in &report.proposed_patches {
+        section.push(LineKind::ProposedPatch, "Proposed, and not applied:");
+        for line in patch.lines() {
+            section.push(LineKind::ProposedPatch, line);
+        }
+    }
+    section
+}
+
+fn validation(report: &Report) -> Section {
+    let mut section = Section::new("Validation");
+    section.push(LineKind::Verdict, format!("Verdict: {}. {}", report.verdict.words(), report.validation));
+    for check in &report.checks {
+        let result = format!("{} {}: {}", check.status.symbol(), check.command, check.summary);
+        section.push(LineKind::Check(check.status), result);
+        section.push_failures("failing", &check.failing);
+        section.push_failures("already failing", &check.already_failing);
+    }
+    section
+}
+
+fn notes(report: &Report) -> Section {
+    let mut section = Section::new("Notes");
+    section.push(LineKind::Status, format!("Status: {}.", report.status.name()));
+    section.push_labelled(LineKind::Blocker, "Blocker", &report.blockers);
+    section.push_labelled(LineKind::Refused, "Refused", &report.refused);
+    section.push_labelled(LineKind::Risk, "Risk", &report.risks);
+    for attempt in &report.repair_attempts {
+        let result = if attempt.fixed { "fixed" } else { "still failing" };
+        section.push(LineKind::Repair, format!("Repair {}: {} ({result})", attempt.round, attempt.check));
+    }
+    section
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_summary_that_reads_like_a_blocker_is_still_a_summary() {
+        let report = Report { summary: "Blocker: none".into(), blockers: vec!["no key".into()], ..Report::default() };
+        let lines: Vec<ReportLine> = report.sections().into_iter().flat_map(|section| section.lines).collect();
+        let kind_of = |text: &str| lines.iter().find(|line| line.text == text).map(|line| line.kind);
+        assert_eq!(kind_of("Blocker: none"), Some(LineKind::Summary));
+        assert_eq!(kind_of("Blocker: no key"), Some(LineKind::Blocker));
+    }
+}
