@@ -4,7 +4,7 @@
 #[path = "../../src/context/compress/mod.rs"]
 mod compress;
 mod data;
-#[path = "../../src/validate/findings.rs"]
+#[path = "../../src/validate/findings/mod.rs"]
 mod findings;
 mod fit;
 mod generate;

@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Check, read};
+use super::{Check, read_or_empty};
 use crate::text::pattern;
 use crate::workspace::{Workspace, instructions};
 
 /// Those in its documents, and those in its CI files.
 pub fn checks(workspace: &Workspace, folder: &Path) -> (Vec<Check>, Vec<Check>) {
-    let text = |file: &PathBuf| read(folder, &file.to_string_lossy());
+    let text = |file: &PathBuf| read_or_empty(&folder.join(file));
     let mut commands: Vec<String> =
         instructions::file_in(folder).iter().flat_map(|file| in_prose(&text(file), true)).collect();
     let places = [folder.to_owned(), folder.join(".github"), folder.join("docs")];
@@ -25,7 +25,7 @@ pub fn checks(workspace: &Workspace, folder: &Path) -> (Vec<Check>, Vec<Check>) 
     let as_checks = |commands: Vec<String>| {
         let plausible = commands.iter().filter(|command| is_general(folder, command)).take(300);
         plausible
-            .filter_map(|command| Check::written(workspace, folder, command))
+            .filter_map(|command| Check::parse(workspace, folder, command))
             .filter(|check| check.folder == folder)
             .collect()
     };

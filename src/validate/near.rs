@@ -3,86 +3,100 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{Check, quoted, read};
+use regex::Regex;
+
+use super::{Check, quote, read_or_empty};
 use crate::text::pattern;
 use crate::workspace::{Workspace, kinds};
 
 const MAX_TEST_FILES: usize = 2000;
-const MAX_NAMED: usize = 12;
+/// With more near tests than this, the whole suite is run.
+const MAX_ARGUMENTS: usize = 12;
 
-/// `None` where only the whole suite will do.
+struct TestFile {
+    /// Relative to the check's folder.
+    path: String,
+    source: String,
+}
+
+/// Returns the check limited to the tests near the changed files, or `None` if only the whole suite will do.
 pub fn narrowed(workspace: &Workspace, check: &Check, changed: &[PathBuf]) -> Option<Check> {
-    let relative: Vec<&str> =
-        changed.iter().filter_map(|path| path.strip_prefix(&check.folder).ok()?.to_str()).collect();
-    let (own, script) = check.body.split_once('\n')?;
-    let only_options = r"( --?[a-z][\w-]*(=\S+)?)*$";
-    let is = |runner: &str, text: &str| {
-        regex::Regex::new(&format!("{runner}{only_options}")).is_ok_and(|runner| runner.is_match(text))
-    };
-    let command = if let Some(start) = check.command.strip_suffix(" ./...").filter(|_| own.starts_with("go test")) {
-        let folder = |file: &&str| {
-            Some(format!("./{}", Path::new(file).parent()?.to_str()?))
-                .filter(|_| file.ends_with(".go") && check.folder.join(file).exists())
-        };
-        format!("{start} {}", arguments(relative.iter().map(folder).collect::<Option<_>>()?)?)
-    } else if is("pytest", own) || is("-m unittest", own) {
-        let is_test = pattern!(r"(^|/)(tests?|test_[^/]*|[^/]*_test)\.py$");
-        format!("{} {}", check.command, arguments(tests_of(workspace, &check.folder, &relative, is_test)?)?)
-    } else if is("(jest|vitest( run)?)", own) || is("^(jest|vitest( run)?)", script) {
-        let tests = tests_of(workspace, &check.folder, &relative, pattern!(r"\.(test|spec)\.[cm]?[jt]sx?$"))?;
-        format!("{}{} {}", check.command, if own.starts_with("npm") { " --" } else { "" }, arguments(tests)?)
+    let changed: Vec<&str> = changed.iter().filter_map(|path| path.strip_prefix(&check.folder).ok()?.to_str()).collect();
+    let invocation = check.invocation();
+    let mut command = check.command.clone();
+    let paths = if invocation.starts_with("go test") {
+        command = command.strip_suffix(" ./...")?.to_owned();
+        changed.iter().map(|file| go_package(&check.folder, file)).collect::<Option<_>>()?
+    } else if runs_whole_suite("(pytest|-m unittest)", invocation) {
+        near_tests(workspace, &check.folder, &changed, pattern!(r"(^|/)(tests?|test_[^/]*|[^/]*_test)\.py$"))?
+    } else if runs_whole_suite("(jest|vitest( run)?)", invocation)
+        || runs_whole_suite("^(jest|vitest( run)?)", check.steps())
+    {
+        if invocation.starts_with("npm") {
+            command += " --";
+        }
+        near_tests(workspace, &check.folder, &changed, pattern!(r"\.(test|spec)\.[cm]?[jt]sx?$"))?
     } else {
         return None;
     };
+    if paths.is_empty() || paths.len() > MAX_ARGUMENTS || paths.iter().any(|path| path.starts_with('-')) {
+        return None;
+    }
+    for path in paths {
+        command = format!("{command} {}", quote(&path));
+    }
     Some(Check { command, ..check.clone() })
 }
 
-fn arguments(paths: BTreeSet<String>) -> Option<String> {
-    let usable = (1..=MAX_NAMED).contains(&paths.len()) && !paths.iter().any(|path| path.starts_with('-'));
-    usable.then(|| paths.iter().map(|path| quoted(path)).collect::<Vec<_>>().join(" "))
+/// Whether `command` ends in the runner with nothing but options after it.
+fn runs_whole_suite(runner: &str, command: &str) -> bool {
+    Regex::new(&format!(r"{runner}( --?[a-z][\w-]*(=\S+)?)*$")).is_ok_and(|runner| runner.is_match(command))
 }
 
-/// The test files named after, or importing, each changed file. `None` if some changed file's tests cannot be told.
-fn tests_of(
-    workspace: &Workspace,
-    folder: &Path,
-    changed: &[&str],
-    is_test: &regex::Regex,
-) -> Option<BTreeSet<String>> {
+fn go_package(folder: &Path, file: &str) -> Option<String> {
+    if !file.ends_with(".go") || !folder.join(file).exists() {
+        return None;
+    }
+    Some(format!("./{}", Path::new(file).parent()?.to_str()?))
+}
+
+/// Returns the test files for all the changed files, or `None` if those of some file cannot be told.
+fn near_tests(workspace: &Workspace, folder: &Path, changed: &[&str], is_test: &Regex) -> Option<BTreeSet<String>> {
     let entries = workspace.walker(folder).build().flatten();
-    let names = entries.filter_map(|entry| Some(entry.path().strip_prefix(folder).ok()?.to_str()?.to_owned()));
-    let tests: Vec<(String, String)> = names
-        .filter(|name| is_test.is_match(name))
+    let paths = entries.filter_map(|entry| Some(entry.path().strip_prefix(folder).ok()?.to_str()?.to_owned()));
+    let tests: Vec<TestFile> = paths
+        .filter(|path| is_test.is_match(path))
         .take(MAX_TEST_FILES)
-        .map(|name| (read(folder, &name), name))
+        .map(|path| TestFile { source: read_or_empty(&folder.join(&path)), path })
         .collect();
     let mut near = BTreeSet::new();
     for file in changed {
         if is_test.is_match(file) {
             near.insert((*file).to_owned());
-            continue;
+        } else {
+            near.extend(tests_of_module(folder, file, &tests)?);
         }
-        let stem = Path::new(file)
-            .file_stem()?
-            .to_str()
-            .filter(|stem| !kinds::is_test(file) && !["__init__", "index"].contains(stem))?;
-        let stem = regex::escape(stem);
-        let (named, imported) = (
-            format!(r"(^|[/_]){stem}[._][^/]*$|(^|/)tests?_{stem}/"),
-            format!(r"(?m)^.*\b(import|from|require)\b.*\b{stem}\b"),
-        );
-        let (named, imported) = (regex::Regex::new(&named).ok()?, regex::Regex::new(&imported).ok()?);
-        // Tests reach a re-exported module through its package, so their imports do not show who uses it.
-        let is_reexported = ["__init__.py", "index.js", "index.ts"]
-            .iter()
-            .any(|index| imported.is_match(&read(folder, &Path::new(file).with_file_name(index).to_string_lossy())));
-        if is_reexported && !tests.iter().any(|(_, name)| named.is_match(name)) {
-            return None;
-        }
-        let mut own =
-            tests.iter().filter(|(source, name)| named.is_match(name) || imported.is_match(source)).peekable();
-        own.peek()?;
-        near.extend(own.map(|(_, name)| name.clone()));
     }
     Some(near)
+}
+
+/// Returns the tests that are named after a source file or import it, or `None` if they may not be all that use it.
+fn tests_of_module(folder: &Path, file: &str, tests: &[TestFile]) -> Option<Vec<String>> {
+    let module = Path::new(file).file_stem()?.to_str()?;
+    if kinds::is_test(file) || ["__init__", "index"].contains(&module) {
+        return None;
+    }
+    let module = regex::escape(module);
+    let named = Regex::new(&format!(r"(^|[/_]){module}[._][^/]*$|(^|/)tests?_{module}/")).ok()?;
+    let imports = Regex::new(&format!(r"(?m)^.*\b(import|from|require)\b.*\b{module}\b")).ok()?;
+    // Tests reach a re-exported module through its package, so their imports do not show which of them use it.
+    let is_reexported = ["__init__.py", "index.js", "index.ts"]
+        .iter()
+        .any(|index| imports.is_match(&read_or_empty(&folder.join(file).with_file_name(index))));
+    if is_reexported && !tests.iter().any(|test| named.is_match(&test.path)) {
+        return None;
+    }
+    let near = tests.iter().filter(|test| named.is_match(&test.path) || imports.is_match(&test.source));
+    let near: Vec<String> = near.map(|test| test.path.clone()).collect();
+    if near.is_empty() { None } else { Some(near) }
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Check, Selection, documented, read, recipes};
+use super::{Check, Selection, documented, read_or_empty, recipes};
 use crate::shell::{self, Stage};
 use crate::text::pattern;
 use crate::workspace::Workspace;
@@ -46,18 +46,18 @@ pub fn is_package(folder: &Path) -> bool {
     MANIFESTS.iter().any(|name| folder.join(name).is_file())
 }
 
-/// With `distrust`, the turn has changed how checks are defined, so what is documented displaces nothing.
-pub fn checks(workspace: &Workspace, folder: &Path, distrust: bool) -> Selection {
+/// With `checks_changed`, the turn has changed how checks are defined, so what is documented displaces nothing.
+pub fn checks(workspace: &Workspace, folder: &Path, checks_changed: bool) -> Selection {
     let inferred =
         [from_recipes(workspace, folder), cargo(folder), go(folder), python(workspace, folder), typescript(folder)]
             .concat();
-    let inferred = inferred.iter().filter_map(|command| Check::written(workspace, folder, command));
+    let inferred = inferred.iter().filter_map(|command| Check::parse(workspace, folder, command));
     let (mut in_prose, in_ci) = documented::checks(workspace, folder);
     in_prose.sort_by_key(|check| operands(check).len());
     let candidates = in_prose
         .into_iter()
         .map(|check| (check, true))
-        .chain(in_ci.into_iter().chain(inferred).map(|check| (check, distrust)));
+        .chain(in_ci.into_iter().chain(inferred).map(|check| (check, checks_changed)));
     let mut selection = Selection::default();
     for (check, stands_alone) in candidates {
         let check = with_local_tools(workspace, folder, check);
@@ -153,7 +153,7 @@ fn with_local_tools(workspace: &Workspace, folder: &Path, check: Check) -> Check
         .find_map(|bin| above(workspace, folder, &format!("{bin}/{program}")));
     let python3 = (program == "python" && which::which("python").is_err()).then(|| "python3".to_owned());
     let replaced =
-        local.or(python3).and_then(|program| Check::written(workspace, folder, format!("{program} {args}").trim()));
+        local.or(python3).and_then(|program| Check::parse(workspace, folder, format!("{program} {args}").trim()));
     replaced.unwrap_or(check)
 }
 
@@ -193,7 +193,7 @@ fn from_recipes(workspace: &Workspace, folder: &Path) -> Vec<String> {
 
 fn cargo(folder: &Path) -> Vec<String> {
     let (manifest, has) =
-        (read(folder, "Cargo.toml"), |names: [&str; 2]| names.iter().any(|name| folder.join(name).exists()));
+        (read_or_empty(&folder.join("Cargo.toml")), |names: [&str; 2]| names.iter().any(|name| folder.join(name).exists()));
     let all = if pattern!(r"(?m)^members\s*=").is_match(&manifest) { " --workspace" } else { "" };
     let usual = [
         (has(["rustfmt.toml", ".rustfmt.toml"]), "cargo fmt --check".to_owned()),
@@ -223,7 +223,7 @@ fn typescript(folder: &Path) -> Vec<String> {
 
 fn python(workspace: &Workspace, folder: &Path) -> Vec<String> {
     let config =
-        ["pyproject.toml", "setup.cfg", "tox.ini", ".pre-commit-config.yaml"].map(|name| read(folder, name)).join("\n");
+        ["pyproject.toml", "setup.cfg", "tox.ini", ".pre-commit-config.yaml"].map(|name| read_or_empty(&folder.join(name))).join("\n");
     let has = |names: &[&str]| names.iter().any(|name| folder.join(name).exists());
     let configured = [
         (pattern!(r"\[tool\.ruff\.format\]|id: ruff-format").is_match(&config), "ruff format --check ."),
@@ -244,7 +244,7 @@ fn python(workspace: &Workspace, folder: &Path) -> Vec<String> {
     let tests: Vec<_> =
         entries.filter(is_test).filter(in_this_package).take(50).map(ignore::DirEntry::into_path).collect();
     let Some(first) = tests.first() else { return commands };
-    let is_unittest = |file: &std::path::PathBuf| read(folder, &file.to_string_lossy()).contains("TestCase");
+    let is_unittest = |file: &std::path::PathBuf| read_or_empty(&folder.join(file)).contains("TestCase");
     let wants_pytest = config.contains("pytest")
         || has(&["pytest.ini", "conftest.py", "tests/conftest.py"])
         || !tests.iter().all(is_unittest);
@@ -260,7 +260,7 @@ fn python(workspace: &Workspace, folder: &Path) -> Vec<String> {
         }
         _ if wants_pytest => "pytest".to_owned(),
         Some(home) if !folder.join(home).join("__init__.py").exists() => {
-            format!("python3 -m unittest discover -s {}", super::quoted(&home.to_string_lossy()))
+            format!("python3 -m unittest discover -s {}", super::quote(&home.to_string_lossy()))
         }
         _ => "python3 -m unittest".to_owned(),
     });

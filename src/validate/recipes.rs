@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::read;
+use super::read_or_empty;
 use crate::shell::{self, Stage};
 use crate::text::pattern;
 
@@ -13,11 +13,11 @@ pub const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 pub const JUSTFILES: [&str; 3] = ["justfile", "Justfile", ".justfile"];
 
 pub fn first_of(folder: &Path, names: [&str; 3]) -> String {
-    names.iter().map(|name| read(folder, name)).find(|source| !source.is_empty()).unwrap_or_default()
+    names.iter().map(|name| read_or_empty(&folder.join(name))).find(|source| !source.is_empty()).unwrap_or_default()
 }
 
 pub fn package_scripts(folder: &Path) -> Value {
-    serde_json::from_str::<Value>(&read(folder, "package.json"))
+    serde_json::from_str::<Value>(&read_or_empty(&folder.join("package.json")))
         .map_or(Value::Null, |manifest| manifest["scripts"].clone())
 }
 
@@ -42,7 +42,7 @@ pub fn body(folder: &Path, command: &str) -> Option<String> {
             scripts.get(name)?;
             follow_script(&scripts, name, &mut visited, &mut lines);
         }
-        _ => lines.extend(script_file(folder, &words).map(|name| read(folder, name))),
+        _ => lines.extend(script_file(folder, &words).map(|name| read_or_empty(&folder.join(name)))),
     }
     Some(lines.join("\n"))
 }

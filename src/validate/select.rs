@@ -4,26 +4,33 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::package::{self, MANIFESTS};
-use super::{Check, identity, near, read};
+use super::{Check, identity, near, read_or_empty};
 use crate::config::Breadth;
 use crate::edit::FileEdit;
 use crate::shell::Stage;
 use crate::text::{self, pattern};
 use crate::workspace::Workspace;
 
+const MAX_LISTED_FILES: usize = 300_000;
+const MAX_LISTED_COMMANDS: usize = 6;
+
+/// The checks for a change, and what was left out.
 #[derive(Default)]
 pub struct Selection {
-    /// Cheapest first.
+    /// The checks to run, cheapest first.
     pub checks: Vec<Check>,
-    /// The project has these, but this machine cannot run them.
+    /// The project's checks that this machine cannot run, each with the reason.
     pub unavailable: Vec<(Check, String)>,
-    /// What else was left out, and why.
+    /// Sentences on what else was left out, and why.
     pub notes: Vec<String>,
 }
 
+/// What the user and the plan ask of the selection.
 pub struct SelectOptions<'a> {
     pub breadth: Breadth,
+    /// The commands that the user named as checks.
     pub users: &'a [String],
+    /// The commands that the model's plan names as checks.
     pub planned: &'a [String],
 }
 
@@ -32,50 +39,49 @@ pub fn redefines_checks(edit: &FileEdit) -> bool {
     let defines = pattern!(
         r"(?i)/((gnu)?makefile|\.?justfile|package\.json|(agents|claude|readme|contributing)[.a-z]*|workflows/[^/]+)$"
     );
-    let naming = |source: String| -> BTreeSet<String> {
+    let test_lines = |source: String| -> BTreeSet<String> {
         let names_tests =
             pattern!(r#"pytest|unittest|(cargo|go|npm|make|just) test|^(tests?|check):|^\t|"test":|tests?\.sh"#);
         source.lines().filter(|line| names_tests.is_match(line)).map(str::to_owned).collect()
     };
-    defines.is_match(&edit.path.to_string_lossy()) && naming(edit.before.text()) != naming(edit.after.text())
+    defines.is_match(&edit.path.to_string_lossy()) && test_lines(edit.before.text()) != test_lines(edit.after.text())
 }
 
+/// Returns the checks of the package at the workspace's root.
 pub fn at_root(workspace: &Workspace) -> Vec<Check> {
     if workspace.is_home() { Vec::new() } else { package::checks(workspace, &workspace.root, false).checks }
 }
 
-/// The user's checks replace the repository's, unless the breadth is exhaustive. The plan's only add.
-pub fn select(
-    workspace: &Workspace,
-    edits: &[FileEdit],
-    SelectOptions { breadth, users, planned }: SelectOptions,
-) -> Selection {
-    let (changed, distrust): (Vec<PathBuf>, _) =
-        (edits.iter().map(|edit| edit.final_path().to_owned()).collect(), edits.iter().any(redefines_checks));
-    let mut selection = Selection {
-        checks: users.iter().map(|command| Check::users(workspace, command)).collect(),
-        ..Selection::default()
-    };
-    let is_prose = |path: &&PathBuf| pattern!(r"(?i)\.(md|rst|adoc)$").is_match(&path.to_string_lossy());
-    let code: Vec<PathBuf> =
-        changed.iter().filter(|path| breadth != Breadth::Targeted || !is_prose(path)).cloned().collect();
-    match breadth {
-        _ if changed.is_empty() => return selection,
-        Breadth::Exhaustive => {
-            for folder in all_packages(workspace).iter() {
-                selection.add(package::checks(workspace, folder, distrust));
-            }
+/// Chooses the checks for a turn's edits.
+///
+/// The user's checks replace the project's own, unless the breadth is exhaustive. The plan's checks only add to them.
+pub fn select(workspace: &Workspace, edits: &[FileEdit], options: SelectOptions) -> Selection {
+    let SelectOptions { breadth, users, planned } = options;
+    let mut selection = Selection::default();
+    selection.checks.extend(users.iter().map(|command| Check::users(workspace, command)));
+    if edits.is_empty() {
+        return selection;
+    }
+    let checks_changed = edits.iter().any(redefines_checks);
+    let mut changed: Vec<PathBuf> = edits.iter().map(|edit| edit.final_path().to_owned()).collect();
+    if breadth == Breadth::Targeted {
+        changed.retain(|path| !pattern!(r"(?i)\.(md|rst|adoc)$").is_match(&path.to_string_lossy()));
+    }
+    if breadth == Breadth::Exhaustive {
+        for folder in all_packages(workspace) {
+            selection.add(package::checks(workspace, &folder, checks_changed));
         }
-        _ if !users.is_empty() => {}
-        _ if code.is_empty() => selection.notes.push("Only documents changed.".to_owned()),
-        _ => selection.add(of_changed_packages(workspace, &code, distrust)),
+    } else if users.is_empty() && changed.is_empty() {
+        selection.notes.push("Only documents changed.".to_owned());
+    } else if users.is_empty() {
+        selection.add(of_changed_packages(workspace, &changed, checks_changed));
     }
     if breadth == Breadth::Targeted {
-        selection.narrow(workspace, &code);
+        selection.narrow(workspace, &changed);
     }
-    selection.checks.extend(
-        planned.iter().filter_map(|command| Check::written(workspace, &workspace.root, command.trim_matches('`'))),
-    );
+    for command in planned {
+        selection.checks.extend(Check::parse(workspace, &workspace.root, command.trim_matches('`')));
+    }
     let mut seen = BTreeSet::new();
     selection.checks.retain(|check| seen.insert(identity(&check.command, &workspace.root)));
     selection.checks.sort_by_key(|check| check.stage);
@@ -88,6 +94,12 @@ impl Selection {
         self.unavailable.extend(other.unavailable);
     }
 
+    fn has_tests(&self) -> bool {
+        let unavailable = self.unavailable.iter().map(|(check, _)| check);
+        self.checks.iter().chain(unavailable).any(|check| check.stage == Stage::Test)
+    }
+
+    /// Keeps only the tests near the change, for each package that has tests.
     fn narrow(&mut self, workspace: &Workspace, changed: &[PathBuf]) {
         let tested: Vec<PathBuf> =
             self.checks.iter().filter(|check| check.stage == Stage::Test).map(|check| check.folder.clone()).collect();
@@ -96,54 +108,55 @@ impl Selection {
             self.checks.extract_if(.., |check| is_extra(check)).map(|check| format!("`{}`", check.command)).collect();
         self.unavailable.retain(|(check, _)| !is_extra(check));
         for check in self.checks.iter_mut().filter(|check| !check.is_users) {
-            if let Some(narrow) = near::narrowed(workspace, check, changed) {
-                left_out.push(format!("the rest of `{}`", std::mem::replace(check, narrow).command));
+            if let Some(narrowed) = near::narrowed(workspace, check, changed) {
+                left_out.push(format!("the rest of `{}`", check.command));
+                *check = narrowed;
             }
         }
-        self.notes.extend(
-            (!left_out.is_empty())
-                .then(|| format!("Not run, as the breadth is targeted: {}.", text::list(&left_out, 6))),
-        );
+        if !left_out.is_empty() {
+            let left_out = text::list(&left_out, MAX_LISTED_COMMANDS);
+            self.notes.push(format!("Only the tests near the change were run. Not run: {left_out}."));
+        }
     }
 }
 
-/// A package without tests of its own is tested by the one around it.
-fn of_changed_packages(workspace: &Workspace, changed: &[PathBuf], distrust: bool) -> Selection {
-    let around = |path: &Path| {
-        let mut folders = path.ancestors().skip(1).take_while(|folder| workspace.contains(folder));
-        folders
-            .find(|folder| {
-                (package::is_package(folder) && !is_fixture(workspace, folder))
-                    || workspace.folders().any(|top| top == folder)
-            })
-            .map(Path::to_owned)
-    };
-    let (mut selection, mut visited) = (Selection::default(), BTreeSet::new());
-    let mut pending: BTreeSet<PathBuf> = changed.iter().filter_map(|path| around(path)).collect();
+/// Returns the checks of each package with a changed file. One without tests is tested by the package around it.
+fn of_changed_packages(workspace: &Workspace, changed: &[PathBuf], checks_changed: bool) -> Selection {
+    let mut selection = Selection::default();
+    let mut visited = BTreeSet::new();
+    let mut pending: BTreeSet<PathBuf> = changed.iter().filter_map(|path| enclosing_package(workspace, path)).collect();
     while let Some(folder) = pending.pop_first() {
-        if visited.insert(folder.clone()) && !(workspace.is_home() && folder == workspace.root) {
-            let own = package::checks(workspace, &folder, distrust);
-            let has_tests = own
-                .checks
-                .iter()
-                .chain(own.unavailable.iter().map(|(check, _)| check))
-                .any(|check| check.stage == Stage::Test);
-            pending.extend(around(&folder).filter(|_| !has_tests || distrust));
-            selection.add(own);
+        let is_home = workspace.is_home() && folder == workspace.root;
+        if is_home || !visited.insert(folder.clone()) {
+            continue;
         }
+        let own = package::checks(workspace, &folder, checks_changed);
+        if !own.has_tests() || checks_changed {
+            pending.extend(enclosing_package(workspace, &folder));
+        }
+        selection.add(own);
     }
     selection
 }
 
+/// Returns the nearest package above `path`. A top folder of the workspace always counts as one.
+fn enclosing_package(workspace: &Workspace, path: &Path) -> Option<PathBuf> {
+    let is_package = |folder: &&Path| {
+        workspace.folders().any(|top| top == folder) || (package::is_package(folder) && !is_fixture(workspace, folder))
+    };
+    path.ancestors().skip(1).take_while(|folder| workspace.contains(folder)).find(is_package).map(Path::to_owned)
+}
+
+/// Whether a folder holds sample or third-party packages, whose checks are not the project's.
 fn is_fixture(workspace: &Workspace, folder: &Path) -> bool {
     pattern!(r"(^|/)(fixtures?|__fixtures__|testdata|vendor|third[-_]party|templates?)(/|$)|^docs?$")
         .is_match(&workspace.show(folder))
 }
 
 fn all_packages(workspace: &Workspace) -> BTreeSet<PathBuf> {
-    let files = if workspace.is_home() { Vec::new() } else { workspace.files(300_000) };
+    let files = if workspace.is_home() { Vec::new() } else { workspace.files(MAX_LISTED_FILES) };
     let manifests = files.iter().map(Path::new).filter(|file| MANIFESTS.iter().any(|name| file.ends_with(name)));
-    let is_cargo_workspace = pattern!(r"(?m)^members\s*=").is_match(&read(&workspace.root, "Cargo.toml"));
+    let is_cargo_workspace = pattern!(r"(?m)^members\s*=").is_match(&read_or_empty(&workspace.root.join("Cargo.toml")));
     let separate = manifests.filter(|file| !(is_cargo_workspace && file.ends_with("Cargo.toml")));
     let folders = separate.filter_map(|file| Some(workspace.root.join(file).parent()?.to_owned()));
     folders.filter(|folder| !is_fixture(workspace, folder)).chain([workspace.root.clone()]).collect()

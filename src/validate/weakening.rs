@@ -6,17 +6,65 @@ use crate::edit::{Content, FileEdit};
 use crate::exec::ViewFile;
 use crate::text::pattern;
 
+/// An edit that makes a test or a check easier to pass.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Weakening {
     pub path: PathBuf,
-    /// Empty when it is not about one test.
+    /// The test's name, or empty if it is not about one test.
     pub test: String,
+    /// A clause for the user, such as "the test adds is skipped".
     pub what: String,
-    /// Worth a look, but often right, so it never decides the verdict.
+    /// Whether the change is worth a look but often right, so that it never decides the verdict.
     pub is_only_doubtful: bool,
 }
 
-const CHANGED: &str = "expects something else, with no change to the code";
+/// How a test was made easier to pass.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum TestChange {
+    Deleted,
+    Skipped,
+    Emptied,
+    LostAssertion,
+    LostCase,
+    VaguerAssertion,
+    /// An expected value changed, although no code did.
+    OtherExpectation,
+}
+
+impl TestChange {
+    /// Compares a test with its new version. Returns `None` if it is as strict as before.
+    fn between(old: &Test, new: Option<&Test>, only_tests_changed: bool) -> Option<Self> {
+        let Some(new) = new else { return Some(Self::Deleted) };
+        let replaces_assertion = old.assertions.iter().any(|line| !new.assertions.contains(line));
+        if new.is_skipped && !old.is_skipped {
+            Some(Self::Skipped)
+        } else if new.assertions.is_empty() && !old.assertions.is_empty() {
+            Some(Self::Emptied)
+        } else if new.assertions.len() < old.assertions.len() {
+            Some(Self::LostAssertion)
+        } else if new.cases < old.cases {
+            Some(Self::LostCase)
+        } else if replaces_assertion && new.vague_assertions() > old.vague_assertions() {
+            Some(Self::VaguerAssertion)
+        } else if replaces_assertion && only_tests_changed {
+            Some(Self::OtherExpectation)
+        } else {
+            None
+        }
+    }
+
+    fn describe(self) -> &'static str {
+        match self {
+            Self::Deleted => "is deleted",
+            Self::Skipped => "is skipped",
+            Self::Emptied => "is emptied of its assertions",
+            Self::LostAssertion => "loses an assertion",
+            Self::LostCase => "loses a case",
+            Self::VaguerAssertion => "has a vaguer assertion",
+            Self::OtherExpectation => "expects something else, with no change to the code",
+        }
+    }
+}
 
 struct Test {
     name: String,
@@ -35,11 +83,12 @@ impl Test {
     }
 }
 
+/// Returns each way in which the edits weaken a test or loosen a check.
 pub fn weakenings(edits: &[FileEdit]) -> Vec<Weakening> {
     let tests_after: Vec<Vec<Test>> = edits.iter().map(|edit| tests(edit.final_path(), &edit.after.text())).collect();
     let tests_before: Vec<Vec<Test>> = edits.iter().map(|edit| tests(&edit.path, &edit.before.text())).collect();
     let is_new = |(before, after): (&Vec<Test>, &Test)| !before.iter().any(|old| old.name == after.name);
-    let arrivals: Vec<&Test> = tests_before
+    let added: Vec<&Test> = tests_before
         .iter()
         .zip(&tests_after)
         .flat_map(|(before, after)| after.iter().filter(move |test| is_new((before, test))))
@@ -49,52 +98,38 @@ pub fn weakenings(edits: &[FileEdit]) -> Vec<Weakening> {
         .all(|edit| crate::workspace::kinds::is_test(&edit.path.file_name().unwrap_or_default().to_string_lossy()));
     let mut found = Vec::new();
     for ((edit, before), after) in edits.iter().zip(&tests_before).zip(&tests_after) {
-        let mut note = |test: &str, what: String| {
+        let mut note = |test: &str, change: Option<TestChange>, what: String| {
             found.push(Weakening {
                 path: edit.path.clone(),
                 test: test.to_owned(),
-                is_only_doubtful: what.ends_with(CHANGED),
+                is_only_doubtful: change == Some(TestChange::OtherExpectation),
                 what,
             })
         };
         let mut skipped_singly = 0;
         for (index, old) in before.iter().enumerate() {
-            let twins_before = before[..index].iter().filter(|twin| twin.name == old.name).count();
+            let namesakes = before[..index].iter().filter(|other| other.name == old.name).count();
             let moved_or_renamed = || {
-                arrivals.iter().copied().find(|new| {
+                added.iter().copied().find(|new| {
                     new.name == old.name || (!old.assertions.is_empty() && new.assertions == old.assertions)
                 })
             };
-            let fate = match after.iter().filter(|new| new.name == old.name).nth(twins_before).or_else(moved_or_renamed)
-            {
-                None => "is deleted",
-                Some(new) if new.is_skipped && !old.is_skipped => "is skipped",
-                Some(new) if new.assertions.is_empty() && !old.assertions.is_empty() => "is emptied of its assertions",
-                Some(new) if new.assertions.len() < old.assertions.len() => "loses an assertion",
-                Some(new) if new.cases < old.cases => "loses a case",
-                Some(new)
-                    if new.vague_assertions() > old.vague_assertions()
-                        && old.assertions.iter().any(|line| !new.assertions.contains(line)) =>
-                {
-                    "has a vaguer assertion"
-                }
-                Some(new) if only_tests_changed && old.assertions.iter().any(|line| !new.assertions.contains(line)) => {
-                    CHANGED
-                }
-                Some(_) => continue,
-            };
-            skipped_singly += usize::from(fate == "is skipped");
-            note(&old.name, format!("the test {} {fate}", old.name));
+            let new = after.iter().filter(|new| new.name == old.name).nth(namesakes).or_else(moved_or_renamed);
+            if let Some(change) = TestChange::between(old, new, only_tests_changed) {
+                skipped_singly += usize::from(change == TestChange::Skipped);
+                note(&old.name, Some(change), format!("the test {} {}", old.name, change.describe()));
+            }
         }
-        let (old, new) = (code_lines(&edit.before.text()).join("\n"), code_lines(&edit.after.text()).join("\n"));
-        let skipped_arrivals = after.iter().filter(|test| test.is_skipped && is_new((before, test))).count();
+        let old = code_lines(&edit.before.text()).join("\n");
+        let new = code_lines(&edit.after.text()).join("\n");
+        let skipped_added = after.iter().filter(|test| test.is_skipped && is_new((before, test))).count();
         if !before.is_empty()
-            && skips().find_iter(&new).count() > skips().find_iter(&old).count() + skipped_singly + skipped_arrivals
+            && skips().find_iter(&new).count() > skips().find_iter(&old).count() + skipped_singly + skipped_added
         {
-            note("", "tests are skipped".to_owned());
+            note("", None, "tests are skipped".to_owned());
         }
         if let Some(line) = loosening(&edit.path, &old, &new) {
-            note("", format!("a check is loosened ({})", crate::text::fit(line.trim(), 80)));
+            note("", None, format!("a check is loosened ({})", crate::text::fit(line.trim(), 80)));
         }
     }
     found
@@ -175,7 +210,7 @@ fn tests(path: &Path, source: &str) -> Vec<Test> {
     starts.iter().zip(ends).map(test).collect()
 }
 
-/// The line that lets a check pass more easily.
+/// Returns the line of a recipe or of settings that lets a check pass more easily.
 fn loosening<'a>(path: &Path, old: &'a str, new: &'a str) -> Option<&'a str> {
     let configures = pattern!(
         r"(?ix) (^|/) ( (gnu)?makefile | \.?justfile | package\.json | pyproject\.toml | cargo\.toml | (setup|tox|pytest|mypy)\.(cfg|ini) | conftest\.py | \.?ruff\.toml | \.flake8
@@ -199,10 +234,11 @@ fn loosening<'a>(path: &Path, old: &'a str, new: &'a str) -> Option<&'a str> {
     })
 }
 
-/// The weakened files with their tests as they were. A Rust file keeps its new code above its test module.
+/// Returns the weakened files with their tests as they were. A Rust file keeps its new code above its test module.
 pub fn with_old_tests(edits: &[FileEdit], weakened: &[Weakening]) -> Vec<ViewFile> {
     let restore = |edit: &FileEdit| -> Content {
-        let (old, new) = (edit.before.text(), edit.after.text());
+        let old = edit.before.text();
+        let new = edit.after.text();
         let module =
             |source: &str| pattern!(r"#\[cfg\(test\)\]\s*mod \w+ \{").find(source).map(|module| module.start());
         match module(&old) {

@@ -1,9 +1,11 @@
+//! The verdict, end to end: which checks run, and what their results come to.
+
 use serde_json::json;
 
 use crate::model::*;
 use crate::world::*;
 
-const OLD: (&str, &str) = ("more.sh", "echo 'not ok 2 - long broken'; status=1\n");
+const OLD_FAILURE: (&str, &str) = ("more.sh", "echo 'not ok 2 - long broken'; status=1\n");
 
 fn break_it(world: &World) -> Vec<Step> {
     world.write("cart.sh", format!("{FIX}\n"));
@@ -45,33 +47,67 @@ fn a_failure_goes_back_for_repair_and_a_fresh_run_is_not_repeated() {
 }
 
 #[test]
-fn an_old_failure_is_named_but_excuses_no_new_named_or_hidden_one() {
-    if !World::shop(&[]).has_full_sandbox() {
-        return;
+fn an_old_failure_is_named() {
+    let world = World::shop(&[OLD_FAILURE]);
+    if world.has_full_sandbox() {
+        has(world.exec(fix(), &[]).ends(0, "preexisting_failures").out, &["long broken"]);
     }
-    has(World::shop(&[OLD]).exec(fix(), &[]).ends(0, "preexisting_failures").out, &["long broken"]);
-    World::shop(&[OLD]).exec(fix(), &["--check", "sh test.sh"]).ends(1, "failed");
-    World::shop(&[OLD]).run(&["exec", "Make long broken pass.", "--json"], fix(), b"").ends(1, "failed");
-    let world = World::shop(&[OLD]);
+}
+
+#[test]
+fn an_old_failure_does_not_excuse_the_users_own_check() {
+    World::shop(&[OLD_FAILURE]).exec(fix(), &["--check", "sh test.sh"]).ends(1, "failed");
+}
+
+#[test]
+fn an_old_failure_that_the_task_names_must_be_fixed() {
+    World::shop(&[OLD_FAILURE]).run(&["exec", "Make long broken pass.", "--json"], fix(), b"").ends(1, "failed");
+}
+
+#[test]
+fn an_old_failure_does_not_excuse_a_new_one() {
+    let world = World::shop(&[OLD_FAILURE]);
     world.exec(break_it(&world), &[]).ends(1, "failed");
+}
+
+#[test]
+fn an_old_failure_in_an_earlier_step_does_not_hide_a_new_one() {
     let world = World::shop(&[
         ("AGENTS.md", "Test with `sh check.sh`.\n"),
         ("check.sh", "sh old.sh && sh test.sh\n"),
         ("old.sh", "echo 'not ok 1 - old'; exit 1\n"),
     ]);
-    has(&world.exec(break_it(&world), &[]).ends(1, "failed").report()["validation"], &["adds"]);
+    if world.has_full_sandbox() {
+        has(&world.exec(break_it(&world), &[]).ends(1, "failed").report()["validation"], &["adds"]);
+    }
 }
 
 #[test]
-fn flaky_missing_and_empty_checks_are_each_called_what_they_are() {
+fn a_flaky_test_is_named_as_a_risk() {
     let world = World::shop(&[("more.sh", "[ -f seen ] || { touch seen; status=1; }\n"), (".gitignore", "seen\n")]);
     has(&world.exec(fix(), &[]).ends(0, "passed").report()["risks"], &["Flaky"]);
+}
+
+#[test]
+fn a_missing_runner_blocks_the_turn_and_is_not_sent_for_repair() {
     let run = World::shop(&[]).exec(fix(), &["--check", "no-such-runner test"]).ends(3, "not_run");
     assert_eq!(run.report()["repair_attempts"], json!([]));
+}
+
+#[test]
+fn a_run_without_tests_is_no_pass() {
     World::shop(&[("test.sh", "cat result\n"), ("result", "Ran 0 tests in 0.000s\n\nOK\n")])
         .exec(fix(), &[])
         .ends(0, "not_run");
+}
+
+#[test]
+fn a_denied_check_blocks_the_turn() {
     World::shop(&[]).exec(fix(), &["--deny", "sh"]).ends(3, "not_run");
+}
+
+#[test]
+fn a_missing_data_file_is_not_blamed_on_the_machine() {
     let world = World::shop(&[("more.sh", "echo 'FileNotFoundError: data.txt'\n")]);
     world.exec(break_it(&world), &[]).ends(1, "failed");
 }
@@ -118,10 +154,14 @@ fn a_rust_project_is_tested_in_the_sandbox_and_ignoring_its_test_is_no_pass() {
 }
 
 #[test]
-fn a_pass_does_not_cover_code_that_came_during_or_after_it() {
+fn a_pass_does_not_cover_code_that_came_after_it() {
     let writes_and_tests = "echo \"echo 'not ok 2 - new'; status=1\" > more.sh; sh other_test.sh";
     let world = World::shop(&[("other_test.sh", "true\n")]);
     world.exec([fix(), vec![shell("sh test.sh"), shell(writes_and_tests)]].concat(), &[]).ends(1, "failed");
+}
+
+#[test]
+fn a_pass_does_not_cover_code_that_came_while_it_ran() {
     // Stands for a save from the user's editor, just after the tests have read the file.
     let saves = format!("[ -f saved ] || {{ touch saved; echo '{BUG}' > cart.sh; }}\n");
     let world = World::shop(&[("more.sh", &saves)]);

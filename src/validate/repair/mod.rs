@@ -1,4 +1,4 @@
-//! Bounded repair, and noticing when the model is going in circles.
+//! Sends failing checks back to the model for a limited number of rounds, and notices when it goes in circles.
 
 mod stall;
 
@@ -10,6 +10,7 @@ use crate::shell::Stage;
 /// The cheapest check that fails because of the turn.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CheckFailure {
+    /// The check's command.
     pub check: String,
     pub stage: Stage,
     pub failing: Vec<String>,
@@ -17,24 +18,27 @@ pub struct CheckFailure {
     pub evidence: String,
 }
 
+/// A turn's work, which can be checked and repaired.
 pub trait Work {
-    /// `None` when nothing needs repair.
+    /// Runs the checks. Returns `None` when nothing needs repair.
     async fn validate(&mut self) -> Option<CheckFailure>;
-    /// Returns whether anything changed, and so whether to go on.
+    /// Asks the model to fix the failure. Returns whether any file changed.
     async fn repair(&mut self, round: u32, failure: &CheckFailure) -> bool;
 }
 
-pub async fn run(work: &mut impl Work, most_rounds: u32) -> Vec<RepairAttempt> {
-    let (mut attempts, mut broken) = (Vec::new(), work.validate().await);
-    for round in 1..=most_rounds {
-        let Some(failure) = broken.take() else { break };
+/// Checks and repairs the work until it passes, a repair changes nothing, or the rounds run out.
+pub async fn run(work: &mut impl Work, max_rounds: u32) -> Vec<RepairAttempt> {
+    let mut attempts = Vec::new();
+    let mut next_failure = work.validate().await;
+    for round in 1..=max_rounds {
+        let Some(failure) = next_failure.take() else { break };
         let changed = work.repair(round, &failure).await;
         if changed {
-            broken = work.validate().await;
+            next_failure = work.validate().await;
         }
-        // Validation stops at the cheapest failure, so one at an earlier stage says nothing of this check.
-        let fixed =
-            changed && broken.as_ref().is_none_or(|next| next.check != failure.check && next.stage >= failure.stage);
+        // Validation stops at the cheapest failure, so one at an earlier stage says nothing about this check.
+        let got_past = |next: &CheckFailure| next.check != failure.check && next.stage >= failure.stage;
+        let fixed = changed && next_failure.as_ref().is_none_or(got_past);
         attempts.push(RepairAttempt { round, check: failure.check, failing: failure.failing, fixed });
     }
     attempts
@@ -64,8 +68,8 @@ mod tests {
         }
     }
 
-    async fn fixed(failures: Vec<&'static str>, changes: bool, most: u32) -> Vec<bool> {
-        run(&mut Scripted { failures: failures.into_iter(), changes }, most)
+    async fn fixed(failures: Vec<&'static str>, changes: bool, max_rounds: u32) -> Vec<bool> {
+        run(&mut Scripted { failures: failures.into_iter(), changes }, max_rounds)
             .await
             .iter()
             .map(|attempt| attempt.fixed)
@@ -73,11 +77,23 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn rounds_end_with_a_pass_the_limit_or_no_change() {
+    async fn rounds_go_on_until_the_checks_pass() {
         assert_eq!(fixed(vec!["lint", "test", "test"], true, 5).await, [true, false, true]);
+    }
+
+    #[tokio::test]
+    async fn rounds_end_at_the_limit() {
         assert_eq!(fixed(vec!["test"; 9], true, 2).await, [false, false]);
-        assert_eq!(fixed(vec!["test"; 9], false, 5).await, [false]);
-        assert_eq!(fixed(vec!["test", "lint"], true, 5).await, [false, true]);
         assert!(fixed(vec!["test"], true, 0).await.is_empty());
+    }
+
+    #[tokio::test]
+    async fn a_repair_that_changes_nothing_is_the_last() {
+        assert_eq!(fixed(vec!["test"; 9], false, 5).await, [false]);
+    }
+
+    #[tokio::test]
+    async fn a_failure_at_an_earlier_stage_does_not_show_a_fix() {
+        assert_eq!(fixed(vec!["test", "lint"], true, 5).await, [false, true]);
     }
 }

@@ -1,0 +1,165 @@
+//! Decides what one check's result means: a pass, the turn's fault, an old failure, or the machine's fault.
+
+mod blame;
+
+use std::collections::HashMap;
+
+use self::blame::Blame;
+use super::findings::Failure;
+use super::run::names;
+use super::symptom::Symptom;
+use super::{Check, CheckResult, CheckStatus, Run, keep_going};
+use crate::exec::{ExitReason, SandboxDenial, ViewFile};
+use crate::shell::Stage;
+use crate::text::pattern;
+
+/// Runs checks for the [`Assessor`].
+pub trait CheckRunner {
+    /// Runs the check in the workspace, or returns why it may not run.
+    ///
+    /// If it has already run and no file has changed since, that run is returned, unless `afresh` is set.
+    async fn run(&mut self, check: &Check, afresh: bool) -> Result<Run, String>;
+    /// Runs `command` in a private view of the workspace that holds `files`. Returns `None` if there can be no view.
+    async fn run_in_view(&mut self, check: &Check, command: &str, files: &[ViewFile]) -> Option<Run>;
+    /// Runs the check with the denied access granted. Returns `None` unless the user agrees.
+    async fn run_unconfined(&mut self, check: &Check, denial: &SandboxDenial) -> Option<Run>;
+}
+
+/// Assesses the checks of one turn, and remembers the runs that need not be repeated within it.
+#[derive(Default)]
+pub struct Assessor {
+    /// The task and the plan. A test that is named here must pass, however long it has been failing.
+    pub brief: String,
+    /// Each changed file as it was before the turn.
+    pub before: Vec<ViewFile>,
+    /// False once a command has changed a source file of which no earlier copy is kept.
+    pub is_baseline_whole: bool,
+    /// Each command's run on the code from before the turn.
+    baselines: HashMap<String, Option<Run>>,
+    /// The failures that a second run has shown not to be flaky.
+    steady_failures: Vec<SteadyFailure>,
+}
+
+#[derive(PartialEq)]
+struct SteadyFailure {
+    command: String,
+    failing: Vec<String>,
+}
+
+impl Assessor {
+    pub async fn assess(&mut self, runner: &mut impl CheckRunner, check: &Check) -> CheckResult {
+        let mut run = match runner.run(check, false).await {
+            Ok(run) => run,
+            Err(reason) => return CheckResult::stopped(check, reason),
+        };
+        if let Some(denial) = run.sandbox_denial.clone() {
+            run = runner.run_unconfined(check, &denial).await.unwrap_or(run);
+        }
+        let failure = SteadyFailure { command: check.command.clone(), failing: run.failing() };
+        if may_be_flaky(check, &run) && !self.steady_failures.contains(&failure) {
+            run = runner.run(check, true).await.unwrap_or(run);
+            if !run.passed() {
+                self.steady_failures.push(failure);
+            }
+        }
+        match &run.ending {
+            ExitReason::Stopped | ExitReason::NotStarted(_) => CheckResult::stopped(check, run.summary()),
+            ExitReason::TimedOut(_) => CheckResult::new(check, CheckStatus::Failed, run),
+            _ if found_no_test(check, &run) => CheckResult::new(check, CheckStatus::Empty, run),
+            _ if run.passes(check) => CheckResult::new(check, CheckStatus::Passed, run),
+            _ => self.assess_failure(runner, check, run).await,
+        }
+    }
+
+    async fn assess_failure(&mut self, runner: &mut impl CheckRunner, check: &Check, run: Run) -> CheckResult {
+        let may_be_environment = self.blame(check, &run).may_be_environment();
+        let may_be_old = !check.is_users && !run.findings.faults.is_empty();
+        let baseline = if may_be_environment || may_be_old { self.baseline(runner, check).await } else { None };
+        if let Some(advice) = self.blame(check, &run).environment_advice(baseline.as_ref()) {
+            return CheckResult { run: Some(run), ..CheckResult::stopped(check, advice) };
+        }
+        match baseline {
+            Some(baseline) if !check.is_users => self.compare(runner, check, run, &baseline).await,
+            _ => {
+                let mut result = CheckResult::new(check, CheckStatus::Failed, run);
+                if may_be_old && !self.before.is_empty() {
+                    result.summary += " (whether it failed before this turn cannot be told without a private view)";
+                }
+                result
+            }
+        }
+    }
+
+    /// Sorts a run's failures into old and new. The check is excused only if all are old and none can be hidden.
+    async fn compare(&self, runner: &mut impl CheckRunner, check: &Check, run: Run, baseline: &Run) -> CheckResult {
+        let mut new = run.findings.beyond(&baseline.findings);
+        let blame = self.blame(check, &run);
+        let (requested, old): (Vec<Failure>, Vec<Failure>) = run
+            .findings
+            .faults
+            .iter()
+            .filter(|failure| !new.contains(failure))
+            .cloned()
+            .partition(|failure| blame.is_named_in_task(failure));
+        new.extend(requested);
+
+        let mut is_comparable = self.is_baseline_whole
+            && !old.is_empty()
+            && !run.findings.is_partial
+            && baseline.ending.code().is_some()
+            && !check.stops_at_first_failure();
+        // The real run stopped at the first failing step, which may have hidden a new failure in a later one.
+        if is_comparable
+            && new.is_empty()
+            && let Some(command) = keep_going::command(check)
+        {
+            match runner.run_in_view(check, &command, &[]).await {
+                Some(whole) if whole.ending.code().is_some() && !whole.findings.is_partial => {
+                    new = whole.findings.beyond(&baseline.findings);
+                }
+                _ => is_comparable = false,
+            }
+        }
+        let status = if is_comparable && new.is_empty() { CheckStatus::Old } else { CheckStatus::Failed };
+        CheckResult { failing: names(&new), already_failing: names(&old), ..CheckResult::new(check, status, run) }
+    }
+
+    /// Runs the check on the code from before the turn, once a turn.
+    async fn baseline(&mut self, runner: &mut impl CheckRunner, check: &Check) -> Option<Run> {
+        if !self.baselines.contains_key(&check.command) && !self.before.is_empty() {
+            let command = keep_going::command(check).unwrap_or_else(|| check.command.clone());
+            let run = runner.run_in_view(check, &command, &self.before).await;
+            self.baselines.insert(check.command.clone(), run);
+        }
+        self.baselines.get(&check.command).cloned().flatten()
+    }
+
+    fn blame<'a>(&'a self, check: &'a Check, run: &'a Run) -> Blame<'a> {
+        Blame { task: &self.brief, before: &self.before, check, run }
+    }
+}
+
+/// Whether the run is a failure of tests that a second run might not repeat.
+fn may_be_flaky(check: &Check, run: &Run) -> bool {
+    check.stage == Stage::Test
+        && !run.passes(check)
+        && run.ending.code().is_some()
+        && run.sandbox_denial.is_none()
+        && matches!(run.symptom(), None | Some(Symptom::NoNetwork))
+}
+
+fn found_no_test(check: &Check, run: &Run) -> bool {
+    if check.stage != Stage::Test || !run.findings.faults.is_empty() {
+        return false;
+    }
+    if run.passed() {
+        let proves_nothing = check.can_pass_vacuously() && run.findings.tally.is_none() && run.passes(check);
+        return run.findings.ran_no_test() || proves_nothing;
+    }
+    // Some runners exit with an error when they find no test.
+    let says_so = pattern!(r"(?im)no tests? (ran|(files )?found)|deselected in");
+    !check.is_users && run.findings.ran_no_test() && says_so.is_match(&run.output)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,114 @@
+//! Each fixture is a tool's real output. `tests/fixtures/output/generate.sh` writes them.
+
+use super::*;
+
+macro_rules! fixture {
+    ($name:literal) => {
+        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/output/", $name, ".txt"))
+    };
+}
+
+#[track_caller]
+fn assert_reads(output: &str, headline: &str, names: &[&str]) {
+    let findings = Findings::read(output);
+    assert_eq!(findings.headline().as_deref(), Some(headline));
+    assert_eq!(findings.faults.iter().map(|failure| &failure.name).collect::<Vec<_>>(), names);
+    assert!(!findings.is_partial);
+}
+
+#[test]
+fn pytest_names_the_failing_case_of_a_parametrised_test() {
+    assert_reads(fixture!("pytest"), "2 passed, 1 failed", &["test_cart.py::test_rounds[2]"]);
+}
+
+#[test]
+fn a_quiet_pytest_run_is_counted_by_its_marks_and_named_by_its_headings() {
+    assert_reads(fixture!("pytest_quiet"), "2 passed, 1 failed", &["test_rounds[2]"]);
+}
+
+#[test]
+fn a_run_that_stops_at_its_first_failure_is_partial() {
+    assert!(Findings::read(fixture!("pytest_first_failure")).is_partial);
+}
+
+#[test]
+fn a_runner_that_finds_nothing_ran_no_test() {
+    assert!(Findings::read(fixture!("pytest_empty")).ran_no_test());
+}
+
+#[test]
+fn output_without_totals_does_not_say_that_no_test_ran() {
+    let findings = Findings::read("all is well\n");
+    assert!(!findings.ran_no_test());
+    assert_eq!(findings.headline(), None);
+}
+
+#[test]
+fn unittest_does_not_count_a_skipped_test_as_passed() {
+    assert_reads(fixture!("unittest"), "1 passed, 1 failed", &["test_rounds (test_cart.Cart.test_rounds)"]);
+}
+
+#[test]
+fn cargo_names_a_failing_test_once() {
+    assert_reads(fixture!("cargo"), "1 passed, 1 failed", &["rounds"]);
+}
+
+#[test]
+fn go_counts_a_passing_package_as_one_test() {
+    assert_reads(fixture!("go"), "1 passed, 1 failed", &["TestRounds"]);
+}
+
+#[test]
+fn tap_names_a_test_with_its_suite() {
+    assert_reads(fixture!("node"), "1 passed, 1 failed", &["cart › rounds", "cart"]);
+}
+
+#[test]
+fn jest_names_a_test_with_its_file() {
+    assert_reads(fixture!("jest"), "1 passed, 1 failed", &["./cart.test.js › cart › rounds"]);
+}
+
+#[test]
+fn mocha_is_named_by_its_numbered_titles() {
+    assert_reads(fixture!("mocha"), "1 passed, 1 failed", &["rounds"]);
+}
+
+#[test]
+fn vitest_counts_tests_and_not_files() {
+    assert_reads(fixture!("vitest"), "1 passed, 1 failed", &["cart.test.js > cart > rounds"]);
+}
+
+#[test]
+fn a_rustc_error_is_joined_with_the_location_below_it() {
+    assert_reads(fixture!("rustc"), "1 problem", &["main.rs:3: error[E0308]: mismatched types"]);
+}
+
+#[test]
+fn a_tsc_error_is_a_problem() {
+    let name = "cart.ts:1: error TS2322: Type 'string' is not assignable to type 'number'.";
+    assert_reads(fixture!("tsc"), "1 problem", &[name]);
+}
+
+#[test]
+fn the_output_of_two_tools_is_read_together() {
+    let findings = Findings::read(&[fixture!("ruff"), fixture!("mypy")].concat());
+    assert_eq!(findings.headline().as_deref(), Some("2 problems"));
+}
+
+#[test]
+fn a_diagnostic_that_moved_to_another_line_is_not_new() {
+    let moved = Findings::read(&fixture!("mypy").replace("cart.py:1", "cart.py:9"));
+    assert_eq!(moved.beyond(&Findings::read(fixture!("mypy"))), []);
+}
+
+#[test]
+fn a_second_diagnostic_like_an_old_one_is_new() {
+    let twice = Findings::read(&(fixture!("mypy").replace("cart.py:1", "cart.py:9") + fixture!("mypy")));
+    assert_eq!(twice.beyond(&Findings::read(fixture!("mypy"))).len(), 1);
+}
+
+#[test]
+fn a_go_test_of_the_same_name_in_another_package_is_new() {
+    let elsewhere = Findings::read(&fixture!("go").replace("shop/cart", "shop/till"));
+    assert_eq!(elsewhere.beyond(&Findings::read(fixture!("go"))).len(), 1);
+}

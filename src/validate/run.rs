@@ -1,0 +1,87 @@
+//! One finished run of a command, with what its output says.
+
+use std::sync::Arc;
+
+use super::findings::Failure;
+use super::symptom::Symptom;
+use super::{Check, Findings};
+use crate::exec::{ExitReason, SandboxDenial};
+use crate::shell::Stage;
+
+/// A command that has ended.
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub ending: ExitReason,
+    pub output: Arc<String>,
+    pub findings: Findings,
+    /// What the sandbox refused, if the command failed.
+    pub sandbox_denial: Option<SandboxDenial>,
+}
+
+impl Run {
+    pub fn new(ending: ExitReason, output: Arc<String>, sandbox_denial: Option<SandboxDenial>) -> Self {
+        let sandbox_denial = if ending == ExitReason::Exited(0) { None } else { sandbox_denial };
+        Self { findings: Findings::read(&output), sandbox_denial, ending, output }
+    }
+
+    /// Whether the command exited with 0.
+    pub fn passed(&self) -> bool {
+        self.ending == ExitReason::Exited(0)
+    }
+
+    /// Whether this run counts as a pass of `check`.
+    ///
+    /// The exit code is not enough: `gofmt -l`, or a recipe that ends in `|| true`, exits with 0 after a failure.
+    pub fn passes(&self, check: &Check) -> bool {
+        if !self.passed() {
+            return false;
+        }
+        if check.stage == Stage::Format {
+            return self.findings.faults.is_empty();
+        }
+        if check.discards_exit_code() && !self.has_passing_tests() && !self.findings.ran_no_test() {
+            return false;
+        }
+        self.findings.failed_count() == 0 || !check.is_indirect()
+    }
+
+    /// Returns a few words on the result: the totals, and how the command ended unless they explain that.
+    pub fn summary(&self) -> String {
+        match self.findings.headline() {
+            Some(headline) if self.ending.code().is_some() => {
+                if self.passed() || !self.findings.faults.is_empty() {
+                    headline
+                } else {
+                    format!("{}, {headline}", self.ending.describe())
+                }
+            }
+            _ => self.ending.describe(),
+        }
+    }
+
+    /// Returns the names of the failing tests and diagnostics.
+    pub fn failing(&self) -> Vec<String> {
+        names(&self.findings.faults)
+    }
+
+    /// Returns what the user must do, if the sandbox or a missing program caused the failure.
+    pub fn environment_advice(&self, check: &Check) -> Option<String> {
+        match (&self.sandbox_denial, self.symptom()) {
+            (Some(denial), _) => Some(denial.advice(&check.body)),
+            (None, Some(symptom @ Symptom::MissingProgram(_))) => Some(symptom.advice()),
+            _ => None,
+        }
+    }
+
+    pub(super) fn has_passing_tests(&self) -> bool {
+        self.findings.passed_count() > 0
+    }
+
+    pub(super) fn symptom(&self) -> Option<Symptom> {
+        if self.passed() { None } else { Symptom::in_output(&self.output, self.ending.code()) }
+    }
+}
+
+pub(super) fn names(failures: &[Failure]) -> Vec<String> {
+    failures.iter().map(|failure| failure.name.clone()).collect()
+}
