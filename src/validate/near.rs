@@ -21,7 +21,8 @@ struct TestFile {
 
 /// Returns the check limited to the tests near the changed files, or `None` if only the whole suite will do.
 pub fn narrowed(workspace: &Workspace, check: &Check, changed: &[PathBuf]) -> Option<Check> {
-    let changed: Vec<&str> = changed.iter().filter_map(|path| path.strip_prefix(&check.folder).ok()?.to_str()).collect();
+    let changed: Vec<&str> =
+        changed.iter().filter_map(|path| path.strip_prefix(&check.folder).ok()?.to_str()).collect();
     let invocation = check.invocation();
     let mut command = check.command.clone();
     let paths = if invocation.starts_with("go test") {

@@ -192,8 +192,9 @@ fn from_recipes(workspace: &Workspace, folder: &Path) -> Vec<String> {
 }
 
 fn cargo(folder: &Path) -> Vec<String> {
-    let (manifest, has) =
-        (read_or_empty(&folder.join("Cargo.toml")), |names: [&str; 2]| names.iter().any(|name| folder.join(name).exists()));
+    let (manifest, has) = (read_or_empty(&folder.join("Cargo.toml")), |names: [&str; 2]| {
+        names.iter().any(|name| folder.join(name).exists())
+    });
     let all = if pattern!(r"(?m)^members\s*=").is_match(&manifest) { " --workspace" } else { "" };
     let usual = [
         (has(["rustfmt.toml", ".rustfmt.toml"]), "cargo fmt --check".to_owned()),
@@ -222,8 +223,9 @@ fn typescript(folder: &Path) -> Vec<String> {
 }
 
 fn python(workspace: &Workspace, folder: &Path) -> Vec<String> {
-    let config =
-        ["pyproject.toml", "setup.cfg", "tox.ini", ".pre-commit-config.yaml"].map(|name| read_or_empty(&folder.join(name))).join("\n");
+    let config = ["pyproject.toml", "setup.cfg", "tox.ini", ".pre-commit-config.yaml"]
+        .map(|name| read_or_empty(&folder.join(name)))
+        .join("\n");
     let has = |names: &[&str]| names.iter().any(|name| folder.join(name).exists());
     let configured = [
         (pattern!(r"\[tool\.ruff\.format\]|id: ruff-format").is_match(&config), "ruff format --check ."),

@@ -39,7 +39,7 @@ impl Run {
         if check.stage == Stage::Format {
             return self.findings.faults.is_empty();
         }
-        if check.discards_exit_code() && !self.has_passing_tests() && !self.findings.ran_no_test() {
+        if check.discards_exit_code() && !self.some_passed() && !self.findings.ran_no_test() {
             return false;
         }
         self.findings.failed_count() == 0 || !check.is_indirect()
@@ -73,7 +73,8 @@ impl Run {
         }
     }
 
-    pub(super) fn has_passing_tests(&self) -> bool {
+    /// Whether a runner counted at least one test that passed.
+    pub fn some_passed(&self) -> bool {
         self.findings.passed_count() > 0
     }
 

@@ -104,7 +104,7 @@ pub fn weakenings(edits: &[FileEdit]) -> Vec<Weakening> {
                 test: test.to_owned(),
                 is_only_doubtful: change == Some(TestChange::OtherExpectation),
                 what,
-            })
+            });
         };
         let mut skipped_singly = 0;
         for (index, old) in before.iter().enumerate() {

@@ -1,10 +1,10 @@
 //! Decides whether a failed run is the fault of the machine, which the user must mend, or of the code.
 
+use crate::exec::ViewFile;
+use crate::text::{self, pattern};
 use crate::validate::findings::Failure;
 use crate::validate::symptom::Symptom;
 use crate::validate::{Check, Run};
-use crate::exec::ViewFile;
-use crate::text::{self, pattern};
 
 /// A shorter name would be found in almost any task.
 const MIN_NAME_BYTES: usize = 3;
@@ -83,7 +83,7 @@ impl Blame<'_> {
 
     /// A missing piece does not explain a run in which other tests work, unless it is the user's check's one failure.
     fn symptom_explains_run(&self) -> bool {
-        !self.run.has_passing_tests() || (self.check.is_users && self.run.findings.faults.len() <= 1)
+        !self.run.some_passed() || (self.check.is_users && self.run.findings.faults.len() <= 1)
     }
 
     /// Whether tests can pass on this machine, and one fails that did not before the turn.
@@ -94,7 +94,7 @@ impl Blame<'_> {
             // With nothing to compare with, a failure after a change is taken to be new.
             None => !self.before.is_empty() && findings.faults.iter().any(|failure| failure.is_test),
         };
-        has_new_failure && (self.run.has_passing_tests() || baseline.is_some_and(Run::has_passing_tests))
+        has_new_failure && (self.run.some_passed() || baseline.is_some_and(Run::some_passed))
     }
 
     /// A failed assertion is the code's doing, whatever else went wrong, unless it is an old failure.

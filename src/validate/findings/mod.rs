@@ -76,7 +76,7 @@ impl<'a> Line<'a> {
             return false;
         }
         let keywords = pattern!(
-            r"(?i)fail|error|warn|pass|ok\b|-->|reformat|^\s*(ran|running|diff in|test|no test|# |[●✖▶ℹ?/])|:\d+|skip|stopping|bail|cover|^make: |^\S+\.\w+$"
+            r"(?i)fail|error|warn|pass|ok\b|-->|reformat|no test|^\s*(ran|running|diff in|test|# |[●✖▶ℹ?/])|:\d+|skip|stopping|bail|cover|^make: |^\S+\.\w+$"
         );
         keywords.is_match(self.text) || pattern!(r"^[A-Z]+\d+ |^[a-z-]+: ").is_match(self.text)
     }
