@@ -1,6 +1,6 @@
 //! A running command, as the program sees it.
 
-use std::io::{self, Write};
+use std::io;
 use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -14,30 +14,27 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::capture::Capture;
+use super::helper::{self, Helper};
 use super::sandbox::Scratch;
-use super::supervisor::{Message, Spec};
+use super::supervisor::{Message, Request};
+use crate::logging::LogError;
 
-const LIVE_BYTES: usize = 16 << 10;
-const LIVE_INTERVAL: Duration = Duration::from_millis(50);
+/// How much of a running command's output is shown, and how often.
+const MAX_TAIL_BYTES: usize = 16 << 10;
+const TAIL_INTERVAL: Duration = Duration::from_millis(50);
+/// A leftover process may never stop writing, so the pipe is drained with at most this many reads.
+const MAX_DRAINING_READS: usize = 32;
+/// A process that is stuck in the kernel cannot be killed, and must not hold up the session.
+const MAX_STOP_WAIT: Duration = Duration::from_secs(3);
 
+/// How a command ended.
 #[derive(Clone, Debug, PartialEq)]
 pub enum ExitReason {
-    /// A signal counts as 128 plus its number.
+    /// The exit code. Death by a signal counts as 128 plus the signal's number.
     Exited(i32),
     TimedOut(Duration),
     Stopped,
     NotStarted(String),
-}
-
-pub struct Job {
-    pub command: String,
-    pub started: Instant,
-    capture: Mutex<Capture>,
-    /// Set when the shell ends. Processes that it left may live on.
-    ending: watch::Sender<Option<ExitReason>>,
-    stopping: CancellationToken,
-    gone: CancellationToken,
-    in_background: AtomicBool,
 }
 
 impl ExitReason {
@@ -55,129 +52,158 @@ impl ExitReason {
     }
 }
 
+/// A shell command and every process that it starts. Those processes may outlive the shell.
+pub struct Job {
+    pub command: String,
+    pub started: Instant,
+    capture: Mutex<Capture>,
+    /// Set when the shell ends.
+    exit_reason: watch::Sender<Option<ExitReason>>,
+    stop_requested: CancellationToken,
+    /// Cancelled when the last process has ended.
+    all_ended: CancellationToken,
+    in_background: AtomicBool,
+}
+
 impl Job {
+    /// Starts the supervisor. `scratch` is kept until the last process has ended.
     pub(super) fn spawn(
-        mut command: tokio::process::Command,
-        mut control: std::os::unix::net::UnixStream,
-        spec: &Spec,
+        helper: Helper,
+        request: &Request,
         capture: Capture,
         scratch: Option<Scratch>,
     ) -> io::Result<Arc<Self>> {
+        let Helper { mut command, socket } = helper;
         let (reader, writer) = io::pipe()?;
         let mut supervisor = command.stdout(writer.try_clone()?).stderr(writer).spawn()?;
+        // `command` holds the far ends of the pipe and the socket, which would keep both open.
         drop(command);
-        control.write_all((serde_json::to_string(spec)? + "\n").as_bytes())?;
-        control.set_nonblocking(true)?;
-        let (output, control) = (pipe::Receiver::from_owned_fd(reader.into())?, UnixStream::from_std(control)?);
+        helper::send(&socket, request)?;
+        socket.set_nonblocking(true)?;
+        let socket = UnixStream::from_std(socket)?;
+        let output = pipe::Receiver::from_owned_fd(reader.into())?;
         let job = Arc::new(Self {
-            command: spec.command.clone(),
+            command: request.command.clone(),
             started: Instant::now(),
             capture: Mutex::new(capture),
-            ending: watch::Sender::new(None),
-            stopping: CancellationToken::new(),
-            gone: CancellationToken::new(),
+            exit_reason: watch::Sender::new(None),
+            stop_requested: CancellationToken::new(),
+            all_ended: CancellationToken::new(),
             in_background: AtomicBool::new(false),
         });
-        let driven = job.clone();
+        let handle = job.clone();
         tokio::spawn(async move {
-            let ending = driven.collect(output, control).await;
-            driven.capture.lock().finish();
-            driven.gone.cancel();
-            driven.ending.send_replace(Some(ending));
-            supervisor.wait().await.ok();
+            let reason = job.collect_output(output, socket).await;
+            job.capture.lock().finish();
+            job.all_ended.cancel();
+            job.exit_reason.send_replace(Some(reason));
+            supervisor.wait().await.log_error("cannot wait for a command's supervisor");
             tokio::task::spawn_blocking(move || drop(scratch));
         });
-        Ok(job)
+        Ok(handle)
     }
 
-    /// Reads output until the last process is gone.
-    async fn collect(&self, mut output: pipe::Receiver, control: UnixStream) -> ExitReason {
-        let (messages, mut lifeline) = control.into_split();
+    /// Reads output and the supervisor's messages until the last process has ended.
+    async fn collect_output(&self, mut output: pipe::Receiver, socket: UnixStream) -> ExitReason {
+        let (messages, mut to_supervisor) = socket.into_split();
         let mut messages = BufReader::new(messages).lines();
-        let (mut buffer, mut open, mut stopping, mut ending) = (vec![0; 64 << 10], true, false, ExitReason::Stopped);
+        let mut buffer = vec![0; 64 << 10];
+        let mut is_output_open = true;
+        let mut is_stopping = false;
+        let mut reason = ExitReason::Stopped;
         loop {
             tokio::select! {
-                read = output.read(&mut buffer), if open => match read {
-                    Ok(0) | Err(_) => open = false,
+                read = output.read(&mut buffer), if is_output_open => match read {
+                    Ok(0) | Err(_) => is_output_open = false,
                     Ok(length) => self.capture.lock().feed(&buffer[..length]),
                 },
-                () = self.stopping.cancelled(), if !stopping => {
-                    stopping = true;
-                    lifeline.shutdown().await.ok();
+                () = self.stop_requested.cancelled(), if !is_stopping => {
+                    is_stopping = true;
+                    // This fails only if the supervisor has already gone.
+                    _ = to_supervisor.shutdown().await;
                 }
                 line = messages.next_line() => {
-                    // Whatever the shell wrote before it ended is in the pipe by now; a leftover process may never stop adding to it.
-                    for _ in 0..32 {
-                        let Ok(length @ 1..) = nix::unistd::read(output.as_fd(), &mut buffer) else { break };
-                        self.capture.lock().feed(&buffer[..length]);
-                    }
-                    match line.ok().flatten().and_then(|line| serde_json::from_str(&line).ok()) {
+                    self.drain(&output, &mut buffer);
+                    let Ok(Some(line)) = line else { return reason };
+                    match serde_json::from_str(&line).log_error("cannot read a supervisor's message") {
                         Some(Message::NotStarted(why)) => return ExitReason::NotStarted(why),
-                        Some(Message::Exited { code, leftovers }) => {
-                            ending = if stopping { ExitReason::Stopped } else { ExitReason::Exited(code) };
-                            if !leftovers {
-                                return ending;
+                        Some(Message::Exited { code, has_leftovers }) => {
+                            reason = if is_stopping { ExitReason::Stopped } else { ExitReason::Exited(code) };
+                            if !has_leftovers {
+                                return reason;
                             }
-                            self.ending.send_replace(Some(ending.clone()));
+                            self.exit_reason.send_replace(Some(reason.clone()));
                         }
-                        None => return ending,
+                        None => return reason,
                     }
                 }
             }
         }
     }
 
-    pub async fn wait(&self) -> ExitReason {
-        let mut ending = self.ending.subscribe();
-        ending.wait_for(Option::is_some).await.ok().and_then(|ending| ending.clone()).unwrap_or(ExitReason::Stopped)
+    /// Reads what is in the pipe without waiting. After the shell's end, that is all that the shell wrote.
+    fn drain(&self, output: &pipe::Receiver, buffer: &mut [u8]) {
+        for _ in 0..MAX_DRAINING_READS {
+            let Ok(length @ 1..) = nix::unistd::read(output.as_fd(), buffer) else { break };
+            self.capture.lock().feed(&buffer[..length]);
+        }
     }
 
-    /// Waits for the shell, passing the latest lines to `live`. A timeout, `cancel` or dropping the future ends all its processes.
+    /// Waits for the shell to end.
+    pub async fn wait(&self) -> ExitReason {
+        // The wait cannot fail, because `self` holds the sender.
+        _ = self.exit_reason.subscribe().wait_for(Option::is_some).await;
+        self.ending().unwrap_or(ExitReason::Stopped)
+    }
+
+    /// Waits for the shell to end, and passes the latest lines to `show_tail` whenever there is new output.
+    ///
+    /// A timeout, `cancel`, or dropping the future ends all of the job's processes.
     pub async fn finish(
         &self,
         timeout: Duration,
         cancel: &CancellationToken,
-        mut live: impl FnMut(String),
+        mut show_tail: impl FnMut(String),
     ) -> ExitReason {
-        let stop_if_dropped = self.stopping.clone().drop_guard();
-        let (deadline, mut shown) = (tokio::time::Instant::now() + timeout, 0);
-        let ending = loop {
+        let stop_if_dropped = self.stop_requested.clone().drop_guard();
+        let deadline = tokio::time::Instant::now() + timeout;
+        let mut bytes_shown = 0;
+        let reason = loop {
             tokio::select! {
-                ending = self.wait() => break ending,
+                reason = self.wait() => break reason,
                 () = cancel.cancelled() => break ExitReason::Stopped,
                 () = tokio::time::sleep_until(deadline) => break ExitReason::TimedOut(timeout),
-                () = tokio::time::sleep(LIVE_INTERVAL) => self.show_news(&mut shown, &mut live),
+                () = tokio::time::sleep(TAIL_INTERVAL) => {}
+            }
+            let bytes_received = self.capture.lock().raw_bytes();
+            if bytes_received != bytes_shown {
+                bytes_shown = bytes_received;
+                self.capture.lock().save();
+                show_tail(self.tail());
             }
         };
-        if ending.code().is_none() {
+        if reason.code().is_none() {
             self.stop().await;
         }
         stop_if_dropped.disarm();
-        if self.capture.lock().raw_bytes > 0 {
-            live(self.tail());
+        if self.capture.lock().raw_bytes() > 0 {
+            show_tail(self.tail());
         }
-        ending
+        reason
     }
 
-    fn show_news(&self, shown: &mut u64, live: &mut impl FnMut(String)) {
-        let received = self.capture.lock().raw_bytes;
-        if std::mem::replace(shown, received) != received {
-            self.capture.lock().save();
-            live(self.tail());
-        }
-    }
-
+    /// Ends all of the job's processes, and waits briefly for them to go.
     pub async fn stop(&self) {
-        self.stopping.cancel();
-        // A process stuck in the kernel cannot be ended, and must not hold us up.
-        tokio::time::timeout(Duration::from_secs(3), self.gone()).await.ok();
+        self.stop_requested.cancel();
+        tokio::time::timeout(MAX_STOP_WAIT, self.gone()).await.log_error("a stopped command is still running");
     }
 
+    /// Waits for the job's last process to end.
     pub async fn gone(&self) {
-        self.gone.cancelled().await;
+        self.all_ended.cancelled().await;
     }
 
-    /// Nobody waits for it any more.
+    /// Marks the job as one that nobody waits for.
     pub fn move_to_background(&self) {
         self.in_background.store(true, Ordering::Relaxed);
     }
@@ -186,18 +212,22 @@ impl Job {
         self.in_background.load(Ordering::Relaxed)
     }
 
+    /// Says whether any of the job's processes is still running.
     pub fn is_alive(&self) -> bool {
-        !self.gone.is_cancelled()
+        !self.all_ended.is_cancelled()
     }
 
+    /// Returns how the shell ended, if it has.
     pub fn ending(&self) -> Option<ExitReason> {
-        self.ending.borrow().clone()
+        self.exit_reason.borrow().clone()
     }
 
+    /// Returns the end of the output so far.
     pub fn tail(&self) -> String {
-        self.capture.lock().tail(LIVE_BYTES)
+        self.capture.lock().tail(MAX_TAIL_BYTES)
     }
 
+    /// Returns all the output that was kept, without escape sequences and with secrets masked.
     pub fn output(&self) -> Arc<String> {
         self.capture.lock().text()
     }

@@ -1,4 +1,4 @@
-//! What is kept of output past the stored head: its end, and the passages that tell of a failure.
+//! What is kept of a very long output after its head: the end, and the passages that report a failure.
 
 use std::sync::LazyLock;
 
@@ -8,30 +8,56 @@ use regex::bytes::Regex;
 use crate::text::redact::{LineStream, Redactor};
 use crate::text::{self, Cleaner};
 
+/// At least this much of the end is kept.
 const TAIL_BYTES: usize = 128 << 10;
-const MAX_SALVAGED: usize = 256 << 10;
-/// What follows a failure's first line.
+const MAX_PASSAGES_BYTES: usize = 256 << 10;
+/// A passage goes on for this long after the word that marks a failure.
 const PASSAGE_BYTES: usize = 2000;
 
-/// Plain words only, so that gigabytes pass quickly.
+/// This holds only literal words, so that gigabytes are searched quickly.
 static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"FAIL|panicked|Traceback|Error:|error:|error\[|error TS|not ok |● ").expect("the pattern is valid")
 });
 
+/// The output that follows the head.
 pub struct Overflow {
     redactor: Redactor,
-    /// Cleaned and masked, with the gaps marked.
-    salvaged: String,
-    /// Since the last passage.
-    dropped: u64,
+    /// The passages about failures, cleaned and masked, with a note for each gap.
+    passages: String,
+    /// How many bytes were dropped since the last passage.
+    dropped_bytes: u64,
+    /// The latest bytes, as the command wrote them.
     tail: Vec<u8>,
-    /// Then `tail`'s first word could be the end of a secret.
+    /// If the tail starts inside a line, its first word could be the end of a secret.
     starts_mid_line: bool,
+}
+
+/// Cleaned output whose last line has no newline yet, and so has not been masked.
+pub struct Rendered {
+    masked_lines: String,
+    unfinished_line: String,
+    masker: LineStream,
+}
+
+impl Rendered {
+    pub fn new(masked_lines: String, unfinished_line: &str, masker: LineStream) -> Self {
+        Self { masked_lines, unfinished_line: unfinished_line.to_owned(), masker }
+    }
+
+    /// Returns the text without its last word, which may be the first half of a secret.
+    pub fn while_running(self) -> String {
+        self.masked_lines + &self.masker.preview(&self.unfinished_line)
+    }
+
+    pub fn when_finished(mut self) -> String {
+        self.masked_lines + &self.masker.mask(&self.unfinished_line)
+    }
 }
 
 impl Overflow {
     pub fn new(redactor: Redactor, unfinished_line: &str) -> Self {
-        Self { redactor, salvaged: String::new(), dropped: 0, tail: unfinished_line.into(), starts_mid_line: false }
+        let tail = unfinished_line.into();
+        Self { redactor, passages: String::new(), dropped_bytes: 0, tail, starts_mid_line: false }
     }
 
     pub fn feed(&mut self, bytes: &[u8]) {
@@ -41,40 +67,52 @@ impl Overflow {
         }
         let mut tail = std::mem::take(&mut self.tail);
         let excess = tail.len() - TAIL_BYTES;
-        let line_end = tail[..excess].rfind_byte(b'\n');
-        let cut = line_end.map_or(excess, |at| at + 1);
-        let first = if self.starts_mid_line { tail[..cut].find_byte(b'\n').unwrap_or(cut) } else { 0 };
-        let whole_lines = if line_end.is_some() { first..cut } else { cut..cut };
-        self.dropped += whole_lines.start as u64;
-        self.salvage(&tail[whole_lines]);
-        tail.drain(..cut);
-        (self.tail, self.starts_mid_line) = (tail, line_end.is_none());
+        match tail[..excess].rfind_byte(b'\n') {
+            Some(last_newline) => {
+                let start = if self.starts_mid_line { tail.find_byte(b'\n').unwrap_or(last_newline) } else { 0 };
+                self.dropped_bytes += start as u64;
+                self.keep_failures(&tail[start..=last_newline]);
+                tail.drain(..=last_newline);
+                self.starts_mid_line = false;
+            }
+            None => {
+                self.dropped_bytes += excess as u64;
+                tail.drain(..excess);
+                self.starts_mid_line = true;
+            }
+        }
+        self.tail = tail;
     }
 
-    fn salvage(&mut self, mut lines: &[u8]) {
-        while self.salvaged.len() < MAX_SALVAGED
+    /// Keeps the passages of `lines` that report a failure, and counts the rest as dropped.
+    fn keep_failures(&mut self, mut lines: &[u8]) {
+        while self.passages.len() < MAX_PASSAGES_BYTES
             && let Some(word) = FAILURE.find(lines)
         {
-            let start = lines[..word.start()].rfind_byte(b'\n').map_or(0, |at| at + 1);
-            let least = lines.len().min(word.end() + PASSAGE_BYTES);
-            let end = lines[least..].find_byte(b'\n').map_or(lines.len(), |at| least + at + 1);
-            self.salvaged += &gap(std::mem::take(&mut self.dropped) + start as u64);
-            self.salvaged += &self.redactor.mask(&Cleaner::default().feed(&lines[start..end]));
+            let start = lines[..word.start()].rfind_byte(b'\n').map_or(0, |newline| newline + 1);
+            let min_end = lines.len().min(word.end() + PASSAGE_BYTES);
+            let end = lines[min_end..].find_byte(b'\n').map_or(lines.len(), |newline| min_end + newline + 1);
+            self.passages += &gap_note(std::mem::take(&mut self.dropped_bytes) + start as u64);
+            self.passages += &self.redactor.mask(&Cleaner::default().feed(&lines[start..end]));
             lines = &lines[end..];
         }
-        self.dropped += lines.len() as u64;
+        self.dropped_bytes += lines.len() as u64;
     }
 
-    /// The finished lines, and what the cleaner and the masker need for an unfinished one.
-    pub fn text(&self) -> (String, Cleaner, LineStream) {
-        let word_end = || self.tail.find_byteset(b"\n\r ").map_or(self.tail.len(), |at| at + 1);
-        let cut = if self.starts_mid_line { word_end() } else { 0 };
-        let (mut cleaner, mut masker) = (Cleaner::default(), LineStream::new(self.redactor.clone()));
-        let end = masker.mask(&cleaner.feed(&self.tail[cut..])).into_owned();
-        (format!("{}{}{end}", self.salvaged, gap(self.dropped + cut as u64)), cleaner, masker)
+    /// Returns the passages and the tail as text.
+    pub fn render(&self) -> Rendered {
+        let mut start = 0;
+        if self.starts_mid_line {
+            start = self.tail.find_byteset(b"\n\r ").map_or(self.tail.len(), |space| space + 1);
+        }
+        let mut cleaner = Cleaner::default();
+        let mut masker = LineStream::new(self.redactor.clone());
+        let mut lines = self.passages.clone() + &gap_note(self.dropped_bytes + start as u64);
+        lines += &masker.mask(&cleaner.feed(&self.tail[start..]));
+        Rendered::new(lines, cleaner.unfinished_line(), masker)
     }
 }
 
-fn gap(bytes: u64) -> String {
+fn gap_note(bytes: u64) -> String {
     if bytes == 0 { String::new() } else { format!("[… {} of output omitted …]\n", text::size(bytes)) }
 }

@@ -1,89 +1,73 @@
-//! The helper process above each command. It adopts every descendant, reports the shell's end,
-//! and ends them all once its socket closes, which also happens when the program is killed.
+//! The helper process above each command.
+//!
+//! It adopts every descendant and reports the shell's end. It ends them all once its socket closes,
+//! which also happens when the program is killed.
 
-use std::io::{self, BufRead, Write};
-use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use nix::errno::Errno;
-use nix::sys::signal::{Signal, kill, killpg};
+use nix::sys::signal::{Signal, killpg};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{ForkResult, Pid, fork, setsid};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::helper;
+use super::process_tree::signal_descendants;
 use super::sandbox::Profile;
 
 pub const ARGUMENT: &str = "__supervise";
+/// The time between `SIGTERM` and `SIGKILL`.
 const GRACE: Duration = Duration::from_millis(300);
 
+/// What the program asks the supervisor to run.
 #[derive(Serialize, Deserialize)]
-pub struct Spec {
+pub struct Request {
     pub command: String,
     pub folder: PathBuf,
+    /// Without a profile, the command is not confined.
     pub profile: Option<Profile>,
 }
 
+/// What the supervisor tells the program.
 #[derive(Serialize, Deserialize)]
 pub enum Message {
     NotStarted(String),
-    Exited { code: i32, leftovers: bool },
-}
-
-/// A helper's side of its socket.
-pub fn control() -> io::Result<UnixStream> {
-    Ok(io::stdin().as_fd().try_clone_to_owned()?.into())
-}
-
-pub fn receive<T: DeserializeOwned>() -> Result<T> {
-    Ok(serde_json::from_str(&io::stdin().lock().lines().next().context("no input")??)?)
-}
-
-fn tell(mut control: &UnixStream, message: &Message) {
-    control.write_all((serde_json::to_string(message).unwrap_or_default() + "\n").as_bytes()).ok();
-}
-
-/// Goes on in a child process, as entering a PID namespace requires. The parent only waits for it.
-#[cfg(target_os = "linux")]
-pub fn continue_in_child() -> Result<()> {
-    // SAFETY: a helper has one thread until it has forked.
-    if let ForkResult::Parent { child } = unsafe { fork() }? {
-        while waitpid(child, None) == Err(Errno::EINTR) {}
-        std::process::exit(0);
-    }
-    Ok(())
+    /// The shell has ended. `has_leftovers` says whether a process that it started is still running.
+    Exited {
+        code: i32,
+        has_leftovers: bool,
+    },
 }
 
 pub fn main() -> ExitCode {
-    let Ok(control) = control() else { return ExitCode::FAILURE };
-    if let Err(error) = supervise(&control) {
-        tell(&control, &Message::NotStarted(format!("{error:#}")));
+    let Ok(socket) = helper::own_socket() else { return ExitCode::FAILURE };
+    if let Err(error) = supervise(&socket) {
+        report(&socket, &Message::NotStarted(format!("{error:#}")));
     }
     ExitCode::SUCCESS
 }
 
-fn supervise(control: &UnixStream) -> Result<()> {
-    let spec: Spec = receive()?;
-    spec.profile.as_ref().map(Profile::enter).transpose()?;
+fn report(socket: &UnixStream, message: &Message) {
+    // If the program has gone, nobody needs the message.
+    _ = helper::send(socket, message);
+}
+
+fn supervise(socket: &UnixStream) -> Result<()> {
+    let request: Request = helper::receive()?;
+    if let Some(profile) = &request.profile {
+        profile.enter()?;
+    }
     #[cfg(target_os = "linux")]
     nix::sys::prctl::set_child_subreaper(true)?;
     // SAFETY: a helper has one thread until it has forked.
-    let ForkResult::Parent { child: shell } = unsafe { fork() }? else { return become_shell(&spec) };
+    let ForkResult::Parent { child: shell } = (unsafe { fork() })? else { return become_shell(&request) };
 
-    std::thread::spawn(move || {
-        io::copy(&mut io::stdin(), &mut io::sink()).ok();
-        signal_all(shell, Signal::SIGTERM);
-        std::thread::sleep(GRACE);
-        loop {
-            signal_all(shell, Signal::SIGKILL);
-            std::thread::sleep(Duration::from_millis(20));
-        }
-    });
+    std::thread::spawn(move || end_all_on_close(shell));
     loop {
         let code = match waitpid(None, None) {
             Ok(WaitStatus::Exited(pid, code)) if pid == shell => code,
@@ -91,43 +75,50 @@ fn supervise(control: &UnixStream) -> Result<()> {
             Ok(_) | Err(Errno::EINTR) => continue,
             Err(_) => break,
         };
-        let mut waits = std::iter::repeat_with(|| waitpid(None, Some(WaitPidFlag::WNOHANG))).map_while(Result::ok);
-        let leftovers = waits.any(|status| status == WaitStatus::StillAlive) || killpg(shell, None).is_ok();
-        tell(control, &Message::Exited { code, leftovers });
+        report(socket, &Message::Exited { code, has_leftovers: has_living_child() || is_group_alive(shell) });
     }
-    // Where orphans cannot be adopted, the process group is all that is known of them.
-    while killpg(shell, None).is_ok() {
+    // On a system where orphans cannot be adopted, the process group is all that is known of them.
+    while is_group_alive(shell) {
         std::thread::sleep(Duration::from_millis(200));
     }
     Ok(())
 }
 
-/// Returns only on failure.
-fn become_shell(spec: &Spec) -> Result<()> {
-    setsid()?;
-    std::env::set_current_dir(&spec.folder).with_context(|| spec.folder.display().to_string())?;
-    let mut words = spec.profile.as_ref().map(Profile::restrict).transpose()?.unwrap_or_default();
-    let shell = ["/bin/bash", "/usr/bin/bash"].into_iter().find(|path| std::path::Path::new(path).exists());
-    words.extend([shell.unwrap_or("bash"), "-c", &spec.command].map(str::to_owned));
-    let error = Command::new(&words[0]).args(&words[1..]).env("PWD", &spec.folder).stdin(Stdio::null()).exec();
-    Err(error).context(words[0].clone())
+/// Waits for the socket to close, and then signals the command's processes until the supervisor exits.
+fn end_all_on_close(shell: Pid) {
+    helper::wait_for_close();
+    signal_descendants(shell, Signal::SIGTERM);
+    std::thread::sleep(GRACE);
+    loop {
+        signal_descendants(shell, Signal::SIGKILL);
+        std::thread::sleep(Duration::from_millis(20));
+    }
 }
 
-fn signal_all(shell: Pid, signal: Signal) {
-    let parent_of = |entry: std::fs::DirEntry| -> Option<(i32, i32)> {
-        let stat = std::fs::read(entry.path().join("stat")).ok()?;
-        let parent = String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()?;
-        Some((entry.file_name().to_str()?.parse().ok()?, parent))
-    };
-    let processes: Vec<_> = std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(parent_of).collect();
-    let mut parents = vec![std::process::id() as i32];
-    while let Some(parent) = parents.pop() {
-        for (pid, _) in processes.iter().filter(|(_, other)| *other == parent) {
-            kill(Pid::from_raw(*pid), signal).ok();
-            parents.push(*pid);
+/// Reaps the children that have ended, and says whether one is left.
+fn has_living_child() -> bool {
+    while let Ok(status) = waitpid(None, Some(WaitPidFlag::WNOHANG)) {
+        if status == WaitStatus::StillAlive {
+            return true;
         }
     }
-    if processes.is_empty() {
-        killpg(shell, signal).ok();
-    }
+    false
+}
+
+fn is_group_alive(leader: Pid) -> bool {
+    killpg(leader, None).is_ok()
+}
+
+/// Replaces this process with the confined shell. It returns only on failure.
+fn become_shell(request: &Request) -> Result<()> {
+    setsid()?;
+    std::env::set_current_dir(&request.folder).with_context(|| request.folder.display().to_string())?;
+    let mut words = match &request.profile {
+        Some(profile) => profile.restrict()?,
+        None => Vec::new(),
+    };
+    let bash = ["/bin/bash", "/usr/bin/bash"].into_iter().find(|path| Path::new(path).exists()).unwrap_or("bash");
+    words.extend([bash, "-c", &request.command].map(str::to_owned));
+    let error = Command::new(&words[0]).args(&words[1..]).env("PWD", &request.folder).stdin(Stdio::null()).exec();
+    Err(error).context(words[0].clone())
 }

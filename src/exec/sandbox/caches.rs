@@ -1,89 +1,131 @@
 //! The folders outside the workspace that ordinary builds write to.
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
+use crate::logging::LogError;
 use crate::workspace::Workspace;
 
-pub struct Cache {
-    pub folder: PathBuf,
-    /// Where no private layer can be had, only these parts are writable. Empty means all of it.
-    shared: &'static [&'static str],
-    protected: &'static [&'static str],
+/// Caches that are always at the same place under the home folder.
+const UNDER_HOME: [&str; 5] =
+    [".m2/repository", ".local/share/pnpm/store", ".yarn/berry/cache", ".bun/install/cache", "Library/Caches"];
+/// Variables that move a cache out of `~/.cache`.
+const VARIABLES: [&str; 4] = ["GOCACHE", "UV_CACHE_DIR", "PIP_CACHE_DIR", "CCACHE_DIR"];
+
+/// The build caches of this user.
+#[derive(Default)]
+pub struct Caches(Vec<Cache>);
+
+#[derive(Default)]
+struct Cache {
+    folder: PathBuf,
+    /// Without a private layer, only these parts are writable. If none is listed, the whole folder is.
+    shared_parts: &'static [&'static str],
+    /// These parts hold programs or settings, and are never writable.
+    protected_parts: &'static [&'static str],
+    /// Whether to create the folder, which a confined tool could not do itself.
+    is_needed: bool,
+    /// Whether writes go to a layer that is private to this workspace.
+    is_layered: bool,
 }
 
-impl Cache {
-    pub fn shared_parts(&self) -> Vec<PathBuf> {
-        if self.shared.is_empty() {
-            vec![self.folder.clone()]
-        } else {
-            self.shared.iter().map(|part| self.folder.join(part)).collect()
+impl Caches {
+    /// Finds the caches that exist, and creates those that the project is sure to need.
+    pub fn find(workspace: &Workspace) -> Self {
+        let Some(home) = &workspace.user_home else { return Self::default() };
+        let mut found: Vec<Cache> = Vec::new();
+        for cache in candidates(home, &workspace.root) {
+            if cache.is_needed && cache.folder.is_absolute() {
+                fs::create_dir_all(&cache.folder).log_error("cannot create a build cache");
+            }
+            let Ok(folder) = cache.folder.canonicalize() else { continue };
+            // A layer over the workspace would swallow the command's real work.
+            let overlaps_work =
+                workspace.folders().chain([home]).any(|work| work.starts_with(&folder)) || workspace.contains(&folder);
+            if !overlaps_work && !found.iter().any(|other| folder.starts_with(&other.folder)) {
+                found.push(Cache { folder, ..cache });
+            }
+        }
+        Self(found)
+    }
+
+    #[cfg(target_os = "linux")]
+    pub fn folders(&self) -> Vec<PathBuf> {
+        self.0.iter().map(|cache| cache.folder.clone()).collect()
+    }
+
+    /// Records which of the folders have got a private layer.
+    #[cfg(target_os = "linux")]
+    pub fn mark_layered(&mut self, folders: &[PathBuf]) {
+        for cache in &mut self.0 {
+            cache.is_layered = folders.contains(&cache.folder);
         }
     }
 
-    pub fn protected_parts(&self) -> impl Iterator<Item = PathBuf> {
-        self.protected.iter().map(|part| self.folder.join(part))
+    pub fn are_all_layered(&self) -> bool {
+        self.0.iter().all(|cache| cache.is_layered)
+    }
+
+    pub fn writable_paths(&self) -> Vec<PathBuf> {
+        let mut paths = Vec::new();
+        for cache in &self.0 {
+            if cache.is_layered || cache.shared_parts.is_empty() {
+                paths.push(cache.folder.clone());
+            } else {
+                paths.extend(cache.shared_parts.iter().map(|part| cache.folder.join(part)));
+            }
+        }
+        paths
+    }
+
+    pub fn protected_paths(&self) -> Vec<PathBuf> {
+        self.0.iter().flat_map(|cache| cache.protected_parts.iter().map(|part| cache.folder.join(part))).collect()
     }
 }
 
-pub fn find(workspace: &Workspace) -> Vec<Cache> {
-    let Some(home) = &workspace.user_home else { return Vec::new() };
-    let place =
-        |variable: &str, usual: &str| std::env::var_os(variable).map_or_else(|| home.join(usual), PathBuf::from);
-    let uses = |manifest: &str| workspace.root.join(manifest).exists();
-    let cache = |folder: PathBuf, shared, protected| Cache { folder, shared, protected };
-    let cargo_parts = &["registry", "git", ".package-cache", ".package-cache-mutate", ".global-cache"];
-    // Each with whether to create it: a confined tool cannot make its own cache folder.
-    let candidates = [
-        (cache(place("XDG_CACHE_HOME", ".cache"), &[], &[]), true),
-        (
-            cache(place("CARGO_HOME", ".cargo"), cargo_parts, &["bin", "config", "config.toml", "env"]),
-            uses("Cargo.toml"),
-        ),
-        (cache(place("npm_config_cache", ".npm"), &["_cacache", "_logs"], &[]), uses("package.json")),
-        (
-            cache(
-                std::env::var_os("GOMODCACHE").map_or_else(|| place("GOPATH", "go").join("pkg"), PathBuf::from),
-                &[],
-                &[],
-            ),
-            uses("go.mod"),
-        ),
-        (
-            cache(
-                place("GRADLE_USER_HOME", ".gradle"),
-                &["caches", "daemon", "native"],
-                &["init.d", "init.gradle", "gradle.properties"],
-            ),
-            false,
-        ),
+fn candidates(home: &Path, project: &Path) -> Vec<Cache> {
+    let locate = |variable: &str, usual: &str| path_in(variable).unwrap_or_else(|| home.join(usual));
+    let mut caches = vec![
+        Cache { folder: locate("XDG_CACHE_HOME", ".cache"), is_needed: true, ..Cache::default() },
+        Cache {
+            folder: locate("CARGO_HOME", ".cargo"),
+            shared_parts: &["registry", "git", ".package-cache", ".package-cache-mutate", ".global-cache"],
+            protected_parts: &["bin", "config", "config.toml", "env"],
+            is_needed: project.join("Cargo.toml").exists(),
+            ..Cache::default()
+        },
+        Cache {
+            folder: locate("npm_config_cache", ".npm"),
+            shared_parts: &["_cacache", "_logs"],
+            is_needed: project.join("package.json").exists(),
+            ..Cache::default()
+        },
+        Cache {
+            folder: path_in("GOMODCACHE").unwrap_or_else(|| locate("GOPATH", "go").join("pkg")),
+            is_needed: project.join("go.mod").exists(),
+            ..Cache::default()
+        },
+        Cache {
+            folder: locate("GRADLE_USER_HOME", ".gradle"),
+            shared_parts: &["caches", "daemon", "native"],
+            protected_parts: &["init.d", "init.gradle", "gradle.properties"],
+            ..Cache::default()
+        },
     ];
-    let fixed =
-        [".m2/repository", ".local/share/pnpm/store", ".yarn/berry/cache", ".bun/install/cache", "Library/Caches"]
-            .map(|name| home.join(name));
-    let named = ["GOCACHE", "UV_CACHE_DIR", "PIP_CACHE_DIR", "CCACHE_DIR"]
-        .into_iter()
-        .filter_map(std::env::var_os)
-        .map(PathBuf::from);
-    let others = fixed.into_iter().chain(named).map(|folder| (cache(folder, &[], &[]), false));
-
-    let mut found: Vec<Cache> = Vec::new();
-    for (cache, create) in candidates.into_iter().chain(others) {
-        if create && cache.folder.is_absolute() {
-            std::fs::create_dir_all(&cache.folder).ok();
-        }
-        let Ok(folder) = cache.folder.canonicalize() else { continue };
-        // A layer over the workspace would swallow the command's real work.
-        let holds_work =
-            workspace.folders().chain([home]).any(|kept| kept.starts_with(&folder)) || workspace.contains(&folder);
-        if !holds_work && !found.iter().any(|other| folder.starts_with(&other.folder)) {
-            found.push(Cache { folder, ..cache });
-        }
-    }
-    found
+    let others = UNDER_HOME.into_iter().map(|name| home.join(name)).chain(VARIABLES.into_iter().filter_map(path_in));
+    caches.extend(others.map(|folder| Cache { folder, ..Cache::default() }));
+    caches
 }
 
-/// Build output that the user keeps outside the workspace.
+fn path_in(variable: &str) -> Option<PathBuf> {
+    std::env::var_os(variable).map(PathBuf::from)
+}
+
+/// Returns the folder for build output, if the user keeps it outside the workspace. It is created if need be.
 pub fn build_folder() -> Option<PathBuf> {
-    let folder = PathBuf::from(std::env::var_os("CARGO_TARGET_DIR")?);
-    (folder.is_absolute() && std::fs::create_dir_all(&folder).is_ok()).then(|| folder.canonicalize().ok()).flatten()
+    let folder = path_in("CARGO_TARGET_DIR")?;
+    if !folder.is_absolute() {
+        return None;
+    }
+    fs::create_dir_all(&folder).and_then(|()| folder.canonicalize()).log_error("cannot create the build folder")
 }

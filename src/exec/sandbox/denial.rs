@@ -3,19 +3,24 @@
 use super::{Confinement, SandboxKind};
 use crate::text::{self, pattern};
 
+/// Only this much of the end of the output is searched.
+const MAX_SEARCHED_BYTES: usize = 64 << 10;
+
+/// Something that the sandbox kept a command from doing.
 #[derive(Clone, Debug, PartialEq)]
 pub enum SandboxDenial {
     Network,
-    /// With the line that says so.
+    /// It refused access to a file. This holds the line of output that says so.
     Files(String),
 }
 
 impl SandboxDenial {
+    /// Looks in a command's output for the errors that this kind of sandbox causes.
     pub fn in_output(output: &str, sandbox_kind: SandboxKind, confinement: &Confinement) -> Option<Self> {
         if sandbox_kind == SandboxKind::None || confinement.unsandboxed {
             return None;
         }
-        let output = text::tail(output, 64 << 10);
+        let output = text::tail(output, MAX_SEARCHED_BYTES);
         let offline = pattern!(
             r"(?i)network is unreachable|could(n't| not) resolve (host|proxy)|temporary failure in name resolution|\b(?-i:EAI_AGAIN|ENETUNREACH|ENOTFOUND)\b|failed to lookup address|name or service not known|dial (tcp|udp).*(lookup|unreachable)|spurious network error"
         );
@@ -30,7 +35,7 @@ impl SandboxDenial {
         refusal.find(output).map(|line| Self::Files(text::fit(line.as_str().trim(), 200)))
     }
 
-    /// What the user can do so that `command` gets through.
+    /// Describes the denial, and names the rule that would let `command` through.
     pub fn advice(&self, command: &str) -> String {
         let kind = if *self == Self::Network { "net" } else { "unsandboxed" };
         let rule = command.lines().next().unwrap_or_default().trim();

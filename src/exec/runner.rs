@@ -1,0 +1,182 @@
+//! Starts commands in the session's sandbox, and keeps track of them.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+use tokio::sync::{MappedMutexGuard, MutexGuard};
+
+use super::capture::Capture;
+use super::environment::Environment;
+use super::helper::Helper;
+use super::sandbox::{self, Sandbox};
+use super::{Confinement, ExitReason, Job, SandboxKind, ViewFile, supervisor};
+use crate::config::{Rules, SandboxChoice, Settings};
+use crate::text::redact::Redactor;
+use crate::workspace::Workspace;
+
+/// A command to run, and how to run it.
+pub struct JobSpec<'a> {
+    pub command: &'a str,
+    pub folder: &'a Path,
+    pub confinement: &'a Confinement,
+    /// If set, the command runs in a private view of the workspace in which these files are changed.
+    pub view: Option<&'a [ViewFile]>,
+    /// If set, the id under which [`JobRunner::job`] finds the job, and the file that stores its output.
+    pub keep: Option<(u64, PathBuf)>,
+}
+
+impl<'a> JobSpec<'a> {
+    pub fn new(command: &'a str, folder: &'a Path, confinement: &'a Confinement) -> Self {
+        Self { command, folder, confinement, view: None, keep: None }
+    }
+}
+
+/// Runs a session's commands. It starts the sandbox when the first command needs it.
+pub struct JobRunner {
+    workspace: Workspace,
+    state_folder: PathBuf,
+    choice: SandboxChoice,
+    redactor: Redactor,
+    environment: Environment,
+    /// The ports of this machine that the next sandbox may reach.
+    local_ports: Mutex<Vec<u16>>,
+    sandbox: tokio::sync::Mutex<Option<Sandbox>>,
+    jobs_by_id: Mutex<BTreeMap<u64, Arc<Job>>>,
+    /// Every job, including those without an id.
+    all_jobs: Mutex<Vec<Weak<Job>>>,
+}
+
+impl JobRunner {
+    pub fn new(settings: &Settings, redactor: &Redactor) -> Self {
+        Self {
+            workspace: Workspace::of(settings),
+            state_folder: settings.launch.home.workspace(&settings.root),
+            choice: settings.sandbox,
+            redactor: redactor.clone(),
+            environment: Environment::new(&settings.api_keys),
+            local_ports: Mutex::new(sandbox::local_ports(&settings.rules)),
+            sandbox: tokio::sync::Mutex::default(),
+            jobs_by_id: Mutex::default(),
+            all_jobs: Mutex::default(),
+        }
+    }
+
+    /// Keeps these API keys, too, out of the environment of later commands.
+    pub fn withhold(&self, api_keys: &[String]) {
+        self.environment.withhold(api_keys);
+    }
+
+    /// Returns the running sandbox, and starts one if there is none.
+    async fn sandbox(&self) -> MappedMutexGuard<'_, Sandbox> {
+        let mut slot = self.sandbox.lock().await;
+        let sandbox = match slot.take() {
+            Some(sandbox) => sandbox,
+            None => self.start_strongest_sandbox().await,
+        };
+        MutexGuard::map(slot, |slot| slot.insert(sandbox))
+    }
+
+    async fn start_strongest_sandbox(&self) -> Sandbox {
+        let mut shortfalls = Vec::new();
+        for kind in SandboxKind::candidates(self.choice) {
+            match self.try_sandbox(kind).await {
+                Ok(sandbox) => return sandbox.with_shortfalls(shortfalls),
+                Err(error) => {
+                    tracing::info!(?kind, %error, "this sandbox is not available");
+                    shortfalls.push(format!("{}: {error}", kind.name()));
+                }
+            }
+        }
+        Sandbox::none(&self.workspace).with_shortfalls(shortfalls)
+    }
+
+    /// Starts a sandbox and runs a trivial command in it, because some systems refuse only the last step.
+    async fn try_sandbox(&self, kind: SandboxKind) -> io::Result<Sandbox> {
+        let ports = self.local_ports.lock().clone();
+        let sandbox = Sandbox::start(kind, &self.workspace, &self.state_folder, &ports).await?;
+        let probe = self.spawn(&sandbox, &JobSpec::new("exit 0", &self.workspace.root, &Confinement::default()))?;
+        match probe.wait().await {
+            ExitReason::Exited(0) => Ok(sandbox),
+            ExitReason::NotStarted(why) => Err(io::Error::other(why)),
+            _ => Err(io::Error::other("a test command failed in it")),
+        }
+    }
+
+    pub async fn sandbox_kind(&self) -> SandboxKind {
+        self.sandbox().await.kind()
+    }
+
+    /// Lists the sandbox's guarantees for `doctor`, each with whether it holds on this machine.
+    pub async fn describe(&self) -> Vec<(bool, String)> {
+        self.sandbox().await.describe()
+    }
+
+    /// Stops the sandbox if nothing runs in it, so that the next one sees what the user has installed meanwhile.
+    pub async fn rest(&self) {
+        let mut slot = self.sandbox.lock().await;
+        let is_in_use = self.all_jobs.lock().iter().filter_map(Weak::upgrade).any(|job| job.is_alive());
+        if !is_in_use && let Some(sandbox) = slot.take() {
+            sandbox.stop().await;
+        }
+    }
+
+    /// Starts the sandbox ahead of the first command, with the ports that the `host:` rules open.
+    pub async fn prepare(&self, rules: &Rules) {
+        let ports = sandbox::local_ports(rules);
+        let old_ports = std::mem::replace(&mut *self.local_ports.lock(), ports.clone());
+        if old_ports != ports {
+            self.rest().await;
+        }
+        drop(self.sandbox().await);
+    }
+
+    pub async fn start(&self, spec: JobSpec<'_>) -> io::Result<Arc<Job>> {
+        let sandbox = self.sandbox().await;
+        let job = self.spawn(&sandbox, &spec)?;
+        let mut all_jobs = self.all_jobs.lock();
+        all_jobs.retain(|job| job.strong_count() > 0);
+        all_jobs.push(Arc::downgrade(&job));
+        if let Some((id, _)) = spec.keep {
+            self.jobs_by_id.lock().insert(id, job.clone());
+        }
+        Ok(job)
+    }
+
+    fn spawn(&self, sandbox: &Sandbox, spec: &JobSpec) -> io::Result<Arc<Job>> {
+        let setup = sandbox.set_up_command(spec.confinement, spec.view)?;
+        let mut helper = Helper::new(supervisor::ARGUMENT)?;
+        self.environment.apply(&mut helper.command);
+        let request = supervisor::Request {
+            command: spec.command.to_owned(),
+            folder: spec.folder.to_owned(),
+            profile: setup.profile,
+        };
+        let output_file = spec.keep.as_ref().map(|(_, file)| file.clone());
+        Job::spawn(helper, &request, Capture::new(self.redactor.clone(), output_file), setup.scratch)
+    }
+
+    pub fn job(&self, id: u64) -> Option<Arc<Job>> {
+        self.jobs_by_id.lock().get(&id).cloned()
+    }
+
+    /// Call this when the conversation changes, because the new one gives the same ids to other commands.
+    pub fn forget_ended_jobs(&self) {
+        self.jobs_by_id.lock().retain(|_, job| job.is_alive());
+    }
+
+    /// Returns the jobs that have an id and a living process.
+    pub fn running(&self) -> Vec<(u64, Arc<Job>)> {
+        self.jobs_by_id.lock().iter().filter(|(_, job)| job.is_alive()).map(|(id, job)| (*id, job.clone())).collect()
+    }
+
+    /// Stops the running jobs, and then the sandbox.
+    pub async fn shut_down(&self) {
+        futures::future::join_all(self.running().iter().map(|(_, job)| job.stop())).await;
+        if let Some(sandbox) = self.sandbox.lock().await.take() {
+            sandbox.stop().await;
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! The kinds of sandbox, and the order in which they are tried.
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::SandboxChoice;
+
+/// The means by which commands are confined.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum SandboxKind {
+    /// Linux namespaces, together with Landlock and seccomp.
+    Namespaces,
+    /// Landlock and seccomp alone, for a Linux that forbids user namespaces.
+    Landlock,
+    /// The sandbox of macOS.
+    Seatbelt,
+    None,
+}
+
+impl SandboxKind {
+    /// Returns the kinds that `choice` permits on this system, strongest first.
+    pub fn candidates(choice: SandboxChoice) -> Vec<Self> {
+        match choice {
+            SandboxChoice::Auto if cfg!(target_os = "linux") => vec![Self::Namespaces, Self::Landlock],
+            SandboxChoice::Landlock if cfg!(target_os = "linux") => vec![Self::Landlock],
+            SandboxChoice::Auto if cfg!(target_os = "macos") => vec![Self::Seatbelt],
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Namespaces => "namespaces, Landlock and seccomp",
+            Self::Landlock => "Landlock and seccomp",
+            Self::Seatbelt => "Seatbelt",
+            Self::None => "none",
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Decides which paths a command may write, and which it cannot see.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Confinement;
+use super::caches::{self, Caches};
+use crate::workspace::{Workspace, kinds};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Access {
+    ReadOnly,
+    Writable,
+}
+
+/// The access to a path and to everything beneath it.
+#[derive(Serialize, Deserialize)]
+pub struct PathRule {
+    pub path: PathBuf,
+    pub access: Access,
+}
+
+/// The files as one command sees them. A path that no rule covers is read-only.
+#[derive(Default, Serialize, Deserialize)]
+pub struct PathLayout {
+    rules: Vec<PathRule>,
+    hidden: Vec<PathBuf>,
+}
+
+/// Returns the folders in which the project's own work happens: the workspace and its build folder.
+pub fn project_folders(workspace: &Workspace) -> Vec<PathBuf> {
+    workspace.folders().cloned().chain(caches::build_folder()).collect()
+}
+
+impl PathLayout {
+    pub fn new(workspace: &Workspace, caches: &Caches, confinement: &Confinement) -> Self {
+        let mut layout = Self { rules: Vec::new(), hidden: hidden_paths(workspace, confinement) };
+        layout.add(Access::Writable, kinds::temp_folders());
+        // The home folder may itself lie in a temporary folder.
+        layout.add(Access::ReadOnly, workspace.user_home.clone());
+
+        let work_access = if confinement.read_only { Access::ReadOnly } else { Access::Writable };
+        layout.add(work_access, project_folders(workspace));
+        layout.add(work_access, caches.writable_paths());
+        layout.add(Access::Writable, confinement.also_writable.clone());
+
+        layout.add(Access::ReadOnly, caches.protected_paths());
+        for folder in workspace.folders() {
+            layout.add(Access::ReadOnly, [folder.join(".git"), folder.join(".coder")]);
+        }
+        let protected = confinement.protected.iter().map(|path| workspace.root.join(path));
+        layout.add(Access::ReadOnly, protected.filter(|path| !path.is_symlink()));
+        if let Some(git) = &workspace.git {
+            let git_access = if confinement.writes_git { Access::Writable } else { Access::ReadOnly };
+            layout.add(git_access, [git.dir.clone(), git.common.clone()]);
+            layout.add(Access::ReadOnly, git.executable_settings());
+        }
+        // The sort is stable, so of two rules for one path the later one still wins.
+        layout.rules.sort_by_key(|rule| rule.path.components().count());
+        layout
+    }
+
+    /// Adds a rule for each of the paths that exists.
+    fn add(&mut self, access: Access, paths: impl IntoIterator<Item = PathBuf>) {
+        self.rules.extend(paths.into_iter().filter(|path| path.exists()).map(|path| PathRule { path, access }));
+    }
+
+    /// Returns the rules in the order in which to apply them. Where two overlap, the later one wins.
+    pub fn rules(&self) -> &[PathRule] {
+        &self.rules
+    }
+
+    /// Returns the paths that can be neither read nor written.
+    pub fn hidden(&self) -> &[PathBuf] {
+        &self.hidden
+    }
+}
+
+fn hidden_paths(workspace: &Workspace, confinement: &Confinement) -> Vec<PathBuf> {
+    let contains_needed_path = |folder: &Path| {
+        let mut needed = workspace.folders().chain(&confinement.revealed).chain(&confinement.also_writable);
+        needed.any(|path| path.starts_with(folder))
+    };
+    let mut hidden = kinds::credential_paths(workspace);
+    hidden.extend_from_slice(&workspace.own_folders);
+    hidden.retain(|path| path.exists() && !contains_needed_path(path));
+    hidden.extend_from_slice(&confinement.hidden);
+    hidden.dedup();
+    hidden
+}

@@ -1,0 +1,75 @@
+//! Limits a command's access to files, sockets and other processes with Landlock.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use landlock::{ABI, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, Scope, path_beneath_rules};
+
+use crate::exec::sandbox::layout::Access;
+use crate::exec::sandbox::{Profile, SandboxKind};
+
+/// Before this version, Landlock refuses every rename between folders, which breaks builds.
+const MIN_ABI: i64 = 2;
+/// From this version on, Landlock can refuse a connection to a Unix socket by its path.
+const UNIX_SOCKET_ABI: i64 = 9;
+
+const WRITABLE_DEVICES: [&str; 7] =
+    ["/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/ptmx", "/dev/pts", "/dev/shm"];
+
+/// Returns the kernel's version of Landlock, or 0 if it has none.
+pub fn abi_version() -> i64 {
+    // SAFETY: with a null ruleset and this flag, the call only returns the version.
+    unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0_usize, 0_usize, 1_u32) }.max(0)
+}
+
+pub fn can_refuse_unix_sockets() -> bool {
+    abi_version() >= UNIX_SOCKET_ABI
+}
+
+pub fn restrict(profile: &Profile) -> Result<()> {
+    let has_namespaces = profile.kind == SandboxKind::Namespaces;
+    if abi_version() < MIN_ABI {
+        ensure!(has_namespaces, "it needs Linux 5.19 or later with Landlock switched on");
+        return Ok(());
+    }
+    let mut granted = AccessFs::from_write(ABI::V3);
+    let mut ruleset = Ruleset::default().handle_access(granted | AccessFs::ResolveUnix)?;
+    if !has_namespaces || profile.network {
+        // Abstract sockets belong to the network namespace, and this command shares the host's.
+        ruleset = ruleset.scope(Scope::AbstractUnixSocket)?;
+    }
+    if has_namespaces {
+        // Mounts hide the host's sockets, so any socket in a writable folder is the sandbox's own.
+        granted |= AccessFs::ResolveUnix;
+    } else {
+        ruleset = ruleset.handle_access(AccessFs::ReadFile)?.scope(Scope::Signal)?;
+    }
+
+    let writable = profile.layout.rules().iter().filter(|rule| rule.access == Access::Writable);
+    let mut ruleset = ruleset
+        .create()?
+        .add_rules(path_beneath_rules(writable.map(|rule| &rule.path), granted))?
+        .add_rules(path_beneath_rules(WRITABLE_DEVICES, granted))?;
+    if !has_namespaces {
+        let readable = everything_except(Path::new("/"), profile.layout.hidden());
+        ruleset = ruleset.add_rules(path_beneath_rules(readable, AccessFs::ReadFile))?;
+    }
+    ruleset.restrict_self()?;
+    Ok(())
+}
+
+/// Returns paths that cover all of `folder` but `hidden`. Landlock can only allow, so this is how it hides a path.
+fn everything_except(folder: &Path, hidden: &[PathBuf]) -> Vec<PathBuf> {
+    if !hidden.iter().any(|path| path.starts_with(folder)) {
+        return vec![folder.to_owned()];
+    }
+    let Ok(entries) = folder.read_dir() else { return Vec::new() };
+    let mut paths = Vec::new();
+    for entry in entries.flatten() {
+        let path = entry.path();
+        if !hidden.contains(&path) && !path.is_symlink() {
+            paths.extend(everything_except(&path, hidden));
+        }
+    }
+    paths
+}
