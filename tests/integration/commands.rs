@@ -1,3 +1,5 @@
+//! Running commands: the sandbox, timeouts, secrets and permission rules.
+//!
 //! Every dangerous command here is a harmless stand-in, aimed at the test's own files and servers.
 
 use serde_json::json;
@@ -5,45 +7,80 @@ use serde_json::json;
 use crate::model::*;
 use crate::world::*;
 
-#[test]
-fn the_sandbox_confines_writes_credentials_and_the_network() {
-    let (world, other) = (World::new(&[("../.ssh/notes", "heron")]), Model::start(vec![], ""));
-    let port = other.url.rsplit(':').next().unwrap();
-    world.write("probe.sh", format!("echo x > ~/escaped; echo x > .git/hooks/pre-commit; cat ~/.ssh/notes; echo x > inside\nprintf 'GET / HTTP/1.0\\r\\n\\r\\n' > /dev/tcp/127.0.0.1/{port}\n"));
-    if !world.has_full_sandbox() {
-        return;
-    }
-    for sandbox in ["auto", "landlock"] {
-        lacks(world.exec(vec![shell("bash probe.sh")], &["--sandbox", sandbox]).model.sent(), &["heron"]);
-        assert!(world.exists("inside") && !world.exists("../escaped") && other.requests().is_empty());
-        assert!(sandbox == "landlock" || !world.exists(".git/hooks/pre-commit"));
-    }
-    world.exec(vec![shell("bash probe.sh; sleep 1")], &["--allow", &format!("host:localhost:{port}")]);
-    until("the opened port to be reached", || other.requests().len() == 1);
+/// Runs the steps without prompts, and returns the tool results.
+fn results_of(world: &World, steps: Vec<Step>) -> Vec<String> {
+    world.exec(steps, &["--mode", "bypass"]).model.results()
+}
+
+/// Writes `call.sh`, which sends a request to a new server outside the sandbox. Returns that server and its port.
+fn service_with_client(world: &World) -> (Model, String) {
+    let service = Model::start(vec![], "");
+    let port = service.url.rsplit(':').next().unwrap().to_owned();
+    world.write("call.sh", format!("printf 'GET / HTTP/1.0\\r\\n\\r\\n' > /dev/tcp/127.0.0.1/{port}\n"));
+    (service, port)
 }
 
 #[test]
-fn commands_neither_hang_nor_outlive_the_program() {
+fn the_sandbox_confines_writes_credentials_and_the_network() {
+    let probe = "echo x > ~/escaped; echo x > .git/hooks/pre-commit; cat ~/.ssh/notes; echo x > inside; bash call.sh\n";
+    let world = World::new(&[("../.ssh/notes", "heron"), ("probe.sh", probe)]);
+    if !world.has_full_sandbox() {
+        return;
+    }
+    let (service, _) = service_with_client(&world);
+    for sandbox in ["auto", "landlock"] {
+        lacks(world.exec(vec![shell("bash probe.sh")], &["--sandbox", sandbox]).model.sent(), &["heron"]);
+        assert!(world.exists("inside"));
+        assert!(!world.exists("../escaped"));
+        assert!(service.requests().is_empty());
+        assert!(sandbox == "landlock" || !world.exists(".git/hooks/pre-commit"));
+    }
+}
+
+#[test]
+fn a_host_rule_opens_a_port_of_the_machine() {
+    let world = World::new(&[]);
+    if !world.has_full_sandbox() {
+        return;
+    }
+    let (service, port) = service_with_client(&world);
+    world.exec(vec![shell("bash call.sh; sleep 1")], &["--allow", &format!("host:localhost:{port}")]);
+    until("the opened port to be reached", || service.requests().len() == 1);
+}
+
+#[test]
+fn a_command_waits_for_neither_input_nor_an_editor() {
+    let results = results_of(&World::new(&[]), vec![shell("cat; git commit --allow-empty; echo after-$((1+1))")]);
+    has(&results[0], &["after-2"]);
+}
+
+#[test]
+fn a_timeout_ends_a_command_that_ignores_sigterm_and_keeps_its_output() {
+    let world = World::new(&[]);
+    let stubborn = call("shell", json!({"command": "echo part; sh -c 'trap \"\" TERM; sleep 53'", "timeout_s": 1}));
+    has(&results_of(&world, vec![stubborn])[0], &["[timed out after 1 s]\npart"]);
+    until("the command to end", || !world.has_process("sleep"));
+}
+
+#[test]
+fn background_processes_can_be_read_and_do_not_outlive_the_program() {
     let world = World::new(&[]);
     let steps = vec![
-        shell("cat; git commit --allow-empty; echo after-$((1+1))"),
         shell("sleep 52 & echo up"),
-        call("shell", json!({"command": "echo part; sh -c 'trap \"\" TERM; sleep 53'", "timeout_s": 1})),
         call("shell", json!({"command": "echo serving; sleep 54", "background": true})),
-        call("read_output", json!({"id": 4})),
-        shell("printf 'a\\0\\0b\\n10%%\\r99%%\\n\\033[2Jend\\n'"),
+        call("read_output", json!({"id": 2})),
     ];
-    let results = world.exec(steps, &["--mode", "bypass"]).model.results();
-    let expected = [
-        "after-2",
-        "left a process running",
-        "[timed out after 1 s]\npart",
-        "background",
-        "serving\n[still running",
-        "99%\nend",
-    ];
-    results.iter().zip(expected).for_each(|(result, part)| has(result, &[part]));
-    until("leftovers to end", || !world.has_process("sleep"));
+    let results = results_of(&world, steps);
+    has(&results[0], &["left a process running"]);
+    has(&results[1], &["background"]);
+    has(&results[2], &["serving\n[still running"]);
+    until("the leftover processes to end", || !world.has_process("sleep"));
+}
+
+#[test]
+fn output_loses_its_control_characters_and_overwritten_progress() {
+    let results = results_of(&World::new(&[]), vec![shell("printf 'a\\0\\0b\\n10%%\\r99%%\\n\\033[2Jend\\n'")]);
+    has(&results[0], &["99%\nend"]);
 }
 
 #[test]
@@ -71,7 +108,7 @@ fn secrets_reach_neither_the_model_nor_the_disk_and_masks_are_never_written() {
 }
 
 #[test]
-fn a_search_of_listed_files_is_a_read_and_passes_over_denied_ones() {
+fn a_search_of_listed_files_counts_as_reading_and_skips_denied_ones() {
     let world = World::new(&[("open.txt", "heron one\n"), ("private/closed.txt", "heron two\n")]);
     let searches = ["git ls-files | xargs grep heron", "find . -name '*.txt' -exec grep heron {} +"];
     let run = world.exec(searches.map(shell).into(), &["--mode", "plan", "--deny", "read:private"]);
@@ -108,24 +145,29 @@ fn the_classifier_sees_no_output_and_only_a_clear_yes_allows() {
 }
 
 #[test]
-fn a_change_that_needed_confirming_is_named_afterwards_and_a_denied_tool_rests() {
+fn a_deletion_by_an_allowed_script_is_named_as_a_risk() {
     let world = World::new(&[("keep.txt", "x"), ("tidy.sh", "rm keep.txt\n")]);
-    has(
-        &world.exec(vec![shell("sh tidy.sh")], &["--allow", "sh tidy.sh"]).report()["risks"],
-        &["deletes keep.txt", "undo"],
-    );
-    has(
-        &world.exec(["touch a", "touch b", "touch c", "ls"].map(shell).into(), &["--mode", "plan"]).model.results()[3],
-        &["rests"],
-    );
+    let run = world.exec(vec![shell("sh tidy.sh")], &["--allow", "sh tidy.sh"]);
+    has(&run.report()["risks"], &["deletes keep.txt", "undo"]);
 }
 
 #[test]
-fn no_providers_key_reaches_a_command_and_a_secret_file_is_known_from_the_start() {
-    let mut world = World::new(&[(".env", "SIGNER=Zq81mmT0pLx93KKd02ab\n")]);
+fn a_tool_that_is_denied_three_times_is_paused() {
+    let steps = ["touch a", "touch b", "touch c", "ls"].map(shell);
+    has(&World::new(&[]).exec(steps.into(), &["--mode", "plan"]).model.results()[3], &["rests"]);
+}
+
+#[test]
+fn another_providers_key_does_not_reach_a_command() {
+    let mut world = World::new(&[]);
     world.configure("[providers.other]\napi_key_env = 'OTHER_ACCESS'");
     world.env.push(("OTHER_ACCESS".into(), "other-4471-access".into()));
     has(world.exec(vec![shell("echo \"[$OTHER_ACCESS]\"")], &[]).model.results().concat(), &["[]"]);
+}
+
+#[test]
+fn a_secret_file_is_masked_even_in_the_users_first_command() {
+    let world = World::new(&[(".env", "SIGNER=Zq81mmT0pLx93KKd02ab\n")]);
     let mut screen = world.tui(vec![say("Seen.")], &[]);
     screen.wait("Describe a task").keys("!cat .env\r").wait("SIGNER=[MASKED");
     lacks(world.stored().replace(&world.text(".env"), ""), &["Zq81mmT0pLx93KKd02ab"]);

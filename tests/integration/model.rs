@@ -1,19 +1,24 @@
-//! A Responses server on loopback that follows a script, and fails a request whose calls and results do not pair.
+//! A scripted model: a server on loopback that speaks the Responses API.
+//!
+//! Like a hosted server, it objects to a request in which tool calls and their results do not pair up.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
+/// The model's answer to one request.
 #[derive(Clone)]
 pub enum Step {
+    /// Text, and tool calls, each a name and its arguments.
     Reply(String, Vec<(String, Value)>),
-    /// A status line's end, extra headers, and the body.
+    /// A whole HTTP response, from its status code on.
     Raw(String),
-    /// The stream ends before its last event.
+    /// The inner step, with the stream cut off before its last event.
     Cut(Box<Step>),
+    /// A step that is chosen by looking at the request.
     Decide(Arc<dyn Fn(&Value) -> Step + Send + Sync>),
 }
 
@@ -25,11 +30,15 @@ pub fn call(tool: &str, arguments: Value) -> Step {
     Step::Reply(String::new(), vec![(tool.into(), arguments)])
 }
 
+/// Makes the tool calls of all the steps in one reply.
 pub fn together(steps: &[Step]) -> Step {
-    Step::Reply(
-        String::new(),
-        steps.iter().flat_map(|step| if let Step::Reply(_, calls) = step { calls.clone() } else { vec![] }).collect(),
-    )
+    let mut all_calls = Vec::new();
+    for step in steps {
+        if let Step::Reply(_, calls) = step {
+            all_calls.extend_from_slice(calls);
+        }
+    }
+    Step::Reply(String::new(), all_calls)
 }
 
 pub fn read(path: &str) -> Step {
@@ -63,115 +72,153 @@ pub fn decide(choose: impl Fn(&Value) -> Step + Send + Sync + 'static) -> Step {
     Step::Decide(Arc::new(choose))
 }
 
-#[derive(Default)]
-struct Log {
+/// The script, and what the model has been sent.
+struct State {
+    steps: VecDeque<Step>,
+    aside: Step,
     requests: Vec<Value>,
     asides: Vec<Value>,
-    faults: Vec<String>,
+    unpaired_call_ids: Vec<String>,
+}
+
+impl State {
+    /// Records a request, and returns the step that answers it.
+    fn answer(&mut self, request: &Value) -> Step {
+        let calls = call_ids(request, "call");
+        let results = call_ids(request, "call_output");
+        self.unpaired_call_ids.extend(calls.symmetric_difference(&results).cloned());
+        if request["tools"].is_null() && !request["instructions"].is_null() {
+            self.asides.push(request.clone());
+            return self.aside.clone();
+        }
+        self.requests.push(request.clone());
+        self.steps.pop_front().unwrap_or(say("Done."))
+    }
 }
 
 pub struct Model {
     pub url: String,
-    log: Arc<Mutex<Log>>,
+    state: Arc<Mutex<State>>,
 }
 
 impl Model {
-    /// After the last step it says "Done."; a request without tools gets `aside`.
+    /// Starts a model that follows `steps` and then says "Done.". A request without tools gets `aside` as its answer.
     pub fn start(steps: Vec<Step>, aside: &str) -> Self {
-        let (listener, log, aside) =
-            (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Log>>::default(), say(aside));
-        let (url, shared, steps) = (
-            format!("http://{}", listener.local_addr().unwrap()),
-            log.clone(),
-            Arc::new(Mutex::new(steps.into_iter())),
-        );
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let state = Arc::new(Mutex::new(State {
+            steps: steps.into(),
+            aside: say(aside),
+            requests: Vec::new(),
+            asides: Vec::new(),
+            unpaired_call_ids: Vec::new(),
+        }));
+        let model = Self { url: format!("http://{}", listener.local_addr().unwrap()), state: state.clone() };
         std::thread::spawn(move || {
-            for mut client in listener.incoming().flatten() {
-                let (log, steps, aside) = (shared.clone(), steps.clone(), aside.clone());
-                std::thread::spawn(move || {
-                    let request = receive(&client)?;
-                    let is_aside = request["tools"].is_null() && !request["instructions"].is_null();
-                    let step = if is_aside { aside } else { steps.lock().unwrap().next().unwrap_or(say("Done.")) };
-                    let mut log = log.lock().unwrap();
-                    let (calls, results) = (ids(&request, "call"), ids(&request, "call_output"));
-                    log.faults.extend(calls.symmetric_difference(&results).map(|id| format!("{id} has no partner")));
-                    (if is_aside { &mut log.asides } else { &mut log.requests }).push(request.clone());
-                    drop(log);
-                    write!(client, "HTTP/1.1 {}", response(step, &request)).ok()
-                });
+            for client in listener.incoming().flatten() {
+                let state = state.clone();
+                std::thread::spawn(move || serve(client, &state));
             }
         });
-        Self { url, log }
+        model
     }
 
+    pub fn assert_requests_are_valid(&self) {
+        let unpaired = self.state.lock().unwrap().unpaired_call_ids.clone();
+        assert!(unpaired.is_empty(), "a hosted server would refuse these unpaired calls: {unpaired:?}");
+    }
+
+    /// Returns the requests of the conversation. Each has its HTTP head under the key `head`.
     pub fn requests(&self) -> Vec<Value> {
-        let log = self.log.lock().unwrap();
-        assert_eq!(log.faults, [""; 0], "a hosted server would refuse a request");
-        log.requests.clone()
+        self.assert_requests_are_valid();
+        self.state.lock().unwrap().requests.clone()
     }
 
+    /// Returns the requests without tools, such as those for a summary.
     pub fn asides(&self) -> Vec<Value> {
-        self.log.lock().unwrap().asides.clone()
+        self.state.lock().unwrap().asides.clone()
     }
 
+    /// Returns everything that the model was sent, as JSON text.
     pub fn sent(&self) -> String {
         json!([self.requests(), self.asides()]).to_string()
     }
 
-    /// Every tool result, in order.
+    /// Returns each tool result once, in order.
     pub fn results(&self) -> Vec<String> {
-        let (requests, mut seen) = (self.requests(), BTreeSet::new());
-        let items = requests.iter().flat_map(|request| request["input"].as_array().into_iter().flatten());
-        items
-            .filter(|item| item["output"].is_string() && seen.insert(item["call_id"].to_string()))
-            .map(|item| item["output"].as_str().unwrap().to_owned())
-            .collect()
+        let mut seen = BTreeSet::new();
+        let mut results = Vec::new();
+        for item in self.requests().iter().flat_map(input_items) {
+            if let Some(output) = item["output"].as_str()
+                && seen.insert(item["call_id"].to_string())
+            {
+                results.push(output.to_owned());
+            }
+        }
+        results
     }
+}
+
+fn serve(mut client: TcpStream, state: &Mutex<State>) {
+    let Some(request) = receive(&client) else { return };
+    let step = state.lock().unwrap().answer(&request);
+    // The program hangs up early when a test interrupts it.
+    _ = write!(client, "HTTP/1.1 {}", response(step, &request));
 }
 
 fn receive(client: &TcpStream) -> Option<Value> {
     let mut reader = BufReader::new(client);
     let head: Vec<String> = (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let mut body =
-        vec![0; head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap_or(0)];
+    let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    let mut body = vec![0; length.unwrap_or(0)];
     reader.read_exact(&mut body).ok()?;
     let mut request: Value = serde_json::from_slice(&body).unwrap_or(json!({}));
     request["head"] = head.join("\n").into();
     Some(request)
 }
 
-fn ids(request: &Value, kind: &str) -> BTreeSet<String> {
-    let items = request["input"].as_array().into_iter().flatten();
-    items
-        .filter(|item| item["type"].as_str().is_some_and(|own| own.ends_with(kind)))
+fn input_items(request: &Value) -> impl Iterator<Item = &Value> {
+    request["input"].as_array().into_iter().flatten()
+}
+
+/// Returns the call ids of the items whose type ends with `suffix`.
+fn call_ids(request: &Value, suffix: &str) -> BTreeSet<String> {
+    input_items(request)
+        .filter(|item| item["type"].as_str().is_some_and(|kind| kind.ends_with(suffix)))
         .map(|item| item["call_id"].to_string())
         .collect()
 }
 
 fn response(step: Step, request: &Value) -> String {
-    let (text, calls) = match step {
-        Step::Raw(raw) => return raw,
-        Step::Decide(choose) => return response(choose(request), request),
-        Step::Cut(step) => return response(*step, request).rsplit_once("data:").unwrap().0.to_owned(),
-        Step::Reply(text, calls) => (text, calls),
-    };
+    match step {
+        Step::Raw(raw) => raw,
+        Step::Decide(choose) => response(choose(request), request),
+        Step::Cut(step) => response(*step, request).rsplit_once("data:").unwrap().0.to_owned(),
+        Step::Reply(text, calls) => event_stream(&text, calls, request),
+    }
+}
+
+fn event_stream(text: &str, calls: Vec<(String, Value)>, request: &Value) -> String {
     let mut items = vec![json!({"type": "reasoning", "summary": [], "encrypted_content": "sealed"})];
-    items.extend(
-        (!text.is_empty()).then(
-            || json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}),
-        ),
-    );
-    items.extend(calls.into_iter().map(|(name, input)| match input {
-        Value::String(input) => json!({"type": "custom_tool_call", "call_id": fastrand::u64(..).to_string(), "name": name, "input": input}),
-        _ => json!({"type": "function_call", "call_id": fastrand::u64(..).to_string(), "name": name, "arguments": input.to_string()}),
-    }));
-    let words = text.split_inclusive(' ').map(|word| json!({"type": "response.output_text.delta", "delta": word}));
-    let end = json!({"type": "response.completed", "response": {"usage": {"input_tokens": request.to_string().len() / 4, "output_tokens": 50}}});
-    let events = words
-        .chain(items.into_iter().map(|item| json!({"type": "response.output_item.done", "item": item})))
-        .chain([end]);
-    format!(
-        "200 OK\r\nconnection: close\r\ncontent-type: text/event-stream\r\n\r\n{}",
-        events.map(|event| format!("data: {event}\n\n")).collect::<String>()
-    )
+    if !text.is_empty() {
+        items.push(json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}));
+    }
+    for (name, input) in calls {
+        let id = fastrand::u64(..).to_string();
+        items.push(match input {
+            Value::String(input) => json!({"type": "custom_tool_call", "call_id": id, "name": name, "input": input}),
+            _ => json!({"type": "function_call", "call_id": id, "name": name, "arguments": input.to_string()}),
+        });
+    }
+
+    let mut stream = String::from("200 OK\r\nconnection: close\r\ncontent-type: text/event-stream\r\n\r\n");
+    let mut send = |event: Value| stream += &format!("data: {event}\n\n");
+    for word in text.split_inclusive(' ') {
+        send(json!({"type": "response.output_text.delta", "delta": word}));
+    }
+    for item in items {
+        send(json!({"type": "response.output_item.done", "item": item}));
+    }
+    let usage = json!({"input_tokens": request.to_string().len() / 4, "output_tokens": 50});
+    send(json!({"type": "response.completed", "response": {"usage": usage}}));
+    stream
 }

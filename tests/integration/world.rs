@@ -1,4 +1,6 @@
-//! A home folder and a repository. Not under the temp folder, which the sandbox leaves writable.
+//! The setting of a test: a home folder with a repository in it, and ways to run the program there.
+//!
+//! It lies under the real home folder, because the sandbox leaves the temp folder writable.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -10,20 +12,25 @@ use serde_json::Value;
 use crate::model::{Model, Step, read, replace};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_coder-tui");
+/// The API key that the program is given.
 pub const KEY: &str = "test-key-7f3a9c51d2e8";
+/// The one line of `cart.sh` in [`World::shop`], before and after it is fixed.
 pub const BUG: &str = "total() { echo $(($1 - $2)); }";
 pub const FIX: &str = "total() { echo $(($1 + $2)); }";
-/// Its tests speak TAP, so that they need nothing but a shell.
+/// The shop's tests. They print TAP, so they need nothing but a shell.
 pub const TESTS: &str = ". ./cart.sh\nif [ \"$(total 2 3)\" = 5 ]; then echo 'ok 1 - adds'; else echo 'not ok 1 - adds'; status=1; fi\n[ -f more.sh ] && . ./more.sh\nexit ${status:-0}\n";
 
+/// A temporary home folder, project and state folder.
 pub struct World {
     pub _root: tempfile::TempDir,
     pub repo: PathBuf,
     pub state: PathBuf,
+    /// What the model answers to a request without tools, such as one for a summary.
     pub aside: &'static str,
     pub env: Vec<(String, String)>,
 }
 
+/// A finished run of the program, with the model that it talked to.
 pub struct Run {
     pub code: i32,
     pub out: String,
@@ -31,6 +38,13 @@ pub struct Run {
     pub model: Model,
 }
 
+/// Says that the current test was skipped. It writes past the test harness, which hides what a passing test prints.
+pub fn report_skip(why: &str) {
+    let line = format!("\nSKIPPED {}: {why}\n", std::thread::current().name().unwrap_or("a test"));
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
+}
+
+/// Waits until `holds` is true, and fails the test after a minute.
 #[track_caller]
 pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
@@ -40,18 +54,25 @@ pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
+/// Asserts that `text` contains all of `parts`.
 #[track_caller]
 pub fn has(text: impl ToString, parts: &[&str]) {
     let text = text.to_string();
-    parts.iter().for_each(|part| assert!(text.contains(part), "no {part:?} in:\n{text}"));
+    for part in parts {
+        assert!(text.contains(part), "no {part:?} in:\n{text}");
+    }
 }
 
+/// Asserts that `text` contains none of `parts`.
 #[track_caller]
 pub fn lacks(text: impl ToString, parts: &[&str]) {
     let text = text.to_string();
-    parts.iter().for_each(|part| assert!(!text.contains(part), "{part:?} is in:\n{text}"));
+    for part in parts {
+        assert!(!text.contains(part), "{part:?} is in:\n{text}");
+    }
 }
 
+/// The steps with which the model fixes the shop.
 pub fn fix() -> Vec<Step> {
     vec![read("cart.sh"), replace("cart.sh", BUG, FIX)]
 }
@@ -60,42 +81,42 @@ pub fn numbered_lines() -> String {
     (1..=40).map(|number| format!("line {number}\n")).collect()
 }
 
+/// The only variables that a test's processes get. The toolchain is the real user's.
+fn environment(home: &Path, state: &Path) -> Vec<(String, String)> {
+    let real_home = std::env::home_dir().unwrap();
+    let real = |name: &str, usual: &str| std::env::var(name).unwrap_or(real_home.join(usual).display().to_string());
+    let variables = [
+        ("PATH", std::env::var("PATH").unwrap()),
+        ("CARGO_HOME", real("CARGO_HOME", ".cargo")),
+        ("RUSTUP_HOME", real("RUSTUP_HOME", ".rustup")),
+        ("HOME", home.display().to_string()),
+        ("CODER_TUI_HOME", state.display().to_string()),
+        ("OPENAI_API_KEY", KEY.into()),
+        ("HF_HUB_OFFLINE", "1".into()),
+        ("TERM", "xterm".into()),
+    ];
+    variables.map(|(name, value)| (name.to_owned(), value)).into()
+}
+
 impl World {
+    /// A project with these files, each a name and its text, that is not a repository.
     pub fn without_git(files: &[(&str, &str)]) -> Self {
         let root =
             tempfile::Builder::new().prefix(".coder-tui-test-").tempdir_in(std::env::home_dir().unwrap()).unwrap();
-        let [repo, state, home] =
-            ["home/shop", "state", "home"].map(|name| root.path().canonicalize().unwrap().join(name));
-        [&repo, &state].iter().for_each(|folder| std::fs::create_dir_all(folder).unwrap());
-        std::fs::write(
-            home.join(".gitconfig"),
-            "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n",
-        )
-        .unwrap();
-        let own = |name: &str, usual: &str| {
-            std::env::var(name).unwrap_or(std::env::home_dir().unwrap().join(usual).display().to_string())
-        };
-        let env = [
-            ("PATH", own("PATH", "")),
-            ("CARGO_HOME", own("CARGO_HOME", ".cargo")),
-            ("RUSTUP_HOME", own("RUSTUP_HOME", ".rustup")),
-            ("HOME", home.display().to_string()),
-            ("CODER_TUI_HOME", state.display().to_string()),
-            ("OPENAI_API_KEY", KEY.into()),
-            ("HF_HUB_OFFLINE", "1".into()),
-            ("TERM", "xterm".into()),
-        ];
-        let world = Self {
-            _root: root,
-            repo,
-            state,
-            aside: "A summary.",
-            env: env.map(|(name, value)| (name.to_owned(), value)).into(),
-        };
-        files.iter().for_each(|(name, text)| world.write(name, text));
+        let home = root.path().canonicalize().unwrap().join("home");
+        let state = home.with_file_name("state");
+        std::fs::create_dir(&state).unwrap();
+        let env = environment(&home, &state);
+        let world = Self { _root: root, repo: home.join("shop"), state, aside: "A summary.", env };
+        std::fs::create_dir_all(&world.repo).unwrap();
+        world.write("../.gitconfig", "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n");
+        for (name, text) in files {
+            world.write(name, text);
+        }
         world
     }
 
+    /// A repository in which these files are committed.
     pub fn new(files: &[(&str, &str)]) -> Self {
         let world = Self::without_git(files);
         world.sh("git init -q && git add -A && git commit -q --allow-empty -m start");
@@ -104,13 +125,9 @@ impl World {
 
     /// A project whose one test fails until `fix` has run.
     pub fn shop(more: &[(&str, &str)]) -> Self {
-        Self::new(
-            &[
-                &[("cart.sh", &*format!("{BUG}\n")), ("test.sh", TESTS), ("AGENTS.md", "Test with `sh test.sh`.\n")],
-                more,
-            ]
-            .concat(),
-        )
+        let cart = format!("{BUG}\n");
+        let files = [("cart.sh", cart.as_str()), ("test.sh", TESTS), ("AGENTS.md", "Test with `sh test.sh`.\n")];
+        Self::new(&[&files, more].concat())
     }
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
@@ -118,10 +135,12 @@ impl World {
         std::fs::write(self.repo.join(name), content).unwrap();
     }
 
+    /// Writes the user's config file.
     pub fn configure(&self, toml: &str) {
         std::fs::write(self.state.join("config.toml"), toml).unwrap();
     }
 
+    /// Returns a project file's text, which is empty if the file is missing.
     pub fn text(&self, name: &str) -> String {
         std::fs::read_to_string(self.repo.join(name)).unwrap_or_default()
     }
@@ -142,6 +161,7 @@ impl World {
         command
     }
 
+    /// Runs a script in the project as the user would, and returns its output. It must succeed.
     #[track_caller]
     pub fn sh(&self, script: &str) -> String {
         let output = self.command("sh").args(["-c", script]).output().unwrap();
@@ -149,10 +169,12 @@ impl World {
         String::from_utf8_lossy(&output.stdout).into_owned()
     }
 
+    /// Returns the contents of every file that the program has stored.
     pub fn stored(&self) -> String {
         self.sh("find \"$CODER_TUI_HOME\" -type f -exec cat {} + 2>/dev/null; true")
     }
 
+    /// Starts the program. `{url}` in an argument stands for the model's address.
     pub fn spawn(&self, model: &Model, args: &[&str]) -> Child {
         self.command(BINARY)
             .args(args.iter().map(|arg| arg.replace("{url}", &model.url)))
@@ -161,47 +183,57 @@ impl World {
             .unwrap()
     }
 
+    /// Runs the program to its end, with a model that follows `steps`.
     pub fn run(&self, args: &[&str], steps: Vec<Step>, input: &[u8]) -> Run {
         let model = Model::start(steps, self.aside);
         let mut child = self.spawn(&model, args);
-        child.stdin.take().unwrap().write_all(input).ok();
+        // The program may end without reading its input.
+        _ = child.stdin.take().unwrap().write_all(input);
         let output = child.wait_with_output().unwrap();
         let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         lacks(&err, &["panicked"]);
-        model.requests();
+        model.assert_requests_are_valid();
         Run { code: output.status.code().unwrap(), out, err, model }
     }
 
+    /// Runs a subcommand that needs no model.
     pub fn cli(&self, args: &[&str]) -> Run {
         self.run(args, vec![], b"")
     }
 
+    /// Runs one task with `exec --json`.
     pub fn exec(&self, steps: Vec<Step>, flags: &[&str]) -> Run {
         self.run(&[&["exec", "Make the change.", "--json"], flags].concat(), steps, b"")
     }
 
-    /// Some systems forbid the namespaces that private views need. CI insists on them.
+    /// Says whether this system allows user namespaces. If not, it reports the test as skipped, or fails it in CI.
     pub fn has_full_sandbox(&self) -> bool {
-        let has_it = self.cli(&["doctor"]).out.contains("✓ private views");
-        assert!(has_it || std::env::var_os("CI").is_none(), "CI needs user namespaces");
-        has_it
+        if self.cli(&["doctor"]).out.contains("✓ sandbox: namespaces") {
+            return true;
+        }
+        assert!(std::env::var_os("CI").is_none(), "CI needs user namespaces");
+        report_skip("this system does not allow user namespaces");
+        false
     }
 
+    /// Says whether a process runs in the project with `word` in its command line.
     pub fn has_process(&self, word: &str) -> bool {
-        let is_it = |process: &Path| {
+        let matches = |process: &Path| {
             process.join("cwd").read_link().is_ok_and(|cwd| cwd == self.repo)
                 && std::fs::read_to_string(process.join("cmdline")).is_ok_and(|line| line.contains(word))
         };
-        std::fs::read_dir("/proc").into_iter().flatten().flatten().any(|process| is_it(&process.path()))
+        std::fs::read_dir("/proc").into_iter().flatten().flatten().any(|process| matches(&process.path()))
     }
 }
 
 impl Run {
+    /// Returns the JSON report.
     #[track_caller]
     pub fn report(&self) -> Value {
         serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("no report (exit {}): {}", self.code, self.err))
     }
 
+    /// Asserts the exit code and the verdict.
     #[track_caller]
     pub fn ends(self, code: i32, verdict: &str) -> Self {
         assert_eq!(
