@@ -1,4 +1,4 @@
-//! Production dependencies in Cargo, npm, Python and Go manifests.
+//! Finds the production dependencies that an edit adds to a Cargo, npm, Python or Go manifest.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -7,67 +7,69 @@ use serde_json::Value;
 
 use crate::text::pattern;
 
+/// The names of the dependencies that `after` has and `before` has not. A file that is no manifest has none.
 pub fn new_dependencies(path: &Path, before: &str, after: &str) -> Vec<String> {
-    // `requirements/base.txt` is `requirements-base.txt`.
+    // `requirements/base.txt` is treated like `requirements-base.txt`.
     let path = path.to_string_lossy().replace("requirements/", "requirements-");
-    let path = Path::new(&path);
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    dependencies(&name, after).difference(&dependencies(&name, before)).cloned().collect()
+    let file_name = Path::new(&path).file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    dependencies(&file_name, after).difference(&dependencies(&file_name, before)).cloned().collect()
 }
 
-fn dependencies(file: &str, source: &str) -> BTreeSet<String> {
-    let keys =
-        |table: &Value| table.as_object().into_iter().flat_map(|table| table.keys().cloned()).collect::<Vec<_>>();
+/// A manifest that cannot be parsed has no dependencies, since no tool could install any from it.
+fn dependencies(file_name: &str, source: &str) -> BTreeSet<String> {
     let toml = || toml::from_str::<Value>(source).unwrap_or_default();
-    match file {
-        "cargo.toml" => {
-            let manifest = toml();
-            let targets = manifest["target"].as_object().into_iter().flat_map(|targets| targets.values());
-            let tables = [&manifest, &manifest["workspace"]]
-                .into_iter()
-                .chain(targets)
-                .filter_map(|table| table["dependencies"].as_object());
-            // A rename can swap the crate behind a name that was there before.
-            tables.flatten().map(|(name, spec)| spec["package"].as_str().unwrap_or(name).to_owned()).collect()
-        }
+    match file_name {
+        "cargo.toml" => cargo_dependencies(&toml()),
         "package.json" => {
             let manifest: Value = serde_json::from_str(source).unwrap_or_default();
-            ["dependencies", "optionalDependencies", "peerDependencies"]
-                .iter()
-                .flat_map(|table| keys(&manifest[table]))
-                .collect()
+            let tables = ["dependencies", "optionalDependencies", "peerDependencies"];
+            tables.iter().flat_map(|table| keys(&manifest[table])).map(str::to_owned).collect()
         }
-        "pyproject.toml" => {
-            let manifest = toml();
-            let listed = manifest["project"]["dependencies"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter_map(Value::as_str)
-                .map(str::to_owned);
-            let poetry = keys(&manifest["tool"]["poetry"]["dependencies"]).into_iter().filter(|name| name != "python");
-            listed.chain(poetry).filter_map(|line| python_name(&line)).collect()
-        }
-        "pipfile" => keys(&toml()["packages"]).into_iter().collect(),
-        "setup.py" | "setup.cfg" => {
-            let list = pattern!(r#"install_requires\s*=(?:\s*\[((?:"[^"]*"|'[^']*'|[^\]])*)\]|(.*(?:\n[ \t]+.*)*))"#)
-                .captures(source);
-            let list = list
-                .and_then(|groups| groups.get(1).or(groups.get(2).filter(|_| file == "setup.cfg")))
-                .map_or("", |list| list.as_str());
-            list.split(['\n', '"', '\'']).filter_map(python_name).collect()
-        }
+        "pyproject.toml" => pyproject_dependencies(&toml()),
+        "pipfile" => keys(&toml()["packages"]).map(str::to_owned).collect(),
+        "setup.py" => install_requires(source, pattern!(r#"install_requires\s*=\s*\[((?:"[^"]*"|'[^']*'|[^\]])*)\]"#)),
+        "setup.cfg" => install_requires(source, pattern!(r"install_requires\s*=(.*(?:\n[ \t]+.*)*)")),
+        // An indirect dependency ends in a comment, and so does not match.
         "go.mod" => pattern!(r"(?m)^\s*(?:require\s+)?([\w.-]+\.\w+/\S+)\s+v\S+\s*$")
             .captures_iter(source)
             .map(|groups| groups[1].to_owned())
             .collect(),
-        _ if pattern!(r"^requirements(?:[-_.](?:prod|base|main)\w*)?\.(txt|in)$").is_match(file) => {
+        _ if pattern!(r"^requirements(?:[-_.](?:prod|base|main)\w*)?\.(txt|in)$").is_match(file_name) => {
             source.lines().filter_map(python_name).collect()
         }
         _ => BTreeSet::new(),
     }
 }
 
+fn keys(table: &Value) -> impl Iterator<Item = &str> {
+    table.as_object().into_iter().flat_map(|table| table.keys()).map(String::as_str)
+}
+
+fn cargo_dependencies(manifest: &Value) -> BTreeSet<String> {
+    let targets = manifest["target"].as_object().into_iter().flat_map(|targets| targets.values());
+    let mut names = BTreeSet::new();
+    for section in [manifest, &manifest["workspace"]].into_iter().chain(targets) {
+        for (name, spec) in section["dependencies"].as_object().into_iter().flatten() {
+            // With `package`, another crate can be put behind a name that was there before.
+            names.insert(spec["package"].as_str().unwrap_or(name).to_owned());
+        }
+    }
+    names
+}
+
+fn pyproject_dependencies(manifest: &Value) -> BTreeSet<String> {
+    let standard = manifest["project"]["dependencies"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let poetry = keys(&manifest["tool"]["poetry"]["dependencies"]).filter(|name| *name != "python");
+    standard.chain(poetry).filter_map(python_name).collect()
+}
+
+/// `list` captures the text of setuptools' `install_requires`.
+fn install_requires(source: &str, list: &regex::Regex) -> BTreeSet<String> {
+    let Some(groups) = list.captures(source) else { return BTreeSet::new() };
+    groups[1].split(['\n', '"', '\'']).filter_map(python_name).collect()
+}
+
+/// The normalised name of the package in a requirement such as `Flask_Login>=1`.
 fn python_name(requirement: &str) -> Option<String> {
     Some(pattern!(r"^[A-Za-z][\w.-]*").find(requirement.trim())?.as_str().to_lowercase().replace(['_', '.'], "-"))
 }

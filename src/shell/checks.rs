@@ -1,9 +1,15 @@
 //! Recognises commands that test, lint, type-check, format-check or build, and do nothing else.
 
-use super::{among, base_name};
+use super::args::{base_name, has_option, is_one_of};
 use crate::text::pattern;
 
-/// Cheapest first.
+/// With one of these options, a checking tool changes files, never ends, or runs something else.
+const ACTING_OPTIONS: &str = "--fix --write --watch --watchAll --bless --update --updateSnapshot --snapshot-update
+    --basetemp --config -exec -toolexec --install-types";
+/// With one of these, it succeeds without checking anything.
+const IDLE_OPTIONS: &str = "--help --version --collect-only --co --no-run --list";
+
+/// What a check looks at. The stages are ordered from the cheapest to the dearest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Stage {
     Format,
@@ -13,22 +19,14 @@ pub enum Stage {
     Test,
 }
 
+/// The stage of the check that a command's words spell, or `None` if the command is not purely a check.
 pub fn stage(words: &[&str]) -> Option<Stage> {
     let (program, args) = words.split_first()?;
-    let (folder, name) = (program.rsplit_once('/').map(|(folder, _)| folder), base_name(program));
-    let installed = folder.is_none_or(|folder| {
-        pattern!(r"(^|/)(\.?venv/bin|node_modules/\.bin)$|^/(usr/(local/)?)?bin$").is_match(folder)
-    });
-    let has = |flags: &str| args.iter().any(|arg| among(arg.split('=').next().unwrap_or(arg), flags));
-    let rewrites = "--fix --write --watch --watchAll --bless --update --updateSnapshot --snapshot-update --basetemp --config -exec -toolexec --install-types";
-    if (!installed && !among(program, "./gradlew ./mvnw"))
-        || has(rewrites)
-        || has("--help --version --collect-only --co --no-run --list")
-    {
+    let has = |options: &str| has_option(args, options);
+    if !is_installed_tool(program) || has(ACTING_OPTIONS) || has(IDLE_OPTIONS) {
         return None;
     }
-    let checks_only = has("--check --check-only --diff --list-different");
-    match (name, args) {
+    match (base_name(program), args) {
         (python, ["-B" | "-u" | "-Werror", rest @ ..]) if python.starts_with("python") => {
             stage(&[&[python], rest].concat())
         }
@@ -48,16 +46,16 @@ pub fn stage(words: &[&str]) -> Option<Stage> {
         | ("biome", ["check" | "lint" | "ci", ..]) => Some(Stage::Lint),
         ("cargo", ["check", ..]) | ("mypy" | "pyright", _) => Some(Stage::Types),
         ("cargo" | "go", ["build", ..]) if !has("-o") => Some(Stage::Build),
-        ("cargo", ["fmt", ..]) | ("ruff", ["format", ..]) | ("black" | "isort" | "prettier" | "rustfmt", _) => {
-            checks_only.then_some(Stage::Format)
+        ("cargo", ["fmt", ..]) | ("ruff", ["format", ..]) | ("black" | "isort" | "prettier" | "rustfmt", _)
+            if has("--check --check-only --diff --list-different") =>
+        {
+            Some(Stage::Format)
         }
-        ("gofmt", _) => (has("-l -d") && !has("-w")).then_some(Stage::Format),
+        ("gofmt", _) if has("-l -d") && !has("-w") => Some(Stage::Format),
         ("ruff", ["check", ..]) | ("flake8" | "pylint" | "eslint" | "xo" | "standard" | "oxlint" | "shellcheck", _) => {
             Some(Stage::Lint)
         }
-        ("tsc" | "vue-tsc", _) => {
-            Some(if has("--noEmit") { Stage::Types } else { Stage::Build }).filter(|_| !has("-w --init"))
-        }
+        ("tsc" | "vue-tsc", _) if !has("-w --init") => Some(if has("--noEmit") { Stage::Types } else { Stage::Build }),
         ("vitest", ["watch" | "dev", ..]) => None,
         ("jest" | "vitest", _) if has("-u") => None,
         ("pytest" | "py.test" | "jest" | "vitest" | "mocha" | "ava" | "tap" | "rspec" | "phpunit" | "ctest", _) => {
@@ -80,9 +78,19 @@ pub fn stage(words: &[&str]) -> Option<Stage> {
     }
 }
 
-/// What a make target or package script of this name is for.
+/// Whether the program comes from `PATH`, the system or the project's installed tools, and is not some script that
+/// merely has a tool's name.
+fn is_installed_tool(program: &str) -> bool {
+    let Some((folder, _)) = program.rsplit_once('/') else { return true };
+    is_one_of(program, "./gradlew ./mvnw")
+        || pattern!(r"(^|/)(\.?venv/bin|node_modules/\.bin)$|^/(usr/(local/)?)?bin$").is_match(folder)
+}
+
+/// The stage that a make target or a package script of this name stands for.
 fn script_stage(name: &str) -> Option<Stage> {
-    let acts = pattern!(r"fix|write|watch|update|deploy|publish|release|install|push|docker|upload|clean|[= ]");
+    if pattern!(r"fix|write|watch|update|deploy|publish|release|install|push|docker|upload|clean|[= ]").is_match(name) {
+        return None;
+    }
     let kinds = [
         (pattern!(r"^((fmt|format|prettier)[-_:]?check|check[-_:]?(fmt|format))$"), Stage::Format),
         (pattern!(r"^(type[-_:]?check|check[-_:]types|types|typing|mypy|tsc)$"), Stage::Types),
@@ -90,5 +98,5 @@ fn script_stage(name: &str) -> Option<Stage> {
         (pattern!(r"^(tests?([-_:].*)?|unit[-_]?tests?|check)$"), Stage::Test),
         (pattern!(r"^(build|compile)$"), Stage::Build),
     ];
-    kinds.iter().find(|(pattern, _)| pattern.is_match(name) && !acts.is_match(name)).map(|(_, stage)| *stage)
+    kinds.iter().find(|(pattern, _)| pattern.is_match(name)).map(|(_, stage)| *stage)
 }

@@ -1,389 +1,351 @@
-//! Walks bash's syntax tree. Any construct that is not listed here counts as more than reading.
+//! Walks bash's syntax tree and collects a [`Script`]. A construct that is not known here counts as more than reading.
 
-use std::path::{Path, PathBuf};
+use std::mem;
+use std::path::Path;
 
-use tree_sitter::{Node, Parser};
+use tree_sitter::Node;
 
+use super::args::is_one_of;
+use super::folders::Folders;
+use super::syntax::{self, children, has_token};
+use super::word::{self, Binding};
 use super::wrappers::{self, Inner};
-use super::{Part, Redirect, Script, Word, among, word};
-use crate::text::pattern;
-use crate::workspace::follow_links;
+use super::{Part, Redirect, Script, Word, interpreters, searches, variables};
+use crate::text::{self, pattern};
 
-const LONGEST: usize = 120_000;
-const DEEPEST: usize = 120;
-const MAX_FOLDERS: usize = 8;
-/// A longer loop is judged with its variable unknown.
-const MAX_ROUNDS: usize = 200;
+const MAX_DEPTH: usize = 120;
+/// A longer `for` loop is judged once, with its variable unknown.
+const MAX_ITERATIONS: usize = 200;
 
+/// Works out what `source` would do if it were run in `folder`. It looks at the disk to expand globs.
 pub fn parse(source: &str, folder: &Path) -> Script {
-    let mut walker = Walker { folders: vec![folder.to_owned()], ..Walker::default() };
-    walker.source(source);
+    let folders = Folders::new(&[folder.to_owned()]);
+    let mut walker = Walker { script: Script::default(), folders, depth: 0, loop_depth: 0, loop_variable: None };
+    walker.visit_source(source);
     walker.script
 }
 
-#[derive(Default)]
 struct Walker {
     script: Script,
-    folders: Vec<PathBuf>,
+    folders: Folders,
     depth: usize,
-    loops: usize,
-    /// The loop variable and its value, in a loop that is judged round by round.
-    variables: Vec<(String, String)>,
+    loop_depth: usize,
+    /// Set while a `for` loop is judged one iteration at a time.
+    loop_variable: Option<Binding>,
 }
 
-/// What the redirections after a command give to it.
+/// What the redirections after a command give to it: the grammar files later arguments under them too.
 #[derive(Default)]
-struct Attached {
+struct Trailing {
     words: Vec<Word>,
     heredoc: Option<String>,
 }
 
-fn children(node: Node) -> Vec<Node> {
-    node.named_children(&mut node.walk()).collect()
-}
-
-fn has_token(node: Node, token: &str) -> bool {
-    node.children(&mut node.walk()).any(|child| child.kind() == token)
-}
-
-/// Variables that change how a program reports, not what it runs.
-fn is_harmless_variable(name: &str) -> bool {
-    let harmless = "LANG LANGUAGE TZ TERM CI NO_COLOR FORCE_COLOR COLUMNS LINES DEBUG RUST_BACKTRACE RUST_LOG NODE_ENV
-        RUST_TEST_THREADS CARGO_TERM_COLOR PYTHONDONTWRITEBYTECODE PYTHONUNBUFFERED PYTHONHASHSEED PYTHONWARNINGS";
-    name.starts_with("LC_") || among(name, harmless)
-}
-
 impl Walker {
-    fn unclear(&mut self, why: &str) {
-        self.script.unclear.get_or_insert_with(|| why.to_owned());
-    }
-
-    fn side_effect(&mut self, what: String) {
-        self.script.side_effect.get_or_insert(what);
-    }
-
-    fn source(&mut self, source: &str) {
-        let mut parser = Parser::new();
-        let ready = source.len() <= LONGEST && parser.set_language(&tree_sitter_bash::LANGUAGE.into()).is_ok();
-        let Some(tree) = ready.then(|| parser.parse(source, None)).flatten() else {
-            return self.unclear("it is too long to be checked");
+    fn visit_source(&mut self, source: &str) {
+        let Some(tree) = syntax::tree(source) else {
+            return self.script.mark_unclear("it is too long to be checked");
         };
-        // The grammar and bash disagree about these, so the tree cannot be trusted.
-        let odd_spacing = pattern!(r"[[\p{Cc}\p{Z}\x{feff}\x{200b}\x{2060}]&&[^ \t\n]]|\S\\\n\S|\n\\");
-        let outside_heredoc = source.split_once("<<").map_or(source, |(before, _)| before);
-        if tree.root_node().has_error() || odd_spacing.is_match(outside_heredoc) || source.contains(['\r', '\0']) {
-            self.unclear("it could not be parsed as a shell command");
+        if syntax::is_doubtful(&tree, source) {
+            self.script.mark_unclear(syntax::UNPARSED);
         }
-        self.node(tree.root_node(), source, Attached::default());
+        self.visit(tree.root_node(), source);
     }
 
-    fn node(&mut self, node: Node, source: &str, attached: Attached) {
-        if self.depth > DEEPEST {
-            return self.unclear("it is nested too deeply to be checked");
+    fn visit(&mut self, node: Node, source: &str) {
+        self.visit_with(node, source, Trailing::default());
+    }
+
+    fn visit_children(&mut self, node: Node, source: &str) {
+        for child in children(node) {
+            self.visit(child, source);
+        }
+    }
+
+    /// `trailing` goes to the last command under `node`.
+    fn visit_with(&mut self, node: Node, source: &str, trailing: Trailing) {
+        if self.depth > MAX_DEPTH {
+            return self.script.mark_unclear("it is nested too deeply to be checked");
+        }
+        if let Some(why) = syntax::why_misread(node, source) {
+            self.script.mark_unclear(why);
         }
         self.depth += 1;
-        let raw = &source[node.byte_range()];
+        let text = syntax::text(node, source);
         match node.kind() {
-            "command" => self.command(node, source, attached),
-            "redirected_statement" => self.redirected(node, source),
-            "file_redirect" => drop(self.redirect(node, source)),
-            "list" => self.list(node, source, attached),
-            "pipeline" => self.pipeline(node, source, attached),
+            "command" => self.visit_command(node, source, trailing),
+            "redirected_statement" => self.visit_redirected(node, source),
+            "file_redirect" => _ = self.visit_redirect(node, source),
+            "list" => self.visit_list(node, source, trailing),
+            "pipeline" => self.visit_pipeline(node, source, trailing),
             "subshell" | "command_substitution" | "process_substitution" => {
-                if raw.starts_with('`') && raw.contains('\\') {
-                    self.unclear("it has escapes inside backticks");
-                }
-                let folders = self.folders.clone();
-                self.sequence(node, source);
-                self.folders = folders;
+                let before = self.folders.clone();
+                self.visit_sequence(node, source);
+                self.folders = before;
             }
-            "for_statement" | "while_statement" => self.repeated(node, source),
+            "for_statement" | "while_statement" => self.visit_loop(node, source),
             "if_statement" | "case_statement" | "negated_command" => {
                 self.script.masks_status = true;
                 let before = self.folders.clone();
-                self.sequence(node, source);
-                self.also_from(before);
+                self.visit_sequence(node, source);
+                self.may_also_be_in(before);
             }
-            "variable_assignment" => {
-                self.assign(raw.split(['=', '+']).next().unwrap_or(raw));
-                // In `f=.env; cat $f`, only the assignment shows what is read.
-                let values = self.words(node.child_by_field_name("value").as_slice(), source);
-                for target in
-                    values.into_iter().filter(|value| value.is_literal && self.folders[0].join(&value.text).is_file())
-                {
-                    self.script.redirects.push(Redirect { target, folders: self.folders.clone(), writes: false });
+            "variable_assignment" => self.visit_assignment(node, source),
+            "compound_statement" if text.starts_with('{') => self.visit_sequence(node, source),
+            "program" | "do_group" | "elif_clause" | "else_clause" | "case_item" => self.visit_sequence(node, source),
+            _ => {
+                if !syntax::is_inert(node, source) {
+                    self.script.mark_side_effect(&format!("`{}` is more than reading", text::fit(text, 40)));
                 }
-                self.inside(node, source);
+                self.visit_children(node, source);
             }
-            "comment" if !source[..node.start_byte()].ends_with([' ', '\t', '\n', ';']) && node.start_byte() > 0 => {
-                self.unclear("it could not be parsed as a shell command");
-            }
-            "word" | "regex" | "extglob_pattern" | "string_content"
-                if pattern!(r"(^|[^\\])(\\\\)*(`|\$\()").is_match(raw) =>
-            {
-                self.unclear("it has a substitution that could not be parsed");
-            }
-            "expansion" if !pattern!(r"^\$\{#?\w+((:?[-+]|##?|%%?)[\w ./*-]*)?\}$").is_match(raw) => {
-                self.other(node, source)
-            }
-            "arithmetic_expansion" if raw[1..].contains(|c: char| c.is_alphabetic() || "$_`".contains(c)) => {
-                self.other(node, source)
-            }
-            "test_command" if pattern!(r"-v\b|^\[\[(?s:.*)-(eq|ne|lt|le|gt|ge)\b").is_match(raw) => {
-                self.other(node, source)
-            }
-            "compound_statement" if !raw.starts_with('{') => self.other(node, source),
-            "program" | "compound_statement" | "do_group" | "elif_clause" | "else_clause" | "case_item" => {
-                self.sequence(node, source)
-            }
-            kind if among(
-                kind,
-                "comment word number string string_content raw_string ansi_c_string concatenation command_name regex
-                simple_expansion expansion arithmetic_expansion brace_expression variable_name special_variable_name
-                variable_assignments test_command test_operator unary_expression binary_expression extglob_pattern
-                parenthesized_expression herestring_redirect file_descriptor heredoc_content",
-            ) =>
-            {
-                self.inside(node, source)
-            }
-            _ => self.other(node, source),
         }
         self.depth -= 1;
     }
 
-    fn inside(&mut self, node: Node, source: &str) {
-        for child in children(node) {
-            self.node(child, source, Attached::default());
+    fn visit_assignment(&mut self, node: Node, source: &str) {
+        self.note_assignment(syntax::text(node, source).split(['=', '+']).next().unwrap_or_default());
+        // In `f=.env; cat $f`, only the assignment shows which file is read.
+        for target in self.words(node.child_by_field_name("value").as_slice(), source) {
+            if target.is_literal && self.folders.likeliest().join(&target.text).is_file() {
+                self.script.redirects.push(Redirect { target, folders: self.folders.to_vec(), writes: false });
+            }
+        }
+        self.visit_children(node, source);
+    }
+
+    fn note_assignment(&mut self, name: &str) {
+        if !variables::is_scripts_own(name) && !variables::is_harmless(name) {
+            self.script.mark_side_effect(&format!("setting {name} can change what other commands do"));
         }
     }
 
-    fn other(&mut self, node: Node, source: &str) {
-        self.side_effect(format!("`{}` is more than reading", crate::text::fit(&source[node.byte_range()], 40)));
-        self.inside(node, source);
-    }
-
-    fn assign(&mut self, name: &str) {
-        let local = name.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_') && !name.ends_with("_proxy");
-        if !local && !is_harmless_variable(name) {
-            self.side_effect(format!("setting {name} can change what other commands do"));
-        }
-    }
-
-    /// Statements one after the other. Only a lone `cd` is sure to have happened afterwards.
-    fn sequence(&mut self, node: Node, source: &str) {
-        let statements: Vec<Node> = children(node);
-        self.script.backgrounds |= has_token(node, "&");
+    /// Statements one after the other.
+    fn visit_sequence(&mut self, node: Node, source: &str) {
+        let statements = children(node);
+        let backgrounds = has_token(node, "&");
+        self.script.backgrounds |= backgrounds;
         self.script.masks_status |= statements.iter().filter(|child| child.kind() != "comment").count() > 1;
         for statement in statements {
             let before = self.folders.clone();
-            self.node(statement, source, Attached::default());
-            if statement.kind() != "command"
-                || has_token(node, "&")
-                || !self.folders.iter().all(|folder| folder.is_dir())
-            {
-                self.also_from(before);
+            self.visit(statement, source);
+            // Only a `cd` that stands alone, into a folder that exists, is sure to have happened afterwards.
+            if statement.kind() != "command" || backgrounds || !self.folders.all_exist() {
+                self.may_also_be_in(before);
             }
         }
     }
 
-    fn repeated(&mut self, node: Node, source: &str) {
-        let name = node.child_by_field_name("variable").map(|variable| &source[variable.byte_range()]);
-        if let Some(name) = name {
-            self.assign(name);
+    fn visit_loop(&mut self, node: Node, source: &str) {
+        let mut iterations = Vec::new();
+        if let Some(variable) = node.child_by_field_name("variable") {
+            let name = syntax::text(variable, source);
+            self.note_assignment(name);
+            iterations = self.known_iterations(node, name, source);
         }
-        let known = name.and_then(|name| Some((name, self.rounds(node, name, source)?)));
-        self.loops += 1;
-        match known {
-            None => self.sequence(node, source),
-            Some((name, values)) => {
-                for value in values {
-                    self.variables.push((name.to_owned(), value));
-                    self.sequence(node, source);
-                    self.variables.pop();
-                }
-            }
+        self.loop_depth += 1;
+        if iterations.is_empty() {
+            self.visit_sequence(node, source);
         }
-        self.loops -= 1;
+        for binding in iterations {
+            self.loop_variable = Some(binding);
+            self.visit_sequence(node, source);
+            self.loop_variable = None;
+        }
+        self.loop_depth -= 1;
     }
 
-    /// The values of an outermost `for` loop's variable, if none would be split and the body cannot set it.
-    fn rounds(&self, node: Node, name: &str, source: &str) -> Option<Vec<String>> {
-        let body = &source[node.child_by_field_name("body")?.byte_range()];
-        let may_set = pattern!(r"(\$\{?)?\w+").find_iter(body).any(|word| word.as_str() == name);
-        let words = self.words(&node.children_by_field_name("value", &mut node.walk()).collect::<Vec<_>>(), source);
+    /// The values of an outermost `for` loop's variable, provided that the shell would split none of them and the
+    /// body cannot set the variable. Otherwise the list is empty.
+    fn known_iterations(&self, node: Node, name: &str, source: &str) -> Vec<Binding> {
+        let Some(body) = node.child_by_field_name("body") else { return Vec::new() };
+        let may_be_set =
+            pattern!(r"(\$\{?)?\w+").find_iter(syntax::text(body, source)).any(|word| word.as_str() == name);
+        let values = self.words(&syntax::field(node, "value"), source);
         let is_plain = |word: &Word| word.is_literal && pattern!(r"^[\w./@+-]+$").is_match(&word.text);
-        let is_known = self.loops == 0 && self.folders.len() == 1 && !may_set && words.iter().all(is_plain);
-        (is_known && (1..=MAX_ROUNDS).contains(&words.len())).then(|| words.into_iter().map(|word| word.text).collect())
+        let is_known = self.loop_depth == 0 && self.folders.is_certain() && !may_be_set && values.iter().all(is_plain);
+        if !is_known || values.len() > MAX_ITERATIONS {
+            return Vec::new();
+        }
+        values.into_iter().map(|value| Binding { name: name.to_owned(), value: value.text }).collect()
     }
 
-    fn also_from(&mut self, folders: Vec<PathBuf>) {
-        let new: Vec<_> = folders.into_iter().filter(|folder| !self.folders.contains(folder)).collect();
-        self.folders.extend(new);
-        if self.folders.len() > MAX_FOLDERS {
-            self.folders.truncate(MAX_FOLDERS);
-            self.unclear("it changes folder too often to follow");
+    fn may_also_be_in(&mut self, folders: Folders) {
+        if self.folders.merge(folders).is_err() {
+            self.script.mark_unclear("it changes folder too often to follow");
         }
     }
 
-    fn list(&mut self, node: Node, source: &str, mut attached: Attached) {
-        let alternative = has_token(node, "||");
-        self.script.masks_status |= alternative;
-        let (before, statements) = (self.folders.clone(), children(node));
+    /// Statements joined by `&&` or `||`.
+    fn visit_list(&mut self, node: Node, source: &str, mut trailing: Trailing) {
+        let is_alternative = has_token(node, "||");
+        self.script.masks_status |= is_alternative;
+        let before = self.folders.clone();
+        let statements = children(node);
         for (index, statement) in statements.iter().enumerate() {
-            let last = index + 1 == statements.len();
-            self.node(*statement, source, if last { std::mem::take(&mut attached) } else { Attached::default() });
-            if alternative {
-                self.also_from(before.clone());
+            let is_last = index + 1 == statements.len();
+            self.visit_with(*statement, source, if is_last { mem::take(&mut trailing) } else { Trailing::default() });
+            if is_alternative {
+                self.may_also_be_in(before.clone());
             }
         }
     }
 
-    fn pipeline(&mut self, node: Node, source: &str, mut attached: Attached) {
+    fn visit_pipeline(&mut self, node: Node, source: &str, mut trailing: Trailing) {
         self.script.masks_status = true;
-        let (folders, first, stages) = (self.folders.clone(), self.script.parts.len(), children(node));
+        let before = self.folders.clone();
+        let pipeline_start = self.script.parts.len();
+        let stages = children(node);
         for (index, stage) in stages.iter().enumerate() {
-            let (last, fed) = (index + 1 == stages.len(), self.script.parts.len());
-            self.node(*stage, source, if last { std::mem::take(&mut attached) } else { Attached::default() });
-            self.folders = folders.clone();
-            let (before, this) = self.script.parts[first..].split_at(fed - first);
+            let is_last = index + 1 == stages.len();
+            let stage_start = self.script.parts.len();
+            self.visit_with(*stage, source, if is_last { mem::take(&mut trailing) } else { Trailing::default() });
+            self.folders = before.clone();
+            let (upstream, this_stage) = self.script.parts[pipeline_start..].split_at_mut(stage_start - pipeline_start);
             self.script.runs_download |=
-                before.iter().any(wrappers::downloads) && this.iter().any(wrappers::runs_its_input);
-            if stage.kind() == "command" && wrappers::list_files(before) {
-                wrappers::search_listed_files(&mut self.script.parts[fed..]);
+                upstream.iter().any(interpreters::downloads) && this_stage.iter().any(interpreters::runs_its_input);
+            if stage.kind() == "command" && searches::only_list_files(upstream) {
+                searches::treat_as_recursive_search(this_stage);
             }
         }
     }
 
-    fn redirected(&mut self, node: Node, source: &str) {
+    /// A statement with redirections after it.
+    fn visit_redirected(&mut self, node: Node, source: &str) {
         let body = node.child_by_field_name("body");
-        let (mut attached, mut continuations) = (Attached::default(), Vec::new());
-        let (folders, first_redirect, first_part) =
-            (self.folders.clone(), self.script.redirects.len(), self.script.parts.len());
-        let mut redirects = children(node);
-        redirects.retain(|child| Some(*child) != body);
-        while let Some(redirect) = redirects.pop() {
-            match redirect.kind() {
-                "file_redirect" => attached.words = [self.redirect(redirect, source), attached.words].concat(),
+        let folders_before = self.folders.clone();
+        let first_redirect = self.script.redirects.len();
+        let first_part = self.script.parts.len();
+        let mut trailing = Trailing::default();
+        // What follows a here-document's `<<EOF` on the same line, such as `| sort`, is filed under it.
+        let mut continuations = Vec::new();
+        let mut pending = children(node);
+        pending.retain(|child| Some(*child) != body);
+        while let Some(child) = pending.pop() {
+            match child.kind() {
+                "file_redirect" => trailing.words = [self.visit_redirect(child, source), trailing.words].concat(),
                 "heredoc_redirect" => {
-                    self.script.masks_status |= has_token(redirect, "||");
-                    redirects.extend(children(redirect));
-                    attached.heredoc = Some(self.heredoc(redirect, source));
+                    self.script.masks_status |= has_token(child, "||");
+                    pending.extend(children(child));
+                    trailing.heredoc = Some(self.visit_heredoc(child, source));
                 }
                 "heredoc_start" | "heredoc_body" | "heredoc_end" => {}
                 "word" | "string" | "raw_string" | "concatenation" | "number" | "simple_expansion" => {
-                    self.node(redirect, source, Attached::default());
-                    attached.words = [self.words(&[redirect], source), attached.words].concat();
+                    self.visit(child, source);
+                    trailing.words = [self.words(&[child], source), trailing.words].concat();
                 }
-                _ => continuations.push(redirect),
+                _ => continuations.push(child),
             }
         }
         let own_redirects = first_redirect..self.script.redirects.len();
         if let Some(body) = body {
-            self.node(body, source, std::mem::take(&mut attached));
-        }
-        // The grammar hangs the redirection of `cd a && b > c` on the whole list.
-        if body.is_some_and(|body| body.kind() == "list") && self.folders != folders {
-            for redirect in self.script.redirects[own_redirects].iter_mut() {
-                redirect.folders = self.folders.clone();
+            self.visit_with(body, source, trailing);
+            // The grammar hangs the redirection of `cd a && b > c` on the whole list, but bash opens `c` in `a`.
+            if body.kind() == "list" && self.folders != folders_before {
+                for redirect in &mut self.script.redirects[own_redirects] {
+                    redirect.folders = self.folders.to_vec();
+                }
             }
         }
-        for rest in continuations.into_iter().rev() {
-            self.node(rest, source, Attached::default());
+        for continuation in continuations.into_iter().rev() {
+            self.visit(continuation, source);
         }
         let parts = &self.script.parts[first_part..];
-        let fed = source[node.byte_range()].contains("<(") && parts.iter().any(wrappers::downloads);
-        self.script.runs_download |= fed && parts.iter().any(wrappers::runs_its_input);
+        self.script.runs_download |= syntax::text(node, source).contains("<(")
+            && parts.iter().any(interpreters::downloads)
+            && parts.iter().any(interpreters::runs_its_input);
     }
 
-    fn heredoc(&mut self, node: Node, source: &str) -> String {
-        let child = |kind: &str| children(node).into_iter().find(|child| child.kind() == kind);
-        let quoted = child("heredoc_start").is_some_and(|start| source[start.byte_range()].contains(['\'', '"', '\\']));
-        let Some(body) = child("heredoc_body") else { return String::new() };
-        let text = &source[body.byte_range()];
-        if !quoted {
-            let parsed = children(body).iter().filter(|child| child.kind() == "command_substitution").count();
-            if text.contains('`') || text.matches("$(").count() > parsed {
-                self.unclear("its here-document holds a substitution; quote the delimiter, as in <<'EOF'");
+    /// Returns the here-document's text.
+    fn visit_heredoc(&mut self, node: Node, source: &str) -> String {
+        let Some(body) = syntax::child_of_kind(node, "heredoc_body") else { return String::new() };
+        let delimiter = syntax::child_of_kind(node, "heredoc_start").map_or("", |start| syntax::text(start, source));
+        if !delimiter.contains(['\'', '"', '\\']) {
+            if syntax::hides_substitution(body, source) {
+                self.script.mark_unclear("its here-document holds a substitution; quote the delimiter, as in <<'EOF'");
             }
-            self.inside(body, source);
+            self.visit_children(body, source);
         }
-        text.to_owned()
+        syntax::text(body, source).to_owned()
     }
 
-    /// Records the redirection, and returns the command's arguments that the grammar put after its target.
-    fn redirect(&mut self, node: Node, source: &str) -> Vec<Word> {
-        self.inside(node, source);
-        let destinations: Vec<Node> = node.children_by_field_name("destination", &mut node.walk()).collect();
-        let mut words = self.words(&destinations, source).into_iter();
-        if has_token(node, ">&-") || has_token(node, "<&-") {
-            return words.collect();
+    /// Records the redirection. Returns the command's arguments that the grammar put after its target.
+    fn visit_redirect(&mut self, node: Node, source: &str) -> Vec<Word> {
+        self.visit_children(node, source);
+        let destinations = syntax::field(node, "destination");
+        let mut words = self.words(&destinations, source);
+        let closes_stream = has_token(node, ">&-") || has_token(node, "<&-");
+        if closes_stream || words.is_empty() {
+            return words;
         }
-        let Some(target) = words.next() else { return Vec::new() };
-        let duplicates = (has_token(node, ">&") || has_token(node, "<&")) && target.text.parse::<u8>().is_ok();
-        let stream = target.is_literal && among(&target.text, "/dev/null /dev/stdout /dev/stderr /dev/stdin");
-        if !duplicates && !stream && destinations[0].kind() != "process_substitution" {
-            self.script.redirects.push(Redirect {
-                target,
-                folders: self.folders.clone(),
-                writes: !has_token(node, "<"),
-            });
+        let target = words.remove(0);
+        let copies_stream = (has_token(node, ">&") || has_token(node, "<&")) && target.text.parse::<u8>().is_ok();
+        let is_device = target.is_literal && is_one_of(&target.text, "/dev/null /dev/stdout /dev/stderr /dev/stdin");
+        if !copies_stream && !is_device && destinations[0].kind() != "process_substitution" {
+            let writes = !has_token(node, "<");
+            self.script.redirects.push(Redirect { target, folders: self.folders.to_vec(), writes });
         }
-        words.collect()
+        words
     }
 
+    /// Nodes that touch each other make one word.
     fn words(&self, nodes: &[Node], source: &str) -> Vec<Word> {
-        let adjoining = nodes.chunk_by(|left, right| left.end_byte() == right.start_byte());
-        adjoining.flat_map(|nodes| word::expand(nodes, source, &self.folders[0], &self.variables)).collect()
+        nodes
+            .chunk_by(|left, right| left.end_byte() == right.start_byte())
+            .flat_map(|nodes| word::expand(nodes, source, self.folders.likeliest(), self.loop_variable.as_ref()))
+            .collect()
     }
 
-    fn command(&mut self, node: Node, source: &str, attached: Attached) {
-        let first = self.script.parts.len();
-        let mut part = Part { folders: self.folders.clone(), heredoc: attached.heredoc, ..Part::default() };
+    fn visit_command(&mut self, node: Node, source: &str, trailing: Trailing) {
+        let first_substituted = self.script.parts.len();
+        let mut part = Part { folders: self.folders.to_vec(), heredoc: trailing.heredoc, ..Part::default() };
         let mut arguments = Vec::new();
         for child in node.children(&mut node.walk()) {
             match child.kind() {
                 "variable_assignment" => {
-                    part.set_variable(&source[child.byte_range()]);
-                    self.inside(child, source);
+                    part.set_variable(syntax::text(child, source));
+                    self.visit_children(child, source);
                 }
-                "file_redirect" | "herestring_redirect" | "subshell" => self.node(child, source, Attached::default()),
+                "file_redirect" | "herestring_redirect" | "subshell" => self.visit(child, source),
                 _ => {
                     arguments.push(child);
                     if child.is_named() {
-                        self.node(child, source, Attached::default());
+                        self.visit(child, source);
                     }
                 }
             }
         }
-        part.words = [self.words(&arguments, source), attached.words].concat();
-        let substituted_download = self.script.parts[first..].iter().any(wrappers::downloads);
-        self.script.runs_download |= substituted_download && wrappers::runs_substitution(&part);
-        self.part(part);
+        part.words = [self.words(&arguments, source), trailing.words].concat();
+        let substitutes_download = self.script.parts[first_substituted..].iter().any(interpreters::downloads);
+        self.script.runs_download |= substitutes_download && interpreters::runs_substitution(&part);
+        self.add_part(part);
     }
 
-    fn part(&mut self, mut part: Part) {
-        if part.words.first().is_none_or(|name| !name.is_literal) || self.depth > DEEPEST {
-            self.unclear("the program to run is only known at run time");
+    /// Adds the part, and whatever it starts in turn.
+    fn add_part(&mut self, mut part: Part) {
+        if part.words.first().is_none_or(|name| !name.is_literal) || self.depth > MAX_DEPTH {
+            self.script.mark_unclear("the program to run is only known at run time");
             return self.script.parts.push(part);
         }
-        if among(part.program(), "cd pushd popd") {
+        if is_one_of(part.program(), "cd pushd popd") {
             self.change_folder(&part);
         }
-        let inner = wrappers::look_inside(&mut part);
+        let wrapped = wrappers::look_inside(&part);
+        part.is_wrapper = wrapped.is_transparent && !wrapped.inner.is_empty() && part.is_standard_program();
         self.script.parts.push(part.clone());
         self.depth += 1;
-        for inner in inner {
+        for inner in wrapped.inner {
             match inner {
-                Inner::Part(inner) => self.part(inner),
+                Inner::Part(inner) => self.add_part(inner),
                 Inner::Source(source) => {
-                    let folders = std::mem::replace(&mut self.folders, part.folders.clone());
-                    let variables = std::mem::take(&mut self.variables);
-                    self.source(&source);
-                    self.variables = variables;
-                    self.also_from(folders);
+                    let folders = mem::replace(&mut self.folders, Folders::new(&part.folders));
+                    let loop_variable = self.loop_variable.take();
+                    self.visit_source(&source);
+                    self.loop_variable = loop_variable;
+                    self.may_also_be_in(folders);
                 }
                 Inner::Unknown => {
-                    self.unclear(&format!("what `{}` will run is only known at run time", part.program()))
+                    self.script.mark_unclear(&format!("what `{}` will run is only known at run time", part.program()));
                 }
             }
         }
@@ -392,22 +354,11 @@ impl Walker {
 
     fn change_folder(&mut self, part: &Part) {
         match &part.words[..] {
-            [_, to] if to.is_literal && !to.text.starts_with(['-', '+']) && self.loops == 0 => {
-                for folder in &mut self.folders {
-                    *folder = follow_links(&folder.join(&to.text));
-                }
+            [_, to] if to.is_literal && !to.text.starts_with(['-', '+']) && self.loop_depth == 0 => {
+                self.folders.change_to(&to.text);
             }
-            [cd] if cd.text == "cd" => self.folders = vec![crate::config::user_home().unwrap_or_else(|| "/".into())],
-            _ => self.side_effect("the folder that it changes to is only known at run time".to_owned()),
-        }
-    }
-}
-
-impl Part {
-    pub(super) fn set_variable(&mut self, assignment: &str) {
-        let name = assignment.split('=').next().unwrap_or(assignment);
-        if !is_harmless_variable(name) {
-            self.variable = Some(name.to_owned());
+            [cd] if cd.text == "cd" => self.folders = Folders::home(),
+            _ => self.script.mark_side_effect("the folder that it changes to is only known at run time"),
         }
     }
 }

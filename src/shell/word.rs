@@ -1,19 +1,23 @@
 //! The value that the shell will give a word, as far as that can be known beforehand.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tree_sitter::Node;
 
+use super::args::base_name;
+use super::syntax;
 use crate::config;
 use crate::text::pattern;
 
-/// A glob that matches more is treated as unknown.
+/// A glob with this many matches is treated as unknown.
 const MAX_MATCHES: usize = 2000;
 
+/// A program's name or one of its arguments.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Word {
-    /// Unquoted. Parts that are only known at run time keep their source text.
+    /// The word without its quotes. Pieces that are only known at run time keep their source text.
     pub text: String,
+    /// Whether `text` is exactly what the program will get.
     pub is_literal: bool,
 }
 
@@ -25,93 +29,146 @@ impl Word {
     pub fn unknown(text: &str) -> Self {
         Self { text: text.to_owned(), is_literal: false }
     }
+
+    /// A word that is derived from this one, and so is known only if this one is.
+    pub fn with_text(&self, text: &str) -> Self {
+        Self { text: text.to_owned(), is_literal: self.is_literal }
+    }
 }
 
-#[derive(Default)]
-struct Value<'a> {
-    variables: &'a [(String, String)],
-    text: String,
-    /// `text` with its quoted parts escaped for globbing.
-    glob: String,
-    unquoted: String,
-    unknown: bool,
+/// A shell variable whose value is known.
+pub(super) struct Binding {
+    pub name: String,
+    pub value: String,
 }
 
-/// The words that adjoining `nodes` become when run in `folder`. `variables` are names with known values.
-pub(super) fn expand(nodes: &[Node], source: &str, folder: &Path, variables: &[(String, String)]) -> Vec<Word> {
-    let mut value = Value { variables, ..Value::default() };
-    for node in nodes.iter() {
-        value.push_node(*node, source, folder);
-    }
-    if value.unknown || pattern!(r"\{[^{}]*(,|\.\.)[^{}]*\}").is_match(&value.unquoted) {
-        return vec![Word::unknown(&value.text)];
-    }
-    if !value.unquoted.contains(['*', '?', '[']) {
-        return vec![Word::literal(&value.text)];
-    }
-    let base = if value.glob.starts_with('/') { String::new() } else { format!("{}/", folder.display()) };
-    // Bash reads `**` as `*`, and `[^a]` as `[!a]`.
-    let glob = glob::Pattern::escape(&base) + &pattern!(r"\*{2,}").replace_all(&value.glob, "*").replace("[^", "[!");
-    let options = glob::MatchOptions { require_literal_leading_dot: false, ..Default::default() };
-    let Some(paths) = glob::glob_with(&glob, options).ok().filter(|_| !value.glob.contains("[:")) else {
-        return vec![Word::unknown(&value.text)];
+/// The words that the adjoining `nodes` become when the shell is in `folder`. A glob may become several.
+pub(super) fn expand(nodes: &[Node], source: &str, folder: &Path, binding: Option<&Binding>) -> Vec<Word> {
+    let mut builder = WordBuilder {
+        folder,
+        binding,
+        text: String::new(),
+        glob: String::new(),
+        unquoted: String::new(),
+        is_known: true,
     };
-    let wants_hidden = value.text.split('/').any(|name| name.starts_with('.') && name != "." && name != "..");
-    let names = paths.flatten().map(|path| path.to_string_lossy().trim_start_matches(&base).to_owned());
-    let visible = names.filter(|name| wants_hidden || !super::base_name(name).starts_with('.'));
-    let matches: Vec<Word> = visible.take(MAX_MATCHES).map(|name| Word::literal(&name)).collect();
-    match matches.len() {
-        0 => vec![Word::literal(&value.text)],
-        MAX_MATCHES => vec![Word::unknown(&value.text)],
-        _ => matches,
+    for node in nodes {
+        builder.push_node(*node, source);
     }
+    builder.finish()
 }
 
-impl Value<'_> {
-    fn push_node(&mut self, node: Node, source: &str, folder: &Path) {
-        let raw = &source[node.byte_range()];
-        match (node.kind(), raw) {
-            ("command_name" | "concatenation", _) => {
-                for child in node.children(&mut node.walk()) {
-                    self.push_node(child, source, folder);
-                }
-            }
-            ("word" | "number", _) if !raw.contains(['$', '`']) && node.child_count() == 0 => self.push_bare(raw),
-            ("==" | "=~" | "test_operator", _) => self.push_quoted(raw),
-            ("raw_string", _) => self.push_quoted(raw.get(1..raw.len().saturating_sub(1)).unwrap_or_default()),
-            ("ansi_c_string", _) if !raw.contains('\\') => self.push_quoted(raw[1..].trim_matches('\'')),
-            ("string", _) => {
-                let mut from = node.start_byte() + 1;
-                for child in node.named_children(&mut node.walk()).filter(|child| child.kind() != "string_content") {
-                    let start = child.start_byte() + source[child.byte_range()].find(['$', '`']).unwrap_or(0);
-                    self.push_double_quoted(source.get(from..start).unwrap_or_default());
-                    self.push_expansion(&source[start..child.end_byte()], folder);
-                    from = child.end_byte();
-                }
-                self.push_double_quoted(source.get(from..node.end_byte().saturating_sub(1)).unwrap_or_default());
-            }
-            _ => self.push_expansion(raw, folder),
+struct WordBuilder<'a> {
+    folder: &'a Path,
+    binding: Option<&'a Binding>,
+    text: String,
+    /// `text` with its quoted pieces escaped, so that only the others act as a glob.
+    glob: String,
+    /// The pieces of `text` that stood outside quotes.
+    unquoted: String,
+    is_known: bool,
+}
+
+impl WordBuilder<'_> {
+    fn finish(self) -> Vec<Word> {
+        let has_brace_expansion = pattern!(r"\{[^{}]*(,|\.\.)[^{}]*\}").is_match(&self.unquoted);
+        if !self.is_known || has_brace_expansion {
+            return vec![Word::unknown(&self.text)];
+        }
+        if !self.unquoted.contains(['*', '?', '[']) {
+            return vec![Word::literal(&self.text)];
+        }
+        match self.glob_matches() {
+            None => vec![Word::unknown(&self.text)],
+            // Bash leaves a glob that matches nothing as it is.
+            Some(matches) if matches.is_empty() => vec![Word::literal(&self.text)],
+            Some(matches) => matches,
         }
     }
 
-    fn push_expansion(&mut self, raw: &str, folder: &Path) {
-        let known = match raw {
-            "$HOME" | "${HOME}" => config::user_home(),
-            "$PWD" | "${PWD}" => Some(folder.to_owned()),
-            "$TMPDIR" | "${TMPDIR}" => std::env::var_os("TMPDIR").map(Into::into),
-            _ => {
-                let is_meant = |name: &str| raw == format!("${name}") || raw == format!("${{{name}}}");
-                self.variables.iter().rfind(|(name, _)| is_meant(name)).map(|(_, value)| value.into())
+    /// Returns `None` if there are too many matches, or the glob has syntax that only bash knows.
+    fn glob_matches(&self) -> Option<Vec<Word>> {
+        if self.glob.contains("[:") {
+            return None;
+        }
+        let base = if self.glob.starts_with('/') { String::new() } else { format!("{}/", self.folder.display()) };
+        // Bash reads `**` as `*`, and `[^a]` as `[!a]`.
+        let glob = glob::Pattern::escape(&base) + &pattern!(r"\*{2,}").replace_all(&self.glob, "*").replace("[^", "[!");
+        let options = glob::MatchOptions { require_literal_leading_dot: false, ..Default::default() };
+        let wants_hidden = self.text.split('/').any(|name| name.starts_with('.') && name != "." && name != "..");
+        let mut matches = Vec::new();
+        for path in glob::glob_with(&glob, options).ok()?.flatten() {
+            let path = path.to_string_lossy();
+            let name = path.trim_start_matches(&base);
+            if wants_hidden || !base_name(name).starts_with('.') {
+                matches.push(Word::literal(name));
             }
-        };
-        self.unknown |= known.is_none();
-        self.push_quoted(&known.map_or(raw.to_owned(), |path| path.to_string_lossy().into_owned()));
+            if matches.len() == MAX_MATCHES {
+                return None;
+            }
+        }
+        Some(matches)
     }
 
+    fn push_node(&mut self, node: Node, source: &str) {
+        let raw = syntax::text(node, source);
+        match node.kind() {
+            "command_name" | "concatenation" => {
+                for child in node.children(&mut node.walk()) {
+                    self.push_node(child, source);
+                }
+            }
+            "word" | "number" if !raw.contains(['$', '`']) && node.child_count() == 0 => self.push_bare(raw),
+            "==" | "=~" | "test_operator" => self.push_quoted(raw),
+            "raw_string" => self.push_quoted(raw.get(1..raw.len().saturating_sub(1)).unwrap_or_default()),
+            "ansi_c_string" if !raw.contains('\\') => self.push_quoted(raw[1..].trim_matches('\'')),
+            "string" => self.push_string(node, source),
+            _ => self.push_expansion(raw),
+        }
+    }
+
+    /// A string in double quotes, which is text with expansions in between.
+    fn push_string(&mut self, node: Node, source: &str) {
+        let mut text_start = node.start_byte() + 1;
+        for expansion in syntax::children(node).into_iter().filter(|child| child.kind() != "string_content") {
+            // The grammar may count the white space in front as part of the expansion.
+            let start = expansion.start_byte() + syntax::text(expansion, source).find(['$', '`']).unwrap_or(0);
+            self.push_double_quoted(source.get(text_start..start).unwrap_or_default());
+            self.push_expansion(&source[start..expansion.end_byte()]);
+            text_start = expansion.end_byte();
+        }
+        self.push_double_quoted(source.get(text_start..node.end_byte().saturating_sub(1)).unwrap_or_default());
+    }
+
+    fn push_expansion(&mut self, raw: &str) {
+        match self.value_of(raw) {
+            Some(value) => self.push_quoted(&value.to_string_lossy()),
+            None => {
+                self.is_known = false;
+                self.push_quoted(raw);
+            }
+        }
+    }
+
+    /// The value of `$NAME` or `${NAME}`, for the few variables whose values are known.
+    fn value_of(&self, expansion: &str) -> Option<PathBuf> {
+        let name = expansion.strip_prefix('$')?;
+        let name = name.strip_prefix('{').and_then(|name| name.strip_suffix('}')).unwrap_or(name);
+        match name {
+            "HOME" => config::user_home(),
+            "PWD" => Some(self.folder.to_owned()),
+            "TMPDIR" => std::env::var_os("TMPDIR").map(PathBuf::from),
+            _ => self.binding.filter(|binding| binding.name == name).map(|binding| PathBuf::from(&binding.value)),
+        }
+    }
+
+    /// Text outside quotes, in which a leading `~`, backslashes and glob characters are special.
     fn push_bare(&mut self, mut raw: &str) {
-        if let Some(rest) = raw.strip_prefix('~').filter(|_| self.text.is_empty()) {
-            let own_home = rest.is_empty() || rest.starts_with('/');
-            self.push_expansion(if own_home { "$HOME" } else { "~" }, Path::new(""));
+        if self.text.is_empty()
+            && let Some(rest) = raw.strip_prefix('~')
+        {
+            let is_own_home = rest.is_empty() || rest.starts_with('/');
+            self.push_expansion(if is_own_home { "$HOME" } else { "~" });
             raw = rest;
         }
         let mut chars = raw.chars();
@@ -119,9 +176,9 @@ impl Value<'_> {
             if c == '\\' {
                 self.push_quoted(&chars.next().map(String::from).unwrap_or_default());
             } else {
-                for text in [&mut self.text, &mut self.glob, &mut self.unquoted] {
-                    text.push(c);
-                }
+                self.text.push(c);
+                self.glob.push(c);
+                self.unquoted.push(c);
             }
         }
     }

@@ -1,189 +1,173 @@
-//! Programs that run other programs.
+//! Looks inside programs that run other programs, such as `env`, `xargs`, `bash -c` and `find -exec`.
 
-use super::{Part, Word, among, has_flag};
+use super::args::{are_literal, has_flag, is_one_of, texts};
+use super::{Part, Word, interpreters, searches};
 use crate::text::pattern;
 use crate::workspace::follow_links;
 
-const SHELLS: &str = "sh bash zsh dash ksh ash fish";
-/// No file name, even one that looks like an option, makes these write or run anything.
-const SEARCHERS: &str = "grep egrep fgrep";
+/// What a part starts.
+#[derive(Default)]
+pub struct Wrapped {
+    pub inner: Vec<Inner>,
+    /// Whether the outer part does nothing else.
+    pub is_transparent: bool,
+}
 
+/// One thing that a part starts.
 pub enum Inner {
     Part(Part),
+    /// Shell code, which has to be parsed in turn.
     Source(String),
+    /// Something that is only known at run time.
     Unknown,
 }
 
-/// What `part` starts. Marks it as a mere wrapper if it does nothing else.
-pub fn look_inside(part: &mut Part) -> Vec<Inner> {
-    let (inner, transparent) = match part.texts()[1..] {
-        _ if among(part.program(), SHELLS) => (shell(part), true),
-        _ if part.program() == "find" => (find_actions(part), false),
-        _ if among(part.program(), "eval watch") => (vec![source(&part.words[1..])], part.program() == "eval"),
-        [_, ..] if part.program() == "trap" => (vec![source(&part.words[1..2])], false),
-        ["-v" | "-V", ..] if part.program() == "command" => (Vec::new(), false),
-        _ => prefixed(part),
-    };
-    part.is_wrapper = transparent && !inner.is_empty() && part.is_standard_program();
-    inner
+/// The syntax of a wrapper of the form `name [options] [operands] command…`.
+struct PrefixSyntax {
+    /// How many words name the wrapper: two for `uv run`.
+    name_length: usize,
+    /// The options that take the next word as their value.
+    valued: &'static str,
+    /// How many operands stand before the command, such as the duration of `timeout`.
+    operand_count: usize,
+    is_transparent: bool,
 }
 
-fn source(words: &[Word]) -> Inner {
-    match words.iter().all(|word| word.is_literal) {
-        true => Inner::Source(words.iter().map(|word| word.text.as_str()).collect::<Vec<_>>().join(" ")),
-        false => Inner::Unknown,
+pub fn look_inside(part: &Part) -> Wrapped {
+    let args = part.args();
+    match part.program() {
+        _ if interpreters::is_shell(part) => Wrapped { inner: shell_code(part), is_transparent: true },
+        "find" => Wrapped { inner: find_actions(part), is_transparent: false },
+        "eval" => Wrapped { inner: vec![source(args)], is_transparent: true },
+        "watch" => Wrapped { inner: vec![source(args)], is_transparent: false },
+        "trap" if !args.is_empty() => Wrapped { inner: vec![source(&args[..1])], is_transparent: false },
+        "command" if matches!(texts(args)[..], ["-v" | "-V", ..]) => Wrapped::default(),
+        _ => prefix_syntax(part).map(|syntax| prefixed_command(part, &syntax)).unwrap_or_default(),
     }
 }
 
-fn shell(part: &Part) -> Vec<Inner> {
-    let args = &part.texts()[1..];
-    let is_option =
-        |at: usize| args[at].starts_with(['-', '+']) || (at > 0 && pattern!(r"^[-+]\w*[oO]$").is_match(args[at - 1]));
-    let operand = (0..args.len()).find(|at| !is_option(*at));
-    let options = &args[..operand.unwrap_or(args.len())];
-    match (operand, &part.heredoc) {
-        _ if has_flag(options, "", &["version", "help"]) => Vec::new(),
-        _ if has_flag(options, "", &["rcfile", "init-file"]) => vec![Inner::Unknown],
-        (Some(at), _) if has_flag(options, "c", &[]) => vec![source(&part.words[at + 1..at + 2])],
-        (Some(at), _) if part.words[at + 1].is_literal && !has_flag(options, "s", &[]) => Vec::new(),
-        (None, Some(script)) => vec![Inner::Source(script.clone())],
+fn source(words: &[Word]) -> Inner {
+    if are_literal(words) { Inner::Source(texts(words).join(" ")) } else { Inner::Unknown }
+}
+
+/// The code that a shell is given on its command line or in a here-document. A script in a file is not looked into.
+fn shell_code(shell: &Part) -> Vec<Inner> {
+    let words = shell.args();
+    let args = texts(words);
+    let is_option = |at: usize| {
+        let is_value_of_dash_o = at > 0 && pattern!(r"^[-+]\w*[oO]$").is_match(args[at - 1]);
+        args[at].starts_with(['-', '+']) || is_value_of_dash_o
+    };
+    let first_operand = (0..args.len()).find(|at| !is_option(*at));
+    let options = &args[..first_operand.unwrap_or(args.len())];
+    if has_flag(options, "", &["version", "help"]) {
+        return Vec::new();
+    }
+    if has_flag(options, "", &["rcfile", "init-file"]) {
+        return vec![Inner::Unknown];
+    }
+    match (first_operand, &shell.heredoc) {
+        (Some(at), _) if has_flag(options, "c", &[]) => vec![source(&words[at..=at])],
+        (Some(at), _) if words[at].is_literal && !has_flag(options, "s", &[]) => Vec::new(),
+        (None, Some(code)) => vec![Inner::Source(code.clone())],
         _ => vec![Inner::Unknown],
     }
 }
 
+/// The commands after `-exec` and its like.
 fn find_actions(find: &Part) -> Vec<Inner> {
-    let actions = find.words.split(|word| among(&word.text, "-exec -execdir -ok -okdir")).skip(1);
-    let inner = |words: &[Word]| {
-        let words = words.iter().take_while(|word| !among(&word.text, "; +"));
+    let mut actions = Vec::new();
+    for action in find.words.split(|word| is_one_of(&word.text, "-exec -execdir -ok -okdir")).skip(1) {
+        let mut words: Vec<Word> = action.iter().take_while(|word| !is_one_of(&word.text, "; +")).cloned().collect();
         // The files lie under the folders that `find` is judged on, so this is no more than `grep -r`.
-        let searches = words.clone().next().is_some_and(|program| among(&program.text, SEARCHERS));
-        let words = words.filter(|word| !(searches && word.text == "{}"));
-        let words = words.map(|word| if word.text.contains("{}") { Word::unknown(&word.text) } else { word.clone() });
-        Inner::Part(Part { words: words.collect(), folders: find.folders.clone(), ..Part::default() })
-    };
-    actions.map(inner).collect()
+        if words.first().is_some_and(|program| searches::is_safe_searcher(&program.text)) {
+            words.retain(|word| word.text != "{}");
+        }
+        mark_unknown(&mut words, "{}");
+        actions.push(Inner::Part(Part { words, folders: find.folders.clone(), ..Part::default() }));
+    }
+    actions
 }
 
-/// Wrappers of the form `name [options] [operands] command…`.
-fn prefixed(part: &Part) -> (Vec<Inner>, bool) {
-    let words = part.texts();
-    // The wrapper's own words, its options that take a value, its operands, and whether it does nothing else.
-    let (own, valued, operands, transparent) = match (part.program(), words.get(1).copied().unwrap_or_default()) {
-        ("env", _) => (1, "-u --unset -C --chdir", 0, true),
-        ("timeout", _) => (1, "-s --signal -k --kill-after", 1, true),
-        ("nice" | "ionice" | "stdbuf", _) => (1, "-n -c -i -o -e --adjustment", 0, true),
-        ("time", _) => (1, "-f -o --format --output", 0, !has_flag(&words[1..words.len().min(2)], "oaf", &["output"])),
-        ("command" | "builtin" | "exec" | "busybox", _) => (1, "-a", 0, true),
-        ("xargs", _) => (1, "-I -n -P -d -L -s -E -a --max-args --max-procs --delimiter --arg-file", 0, true),
-        ("nohup" | "setsid" | "coproc" | "strace" | "unbuffer", _) => (1, "-o -e", 0, false),
-        ("flock" | "taskset" | "chroot", _) => (1, "-w", 1, false),
-        ("sudo" | "doas", _) => (1, "-u -g", 0, false),
-        ("npx" | "bunx", _) => (1, "-p --package", 0, true),
-        ("uv" | "poetry" | "pdm" | "pipenv", "run") | ("pnpm" | "yarn" | "npm" | "bundle", "exec") => {
-            (2, "--with --group --extra --python -p --package", 0, true)
+/// Marks the words in which `placeholder` will be replaced at run time.
+fn mark_unknown(words: &mut [Word], placeholder: &str) {
+    for word in words {
+        word.is_literal &= !word.text.contains(placeholder);
+    }
+}
+
+fn prefix_syntax(part: &Part) -> Option<PrefixSyntax> {
+    let first_arg = part.args().first().map_or("", |word| &word.text);
+    let transparent = |valued| PrefixSyntax { name_length: 1, valued, operand_count: 0, is_transparent: true };
+    let opaque = |valued| PrefixSyntax { is_transparent: false, ..transparent(valued) };
+    Some(match (part.program(), first_arg) {
+        ("env", _) => transparent("-u --unset -C --chdir"),
+        ("timeout", _) => PrefixSyntax { operand_count: 1, ..transparent("-s --signal -k --kill-after") },
+        ("nice" | "ionice" | "stdbuf", _) => transparent("-n -c -i -o -e --adjustment"),
+        ("time", _) => {
+            let may_write_file = has_flag(&[first_arg], "oaf", &["output"]);
+            PrefixSyntax { is_transparent: !may_write_file, ..transparent("-f -o --format --output") }
         }
-        _ => return (Vec::new(), false),
-    };
+        ("command" | "builtin" | "exec" | "busybox", _) => transparent("-a"),
+        ("xargs", _) => transparent("-I -n -P -d -L -s -E -a --max-args --max-procs --delimiter --arg-file"),
+        ("nohup" | "setsid" | "coproc" | "strace" | "unbuffer", _) => opaque("-o -e"),
+        ("flock" | "taskset" | "chroot", _) => PrefixSyntax { operand_count: 1, ..opaque("-w") },
+        ("sudo" | "doas", _) => opaque("-u -g"),
+        ("npx" | "bunx", _) => transparent("-p --package"),
+        ("uv" | "poetry" | "pdm" | "pipenv", "run") | ("pnpm" | "yarn" | "npm" | "bundle", "exec") => {
+            PrefixSyntax { name_length: 2, ..transparent("--with --group --extra --python -p --package") }
+        }
+        _ => return None,
+    })
+}
+
+/// The command that follows a wrapper's own words.
+fn prefixed_command(wrapper: &Part, syntax: &PrefixSyntax) -> Wrapped {
+    let words = wrapper.texts();
+    let is_env = wrapper.program() == "env";
     let mut inner = Part {
-        heredoc: part.heredoc.clone(),
-        folders: part.folders.clone(),
-        variable: part.variable.clone(),
+        heredoc: wrapper.heredoc.clone(),
+        folders: wrapper.folders.clone(),
+        variable: wrapper.variable.clone(),
         ..Part::default()
     };
-    let (mut at, is_env) = (own, part.program() == "env");
+    let mut at = syntax.name_length;
     while let Some(word) = words.get(at).filter(|word| word.starts_with('-') || (is_env && word.contains('='))) {
+        // `env -S` splits a string by rules of its own, and a folder attached to `-C` is not followed here.
         if is_env && pattern!(r"^-\w*S|^--s|^-\w*C.|^-\w+C|^--c.*=").is_match(word) {
-            return (vec![Inner::Unknown], false);
+            return Wrapped { inner: vec![Inner::Unknown], is_transparent: false };
         }
-        match (*word, words.get(at + 1)) {
-            ("-C" | "--chdir", Some(to)) => {
-                for folder in &mut inner.folders {
-                    *folder = follow_links(&folder.join(to));
-                }
+        if !word.starts_with('-') {
+            inner.set_variable(word);
+        } else if is_one_of(word, "-C --chdir")
+            && let Some(path) = words.get(at + 1)
+        {
+            for folder in &mut inner.folders {
+                *folder = follow_links(&folder.join(path));
             }
-            (assignment, _) if !assignment.starts_with('-') => inner.set_variable(assignment),
-            _ => {}
         }
-        at += if among(word, valued) { 2 } else { 1 };
+        at += if is_one_of(word, syntax.valued) { 2 } else { 1 };
     }
-    at += operands;
+    at += syntax.operand_count;
     if at >= words.len() {
-        return (Vec::new(), false);
+        return Wrapped::default();
     }
-    inner.words = part.words[at..].to_vec();
-    inner.prefix = [part.prefix.clone(), words[..at].iter().map(|word| word.to_string()).collect()].concat();
-    if part.program() == "xargs" {
-        let placeholder = words[..at].iter().position(|word| *word == "-I").map(|flag| words[flag + 1]);
-        let placeholder = placeholder.or(words[..at].iter().find_map(|word| word.strip_prefix("-I"))).unwrap_or("{}");
-        for word in &mut inner.words {
-            word.is_literal &= !word.text.contains(placeholder);
-        }
+    let own_words = &words[..at];
+    inner.words = wrapper.words[at..].to_vec();
+    inner.prefix = wrapper.prefix.iter().cloned().chain(own_words.iter().map(|word| word.to_string())).collect();
+    if wrapper.program() == "xargs" {
+        mark_unknown(&mut inner.words, xargs_placeholder(own_words));
         inner.words.push(Word::unknown("…"));
     }
-    let options_are_known = part.words[..at].iter().all(|word| word.is_literal || word.text.contains('='));
-    let inner = if options_are_known { vec![Inner::Part(inner)] } else { vec![Inner::Part(inner), Inner::Unknown] };
-    (inner, transparent)
-}
-
-/// Whether these stages of a pipeline print only names of files under the folders that they are judged on.
-pub fn list_files(stages: &[Part]) -> bool {
-    let lists = |part: &Part| match (part.program(), &part.texts()[1..]) {
-        ("find", args) => !args.iter().any(|arg| among(arg, "-printf -ls -exec -execdir -ok -okdir")),
-        ("git", args) => args.first() == Some(&"ls-files") && !has_flag(args, "", &["format"]),
-        ("grep" | "rg", args) => {
-            args.iter().any(|arg| pattern!("^(-[rinwEFIZ0]*l[rinwEFIZ0]*|--files)$").is_match(arg))
-        }
-        _ => false,
-    };
-    let filters = |part: &Part| match part.texts()[..] {
-        ["sort" | "head"] | ["grep", "-v", _] => true,
-        ["head", count] | ["head", "-n", count] => count.parse::<i32>().is_ok(),
-        _ => false,
-    };
-    let is_plain = |part: &Part| part.is_standard_program() && part.words.iter().all(|word| word.is_literal);
-    stages.iter().all(is_plain)
-        && stages.split_first().is_some_and(|(first, rest)| lists(first) && rest.iter().all(filters))
-}
-
-/// After [`list_files`], `xargs grep` is no more than `grep -r`.
-pub fn search_listed_files(stage: &mut [Part]) {
-    if let [xargs, search] = stage
-        && xargs.program() == "xargs"
-        && search.prefix.iter().skip(1).all(|option| among(option, "-0 -r --null --no-run-if-empty"))
-        && among(search.program(), SEARCHERS)
-    {
-        search.words.pop();
+    let mut wrapped = Wrapped { inner: vec![Inner::Part(inner)], is_transparent: syntax.is_transparent };
+    // An unknown word among the options could turn out to be the program.
+    if !wrapper.words[..at].iter().all(|word| word.is_literal || word.text.contains('=')) {
+        wrapped.inner.push(Inner::Unknown);
     }
+    wrapped
 }
 
-pub fn downloads(part: &Part) -> bool {
-    among(part.program(), "curl wget fetch http aria2c")
-}
-
-fn is_interpreter(part: &Part) -> bool {
-    among(part.program(), SHELLS)
-        || pattern!(r"^(python[\d.]*|node|perl|ruby|php|source|\.|eval)$").is_match(part.program())
-}
-
-impl Part {
-    /// The file that holds the code that it runs, if the command names one.
-    pub fn script(&self) -> Option<&Word> {
-        match is_interpreter(self) {
-            true => self.words.iter().skip(1).find(|word| !word.text.starts_with('-')),
-            false => self.words.first().filter(|word| word.text.contains('/')),
-        }
-    }
-}
-
-/// A shell or interpreter that takes its program from standard input.
-pub fn runs_its_input(part: &Part) -> bool {
-    let args = &part.texts()[1.min(part.words.len())..];
-    let has_program = args.iter().any(|arg| !arg.starts_with('-') && *arg != "/dev/stdin");
-    is_interpreter(part) && (!has_program || args.contains(&"-") || args.contains(&"-s"))
-}
-
-/// As in `bash <(curl …)` or `sh -c "$(curl …)"`.
-pub fn runs_substitution(part: &Part) -> bool {
-    let program = part.words.iter().skip(1).find(|word| !word.text.starts_with('-'));
-    is_interpreter(part) && program.is_none_or(|word| !word.is_literal)
+fn xargs_placeholder<'a>(options: &[&'a str]) -> &'a str {
+    let separate = options.windows(2).find(|pair| pair[0] == "-I").map(|pair| pair[1]);
+    separate.or_else(|| options.iter().find_map(|option| option.strip_prefix("-I"))).unwrap_or("{}")
 }
