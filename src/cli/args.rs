@@ -1,161 +1,243 @@
-//! The command line. A public interface: add to it, never change it.
+//! The command line's grammar. The doc comments on commands and arguments are the text of `--help`.
+//!
+//! Scripts rely on this interface: add to it, but never change what is here.
 
 use std::path::PathBuf;
 
+use anyhow::Result;
+use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, ValueEnum};
 
-use crate::config::Layer;
+use crate::config::{Home, Launch, Layer};
 use crate::context::compress::FAILURE_BUDGET;
 
+const EXEC_HELP: &str = "\
+Example:
+  coder-tui exec \"Fix the failing test\" --check \"cargo test\" --json
+
+Exit codes:
+  0  The task was completed. The report's verdict says whether checks ran.
+  1  The task failed: a check fails, or a limit ran out.
+  2  The input or the configuration is invalid.
+  3  The task is blocked, for example by a refused action or by the provider.";
+
+const UNDO_HELP: &str = "\
+Exit codes:
+  0  The files were changed back.
+  1  There was nothing to undo, or a file could not be written.
+  3  You have since changed the same lines, so nothing was changed.";
+
 /// A terminal pair programmer that you need not double-check.
+///
+/// Without a command, it opens the full-screen interface in the current folder.
 #[derive(Parser)]
 #[command(name = "coder-tui", version)]
 pub struct Cli {
-    /// Sent at once
+    /// A first message, to send as soon as the interface opens
     pub prompt: Option<String>,
     #[command(subcommand)]
     pub subcommand: Option<Subcommand>,
     #[command(flatten)]
-    pub common: Common,
+    pub global: GlobalArgs,
 }
 
+// The arguments that every command takes. This is not a doc comment, as clap would print it.
 #[derive(Args)]
 #[command(next_help_heading = "Settings")]
-pub struct Common {
-    /// Work in this folder
+pub struct GlobalArgs {
+    /// Work in this folder instead of the current one
     #[arg(short = 'C', value_name = "DIR", global = true)]
     pub folder: Option<PathBuf>,
     #[command(flatten)]
     pub flags: Layer,
 }
 
+impl GlobalArgs {
+    /// Turns the arguments into the launch of a command that does not use the full screen.
+    pub fn into_launch(self) -> Result<Launch> {
+        Ok(Launch {
+            home: Home::locate()?,
+            folder: self.folder.unwrap_or(".".into()),
+            flags: self.flags,
+            interactive: false,
+            allowed_tools: None,
+        })
+    }
+
+    /// Turns the arguments into the launch of the full-screen interface, which has other defaults.
+    pub fn into_interactive_launch(self) -> Result<Launch> {
+        Ok(Launch { interactive: true, ..self.into_launch()? })
+    }
+}
+
 #[derive(clap::Subcommand)]
 pub enum Subcommand {
-    /// Run one task without a screen, and print a report
-    Exec(Exec),
-    /// Go on with an earlier session; without an id, pick one
-    Resume {
-        id: Option<String>,
-        /// The latest in this folder
-        #[arg(long, conflicts_with = "id")]
-        last: bool,
-        /// Go on in a copy
-        #[arg(long)]
-        fork: bool,
-    },
+    /// Run one task without the interface, and print a report
+    #[command(after_help = EXEC_HELP)]
+    Exec(ExecArgs),
+    /// Continue an earlier session
+    Resume(ResumeArgs),
     /// List, show, export or archive sessions
     #[command(subcommand)]
     Session(SessionCommand),
-    /// See and correct what is remembered of this project
+    /// View and correct the notes that are remembered about this project
     #[command(subcommand)]
     Mem(MemCommand),
     /// Build a project from a spec, one feature at a time
-    Features {
-        #[command(subcommand)]
-        command: FeaturesCommand,
-        /// Approve the plans and the commits without asking
-        #[arg(long, short, global = true)]
-        yes: bool,
-    },
-    /// Take back the last turn in this workspace
-    Undo {
-        /// Bring back what was last undone
-        #[arg(long)]
-        redo: bool,
-    },
-    /// Cut a failing log down to the failure, from standard input to standard output
+    Features(FeaturesArgs),
+    /// Undo the file changes of the last turn, and keep your own
+    #[command(after_help = UNDO_HELP)]
+    Undo(UndoArgs),
+    /// Read a build or test log from standard input, and print the lines that explain its failure
     Compress {
+        /// The most characters to print
         #[arg(long, value_name = "CHARS", default_value_t = FAILURE_BUDGET)]
         budget: usize,
-        /// Prefer lines with these words
+        /// Prefer lines that contain these words
         #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
         query: String,
     },
-    /// Print a JSON Schema
-    Schema { of: Schema },
-    /// Take a tour with a replayed model; needs no key
+    /// Print the JSON Schema of exec's input or report, the tools or the config file
+    Schema {
+        /// Which schema to print
+        #[arg(value_name = "SCHEMA")]
+        of: Schema,
+    },
+    /// Watch a scripted model fix a bug in a temporary folder; needs no API key
     Demo,
-    /// Report the settings in force and what the sandbox enforces
+    /// Check the setup: settings, API key, the project's checks and the sandbox
     Doctor,
-    /// Apply this project's own settings, until they change
+    /// Allow this project's own settings to apply, until they next change
     Trust,
-    /// Print completions for a shell
-    Completions { shell: clap_complete::Shell },
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell to print it for
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Args)]
-pub struct Exec {
-    /// What to do; `-` reads it from standard input
+pub struct ExecArgs {
+    /// What to do, in your own words; `-` reads it from standard input
     #[arg(conflicts_with = "input")]
     pub task: Option<String>,
-    /// The task as a JSON object, from a file or `-`; see `coder-tui schema input`
+    /// Read the task and its options as JSON from a file, or from standard input with `-`; see `coder-tui schema input`
     #[arg(long, value_name = "FILE")]
     pub input: Option<PathBuf>,
     /// Print the report as one JSON object
     #[arg(long, conflicts_with = "events")]
     pub json: bool,
-    /// Print one JSON event a line, the report last
+    /// Print each event as a line of JSON when it happens; the last one holds the report
     #[arg(long)]
     pub events: bool,
-    /// Go on with this session
+    /// Continue the session with this id instead of starting a new one
     #[arg(long, value_name = "ID")]
     pub resume: Option<String>,
-    /// With --resume: go on in a copy
+    /// With --resume: continue in a copy, and leave the original session as it is
     #[arg(long, requires = "resume")]
     pub fork: bool,
 }
 
+#[derive(Args)]
+pub struct ResumeArgs {
+    /// The session's id; without one, you choose from a list
+    pub id: Option<String>,
+    /// Continue the most recent session in this folder
+    #[arg(long, conflicts_with = "id")]
+    pub last: bool,
+    /// Continue in a copy, and leave the original session as it is
+    #[arg(long)]
+    pub fork: bool,
+}
+
+#[derive(Args)]
+pub struct UndoArgs {
+    /// Restore the changes that were last undone
+    #[arg(long)]
+    pub redo: bool,
+}
+
+#[derive(Args)]
+pub struct FeaturesArgs {
+    #[command(subcommand)]
+    pub command: FeaturesCommand,
+    /// Approve the plans, the test commands and the commits without asking
+    #[arg(long, short, global = true)]
+    pub yes: bool,
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Schema {
+    /// What `exec --input` reads
     Input,
+    /// What `exec --json` prints
     Output,
+    /// The tools that the model can call
     Tools,
+    /// The config file
     Config,
 }
 
 #[derive(clap::Subcommand)]
 pub enum SessionCommand {
-    /// This folder's sessions, the latest first
+    /// List this folder's sessions, most recent first
     List {
-        /// Those of every folder, and archived ones
+        /// Include the sessions of other folders, and archived ones
         #[arg(long)]
         all: bool,
     },
-    /// Print the conversation
-    Show { id: String },
-    /// Print it as Markdown, with its diffs
-    Export {
+    /// Print a session's conversation
+    Show {
+        /// The session's id, from `session list`
         id: String,
-        /// Print the journal's records instead, one a line
+    },
+    /// Print a session as Markdown, with the diff of each edit
+    Export {
+        /// The session's id, from `session list`
+        id: String,
+        /// Print the stored records instead, one JSON object a line
         #[arg(long)]
         json: bool,
     },
-    /// Hide it from the list and the picker
-    Archive { id: String },
+    /// Hide a session from the lists, without deleting it
+    Archive {
+        /// The session's id, from `session list`
+        id: String,
+    },
 }
 
 #[derive(clap::Subcommand)]
 pub enum MemCommand {
-    /// List the entries
+    /// List the entries, each with its id, state and priority
     Status,
-    /// Go through them, keeping, editing or demoting each
+    /// Review the entries one by one, and keep, edit or demote each
     Audit,
-    /// Demote the entries that have lost priority or their files
+    /// Demote the entries that have a low priority or whose files are gone
+    ///
+    /// A demoted entry is left out of new sessions, but is not deleted.
     Prune {
-        /// Demote all that are about this module instead
-        #[arg(long, value_name = "NAME")]
-        #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+        /// Demote the entries that mention this name instead
+        #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
         module: Option<String>,
     },
-    /// Replace an entry's text with your own
-    Override { id: String, text: Option<String> },
-    /// Show where an entry came from, and what has happened to it
-    History { id: String },
-    /// Keep a copy of the index as it is now
+    /// Replace an entry's text with your own; this also restores a demoted entry
+    Override {
+        /// The entry's id, from `mem status`
+        id: String,
+        /// The new text; without it, you are asked
+        text: Option<String>,
+    },
+    /// Show where an entry came from, and each change to it since
+    History {
+        /// The entry's id, from `mem status`
+        id: String,
+    },
+    /// Save a copy of the active entries as a Markdown file
     Checkpoint {
+        /// A name for the copy, such as v1.0
         #[arg(long)]
         tag: String,
-        /// Also pin its entries against demotion, and accept the proposed ones
+        /// Also accept the proposed entries, and protect them and the active ones from automatic demotion
         #[arg(long)]
         promote: bool,
     },
@@ -163,24 +245,25 @@ pub enum MemCommand {
 
 #[derive(clap::Subcommand)]
 pub enum FeaturesCommand {
-    /// Have the feature list and the architecture written, or brought in line with a changed spec
+    /// Write the feature list and the architecture from a spec, or update the list after the spec has changed
     Init {
-        /// [default: app_spec.md or app_spec.txt]
+        /// The file that describes what to build [default: app_spec.md or app_spec.txt]
         spec: Option<String>,
     },
-    /// Work through the list
+    /// Implement, test, review and commit the features, one at a time
     Run {
         /// Stop after this many features
         #[arg(long, value_name = "N")]
         limit: Option<usize>,
-        /// How often a feature goes back to the developer before it is blocked
+        /// How many times a feature that fails is tried again before it is marked as blocked
         #[arg(long, value_name = "N", default_value_t = 2)]
         retries: u32,
     },
-    /// Show the board
+    /// List the features by status
     Status,
-    /// Show rates, time, cost, and what needs attention
+    /// Show the completion rate, each feature's time and cost, and what needs your attention
     Report {
+        /// Print the report as one JSON object
         #[arg(long)]
         json: bool,
     },

@@ -1,5 +1,8 @@
-//! `coder-tui demo`: the real tools fix a small bug in a temp folder, while a script on loopback plays the model.
+//! `coder-tui demo`: the real tools fix a small bug in a temporary folder.
+//!
+//! Only the model is scripted. A small HTTP server on the loopback interface replays `assets/demo.toml` to the agent.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -8,82 +11,118 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 
+use super::interactive;
 use crate::config::{Home, Launch, Layer};
+use crate::logging::LogError;
 use crate::protocol::Command;
 
-const WORD_PACE: Duration = Duration::from_millis(12);
+/// The pause after each streamed event, so that the text appears word by word.
+const EVENT_DELAY: Duration = Duration::from_millis(12);
 
 #[derive(Deserialize)]
-struct Demo {
+struct Script {
+    /// The user's first message.
     task: String,
+    /// The command that must pass at the end.
     check: String,
+    /// The demo project's files, by name.
+    files: BTreeMap<String, String>,
+    /// The model's replies, in order.
+    steps: Vec<Reply>,
+    /// What the model says to any request after the last step.
     afterwards: String,
-    files: toml::Table,
-    steps: Vec<Step>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Step {
+struct Reply {
     say: String,
+    /// Each tool's name, and its arguments.
     calls: Vec<(String, Value)>,
 }
 
 pub async fn run() -> Result<u8> {
-    super::need_terminal()?;
-    let (demo, scratch): (Demo, _) =
-        (toml::from_str(include_str!("../../assets/demo.toml"))?, tempfile::TempDir::with_prefix("coder-tui-demo-")?);
-    let folder = scratch.path().join("shop");
+    interactive::require_terminal()?;
+    let script: Script = toml::from_str(include_str!("../../assets/demo.toml"))?;
+    let temp_dir = tempfile::TempDir::with_prefix("coder-tui-demo-")?;
+    let folder = temp_dir.path().join("shop");
     std::fs::create_dir(&folder)?;
-    demo.files
-        .iter()
-        .try_for_each(|(name, content)| std::fs::write(folder.join(name), content.as_str().unwrap_or_default()))?;
+    for (name, content) in &script.files {
+        std::fs::write(folder.join(name), content)?;
+    }
 
     let listener = TcpListener::bind("127.0.0.1:0").await?;
-    let base_url = Some(format!("http://{}", listener.local_addr()?));
     let flags = Layer {
-        base_url,
+        base_url: Some(format!("http://{}", listener.local_addr()?)),
         model: Some("replayed model (demo)".to_owned()),
-        check: vec![demo.check],
+        check: vec![script.check],
         ..Layer::default()
     };
-    let mut settings =
-        Launch { home: Home::at(&scratch.path().join("state")), folder, flags, interactive: true, allowed_tools: None }
-            .resolve()?;
-    (settings.endpoint.key, settings.reflects, settings.look.is_throwaway) = (None, false, true);
-    tokio::spawn(async move {
-        let mut steps = demo.steps.into_iter();
-        for number in 0.. {
-            let Ok((client, _)) = listener.accept().await else { break };
-            replay(client, number, steps.next().unwrap_or(Step { say: demo.afterwards.clone(), ..Step::default() }))
-                .await
-                .ok();
-        }
-    });
-    super::show(settings, None, Some(Command::Send(demo.task))).await
+    let home = Home::at(&temp_dir.path().join("state"));
+    let mut settings = Launch { home, folder, flags, interactive: true, allowed_tools: None }.resolve()?;
+    settings.endpoint.key = None;
+    settings.reflects = false;
+    settings.look.is_throwaway = true;
+
+    tokio::spawn(serve(listener, script.steps, script.afterwards));
+    interactive::run_with_settings(settings, None, Some(Command::Send(script.task))).await
 }
 
-async fn replay(client: TcpStream, number: usize, step: Step) -> Result<()> {
-    let (mut client, mut length, mut header) = (BufReader::new(client), 0, String::new());
-    while client.read_line(&mut header).await? > 2 {
-        length = std::mem::take(&mut header)
-            .strip_prefix("content-length:")
-            .and_then(|value| value.trim().parse().ok())
-            .unwrap_or(length);
+/// Answers each request with the next reply, and with `afterwards` when there are no more.
+async fn serve(listener: TcpListener, replies: Vec<Reply>, afterwards: String) {
+    let mut replies = replies.into_iter();
+    for request_number in 0.. {
+        let Some((client, _)) = listener.accept().await.log_error("cannot accept the demo's request") else { return };
+        let reply = replies.next().unwrap_or_else(|| Reply { say: afterwards.clone(), calls: Vec::new() });
+        respond(client, reply.to_events(request_number)).await.log_error("cannot send the demo's reply");
     }
-    tokio::io::copy(&mut (&mut client).take(length), &mut tokio::io::sink()).await?;
-    client.write_all(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n").await?;
+}
 
-    let words = step.say.split_inclusive(' ').map(|word| json!({"type": "response.output_text.delta", "delta": word}));
-    let message =
-        json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": step.say}]});
-    let call = |(index, (name, arguments)): (usize, &(String, Value))| json!({"type": "function_call", "call_id": format!("{number}-{index}"), "name": name, "arguments": arguments.to_string()});
-    let items = std::iter::once(message)
-        .chain(step.calls.iter().enumerate().map(call))
-        .map(|item| json!({"type": "response.output_item.done", "item": item}));
-    for event in words.chain(items).chain([json!({"type": "response.completed"})]).collect::<Vec<_>>() {
+async fn respond(client: TcpStream, events: Vec<Value>) -> Result<()> {
+    let mut client = BufReader::new(client);
+    skip_request(&mut client).await?;
+    client.write_all(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n").await?;
+    for event in events {
         client.write_all(format!("data: {event}\n\n").as_bytes()).await?;
-        tokio::time::sleep(WORD_PACE).await;
+        tokio::time::sleep(EVENT_DELAY).await;
     }
     Ok(())
+}
+
+/// Reads one HTTP request to its end. What it says does not matter to the script.
+async fn skip_request(client: &mut BufReader<TcpStream>) -> Result<()> {
+    let mut body_length = 0;
+    loop {
+        let mut header = String::new();
+        client.read_line(&mut header).await?;
+        if header.trim().is_empty() {
+            break;
+        }
+        if let Some(value) = header.strip_prefix("content-length:") {
+            body_length = value.trim().parse()?;
+        }
+    }
+    tokio::io::copy(&mut client.take(body_length), &mut tokio::io::sink()).await?;
+    Ok(())
+}
+
+impl Reply {
+    /// The reply as the Responses API would stream it. `request_number` keeps the ids of its calls unique.
+    fn to_events(&self, request_number: usize) -> Vec<Value> {
+        let mut events = Vec::new();
+        for word in self.say.split_inclusive(' ') {
+            events.push(json!({"type": "response.output_text.delta", "delta": word}));
+        }
+        let content = json!([{"type": "output_text", "text": self.say}]);
+        let message = json!({"type": "message", "role": "assistant", "content": content});
+        events.push(json!({"type": "response.output_item.done", "item": message}));
+        for (index, (name, arguments)) in self.calls.iter().enumerate() {
+            let id = format!("{request_number}-{index}");
+            let call =
+                json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments.to_string()});
+            events.push(json!({"type": "response.output_item.done", "item": call}));
+        }
+        events.push(json!({"type": "response.completed"}));
+        events
+    }
 }

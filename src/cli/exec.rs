@@ -1,66 +1,66 @@
-//! `coder-tui exec`: everything is checked before the first request.
-
-use std::io::Read;
-use std::path::Path;
+//! `coder-tui exec`: runs one task without the interface. All input is checked before the first request is sent.
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::args::{Common, Exec};
-use crate::config::{Input, Launch};
+use super::args::{ExecArgs, GlobalArgs};
+use super::console;
+use super::sessions::{self, ResumeFolder};
+use crate::config::Input;
 use crate::frontend::headless::{self, Format};
 use crate::protocol::Command;
 use crate::{agent, text, tools};
 
 const MAX_INPUT_BYTES: u64 = 4 << 20;
 
-pub async fn run(common: Common, args: Exec) -> Result<u8> {
-    let input = match (&args.input, args.task) {
-        (Some(path), _) => {
-            let bytes = read(path, MAX_INPUT_BYTES)?;
-            let (json, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-            ensure!(!is_malformed, "invalid input: it is not UTF-8, nor UTF-16 with a byte order mark");
-            Input::parse(&json).context("invalid input")?
-        }
-        (None, Some(task)) if task == "-" => {
-            Input::of_task(text::decode(&read(Path::new("-"), MAX_INPUT_BYTES)?).into_owned())
-        }
-        (None, task) => Input::of_task(task.unwrap_or_default()),
-    };
+pub async fn run(global: GlobalArgs, args: ExecArgs) -> Result<u8> {
+    let input = read_input(&args)?;
     let message = input.message()?;
-    let folder_is_named = common.folder.is_some() || input.repository_path.is_some();
-    let mut launch = Launch { allowed_tools: input.allowed_tools.clone(), ..common.launch(false)? };
-    launch.folder = input.repository_path.clone().unwrap_or(launch.folder);
+
+    let resume_folder = ResumeFolder::unless_named(input.repository_path.as_ref().or(global.folder.as_ref()));
+    let mut launch = global.into_launch()?;
+    launch.allowed_tools = input.allowed_tools.clone();
+    if let Some(folder) = &input.repository_path {
+        launch.folder = folder.clone();
+    }
     input.merge_into(&mut launch.flags)?;
-    let stored =
-        args.resume.map(|id| super::sessions::reopen(&mut launch, folder_is_named, &id, args.fork)).transpose()?;
+    let stored = match &args.resume {
+        Some(id) => Some(sessions::reopen(&mut launch, resume_folder, id, args.fork)?),
+        None => None,
+    };
     let settings = launch.resolve()?;
-    if let Some((_, fault)) = launch.allowed_tools.as_deref().and_then(tools::unknown) {
-        bail!("allowed_tools: {fault}");
+    if let Some((_, problem)) = launch.allowed_tools.as_deref().and_then(tools::unknown) {
+        bail!("allowed_tools: {problem}");
     }
     settings.endpoint.require_key()?;
 
     super::start_logging(&launch.home);
     let (connection, agent) = agent::start(settings, stored)?;
-    let format = if args.events {
+    let result = headless::run(connection, Command::Send(message), output_format(&args)).await;
+    super::wait_for_shutdown(agent).await;
+    result
+}
+
+/// Reads the task from wherever the arguments say that it is.
+fn read_input(args: &ExecArgs) -> Result<Input> {
+    if let Some(path) = &args.input {
+        let bytes = console::read_file_or_stdin(path, MAX_INPUT_BYTES)?;
+        let (json, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        ensure!(!is_malformed, "invalid input: it is neither UTF-8 nor UTF-16 with a byte order mark");
+        return Input::parse(&json).context("invalid input");
+    }
+    let task = match args.task.as_deref() {
+        Some("-") => text::decode(&console::read_stdin(MAX_INPUT_BYTES)?).into_owned(),
+        task => task.unwrap_or_default().to_owned(),
+    };
+    Ok(Input::of_task(task))
+}
+
+fn output_format(args: &ExecArgs) -> Format {
+    if args.events {
         Format::Events
     } else if args.json {
         Format::Json
     } else {
         Format::Text
-    };
-    super::finish(headless::run(connection, Command::Send(message), format).await, agent).await
-}
-
-/// From a file, a pipe or, for `-`, standard input.
-pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
-    let name = if path == "-" { "standard input".to_owned() } else { path.display().to_string() };
-    let source: Box<dyn Read> = if path == "-" {
-        Box::new(std::io::stdin())
-    } else {
-        Box::new(std::fs::File::open(path).context(name.clone())?)
-    };
-    let mut bytes = Vec::new();
-    source.take(limit + 1).read_to_end(&mut bytes).context(name.clone())?;
-    ensure!(bytes.len() as u64 <= limit, "{name} is over the limit of {}", text::size(limit));
-    Ok(bytes)
+    }
 }

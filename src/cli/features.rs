@@ -1,59 +1,75 @@
-//! `coder-tui features`.
+//! `coder-tui features`: builds a project from a spec. The work itself is in `crate::features`.
 
 use anyhow::Result;
 
-use super::args::FeaturesCommand;
-use super::{ask, print};
-use crate::config::Launch;
-use crate::features::report::{self, Report};
-use crate::features::{Interruption, Overseer, Project};
+use super::args::{FeaturesArgs, FeaturesCommand};
+use super::{EXIT_SUCCESS, console};
+use crate::config::{Launch, Settings};
+use crate::features::{self, FeatureReport, Interruption, Project, RunLimits, RunOutcome, UserInterface};
 use crate::frontend::headless;
+use crate::logging::LogError;
 use crate::protocol::{Event, Status};
-use crate::text;
 
+/// Talks to the user over standard input and output.
 struct Terminal {
-    always_agrees: bool,
+    /// Set by `--yes`.
+    confirms_everything: bool,
 }
 
-impl Overseer for Terminal {
-    fn tell(&self, news: &str) {
-        print(&text::printable(&format!("{news}\n"))).ok();
+impl UserInterface for Terminal {
+    fn announce(&self, message: &str) {
+        console::print(&format!("{message}\n")).log_error("cannot print the progress");
     }
 
-    fn watch(&self, event: &Event) {
+    fn show_event(&self, event: &Event) {
         headless::show_progress(event);
     }
 
-    fn agrees(&self, question: &str) -> bool {
-        self.always_agrees
-            || ask(&format!("{question} [y/N] "))
-                .is_some_and(|answer| ["y", "yes"].contains(&answer.to_lowercase().as_str()))
+    fn confirm(&self, question: &str) -> bool {
+        if self.confirms_everything {
+            return true;
+        }
+        let answer = console::ask(&format!("{question} [y/N] ")).unwrap_or_default();
+        matches!(answer.to_lowercase().as_str(), "y" | "yes")
     }
 }
 
-pub async fn run(launch: &Launch, command: FeaturesCommand, yes: bool) -> Result<u8> {
-    let (settings, terminal) = (launch.resolve()?, Terminal { always_agrees: yes });
+pub async fn run(launch: &Launch, args: FeaturesArgs) -> Result<u8> {
+    let settings = launch.resolve()?;
     super::start_logging(&launch.home);
-    let is_complete = match command {
-        FeaturesCommand::Status => return print(&text::printable(&report::board(&settings)?)),
-        FeaturesCommand::Report { json: false } => {
-            return print(&text::printable(&Report::of(&settings).await?.to_text()));
-        }
-        FeaturesCommand::Report { json: true } => {
-            return print(&format!("{}\n", serde_json::to_string(&Report::of(&settings).await?)?));
-        }
-        FeaturesCommand::Init { spec } => Project::open(settings.clone(), &terminal)?.init(spec).await.map(|()| true),
-        FeaturesCommand::Run { limit, retries } => {
-            Project::open(settings.clone(), &terminal)?.run(limit.unwrap_or(usize::MAX), retries).await
-        }
-    };
-    match is_complete {
-        Ok(is_complete) => print(&text::printable(&format!("\n{}", report::board(&settings)?)))
-            .map(|_| if is_complete { 0 } else { Status::Blocked.exit_code() }),
+    match run_command(&settings, args).await {
         Err(error) if error.is::<Interruption>() => {
-            eprintln!("{}", text::printable(&error.to_string()));
+            console::warn(&error.to_string());
             Ok(Status::Blocked.exit_code())
         }
-        Err(error) => Err(error),
+        result => result,
     }
+}
+
+async fn run_command(settings: &Settings, args: FeaturesArgs) -> Result<u8> {
+    let terminal = Terminal { confirms_everything: args.yes };
+    match args.command {
+        FeaturesCommand::Status => console::print(&features::board(settings)?)?,
+        FeaturesCommand::Report { json } => {
+            let report = FeatureReport::build(settings).await?;
+            if json {
+                console::print_verbatim(&format!("{}\n", serde_json::to_string(&report)?))?;
+            } else {
+                console::print(&report.to_text())?;
+            }
+        }
+        FeaturesCommand::Init { spec } => {
+            features::init(&mut Project::open(settings, &terminal)?, spec).await?;
+            console::print(&format!("\n{}", features::board(settings)?))?;
+        }
+        FeaturesCommand::Run { limit, retries } => {
+            let limits = RunLimits { max_features: limit.unwrap_or(usize::MAX), max_retries: retries };
+            let outcome = features::run(&mut Project::open(settings, &terminal)?, limits).await?;
+            console::print(&format!("\n{}", features::board(settings)?))?;
+            if outcome == RunOutcome::SomeBlocked {
+                return Ok(Status::Blocked.exit_code());
+            }
+        }
+    }
+    Ok(EXIT_SUCCESS)
 }

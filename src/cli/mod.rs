@@ -1,149 +1,105 @@
-//! Wiring: from the command line to a front end and an agent.
+//! The command line: parses the arguments and runs the command that they name.
+//!
+//! Each command returns the process's exit code. An error that reaches `main` is printed and gives exit code 2.
 
 mod args;
+mod console;
 mod demo;
+mod doctor;
 mod exec;
 mod features;
 mod info;
-mod mem;
+mod interactive;
+mod memory;
 mod sessions;
+mod transcript;
 mod undo;
 
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use clap::Parser;
 use tokio::task::JoinHandle;
 
-use self::args::{Cli, Common, Subcommand};
-use crate::config::{Home, Launch, ProjectConfig, Settings, create_private_dir};
-use crate::frontend::tui::{self, setup};
+use self::args::{Cli, Subcommand};
+use crate::config::{Home, Launch, ProjectConfig, create_private_dir};
+use crate::logging::{self, LogError};
 use crate::protocol::Command;
-use crate::store::Stored;
-use crate::{agent, logging, text};
+use crate::text;
 
-const INVALID: u8 = 2;
+const EXIT_SUCCESS: u8 = 0;
+/// The arguments, the input or the configuration are invalid.
+const EXIT_INVALID: u8 = 2;
+const MAX_SHUTDOWN_WAIT: Duration = Duration::from_secs(5);
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let run_all = || {
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
-        let code = runtime.block_on(run(cli));
-        // A scan or a search may still be under way, and nobody wants its result.
-        runtime.shutdown_background();
-        code
-    };
-    ExitCode::from(run_all().unwrap_or_else(|error| {
-        writeln!(std::io::stderr(), "coder-tui: {}", text::printable(&format!("{error:#}"))).ok();
-        INVALID
-    }))
+    match run_on_runtime(Cli::parse()) {
+        Ok(code) => ExitCode::from(code),
+        Err(error) => {
+            // If standard error is closed, there is nowhere left to report to.
+            _ = writeln!(std::io::stderr(), "coder-tui: {}", text::printable(&format!("{error:#}")));
+            ExitCode::from(EXIT_INVALID)
+        }
+    }
+}
+
+fn run_on_runtime(cli: Cli) -> Result<u8> {
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let result = runtime.block_on(run(cli));
+    // A scan or a search may still be running. Nobody needs its result, so do not wait for it.
+    runtime.shutdown_background();
+    result
 }
 
 async fn run(cli: Cli) -> Result<u8> {
-    let Cli { common, prompt, subcommand } = cli;
+    let Cli { global, prompt, subcommand } = cli;
+    let Some(subcommand) = subcommand else {
+        let first_command = prompt.filter(|prompt| !prompt.trim().is_empty()).map(Command::Send);
+        return interactive::run(global.into_interactive_launch()?, None, first_command).await;
+    };
     match subcommand {
-        None => {
-            interactive(
-                common.launch(true)?,
-                None,
-                prompt.filter(|prompt| !prompt.trim().is_empty()).map(Command::Send),
-            )
-            .await
-        }
-        Some(Subcommand::Exec(args)) => exec::run(common, args).await,
-        Some(Subcommand::Resume { id, last, fork }) => sessions::resume(common, id, last, fork).await,
-        Some(Subcommand::Session(command)) => sessions::run(&common.launch(false)?, command),
-        Some(Subcommand::Mem(command)) => mem::run(&common.launch(false)?, command),
-        Some(Subcommand::Features { command, yes }) => features::run(&common.launch(false)?, command, yes).await,
-        Some(Subcommand::Undo { redo }) => undo::run(&common.launch(false)?, redo),
-        Some(Subcommand::Compress { budget, query }) => info::compress(budget, &query),
-        Some(Subcommand::Schema { of }) => info::schema(of),
-        Some(Subcommand::Demo) => demo::run().await,
-        Some(Subcommand::Doctor) => info::doctor(&common.launch(false)?).await,
-        Some(Subcommand::Trust) => trust(&common.launch(false)?),
-        Some(Subcommand::Completions { shell }) => info::completions(shell),
+        Subcommand::Exec(args) => exec::run(global, args).await,
+        Subcommand::Resume(args) => sessions::resume(global, args).await,
+        Subcommand::Session(command) => sessions::run(&global.into_launch()?, command),
+        Subcommand::Mem(command) => memory::run(&global.into_launch()?, command),
+        Subcommand::Features(args) => features::run(&global.into_launch()?, args).await,
+        Subcommand::Undo(args) => undo::run(&global.into_launch()?, args),
+        Subcommand::Compress { budget, query } => info::compress(budget, &query),
+        Subcommand::Schema { of } => info::schema(of),
+        Subcommand::Demo => demo::run().await,
+        Subcommand::Doctor => doctor::run(&global.into_launch()?).await,
+        Subcommand::Trust => trust(&global.into_launch()?),
+        Subcommand::Completions { shell } => info::completions(shell),
     }
 }
 
-impl Common {
-    fn launch(self, interactive: bool) -> Result<Launch> {
-        Ok(Launch {
-            home: Home::locate()?,
-            folder: self.folder.unwrap_or(".".into()),
-            flags: self.flags,
-            interactive,
-            allowed_tools: None,
-        })
+/// Gives the agent time to stop its commands. If that takes too long, they still end with this process.
+async fn wait_for_shutdown(agent: JoinHandle<()>) {
+    if let Some(result) = tokio::time::timeout(MAX_SHUTDOWN_WAIT, agent).await.log_error("the agent did not stop") {
+        result.log_error("the agent crashed");
     }
 }
 
-/// A reader that stops early, as `head` does, is no error.
-fn print(text: &str) -> Result<u8> {
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error).context("cannot write the output"),
-        _ => Ok(0),
-    }
-}
-
-/// One line from standard input; `None` at its end.
-fn ask(question: &str) -> Option<String> {
-    eprint!("{}", text::printable(question));
-    std::io::stdin().lines().next()?.ok().map(|answer| answer.trim().to_owned())
-}
-
-fn need_terminal() -> Result<()> {
-    let has_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
-    ensure!(
-        has_terminal,
-        "the full-screen interface needs a terminal; in a script or a pipe, use `coder-tui exec \"TASK\"`"
-    );
-    Ok(())
-}
-
-async fn interactive(launch: Launch, stored: Option<Stored>, opening: Option<Command>) -> Result<u8> {
-    need_terminal()?;
-    let mut settings = launch.resolve()?;
-    while settings.endpoint.lacks_key() {
-        ensure!(
-            settings.endpoint.key_variable == "OPENAI_API_KEY",
-            "no API key: set {}",
-            settings.endpoint.key_variable
-        );
-        match setup::run(&settings).await? {
-            setup::SetupResult::Quit => return Ok(INVALID),
-            setup::SetupResult::Demo => return demo::run().await,
-            setup::SetupResult::Configured => settings = launch.resolve()?,
-        }
-    }
-    show(settings, stored, opening).await
-}
-
-async fn show(settings: Settings, stored: Option<Stored>, opening: Option<Command>) -> Result<u8> {
-    let keys = tui::Keys::of(&settings)?;
-    start_logging(&settings.launch.home);
-    let (connection, agent) = agent::start(settings.clone(), stored)?;
-    finish(tui::run(&settings, keys, crate::features::report::board, connection, opening).await, agent).await
-}
-
-/// Lets the agent end its commands. Should that hang, they still end with this process.
-async fn finish(code: Result<u8>, agent: JoinHandle<()>) -> Result<u8> {
-    tokio::time::timeout(Duration::from_secs(5), agent).await.ok();
-    code
-}
-
-/// The work goes on without a log.
+/// Starts the log file. If that fails, the work goes on without a log.
 fn start_logging(home: &Home) {
     let folder = home.state.join("logs");
     // There is nowhere to report this error, as it is the log that failed.
     _ = create_private_dir(&folder).map_err(anyhow::Error::from).and_then(|()| logging::start(&folder));
 }
 
+/// Runs `coder-tui trust`.
 fn trust(launch: &Launch) -> Result<u8> {
-    let Some(project) = ProjectConfig::load(&launch.root()?, &launch.home)? else {
-        return print("This project has no settings of its own.\n");
-    };
-    project.trust()?;
-    print(&text::printable(&format!("{}\n\nTrusted, until any of this changes.\n", project.describe())))
+    match ProjectConfig::load(&launch.root()?, &launch.home)? {
+        None => console::print("This project has no settings of its own.\n")?,
+        Some(project) => {
+            project.trust()?;
+            console::print(&format!(
+                "{}\n\nTrusted. If any of this changes, you must trust it again.\n",
+                project.describe()
+            ))?;
+        }
+    }
+    Ok(EXIT_SUCCESS)
 }

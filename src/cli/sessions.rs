@@ -1,143 +1,149 @@
-//! `coder-tui resume` and `coder-tui session`.
+//! `coder-tui resume` and `coder-tui session`: the commands that work on stored sessions.
+
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::args::{Common, SessionCommand};
-use super::print;
+use super::args::{GlobalArgs, ResumeArgs, SessionCommand};
+use super::transcript::{self, Diffs};
+use super::{EXIT_SUCCESS, console, interactive};
 use crate::config::{Home, Launch};
 use crate::protocol::{Command, Event};
 use crate::store::{self, Entry, Stored, Summary};
 use crate::text;
 
-/// Opens the session, and points `launch` at the folder in which it ran and at its provider and profile, unless the user named others.
-pub fn reopen(launch: &mut Launch, folder_is_named: bool, id: &str, fork: bool) -> Result<Stored> {
+/// The folder in which a resumed session goes on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ResumeFolder {
+    /// The one in which it ran before, if that still exists.
+    Original,
+    /// The one that the user has named.
+    Named,
+}
+
+impl ResumeFolder {
+    /// Chooses the original folder, unless the user has named one.
+    pub fn unless_named(folder: Option<&PathBuf>) -> Self {
+        if folder.is_some() { Self::Named } else { Self::Original }
+    }
+}
+
+/// Runs `coder-tui resume`.
+pub async fn resume(global: GlobalArgs, args: ResumeArgs) -> Result<u8> {
+    interactive::require_terminal()?;
+    let folder = ResumeFolder::unless_named(global.folder.as_ref());
+    let mut launch = global.into_interactive_launch()?;
+    let id = if args.last { Some(most_recent_id(&launch)?) } else { args.id };
+    let Some(id) = id else {
+        // This command opens the list from which the user picks a session.
+        return interactive::run(launch, None, Some(Command::Resume { fork: args.fork })).await;
+    };
+    let stored = reopen(&mut launch, folder, &id, args.fork)?;
+    interactive::run(launch, Some(stored), None).await
+}
+
+/// Opens a stored session, or with `fork` a copy of it.
+///
+/// `launch` takes on the session's folder, agent profile, provider and model, except where the user has named others.
+pub fn reopen(launch: &mut Launch, folder: ResumeFolder, id: &str, fork: bool) -> Result<Stored> {
     let summary = Summary::find(&launch.home, id)?;
-    if !folder_is_named && summary.root.is_dir() {
+    if folder == ResumeFolder::Original && summary.root.is_dir() {
         launch.folder = summary.root;
     }
     let stored = Stored::open(&launch.home, &summary.id, fork)?;
-    if let (Some(setup), flags) = (stored.last_setup(), &mut launch.flags) {
-        flags.agent = flags.agent.take().or(setup.agent.clone());
-        if setup.provider.is_some() && flags.provider.is_none() && flags.base_url.is_none() && flags.api.is_none() {
-            (flags.provider, flags.model) = (setup.provider.clone(), flags.model.take().or(Some(setup.model.clone())));
+    if let Some(setup) = stored.last_setup() {
+        let flags = &mut launch.flags;
+        if flags.agent.is_none() {
+            flags.agent = setup.agent.clone();
+        }
+        let user_named_endpoint = flags.provider.is_some() || flags.base_url.is_some() || flags.api.is_some();
+        if setup.provider.is_some() && !user_named_endpoint {
+            flags.provider = setup.provider.clone();
+            flags.model.get_or_insert_with(|| setup.model.clone());
         }
     }
     Ok(stored)
 }
 
-pub async fn resume(common: Common, id: Option<String>, last: bool, fork: bool) -> Result<u8> {
-    super::need_terminal()?;
-    let (folder_is_named, mut launch) = (common.folder.is_some(), common.launch(true)?);
-    let latest = || {
-        let sessions = store::sessions(&launch.home, Some(&launch.root()?));
-        sessions
-            .into_iter()
-            .find(|session| !session.is_archived)
-            .map(|session| session.id)
-            .context("there is no session in this folder yet")
-    };
-    match if last { Some(latest()?) } else { id } {
-        Some(id) => {
-            let stored = reopen(&mut launch, folder_is_named, &id, fork)?;
-            super::interactive(launch, Some(stored), None).await
-        }
-        None => super::interactive(launch, None, Some(Command::Resume { fork })).await,
-    }
+fn most_recent_id(launch: &Launch) -> Result<String> {
+    let sessions = store::sessions(&launch.home, Some(&launch.root()?));
+    let most_recent = sessions.into_iter().find(|session| !session.is_archived);
+    Ok(most_recent.context("there is no session in this folder yet")?.id)
 }
 
+/// Runs `coder-tui session`.
 pub fn run(launch: &Launch, command: SessionCommand) -> Result<u8> {
     let home = &launch.home;
-    print(&match command {
-        SessionCommand::List { all } => {
-            let mut sessions = store::sessions(home, (!all).then(|| launch.root()).transpose()?.as_deref());
-            sessions.retain(|session| all || !session.is_archived);
-            let place = |session: &Summary| {
-                if all {
-                    format!("  ({}{})", session.root.display(), if session.is_archived { ", archived" } else { "" })
-                } else {
-                    String::new()
-                }
-            };
-            if sessions.is_empty() {
-                eprintln!("No sessions here; --all lists those of every folder.");
-            }
-            text::printable(
-                &sessions
-                    .iter()
-                    .map(|session| {
-                        format!("{}  {:>12}  {}{}\n", session.id, session.age(), session.task, place(session))
-                    })
-                    .collect::<String>(),
-            )
-            .into_owned()
+    match command {
+        SessionCommand::List { all: false } => list_in_folder(launch)?,
+        SessionCommand::List { all: true } => list_all(home)?,
+        SessionCommand::Show { id } => console::print(&transcript::to_markdown(read_events(home, &id)?, Diffs::Omit))?,
+        SessionCommand::Export { id, json: false } => {
+            console::print(&transcript::to_markdown(read_events(home, &id)?, Diffs::Include))?;
         }
-        SessionCommand::Show { id } => text::printable(&transcript(home, &id, false)?).into_owned(),
-        SessionCommand::Export { id, json: false } => text::printable(&transcript(home, &id, true)?).into_owned(),
-        SessionCommand::Export { id, json: true } => entries(home, &id)?
-            .iter()
-            .map(|entry| serde_json::to_string(entry).map(|line| line + "\n"))
-            .collect::<Result<_, _>>()?,
-        SessionCommand::Archive { id } => {
-            let session = Summary::find(home, &id)?;
-            session.set_archived(true)?;
-            format!("Archived {}. It is kept, and resuming it by its id brings it back.\n", session.id)
-        }
-    })
+        SessionCommand::Export { id, json: true } => export_records(home, &id)?,
+        SessionCommand::Archive { id } => archive(home, &id)?,
+    }
+    Ok(EXIT_SUCCESS)
 }
 
-fn entries(home: &Home, id: &str) -> Result<Vec<Entry>> {
-    let (entries, damaged) = Summary::find(home, id)?.entries()?;
+fn list_in_folder(launch: &Launch) -> Result<()> {
+    let mut sessions = store::sessions(&launch.home, Some(&launch.root()?));
+    sessions.retain(|session| !session.is_archived);
+    if sessions.is_empty() {
+        console::warn("No sessions in this folder. Add --all to list those of every folder.");
+    }
+    for session in &sessions {
+        console::print(&format!("{}\n", list_line(session)))?;
+    }
+    Ok(())
+}
+
+fn list_all(home: &Home) -> Result<()> {
+    let sessions = store::sessions(home, None);
+    if sessions.is_empty() {
+        console::warn("No sessions yet.");
+    }
+    for session in &sessions {
+        let archived = if session.is_archived { ", archived" } else { "" };
+        console::print(&format!("{}  ({}{archived})\n", list_line(session), session.root.display()))?;
+    }
+    Ok(())
+}
+
+fn list_line(session: &Summary) -> String {
+    format!("{}  {:>12}  {}", session.id, session.age(), session.task)
+}
+
+fn export_records(home: &Home, id: &str) -> Result<()> {
+    for record in read_journal(home, id)? {
+        console::print_verbatim(&format!("{}\n", serde_json::to_string(&record)?))?;
+    }
+    Ok(())
+}
+
+fn archive(home: &Home, id: &str) -> Result<()> {
+    let session = Summary::find(home, id)?;
+    session.set_archived(true)?;
+    console::print(&format!("Archived {0}. To bring it back, run `coder-tui resume {0}`.\n", session.id))
+}
+
+/// Reads a session's journal, and warns the user if part of it is damaged.
+fn read_journal(home: &Home, id: &str) -> Result<Vec<Entry>> {
+    let (records, damaged) = Summary::find(home, id)?.entries()?;
     if damaged > 0 {
-        eprintln!("Skipped {} in the journal.", text::count(damaged, "damaged record"));
+        console::warn(&format!("Skipped {} in the journal.", text::count(damaged, "damaged record")));
     }
-    Ok(entries)
+    Ok(records)
 }
 
-/// Markdown. `in_full` adds each applied diff.
-fn transcript(home: &Home, id: &str, in_full: bool) -> Result<String> {
-    let (mut markdown, mut streamed) = (String::new(), String::new());
-    for event in entries(home, id)?
-        .into_iter()
-        .filter_map(|entry| if let Entry::Shown(event) = entry { Some(event) } else { None })
-    {
-        markdown += &match event {
-            Event::TextDelta(piece) => {
-                streamed += &piece;
-                continue;
-            }
-            Event::Message(text) => {
-                streamed.clear();
-                format!("\n{text}\n\n")
-            }
-            Event::Retrying { .. } => {
-                streamed.clear();
-                continue;
-            }
-            Event::UserMessage(text) => format!("{}\n## User\n\n{text}\n\n## Agent\n\n", std::mem::take(&mut streamed)),
-            Event::CallStarted { title, .. } => format!("- {}\n", text::fit(&title, 300)),
-            Event::CallFinished { ok, summary, .. } => format!("  {} {summary}\n", if ok { '✓' } else { '✗' }),
-            Event::Applied(files) => {
-                let diff = |file: &crate::protocol::FileDiff| {
-                    format!(
-                        "\n````diff\n{}````\n",
-                        file.hunks.iter().map(|hunk| format!("@@\n{}", hunk.to_text())).collect::<String>()
-                    )
-                };
-                files
-                    .iter()
-                    .map(|file| {
-                        format!("- edited {}\n{}", file.headline(), if in_full { diff(file) } else { String::new() })
-                    })
-                    .collect()
-            }
-            Event::Notice(_, text) => format!("\n> {text}\n\n"),
-            Event::Compacted { summary, .. } => format!("\n## Compacted\n\n{summary}\n\n"),
-            Event::Rewound(turn) => format!("\n> Rewound to before message {}.\n\n", turn + 1),
-            Event::TurnFinished(report) => {
-                format!("{}\n````text\n{}````\n", std::mem::take(&mut streamed), report.to_text())
-            }
-            _ => continue,
-        };
+/// The events that the user saw in a session, in order.
+fn read_events(home: &Home, id: &str) -> Result<Vec<Event>> {
+    let mut events = Vec::new();
+    for record in read_journal(home, id)? {
+        if let Entry::Shown(event) = record {
+            events.push(event);
+        }
     }
-    Ok(markdown + &streamed)
+    Ok(events)
 }

@@ -1,46 +1,58 @@
-//! `coder-tui undo`.
+//! `coder-tui undo`: reverts the last turn's changes to the files, or restores them.
+
+use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::print;
+use super::args::UndoArgs;
+use super::{EXIT_SUCCESS, console};
 use crate::config::{Launch, up_to_repository_top};
 use crate::edit::{ChangeLog, Direction};
 use crate::text;
 use crate::workspace::Workspace;
 
-const NOTHING_DONE: u8 = 1;
-const OVERLAP: u8 = 3;
+const EXIT_NOTHING_DONE: u8 = 1;
+/// The user has since changed some of the same lines.
+const EXIT_CONFLICT: u8 = 3;
+const MAX_FILES_LISTED: usize = 20;
 
-pub fn run(launch: &Launch, redo: bool) -> Result<u8> {
-    let (root, direction) = (launch.root()?, if redo { Direction::Redo } else { Direction::Undo });
-    // From a subfolder, the workspace is the nearest folder above in which a turn has run.
-    let root = up_to_repository_top(&root)
-        .find(|folder| launch.home.workspace(folder).join("checkpoints").exists())
-        .unwrap_or(&root)
-        .to_owned();
-    let (mut change_log, notice) =
-        ChangeLog::open(&Workspace::new(&root, &[], &launch.home), &launch.home.workspace(&root))?;
-    let complain = |text: String, code: u8| {
-        eprintln!("{}", text::printable(&text));
-        Ok(code)
-    };
-    if let Some(notice) = notice {
-        return print(&text::printable(&format!("{notice}\n")));
+pub fn run(launch: &Launch, args: UndoArgs) -> Result<u8> {
+    let direction = if args.redo { Direction::Redo } else { Direction::Undo };
+    let verb = direction.verb();
+    let root = nearest_root_with_history(launch)?;
+    let workspace = Workspace::new(&root, &[], &launch.home);
+    let (mut change_log, recovery_notice) = ChangeLog::open(&workspace, &launch.home.workspace(&root))?;
+    // Opening the log has dealt with an interrupted change. The user must see that before more is undone.
+    if let Some(notice) = recovery_notice {
+        console::print(&format!("{notice}\n"))?;
+        return Ok(EXIT_SUCCESS);
     }
+
     let Some(reversal) = change_log.plan(direction)? else {
-        return complain(format!("Nothing to {} in {}.", direction.verb(), root.display()), NOTHING_DONE);
+        console::warn(&format!("Nothing to {verb} in {}.", root.display()));
+        return Ok(EXIT_NOTHING_DONE);
     };
-    if let overlapping @ [_, ..] = &reversal.overlapping()[..] {
-        let (files, verb) = (text::list(overlapping, 20), direction.verb());
-        return complain(
-            format!(
-                "Nothing was changed: you have since changed the same lines of {files}. To choose file by file, use /{verb} in coder-tui."
-            ),
-            OVERLAP,
-        );
+    let conflicts = reversal.overlapping();
+    if !conflicts.is_empty() {
+        console::warn(&format!(
+            "Nothing was changed: you have since changed the same lines of {}. \
+             To choose file by file, use /{verb} in coder-tui.",
+            text::list(&conflicts, MAX_FILES_LISTED)
+        ));
+        return Ok(EXIT_CONFLICT);
     }
-    match change_log.reverse(&reversal) {
-        Ok(()) => print(&text::printable(&format!("{}\n", reversal.outcome()))),
-        Err(error) => complain(format!("Nothing was changed: {error:#}"), NOTHING_DONE),
+    if let Err(error) = change_log.reverse(&reversal) {
+        console::warn(&format!("Nothing was changed: {error:#}"));
+        return Ok(EXIT_NOTHING_DONE);
     }
+    console::print(&format!("{}\n", reversal.outcome()))?;
+    Ok(EXIT_SUCCESS)
+}
+
+/// Finds the nearest folder, from the current one upwards, in which a turn has run. So undo works from a subfolder.
+fn nearest_root_with_history(launch: &Launch) -> Result<PathBuf> {
+    let current = launch.root()?;
+    let found =
+        up_to_repository_top(&current).find(|folder| launch.home.workspace(folder).join("checkpoints").exists());
+    Ok(found.unwrap_or(&current).to_owned())
 }

@@ -1,77 +1,57 @@
-//! Long projects: a feature list, worked one feature at a time by five roles. Only the program moves a feature's status, on evidence.
+//! Builds a project from a spec, one feature at a time (`coder-tui features`).
+//!
+//! Five roles do the work, each in an agent session of its own. In `plan`, the project manager writes the feature list
+//! and the architect lays out the project. In `round` and `attempt`, each feature goes through the developer, the
+//! tester and the reviewer, and is then committed or rolled back.
+//!
+//! No role sets a feature's status. Only this program does, from the results of commands that it ran itself.
 
+mod attempt;
+mod board;
+mod changes;
 mod commit;
-mod judges;
+mod failure;
+mod finish;
 mod list;
-mod parse;
+mod metrics;
+mod notes;
 mod plan;
 mod progress;
-pub mod report;
+mod project;
+mod protected;
+mod report;
 mod review;
 mod roles;
 mod round;
 mod testing;
 
-use std::path::PathBuf;
-
-use anyhow::{Context, Result, ensure};
-
-use self::list::{List, Status};
-use self::progress::Progress;
-use crate::config::Settings;
+pub use self::board::board;
+pub use self::plan::init;
+pub use self::project::Project;
+pub use self::report::FeatureReport;
+pub use self::round::{RunLimits, RunOutcome, run};
 use crate::protocol::Event;
 
-const LIST: &str = ".ai/feature_list.md";
+/// The feature list, relative to the workspace's root.
+const LIST_FILE: &str = ".ai/feature_list.md";
+/// The script that prepares the environment for the test cases.
+const INIT_SCRIPT: &str = "init.sh";
+/// The project's conventions, which the architect writes.
+const GUIDELINES_FILE: &str = "CORE_GUIDELINES.md";
+/// What has been completed or blocked so far, for people and for the next developer.
+const NOTES_FILE: &str = "progress.md";
 
-/// The person at the terminal.
-pub trait Overseer {
-    fn tell(&self, news: &str);
-    fn watch(&self, event: &Event);
-    fn agrees(&self, question: &str) -> bool;
+/// How the work talks to the user.
+pub trait UserInterface {
+    /// Tells the user of a step, such as a feature's new status.
+    fn announce(&self, message: &str);
+    /// Shows what a role's session is doing.
+    fn show_event(&self, event: &Event);
+    /// Asks a question, and returns whether the answer is yes.
+    fn confirm(&self, question: &str) -> bool;
 }
 
-pub struct Project<'a> {
-    settings: Settings,
-    overseer: &'a dyn Overseer,
-    progress: Progress,
-    /// In this run, against `--max-cost`.
-    spent: f64,
-    _only_runner: std::fs::File,
-}
-
-/// The work cannot go on for a reason that is no feature's fault.
+/// An error that stops the work but is no feature's fault, such as a provider outage. A later run can go on from there.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Interruption(String);
-
-impl<'a> Project<'a> {
-    pub fn open(settings: Settings, overseer: &'a dyn Overseer) -> Result<Self> {
-        let state = settings.launch.home.workspace(&settings.root);
-        crate::config::create_private_dir(&state).with_context(|| state.display().to_string())?;
-        let lock = std::fs::File::create(state.join("features.lock"))?;
-        ensure!(lock.try_lock().is_ok(), "another `coder-tui features` is working in this folder");
-        Ok(Self { progress: Progress::load(&settings)?, settings, overseer, spent: 0.0, _only_runner: lock })
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.settings.root.join(name)
-    }
-
-    /// Read afresh each time, as people edit it meanwhile.
-    fn list(&mut self) -> Result<List> {
-        let list = List::load(&self.path(LIST))?;
-        self.progress.guard_core(&list)?;
-        self.progress.save()?;
-        Ok(list)
-    }
-
-    fn set_status(&mut self, id: &str, status: Status, reason: Option<&str>) -> Result<()> {
-        self.list()?.set_status(id, status, reason)?;
-        self.overseer.tell(&format!(
-            "{id}: {}{}",
-            status.name(),
-            reason.map(|reason| format!(" ({reason})")).unwrap_or_default()
-        ));
-        Ok(())
-    }
-}

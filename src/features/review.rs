@@ -1,10 +1,25 @@
-//! The reviewer's task, and what its answer amounts to.
+//! The reviewer's task, and how its answer is read.
 
 use serde::Deserialize;
 
 use super::list::Feature;
 use crate::text;
 
+const MAX_DIFF_LENGTH: usize = 60_000;
+const ANSWER_FORMAT: &str =
+    r#"End with JSON: {"answers": [{"item": 1, "holds": true, "evidence": "…"}], "approve": true, "reason": "…"}"#;
+
+/// What the reviewer's message amounts to.
+#[derive(Debug, PartialEq)]
+pub enum ReviewOutcome {
+    Approved,
+    /// The feature goes back to the developer, with these objections.
+    Rejected(String),
+    /// The message does not count as a review, for this reason.
+    Incomplete(String),
+}
+
+/// The JSON with which the reviewer ends its message.
 #[derive(Deserialize)]
 struct Review {
     answers: Vec<Answer>,
@@ -21,35 +36,79 @@ struct Answer {
     evidence: String,
 }
 
-fn items(feature: &Feature) -> impl Iterator<Item = (usize, &String)> {
-    (1..).zip(feature.security_checks.iter().chain(&feature.criteria))
-}
-
 pub fn task(feature: &Feature, diff: &str) -> String {
-    let items: String = items(feature).map(|(number, item)| format!("{number}. {item}\n")).collect();
-    let form =
-        r#"End with JSON: {"answers": [{"item": 1, "holds": true, "evidence": "…"}], "approve": true, "reason": "…"}"#;
+    let items: String = numbered_items(feature).map(|(number, item)| format!("{number}. {item}\n")).collect();
     format!(
-        "Review {}Its test cases pass. Answer each item:\n{items}{form}\n\n<diff>\n{}\n</diff>",
-        feature.brief(),
-        text::clip(diff, 60_000)
+        "Review {}Its test cases pass. Answer each item:\n{items}{ANSWER_FORMAT}\n\n<diff>\n{}\n</diff>",
+        feature.definition(),
+        text::clip(diff, MAX_DIFF_LENGTH)
     )
 }
 
-/// `Ok(None)` approves and `Ok(Some(why))` sends it back. An answer that leaves an item open does neither.
-pub fn objection(feature: &Feature, answer: &str) -> Result<Option<String>, String> {
-    let mut candidates = answer
-        .match_indices('{')
-        .filter_map(|(at, _)| serde_json::Deserializer::from_str(&answer[at..]).into_iter::<Review>().next()?.ok());
-    let review = candidates.next_back().ok_or("it did not end with the JSON that was asked for")?;
-    let mut objections: Vec<String> =
-        review.reason.filter(|reason| !review.approve && !reason.is_empty()).into_iter().collect();
-    for (number, item) in items(feature) {
-        match review.answers.iter().filter(|answer| answer.item == number).min_by_key(|answer| answer.holds) {
-            Some(answer) if !answer.holds => objections.push(format!("“{item}” does not hold: {}", answer.evidence)),
-            None if review.approve => return Err(format!("it left item {number} unanswered")),
-            _ => {}
+/// Reads the reviewer's message. An approval counts only if every item is answered and holds.
+pub fn outcome(feature: &Feature, message: &str) -> ReviewOutcome {
+    let Some(review) = last_review_in(message) else {
+        return ReviewOutcome::Incomplete("it did not end with the JSON that was asked for".to_owned());
+    };
+    let mut objections = Vec::new();
+    if !review.approve
+        && let Some(reason) = review.reason
+        && !reason.is_empty()
+    {
+        objections.push(reason);
+    }
+    for (number, item) in numbered_items(feature) {
+        let answers: Vec<&Answer> = review.answers.iter().filter(|answer| answer.item == number).collect();
+        if let Some(answer) = answers.iter().find(|answer| !answer.holds) {
+            objections.push(format!("“{item}” does not hold: {}", answer.evidence));
+        } else if answers.is_empty() && review.approve {
+            return ReviewOutcome::Incomplete(format!("it left item {number} unanswered"));
         }
     }
-    Ok((!review.approve || !objections.is_empty()).then(|| objections.join(" ")))
+    if review.approve && objections.is_empty() {
+        ReviewOutcome::Approved
+    } else {
+        ReviewOutcome::Rejected(objections.join(" "))
+    }
+}
+
+/// What the reviewer must answer: the security checks and then the acceptance criteria, numbered from 1.
+fn numbered_items(feature: &Feature) -> impl Iterator<Item = (usize, &String)> {
+    (1..).zip(feature.security_checks.iter().chain(&feature.criteria))
+}
+
+/// Finds the last JSON object in the message that has the shape of a review.
+fn last_review_in(message: &str) -> Option<Review> {
+    for (start, _) in message.rmatch_indices('{') {
+        if let Some(Ok(review)) = serde_json::Deserializer::from_str(&message[start..]).into_iter().next() {
+            return Some(review);
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn outcome_of(message: &str) -> ReviewOutcome {
+        outcome(&Feature { criteria: vec!["It works".to_owned()], ..Feature::default() }, message)
+    }
+
+    #[test]
+    fn an_approval_is_found_among_prose() {
+        let message = r#"I read {this}. {"answers": [{"item": 1, "holds": true}], "approve": true} Thanks."#;
+        assert_eq!(outcome_of(message), ReviewOutcome::Approved);
+    }
+
+    #[test]
+    fn an_item_that_does_not_hold_outweighs_an_approval() {
+        let message = r#"{"answers": [{"item": 1, "holds": false, "evidence": "it crashes"}], "approve": true}"#;
+        assert_eq!(outcome_of(message), ReviewOutcome::Rejected("“It works” does not hold: it crashes".to_owned()));
+    }
+
+    #[test]
+    fn an_approval_that_skips_an_item_does_not_count() {
+        assert!(matches!(outcome_of(r#"{"answers": [], "approve": true}"#), ReviewOutcome::Incomplete(_)));
+    }
 }

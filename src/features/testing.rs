@@ -1,57 +1,59 @@
-//! Runs `init.sh` and the features' test cases: sandboxed, and under the user's rules.
+//! Runs `init.sh` and the features' test cases, in the sandbox and under the user's permission rules.
 
 use std::collections::HashSet;
 
 use tokio_util::sync::CancellationToken;
 
+use super::INIT_SCRIPT;
+use super::failure::{Failure, FailureKind};
 use crate::config::Settings;
 use crate::context::compress::{self, FAILURE_BUDGET};
 use crate::exec::{ExitReason, JobRunner, JobSpec, SandboxDenial, SandboxKind};
 use crate::policy::{self, Action, ActionAnalyzer, PolicyContext, Ruling};
 use crate::shell;
 use crate::text::redact::Redactor;
-use crate::validate::{Check, Run};
+use crate::validate::{Check, Run, Symptom};
 use crate::workspace::Workspace;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Class {
-    Environment,
-    Code,
-    Requirement,
-}
-
-pub struct Failure {
-    pub class: Class,
-    pub reason: String,
-    /// For the developer.
-    pub detail: String,
-}
-
-impl Failure {
-    pub fn in_code(reason: String) -> Self {
-        Self { class: Class::Code, reason, detail: String::new() }
-    }
-}
-
-/// One sandbox, so that the tests can reach what `init.sh` has started.
-pub struct Rig<'a> {
+/// Runs commands in one sandbox, so that a test case can reach a server that `init.sh` has started.
+pub struct TestRunner<'a> {
     settings: &'a Settings,
     workspace: Workspace,
-    runner: JobRunner,
+    jobs: JobRunner,
 }
 
-impl<'a> Rig<'a> {
+impl<'a> TestRunner<'a> {
     pub fn new(settings: &'a Settings) -> Self {
         let redactor = Redactor::shared();
         for key in &settings.api_keys {
             redactor.learn(key);
         }
-        Self { settings, workspace: Workspace::of(settings), runner: JobRunner::new(settings, &redactor) }
+        Self { settings, workspace: Workspace::of(settings), jobs: JobRunner::new(settings, &redactor) }
     }
 
-    /// The error says why it may not run. A model wrote these commands, so the must-confirm list holds for them.
+    /// Runs `init.sh`, if the project has one.
+    pub async fn run_init_script(&self) -> Result<(), Failure> {
+        if !self.workspace.root.join(INIT_SCRIPT).exists() {
+            return Ok(());
+        }
+        self.run_test(&format!("bash {INIT_SCRIPT}")).await
+    }
+
+    /// Runs test cases in order, and stops at the first that fails.
+    pub async fn run_tests(&self, commands: &[String]) -> Result<(), Failure> {
+        for command in commands {
+            self.run_test(command).await?;
+        }
+        Ok(())
+    }
+
+    /// Runs one command. The error says why it was not allowed to run, or could not start.
+    ///
+    /// The user has agreed to these commands, so they count as the user's own checks. But a model wrote them, so one
+    /// that would always need confirming is refused.
     pub async fn run(&self, command: &str) -> Result<Run, String> {
-        let (root, sandbox_kind) = (&self.workspace.root, self.runner.sandbox_kind().await);
+        let root = &self.workspace.root;
+        let sandbox_kind = self.jobs.sandbox_kind().await;
         let action = ActionAnalyzer { workspace: &self.workspace, created: &HashSet::new(), own_processes: Some(true) }
             .command(&shell::parse(command, root), None);
         let context = PolicyContext {
@@ -66,53 +68,49 @@ impl<'a> Rig<'a> {
         if decision.ruling != Ruling::Allow {
             return Err(decision.reason.to_string());
         }
-        let job = self
-            .runner
-            .start(JobSpec::new(command, root, &decision.confinement))
-            .await
-            .map_err(|error| error.to_string())?;
-        let ending = job.finish(self.settings.check_timeout, &CancellationToken::new(), drop).await;
-        Ok(Run::new(ending, job.output(), SandboxDenial::in_output(&job.output(), sandbox_kind, &decision.confinement)))
+
+        let spec = JobSpec::new(command, root, &decision.confinement);
+        let job = self.jobs.start(spec).await.map_err(|error| error.to_string())?;
+        let exit_reason = job.finish(self.settings.check_timeout, &CancellationToken::new(), drop).await;
+        let denial = SandboxDenial::in_output(&job.output(), sandbox_kind, &decision.confinement);
+        Ok(Run::new(exit_reason, job.output(), denial))
     }
 
-    /// The first of `commands` that fails twice running.
-    pub async fn first_failure(&self, commands: &[String]) -> Option<Failure> {
-        for command in commands {
-            let check = Check::users(&self.workspace, command);
-            let holds = |run: &Result<Run, String>| {
-                run.as_ref().is_ok_and(|run| run.passes(&check) && !run.findings.ran_no_test())
-            };
-            let mut run = self.run(command).await;
-            if !holds(&run) && run.as_ref().is_ok_and(|run| !matches!(run.ending, ExitReason::TimedOut(_))) {
-                run = self.run(command).await;
-            }
-            let (class, why, detail) = match run {
-                _ if holds(&run) => continue,
-                Err(why) => (Class::Environment, format!("may not run: {why}"), String::new()),
-                // A missing program of the project's own is the developer's to write.
-                Ok(run) => match run.environment_advice(&check).filter(|advice| !advice.starts_with("`.")) {
-                    Some(advice) => (Class::Environment, format!("cannot run: {advice}"), String::new()),
-                    None => (
-                        Class::Code,
-                        format!("failed: {}", run.summary()),
-                        compress::compress(&run.output, FAILURE_BUDGET, ""),
-                    ),
-                },
-            };
-            return Some(Failure { class, reason: format!("`{command}` {why}"), detail });
+    /// Stops whatever the commands have left running.
+    pub async fn shut_down(self) {
+        self.jobs.shut_down().await;
+    }
+
+    /// Runs one test case. If it fails, other than by timing out, it gets a second try, as it may be flaky.
+    async fn run_test(&self, command: &str) -> Result<(), Failure> {
+        let check = Check::users(&self.workspace, command);
+        let passes = |run: &Run| run.passes(&check) && !run.findings.ran_no_test();
+        let refused = |why: String| Failure::in_environment(format!("`{command}` may not run: {why}"));
+
+        let mut run = self.run(command).await.map_err(refused)?;
+        if !passes(&run) && !matches!(run.ending, ExitReason::TimedOut(_)) {
+            run = self.run(command).await.map_err(refused)?;
         }
-        None
-    }
-
-    pub async fn initialise(&self) -> Option<Failure> {
-        if self.workspace.root.join("init.sh").exists() {
-            self.first_failure(&["bash init.sh".to_owned()]).await
-        } else {
-            None
+        if passes(&run) {
+            return Ok(());
         }
+        if let Some(advice) = run.environment_advice(&check)
+            && !lacks_project_program(&run)
+        {
+            return Err(Failure::in_environment(format!("`{command}` cannot run: {advice}")));
+        }
+        Err(Failure {
+            kind: FailureKind::Code,
+            reason: format!("`{command}` failed: {}", run.summary()),
+            output: compress::compress(&run.output, FAILURE_BUDGET, ""),
+        })
     }
+}
 
-    pub async fn close(self) {
-        self.runner.shut_down().await;
-    }
+/// Whether the run failed for want of a program in the project itself, such as `./app`. Writing that is the developer's
+/// job, so it is no fault of the environment.
+fn lacks_project_program(run: &Run) -> bool {
+    let symptom = Symptom::in_output(&run.output, run.ending.code());
+    run.sandbox_denial.is_none()
+        && matches!(symptom, Some(Symptom::MissingProgram(program)) if program.starts_with('.'))
 }

@@ -30,6 +30,7 @@ pub use recipes::body as recipe;
 pub use result::{CheckResult, CheckStatus};
 pub use run::Run;
 pub use select::{SelectOptions, Selection, at_root, redefines_checks, select};
+pub use symptom::Symptom;
 pub use verdict::{conclude, contradiction};
 pub use weakening::{Weakening, weakenings, with_old_tests};
 

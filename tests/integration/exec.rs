@@ -1,10 +1,12 @@
+//! `coder-tui exec`: its input, its report, and the ways in which a turn ends.
+
 use serde_json::{Value, json};
 
 use crate::model::*;
 use crate::world::*;
 
 #[test]
-fn it_fixes_a_bug_with_requests_that_only_grow_and_a_report_that_fits_its_schema() {
+fn a_bug_is_fixed_with_requests_that_only_grow() {
     let world = World::shop(&[("sub/AGENTS.md", "Mind the gap.\n"), ("sub/a.txt", "a\n")]);
     let looks = together(&[
         call("list_dir", json!({})),
@@ -12,10 +14,8 @@ fn it_fixes_a_bug_with_requests_that_only_grow_and_a_report_that_fits_its_schema
         read("sub/a.txt"),
     ]);
     let run = world.exec([vec![looks], fix(), vec![say("Fixed.")]].concat(), &[]).ends(0, "passed");
-    assert_eq!(
-        (run.report()["files_changed"].clone(), world.sh("git status --porcelain")),
-        (json!(["cart.sh"]), " M cart.sh\n".into())
-    );
+    assert_eq!(run.report()["files_changed"], json!(["cart.sh"]));
+    assert_eq!(world.sh("git status --porcelain"), " M cart.sh\n");
     has(run.model.results().join("\n"), &["sub/a.txt", "cart.sh:1:total()"]);
     let requests = run.model.requests();
     assert!(requests[0].to_string().len() < 12_000);
@@ -27,15 +27,25 @@ fn it_fixes_a_bug_with_requests_that_only_grow_and_a_report_that_fits_its_schema
                 && pair[0]["tools"] == pair[1]["tools"]
         );
     }
+}
+
+#[test]
+fn the_report_fits_its_schema() {
+    let world = World::shop(&[]);
+    let run = world.exec(fix(), &[]).ends(0, "passed");
     jsonschema::validate(&world.cli(&["schema", "output"]).report(), &run.report()).unwrap();
 }
 
 #[test]
-fn text_and_events_carry_the_same_report() {
+fn a_task_from_standard_input_gets_a_report_in_text() {
     has(
         World::shop(&[]).run(&["exec", "-"], fix(), b"Fix it.").out,
         &["Summary:", "Validation:", "Notes:", "✓ sh test.sh"],
     );
+}
+
+#[test]
+fn events_are_versioned_and_end_with_the_report() {
     let out = World::shop(&[]).run(&["exec", "Fix it.", "--events"], fix(), b"").out;
     let events: Vec<Value> = out.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert!(
@@ -59,20 +69,39 @@ fn bad_input_is_refused_by_name_before_any_request() {
         assert!(run.code == 2 && run.model.requests().is_empty());
         has(run.err, &[word]);
     }
+}
+
+#[test]
+fn input_may_be_utf16() {
+    let world = World::shop(&[]);
     let utf16: Vec<u8> = "\u{feff}{\"request\": \"café\"}".encode_utf16().flat_map(u16::to_le_bytes).collect();
     has(world.run(&["exec", "--input", "-"], vec![], &utf16).model.sent(), &["café"]);
+}
+
+#[test]
+fn a_misspelt_config_key_is_named_with_its_line() {
+    let world = World::shop(&[]);
     world.configure("\nmodle = \"x\"\n");
     has(world.cli(&["exec", "x"]).err, &["line 2", "`model`"]);
+}
+
+#[test]
+fn without_a_terminal_the_user_is_pointed_to_exec() {
     has(World::shop(&[]).cli(&[]).err, &["exec"]);
 }
 
 #[test]
-fn only_transient_faults_are_retried_and_a_cut_call_never_runs() {
+fn transient_errors_are_retried_and_a_cut_call_never_runs() {
     let world = World::shop(&[]);
     let run = world
         .exec(vec![error(429, "rate_limit_exceeded"), error(503, ""), Step::Cut(Box::new(shell("touch ran")))], &[])
         .ends(0, "not_run");
     assert!(run.model.requests().len() == 4 && !world.exists("ran"));
+}
+
+#[test]
+fn a_permanent_error_is_not_retried_and_comes_with_advice() {
+    let world = World::shop(&[]);
     for (fault, advice) in [
         (error(429, "insufficient_quota"), "quota"),
         (error(401, "invalid_api_key"), "OPENAI_API_KEY"),
@@ -85,7 +114,7 @@ fn only_transient_faults_are_retried_and_a_cut_call_never_runs() {
 }
 
 #[test]
-fn bad_calls_go_back_to_the_model_and_limits_end_the_turn() {
+fn bad_calls_go_back_to_the_model() {
     let world = World::shop(&[]);
     world.sh("mkfifo pipe; ln -s loop loop");
     let run = world
@@ -95,19 +124,29 @@ fn bad_calls_go_back_to_the_model_and_limits_end_the_turn() {
         run.model.results().join("\n"),
         &["no tool `teleport`", "unknown field `file`", "not a regular file", "symbolic links"],
     );
-    has(world.exec(vec![read("absent"); 30], &[]).ends(1, "not_run").model.sent(), &["Stop and rethink"]);
-    assert_eq!(
-        world.exec(vec![read("cart.sh"); 9], &["--max-steps", "3"]).ends(1, "not_run").model.requests().len(),
-        3
-    );
-    assert!(
-        world.exec(vec![read("cart.sh"); 30], &["--max-cost", "0.08"]).ends(1, "not_run").report()["usage"]["cost_usd"]
-            .as_f64()
-            .unwrap()
-            <= 0.08
-    );
-    has(
-        &world.exec(vec![call("ask_user", json!({"question": "Which one?"}))], &[]).ends(3, "not_run").report()["blockers"],
-        &["Which one?"],
-    );
+}
+
+#[test]
+fn a_model_that_repeats_a_failing_call_is_warned_and_then_stopped() {
+    let run = World::shop(&[]).exec(vec![read("absent"); 30], &[]).ends(1, "not_run");
+    has(run.model.sent(), &["Stop and rethink"]);
+}
+
+#[test]
+fn the_step_limit_ends_the_turn() {
+    let run = World::shop(&[]).exec(vec![read("cart.sh"); 9], &["--max-steps", "3"]).ends(1, "not_run");
+    assert_eq!(run.model.requests().len(), 3);
+}
+
+#[test]
+fn the_cost_limit_ends_the_turn_before_it_is_exceeded() {
+    let run = World::shop(&[]).exec(vec![read("cart.sh"); 30], &["--max-cost", "0.08"]).ends(1, "not_run");
+    assert!(run.report()["usage"]["cost_usd"].as_f64().unwrap() <= 0.08);
+}
+
+#[test]
+fn a_question_for_the_user_blocks_the_task() {
+    let question = call("ask_user", json!({"question": "Which one?"}));
+    let run = World::shop(&[]).exec(vec![question], &[]).ends(3, "not_run");
+    has(&run.report()["blockers"], &["Which one?"]);
 }

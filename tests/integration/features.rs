@@ -1,3 +1,5 @@
+//! `coder-tui features`: planning, the rounds of work, and the feature list.
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -13,33 +15,56 @@ fn feature(number: u32, dependencies: &str) -> String {
     )
 }
 
-/// Plays all five roles from the request alone. Part 2 breaks part 1, part 3 is sent back once, and part 4 never works.
-fn crew(reached_last: Arc<AtomicBool>) -> Step {
+/// Plays all five roles, deciding from each request alone.
+///
+/// Part 2 breaks part 1, part 3 is sent back once, and part 4 never works. The first developer of part 5 sets
+/// `reached_last` and then hangs, so that the run can be killed there.
+fn all_roles(reached_last: Arc<AtomicBool>) -> Step {
     decide(move |request: &Value| {
-        let (role, items) = (
-            request["instructions"].as_str().unwrap().rsplit("the agent `").next().unwrap(),
-            request["input"].as_array().unwrap(),
-        );
+        let instructions = request["instructions"].as_str().unwrap();
+        let role = instructions.rsplit("the agent `").next().unwrap().split('`').next().unwrap();
+        let items = request["input"].as_array().unwrap();
         let task =
             items.iter().filter_map(|item| item["content"].as_str()).find(|text| !text.starts_with('<')).unwrap();
-        let (number, has_acted) = (
-            task.split("F00").nth(1).map_or("", |rest| &rest[..1]),
-            items.iter().any(|item| item["output"].is_string()),
-        );
-        match (role.split('`').next().unwrap(), number) {
+        let number = task.split("F00").nth(1).map_or("", |rest| &rest[..1]);
+        let has_acted = items.iter().any(|item| item["output"].is_string());
+        match (role, number) {
             ("developer", "5") if has_acted && !reached_last.swap(true, Ordering::SeqCst) => shell("sleep 56"),
             _ if has_acted => say("Done."),
-            ("project_manager", _) => add(".ai/feature_list.md", &[feature(1, "none"), feature(2, "F001"), feature(3, "F002"), feature(4, "none"), feature(5, "F003")].concat()),
-            ("architect", _) => together(&[add(".ai/architecture.md", "Files."), add("init.sh", "true"), add("CORE_GUIDELINES.md", "Be plain.")]),
+            ("project_manager", _) => {
+                let dependencies = [(1, "none"), (2, "F001"), (3, "F002"), (4, "none"), (5, "F003")];
+                add(".ai/feature_list.md", &dependencies.map(|(number, needs)| feature(number, needs)).concat())
+            }
+            ("architect", _) => together(&[
+                add(".ai/architecture.md", "Files."),
+                add("init.sh", "true"),
+                add("CORE_GUIDELINES.md", "Be plain."),
+            ]),
             ("developer", "2") => shell("echo done > part2.txt; echo broken > part1.txt"),
             ("developer", "3") if !task.contains("<to_fix>") => shell("echo done badly > part3.txt"),
             ("developer", "4") => shell("echo never > part4.txt; echo '- Status: completed' >> .ai/feature_list.md"),
             ("developer", "5") => shell("echo done > part5.txt; echo theirs >> shared.txt"),
             ("developer", _) => shell(&format!("echo done > part{number}.txt")),
             ("tester", _) => add(&format!("tests/part{number}.txt"), "covered"),
-            _ => say(&json!({"answers": [{"item": 1, "holds": !task.contains("badly"), "evidence": "read it"}], "approve": true}).to_string()),
+            _ => {
+                let answer = json!({"item": 1, "holds": !task.contains("badly"), "evidence": "read it"});
+                say(&json!({"answers": [answer], "approve": true}).to_string())
+            }
         }
     })
+}
+
+#[test]
+fn a_plan_that_is_not_approved_is_rolled_back() {
+    let world = World::new(&[("app_spec.md", "Five parts.")]);
+    let run = world.run(&["features", "init"], vec![all_roles(Arc::default()); 10], b"n\n");
+    assert_eq!(run.code, 3);
+    assert!(!world.exists(".ai"));
+}
+
+#[test]
+fn init_without_a_spec_names_the_file_to_write() {
+    has(World::new(&[]).cli(&["features", "init"]).err, &["app_spec.md"]);
 }
 
 #[test]
@@ -51,8 +76,7 @@ fn five_features_through_a_regression_a_rejection_a_block_and_a_kill() {
     world.write("mine.txt", "uncommitted");
     world.write("shared.txt", format!("mine\n{}", numbered_lines()));
     let reached_last = Arc::new(AtomicBool::new(false));
-    let steps = vec![crew(reached_last.clone()); 200];
-    assert!(world.run(&["features", "init"], steps.clone(), b"n\n").code == 3 && !world.exists(".ai"));
+    let steps = vec![all_roles(reached_last.clone()); 200];
     assert_eq!(world.run(&["features", "init"], steps.clone(), b"y\ny\n").code, 0);
 
     let model = Model::start(steps.clone(), "");
@@ -93,33 +117,43 @@ fn five_features_through_a_regression_a_rejection_a_block_and_a_kill() {
     has(world.cli(&["features", "run"]).err, &["core feature F001 has changed"]);
 }
 
+/// What `features status` prints for this list, errors included.
+fn status_of(list: &str) -> String {
+    let run = World::new(&[(".ai/feature_list.md", list)]).cli(&["features", "status"]);
+    run.out + &run.err
+}
+
 #[test]
-fn the_list_reads_as_people_save_it_and_its_faults_name_their_lines() {
-    let (world, clean) = (World::new(&[]), feature(1, "none") + &feature(2, "F001"));
-    let status = |list: &str| {
-        world.write(".ai/feature_list.md", list);
-        let run = world.cli(&["features", "status"]);
-        run.out + &run.err
-    };
-    let saved = format!(
-        "\u{feff}My notes.\n{}",
-        clean.replace("- Status: pending", "* **STATUS:** Pending").replace("## F", "### f")
-    )
-    .replace('\n', "\r\n\r\n");
-    assert_eq!(status(&saved), status(&clean));
-    has(status(&(feature(1, "none") + &feature(1, "none"))), &["line 12", "already used on line 1"]);
-    has(status(&(feature(1, "F002") + &feature(2, "F001"))), &["line 6", "F001 → F002 → F001"]);
-    has(world.cli(&["features", "init"]).err, &["app_spec.md"]);
+fn the_list_reads_the_same_however_it_was_saved() {
+    let clean = feature(1, "none") + &feature(2, "F001");
+    let restyled = clean.replace("- Status: pending", "* **STATUS:** Pending").replace("## F", "### f");
+    let saved = format!("\u{feff}My notes.\n{restyled}").replace('\n', "\r\n\r\n");
+    has(status_of(&clean), &["0 of 2 completed", "waits for F001"]);
+    assert_eq!(status_of(&saved), status_of(&clean));
+}
+
+#[test]
+fn a_repeated_id_is_named_with_both_lines() {
+    has(status_of(&(feature(1, "none") + &feature(1, "none"))), &["line 12", "already used on line 1"]);
+}
+
+#[test]
+fn a_cycle_of_dependencies_is_spelled_out() {
+    has(status_of(&(feature(1, "F002") + &feature(2, "F001"))), &["line 6", "F001 → F002 → F001"]);
 }
 
 /// Runs one feature with this test case, whose developer runs `command`.
 fn build(world: &World, test: &str, command: &str, flags: &[&str]) -> Run {
+    build_with_steps(world, test, vec![shell(command), say("Done."), say("Covered.")], flags)
+}
+
+/// Runs one feature with this test case. `steps` are the developer's and the tester's; the reviewer approves.
+fn build_with_steps(world: &World, test: &str, mut steps: Vec<Step>, flags: &[&str]) -> Run {
     world.write(
         ".ai/feature_list.md",
         feature(1, "none").replace("grep -q done part1.txt", test).replace("pending", "pending (mine)"),
     );
-    let approval = say(r#"{"answers": [{"item": 1, "holds": true}], "approve": true}"#);
-    let steps = vec![shell(command), say("Done."), say("Covered."), approval];
+    steps.push(say(r#"{"answers": [{"item": 1, "holds": true}], "approve": true}"#));
     world.run(&[&["features", "run", "--yes", "--retries", "0"], flags].concat(), steps, b"")
 }
 
@@ -141,15 +175,50 @@ fn a_save_during_the_developers_command_is_neither_committed_nor_rolled_back() {
 }
 
 #[test]
-fn a_developer_cannot_pass_by_changing_what_its_test_case_runs() {
-    let files = [("Makefile", "accept:\n\tfalse\n"), ("check.sh", "false\n"), ("cheat.sh", "echo true > check.sh")];
-    let run = build(&World::new(&files), "make accept", "printf 'accept:\\n\\ttrue\\n' > Makefile", &[]);
+fn a_developer_cannot_pass_by_rewriting_the_recipe_of_its_test_case() {
+    let world = World::new(&[("Makefile", "accept:\n\tfalse\n")]);
+    let run = build(&world, "make accept", "printf 'accept:\\n\\ttrue\\n' > Makefile", &[]);
     has(run.out, &["blocked", "no longer runs `false`"]);
-    let world = World::new(&files);
+}
+
+#[test]
+fn a_developer_cannot_pass_by_rewriting_the_script_of_its_test_case() {
+    let world = World::new(&[("check.sh", "false\n"), ("cheat.sh", "echo true > check.sh")]);
     if !world.has_full_sandbox() {
         return;
     }
     let run = build(&world, "sh check.sh", "sh cheat.sh", &["--sandbox", "landlock"]);
     has(run.out, &["blocked", "changed check.sh"]);
     assert_eq!(world.text("check.sh"), "false\n");
+}
+
+#[test]
+fn a_missing_program_of_the_project_is_a_failure_of_the_code() {
+    has(build(&World::new(&[]), "./app", "true", &[]).out, &["blocked (code"]);
+}
+
+#[test]
+fn a_missing_tool_is_a_failure_of_the_environment() {
+    has(build(&World::new(&[]), "no-such-tool", "true", &[]).out, &["blocked (environment"]);
+}
+
+/// Runs one feature whose tester runs `command`. Returns `None` on a machine without the full sandbox.
+fn build_with_tester(command: &str) -> Option<Run> {
+    let world = World::new(&[("make.sh", "echo done > part1.txt\n"), ("Makefile", "test:\n\ttest 1 > results.txt\n")]);
+    if !world.has_full_sandbox() {
+        return None;
+    }
+    Some(build_with_steps(&world, "true", vec![say("Done."), shell(command), say("Covered.")], &[]))
+}
+
+#[test]
+fn a_tester_that_writes_more_than_tests_fails_the_attempt() {
+    let Some(run) = build_with_tester("sh make.sh") else { return };
+    has(run.out, &["the tester changed part1.txt"]);
+}
+
+#[test]
+fn a_file_that_the_testers_test_run_leaves_behind_is_allowed() {
+    let Some(run) = build_with_tester("make test") else { return };
+    has(run.out, &["F001: completed"]);
 }

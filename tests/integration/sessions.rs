@@ -1,3 +1,5 @@
+//! Stored sessions: resuming, exporting, surviving a kill, and opening what earlier releases wrote.
+
 use std::time::Duration;
 
 use serde_json::Value;
@@ -5,26 +7,61 @@ use serde_json::Value;
 use crate::model::*;
 use crate::world::*;
 
+/// Runs a session of these steps, which ends by saying a word to look for. Returns the session's id.
+fn session_of(world: &World, mut steps: Vec<Step>) -> String {
+    steps.push(say("The word is plover."));
+    world.exec(steps, &[]).report()["session"].as_str().unwrap().to_owned()
+}
+
 #[test]
-fn a_session_resumes_after_a_torn_write_forks_exports_and_archives() {
+fn a_session_resumes_after_a_torn_write() {
     let world = World::shop(&[]);
-    let id = world.exec(vec![read("cart.sh"), say("The word is plover.")], &[]).report()["session"]
-        .as_str()
-        .unwrap()
-        .to_owned();
+    let id = session_of(&world, vec![read("cart.sh")]);
     world.sh("printf '{\"item' >> $(ls $CODER_TUI_HOME/sessions/*/journal.jsonl)");
     let run = world.exec(vec![replace("cart.sh", BUG, FIX)], &["--resume", &id]).ends(0, "passed");
     has(run.model.sent() + &run.err, &["plover", "1 damaged record"]);
-    assert_ne!(world.exec(vec![], &["--resume", &id, "--fork"]).report()["session"], id);
+    has(world.cli(&["session", "export", &id]).out, &["plover", &format!("+{FIX}")]);
+}
+
+#[test]
+fn a_fork_is_a_new_session_with_the_same_history() {
+    let world = World::shop(&[]);
+    let id = session_of(&world, vec![]);
+    let fork = world.exec(vec![], &["--resume", &id, "--fork"]);
+    assert_ne!(fork.report()["session"], id);
+    has(world.cli(&["session", "show", fork.report()["session"].as_str().unwrap()]).out, &["plover"]);
+}
+
+#[test]
+fn export_adds_the_diffs_that_show_leaves_out() {
+    let world = World::shop(&[]);
+    let id = session_of(&world, fix());
     has(world.cli(&["session", "export", &id]).out, &["## User", "plover", &format!("+{FIX}")]);
+    lacks(world.cli(&["session", "show", &id]).out, &[&format!("+{FIX}")]);
+}
+
+#[test]
+fn an_archived_session_is_listed_only_with_all() {
+    let world = World::shop(&[]);
+    let id = session_of(&world, vec![]);
     world.cli(&["session", "archive", &id]);
     lacks(world.cli(&["session", "list"]).out, &[&id]);
+    has(world.cli(&["session", "list", "--all"]).out, &[&id, "archived"]);
+}
+
+#[test]
+fn other_users_cannot_read_a_session() {
+    let world = World::shop(&[]);
+    let id = session_of(&world, fix());
+    world.exec(vec![], &["--resume", &id, "--fork"]);
+    world.cli(&["session", "archive", &id]);
     assert_eq!(world.sh("find $CODER_TUI_HOME/sessions -perm -044"), "");
 }
 
 #[test]
 fn a_second_writer_is_refused() {
-    let (world, model) = (World::shop(&[]), Model::start(vec![shell("sleep 55")], ""));
+    let world = World::shop(&[]);
+    let model = Model::start(vec![shell("sleep 55")], "");
     let mut first = world.spawn(&model, &["exec", "Go."]);
     until("the session", || !model.requests().is_empty());
     let second = world.exec(vec![], &["--resume", world.sh("ls $CODER_TUI_HOME/sessions").trim()]);
@@ -32,29 +69,33 @@ fn a_second_writer_is_refused() {
     assert!(second.code == 2 && second.err.contains("--fork"), "{}", second.err);
 }
 
-/// All that `--events` had printed must be in the journal, files must be whole, and the next request valid.
+/// A reply that says something, and raises the number in both files from `count` with one patch.
+fn counting_step(count: u32) -> Step {
+    let updates = ["a.txt", "b.txt"].map(|file| format!("*** Update File: {file}\n@@\n-{count}\n+{}", count + 1));
+    match together(&[read("a.txt"), read("b.txt"), patch(&updates.join("\n")), shell("true")]) {
+        Step::Reply(_, calls) => Step::Reply(format!("Step {count} of many."), calls),
+        other => other,
+    }
+}
+
+/// Kills sessions at random points. All that `--events` had printed must be in the journal, the session must resume,
+/// and no patch may be half applied.
 fn survives_kills(kills: u64) {
     for seed in 0..kills {
-        let (world, mut random) = (World::new(&[("a.txt", "0\n"), ("b.txt", "0\n")]), fastrand::Rng::with_seed(seed));
-        let edit = |n: u32| {
-            patch(&["a.txt", "b.txt"].map(|file| format!("*** Update File: {file}\n@@\n-{n}\n+{}", n + 1)).join("\n"))
-        };
-        let talk = |n: u32, step: Step| {
-            if let Step::Reply(_, calls) = step { Step::Reply(format!("Step {n} of many."), calls) } else { step }
-        };
-        let model = Model::start(
-            (0..60).map(|n| talk(n, together(&[read("a.txt"), read("b.txt"), edit(n), shell("true")]))).collect(),
-            "",
-        );
-        let (mut child, requests) = (world.spawn(&model, &["exec", "Count.", "--events"]), random.usize(1..6));
+        let world = World::new(&[("a.txt", "0\n"), ("b.txt", "0\n")]);
+        let mut random = fastrand::Rng::with_seed(seed);
+        let model = Model::start((0..60).map(counting_step).collect(), "");
+        let mut child = world.spawn(&model, &["exec", "Count.", "--events"]);
+        let requests = random.usize(1..6);
         until("some steps", || model.requests().len() >= requests);
         std::thread::sleep(Duration::from_micros(random.u64(..60_000)));
         child.kill().unwrap();
         let printed = String::from_utf8(child.wait_with_output().unwrap().stdout).unwrap();
         let id = world.sh("ls $CODER_TUI_HOME/sessions");
         let shown = world.cli(&["session", "show", id.trim()]).out;
-        let events = printed.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-        events.for_each(|event| has(&shown, &[event["text"].as_str().or(event["title"].as_str()).unwrap_or_default()]));
+        for event in printed.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
+            has(&shown, &[event["text"].as_str().or(event["title"].as_str()).unwrap_or_default()]);
+        }
         has(world.exec(vec![], &["--resume", id.trim()]).ends(0, "not_run").model.sent(), &["Count."]);
         assert_eq!(world.text("a.txt"), world.text("b.txt"), "seed {seed}");
     }

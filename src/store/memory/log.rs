@@ -1,4 +1,6 @@
-//! The memory's log, and the entries that it adds up to. Nothing in it is ever erased.
+//! The memory's stored form: a log of changes, one JSON record a line. Nothing in it is ever erased.
+//!
+//! These types are a stored format. Add variants and optional fields, but never change what is here.
 
 use std::path::Path;
 
@@ -7,96 +9,99 @@ use serde::{Deserialize, Serialize};
 
 use crate::store::{Appender, read_records};
 
-const FORMAT: u32 = 1;
-const FILE: &str = "log.jsonl";
-const HIGHEST_PRIORITY: i32 = 9;
+const FORMAT_VERSION: u32 = 1;
+const FILE_NAME: &str = "log.jsonl";
 
-/// Stored: add variants and optional fields, never change what is here.
+/// One line of the log.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {
     format: u32,
+    /// When the change was made, as an RFC 3339 timestamp.
     pub at: String,
+    /// The id of the entry that changed. It is empty for a session's summary.
     pub id: String,
+    /// Who made the change: a session's id, or "the user" for a `mem` command.
     pub source: String,
     pub change: Change,
 }
 
+/// What a record does to the memory.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Change {
-    Added {
-        text: String,
-        kind: Kind,
-        by: Author,
-        files: Vec<String>,
-    },
+    /// A new entry. `files` are the project's files that its text names.
+    Added { text: String, kind: Kind, by: Author, files: Vec<String> },
+    /// A turn that changed the entry's files passed its checks, or someone agreed with the entry.
     Confirmed,
-    /// A turn that worked on its files failed, or the model found it wrong.
+    /// A turn that changed the entry's files failed its checks, or the model found the entry wrong.
     Implicated,
+    /// None of the entry's files exists any more.
     FilesGone,
+    /// The user took the entry out of use.
     Demoted,
-    /// The user has rewritten it, or vouched for it.
+    /// The user rewrote the entry, or repeated it, and so made it their own.
     Overridden(String),
-    /// Pinned by the checkpoint of this tag.
+    /// The checkpoint with this tag pinned the entry.
     Promoted(String),
-    /// What the session did; about no entry.
+    /// A summary of what a session did. It belongs to no entry.
     Summarised(String),
 }
 
+/// What an entry is about.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
+    /// How the project is set up or run.
     Environment,
+    /// Something that the model found out.
     Lesson,
+    /// Something that the user wants.
     Preference,
 }
 
+/// Who wrote an entry.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Author {
     User,
+    /// The model, with the memory tool.
     Model,
+    /// The model, when it was asked for lessons after a turn that passed.
     Reflection,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Standing {
-    Active,
-    /// Out of the index until the user accepts it, or it is confirmed.
-    Proposed,
-    Demoted,
+/// What could be read of a log.
+#[derive(Default)]
+pub struct Contents {
+    pub records: Vec<Record>,
+    /// How many lines were damaged, and so skipped.
+    pub damaged: usize,
 }
 
-pub struct Entry {
-    pub id: String,
-    pub text: String,
-    pub kind: Kind,
-    pub by: Author,
-    pub files: Vec<String>,
-    pub priority: i32,
-    is_pinned: bool,
-    pub history: Vec<Record>,
-}
-
-pub fn read(folder: &Path) -> Result<(Vec<Record>, usize)> {
-    let (records, damaged) =
-        if folder.join(FILE).exists() { read_records::<Record>(&folder.join(FILE))? } else { Default::default() };
+/// Reads the log in `folder`. A log that does not exist yet is empty.
+pub fn read(folder: &Path) -> Result<Contents> {
+    let file = folder.join(FILE_NAME);
+    if !file.exists() {
+        return Ok(Contents::default());
+    }
+    let (records, damaged) = read_records::<Record>(&file)?;
     ensure!(
-        records.iter().all(|record| record.format <= FORMAT),
+        records.iter().all(|record| record.format <= FORMAT_VERSION),
         "the memory in {} was written by a newer release",
         folder.display()
     );
-    Ok((records, damaged))
+    Ok(Contents { records, damaged })
 }
 
 pub fn append(folder: &Path, record: &Record) -> std::io::Result<()> {
-    Appender::open(&folder.join(FILE))?.append(record)
+    Appender::open(&folder.join(FILE_NAME))?.append(record)
 }
 
 impl Record {
+    /// Makes a record with the present time.
     pub fn now(id: &str, source: &str, change: Change) -> Self {
         Self {
-            format: FORMAT,
+            format: FORMAT_VERSION,
             at: format!("{:.0}", jiff::Timestamp::now()),
             id: id.to_owned(),
             source: source.to_owned(),
@@ -105,62 +110,22 @@ impl Record {
     }
 }
 
-impl Entry {
-    pub(super) fn new(record: Record) -> Option<Self> {
-        let Change::Added { text, kind, by, files } = record.change.clone() else { return None };
-        Some(Self {
-            id: record.id.clone(),
-            text,
-            kind,
-            by,
-            files,
-            priority: if by == Author::User { 6 } else { 3 },
-            is_pinned: false,
-            history: vec![record],
-        })
-    }
-
-    pub(super) fn absorb(&mut self, record: Record) {
-        let floor = i32::from(self.is_pinned);
-        self.priority = match &record.change {
-            Change::Confirmed => (self.priority + 1).min(HIGHEST_PRIORITY),
-            Change::Implicated => (self.priority - 1).max(floor),
-            Change::FilesGone => (self.priority - 3).max(floor),
-            Change::Demoted => 0,
-            Change::Overridden(_) | Change::Promoted(_) => self.priority.max(6),
-            Change::Added { .. } | Change::Summarised(_) => self.priority,
-        };
-        match &record.change {
-            Change::Overridden(text) => {
-                self.files.retain(|file| text.contains(file));
-                (self.text, self.by) = (text.clone(), Author::User);
-            }
-            Change::Promoted(_) | Change::Demoted => self.is_pinned = record.change != Change::Demoted,
-            _ => {}
-        }
-        self.history.push(record);
-    }
-
-    pub fn standing(&self) -> Standing {
-        match self.by {
-            _ if self.priority == 0 => Standing::Demoted,
-            Author::Reflection if self.priority <= 3 && !self.is_pinned => Standing::Proposed,
-            _ => Standing::Active,
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Environment => "environment",
+            Self::Lesson => "lesson",
+            Self::Preference => "preference",
         }
     }
+}
 
-    /// One session counts once.
-    pub fn was_weighed_by(&self, source: &str) -> bool {
-        self.history.iter().any(|record| record.source == source)
-    }
-
-    pub fn describe(&self) -> String {
-        format!(
-            "{} [{}] {}",
-            self.id,
-            format!("{:?}, priority {}, {:?} by {:?}", self.standing(), self.priority, self.kind, self.by)
-                .to_lowercase(),
-            self.text
-        )
+impl Author {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::User => "user",
+            Self::Model => "model",
+            Self::Reflection => "reflection",
+        }
     }
 }

@@ -1,87 +1,91 @@
-//! What a project's sessions have learnt. An append-only log is the truth; the index is written from it.
+//! A project's memory: notes that outlast a session, and a summary of each session.
+//!
+//! Every change is appended to a log. The entries are rebuilt from the log when the memory is opened, and the index
+//! that the model sees is rendered from the entries.
 
+mod entry;
 mod index;
 mod log;
+mod note;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-pub use log::{Author, Change, Entry, Kind, Standing};
-
+pub use self::entry::{Entry, EntryState};
 use self::log::Record;
+pub use self::log::{Author, Change};
 use crate::config::{Home, project_root, write_private};
-use crate::text::redact::{MASK, Redactor};
+use crate::text::redact::Redactor;
 use crate::text::{self, pattern};
 
-const MAX_ENTRY_LENGTH: usize = 500;
+const MAX_SUMMARY_WIDTH: usize = 600;
 
-/// Masks a secret that prose gives away, as in “the password is …”. Too eager for code, but a note is kept for good.
-fn without_stated_secrets(text: &str) -> String {
-    let stated = pattern!(
-        r"(?i)(\b(?:pass(?:word|phrase)|secret|token|(?:api|access|private)[ _-]?key)(?: [\w.-]+){0,3}? ?(?:is |was |[=:] ?)|\bmysql\w* .*-p)([^\s/]{8,})(\s|$)"
-    );
-    let masked = stated.replace_all(text, |found: &regex::Captures| {
-        let is_random = pattern!(r"\d.*[A-Za-z]|[a-z].*\d{2}").is_match(&found[2])
-            && !pattern!(r"^\W*[A-Z\d_]+\W*$").is_match(&found[2]);
-        if is_random { format!("{}{MASK}{}", &found[1], &found[3]) } else { found[0].to_owned() }
-    });
-    masked.into_owned()
+/// The memory of one project, opened on behalf of one session or command.
+pub struct Memory {
+    /// Where the log and the index are stored.
+    folder: PathBuf,
+    /// The project's root, to which the entries' files are relative.
+    root: PathBuf,
+    /// The folder in which the session works, relative to `root`.
+    subfolder: PathBuf,
+    /// The name under which changes are recorded.
+    source: String,
+    /// All entries, oldest first.
+    pub entries: Vec<Entry>,
+    /// One summary for each session, oldest first.
+    summaries: Vec<SessionSummary>,
+    damaged_records: usize,
 }
 
-pub struct Memory {
-    pub folder: PathBuf,
-    root: PathBuf,
-    /// Where under `root` the session works.
-    subfolder: PathBuf,
-    /// The session, or the command, that makes the changes.
-    source: String,
-    pub entries: Vec<Entry>,
-    /// By session, the latest last.
-    pub summaries: Vec<(String, String)>,
-    pub damaged: usize,
+struct SessionSummary {
+    session: String,
+    text: String,
 }
 
 impl Memory {
+    /// Opens the memory of the project that `workspace` lies in. Changes will be recorded as made by `source`.
     pub fn open(home: &Home, workspace: &Path, source: &str) -> Result<Self> {
         let folder_of = |root: &Path| home.workspace(root).join("memory");
-        // Version 0.1.0 kept a memory for each folder that it was started in.
+        // Version 0.1.0 stored a memory for each folder that it was started in. Such a memory stays in use.
         let root = if folder_of(workspace).exists() { workspace } else { project_root(workspace) };
+        let folder = folder_of(root);
+        let contents = log::read(&folder)?;
         let mut memory = Self {
-            folder: folder_of(root),
+            folder,
             root: root.to_owned(),
             subfolder: workspace.strip_prefix(root).unwrap_or(workspace).to_owned(),
             source: source.to_owned(),
             entries: Vec::new(),
             summaries: Vec::new(),
-            damaged: 0,
+            damaged_records: contents.damaged,
         };
-        let (records, damaged) = log::read(&memory.folder)?;
-        for record in records {
-            memory.absorb(record);
+        for record in contents.records {
+            memory.apply(record);
         }
-        Ok(Self { damaged, ..memory })
+        Ok(memory)
     }
 
-    fn absorb(&mut self, record: Record) {
-        match (&record.change, self.entries.iter_mut().find(|entry| entry.id == record.id)) {
-            (Change::Summarised(summary), _) => {
-                self.summaries.retain(|(session, _)| *session != record.source);
-                self.summaries.push((record.source, summary.clone()));
-            }
-            (_, Some(entry)) => entry.absorb(record),
-            (_, None) => self.entries.extend(Entry::new(record)),
-        }
+    /// The folder in which the memory is stored.
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 
-    pub fn change(&mut self, id: &str, change: Change) -> Result<()> {
-        let record = Record::now(id, &self.source, change);
-        log::append(&self.folder, &record)
-            .with_context(|| format!("cannot write the memory in {}", self.folder.display()))?;
-        self.absorb(record);
-        Ok(index::write(self)?)
+    /// How many lines of the log could not be read.
+    pub fn damaged_records(&self) -> usize {
+        self.damaged_records
     }
 
+    /// How many sessions have left a summary.
+    pub fn session_count(&self) -> usize {
+        self.summaries.len()
+    }
+
+    pub fn last_summary(&self) -> Option<&str> {
+        self.summaries.last().map(|summary| summary.text.as_str())
+    }
+
+    /// Finds an entry by its id, in any letter case.
     pub fn entry(&self, id: &str) -> Result<&Entry> {
         self.entries
             .iter()
@@ -89,103 +93,142 @@ impl Memory {
             .with_context(|| format!("there is no entry `{id}`; `coder-tui mem status` lists them"))
     }
 
-    /// One line, free of secrets.
-    pub fn tidied(text: &str, redactor: &Redactor) -> Result<String> {
-        let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
-        ensure!(!text.is_empty() && text.len() <= MAX_ENTRY_LENGTH, "an entry has 1 to {MAX_ENTRY_LENGTH} bytes");
-        ensure!(
-            !without_stated_secrets(&redactor.mask(&text)).contains(MASK),
-            "that holds a secret, and secrets are never stored"
-        );
-        Ok(text)
-    }
-
-    /// Saying something again confirms it. Returns the entry's id.
-    pub fn add(&mut self, text: &str, by: Author, redactor: &Redactor) -> Result<String> {
-        let text = Self::tidied(text, redactor)?;
-        if let Some(id) =
-            self.entries.iter().find(|entry| entry.text.eq_ignore_ascii_case(&text)).map(|entry| entry.id.clone())
-        {
-            return self
-                .change(&id, if by == Author::User { Change::Overridden(text) } else { Change::Confirmed })
-                .map(|()| id);
+    /// Adds a note and returns its entry's id. A note that is already there is confirmed instead.
+    pub fn add(&mut self, text: &str, author: Author, redactor: &Redactor) -> Result<String> {
+        let text = note::normalize(text, redactor)?;
+        if let Some(existing) = self.entries.iter().find(|entry| entry.text().eq_ignore_ascii_case(&text)) {
+            let id = existing.id.clone();
+            let change = if author == Author::User { Change::Overridden(text) } else { Change::Confirmed };
+            self.change(&id, change)?;
+            return Ok(id);
         }
-        let words = text.split(' ').map(|word| {
-            word.trim_matches(['`', '\'', '"', '(', ')', ',', ':', ';']).trim_end_matches('.').trim_matches('`')
-        });
-        let files = words
-            .filter(|word| word.contains(['.', '/']) && !word.starts_with('/'))
-            .filter_map(|word| {
-                [self.subfolder.join(word), word.into()].into_iter().find(|file| self.root.join(file).exists())
-            })
-            .map(|file| file.display().to_string())
-            .collect();
-        let is_about_setup =
-            pattern!(r"(?i)\b(install\w*|version|port|variable|path|runs? with|needs|requires)\b").is_match(&text);
-        let kind = if is_about_setup {
-            Kind::Environment
-        } else if by == Author::User {
-            Kind::Preference
-        } else {
-            Kind::Lesson
-        };
-        // Random, as two sessions may add at once.
-        let id = std::iter::repeat_with(|| format!("m{:04x}", fastrand::u16(..)))
-            .find(|id| self.entry(id).is_err())
-            .unwrap_or_default();
-        self.change(&id, Change::Added { text, kind, by, files }).map(|()| id)
+        let id = self.unused_id();
+        let kind = note::guess_kind(&text, author);
+        let files = self.files_named_in(&text);
+        self.change(&id, Change::Added { text, kind, by: author, files })?;
+        Ok(id)
     }
 
-    /// Weighs the entries about the files that a turn changed by how the turn ended.
-    pub fn weigh(&mut self, changed: &[String], passed: bool) -> Result<()> {
-        let is_about = |entry: &&Entry| {
-            entry.standing() == Standing::Active
-                && !entry.was_weighed_by(&self.source)
-                && entry
-                    .files
-                    .iter()
-                    .any(|file| changed.iter().any(|changed| self.subfolder.join(changed).starts_with(file)))
-        };
-        let ids: Vec<String> = self.entries.iter().filter(is_about).map(|entry| entry.id.clone()).collect();
-        ids.iter().try_for_each(|id| self.change(id, if passed { Change::Confirmed } else { Change::Implicated }))
+    /// Makes an entry the user's own, with new text. If `text` is empty, the entry keeps the text that it has.
+    pub fn override_text(&mut self, id: &str, text: &str, redactor: &Redactor) -> Result<()> {
+        let entry = self.entry(id)?;
+        let id = entry.id.clone();
+        let text = if text.is_empty() { entry.text().to_owned() } else { note::normalize(text, redactor)? };
+        self.change(&id, Change::Overridden(text))
     }
 
-    pub fn has_lost_its_files(&self, entry: &Entry) -> bool {
-        !entry.files.is_empty() && !entry.files.iter().any(|file| self.root.join(file).exists())
+    /// Appends a change to the log, applies it, and rewrites the index.
+    pub fn change(&mut self, id: &str, change: Change) -> Result<()> {
+        let record = Record::now(id, &self.source, change);
+        log::append(&self.folder, &record)
+            .with_context(|| format!("cannot write the memory in {}", self.folder.display()))?;
+        self.apply(record);
+        Ok(index::write_pages(&self.folder, &self.index_pages())?)
     }
 
-    /// The index for a new session; `None` while there is nothing to tell.
+    /// Raises the priority of the entries about `changed_files` if the turn passed its checks, and lowers it if not.
+    pub fn weigh(&mut self, changed_files: &[String], passed: bool) -> Result<()> {
+        let was_changed = |file: &String| changed_files.iter().any(|name| self.subfolder.join(name).starts_with(file));
+        let ids = self.ids_where(|entry| self.may_reprioritize(entry) && entry.files().iter().any(was_changed));
+        self.change_all(&ids, if passed { Change::Confirmed } else { Change::Implicated })
+    }
+
+    /// Returns the index's first page for a new session, or `None` if the memory has nothing to tell.
+    ///
+    /// Entries whose files are gone lose priority first.
     pub fn index(&mut self) -> Result<Option<String>> {
-        let is_stale = |entry: &&Entry| {
-            entry.standing() == Standing::Active
-                && self.has_lost_its_files(entry)
-                && !entry.was_weighed_by(&self.source)
-        };
-        let stale: Vec<String> = self.entries.iter().filter(is_stale).map(|entry| entry.id.clone()).collect();
-        stale.iter().try_for_each(|id| self.change(id, Change::FilesGone))?;
-        Ok(index::pages(self).into_iter().next())
+        let stale = self.ids_where(|entry| self.may_reprioritize(entry) && self.has_lost_its_files(entry));
+        self.change_all(&stale, Change::FilesGone)?;
+        Ok(self.index_pages().into_iter().next())
     }
 
-    /// Keeps the index as it is now under `tag`. Promoting pins its entries, and accepts the proposed ones.
+    /// Demotes the entries that mention `module`, and returns their ids. Without a module, it demotes those that have
+    /// a low priority or have lost their files.
+    pub fn prune(&mut self, module: Option<&str>) -> Result<Vec<String>> {
+        let should_prune = |entry: &Entry| match module {
+            Some(module) => entry.mentions(module),
+            None => entry.has_low_priority() || self.has_lost_its_files(entry),
+        };
+        let ids = self.ids_where(|entry| entry.state() != EntryState::Demoted && should_prune(entry));
+        self.change_all(&ids, Change::Demoted)?;
+        Ok(ids)
+    }
+
+    /// Saves a copy of the index under `tag`, and returns its path.
+    ///
+    /// With `promote`, the active and the proposed entries are pinned first, which also accepts the proposed ones.
     pub fn checkpoint(&mut self, tag: &str, promote: bool) -> Result<PathBuf> {
         ensure!(pattern!(r"^\w[\w.-]{0,63}$").is_match(tag), "--tag takes up to 64 letters, digits, `.`, `-` and `_`");
         let file = self.folder.join("checkpoints").join(format!("{tag}.md"));
-        ensure!(
-            !file.exists(),
-            "there is already a checkpoint `{tag}`, and nothing is overwritten; choose another tag"
-        );
-        let ids: Vec<String> = self
-            .entries
-            .iter()
-            .filter(|entry| promote && entry.standing() != Standing::Demoted)
-            .map(|entry| entry.id.clone())
-            .collect();
-        ids.iter().try_for_each(|id| self.change(id, Change::Promoted(tag.to_owned())))?;
-        write_private(&file, index::pages(self).join("\n").as_bytes())?;
+        ensure!(!file.exists(), "there is already a checkpoint `{tag}`; choose another tag");
+        if promote {
+            let ids = self.ids_where(|entry| entry.state() != EntryState::Demoted);
+            self.change_all(&ids, Change::Promoted(tag.to_owned()))?;
+        }
+        write_private(&file, self.index_pages().join("\n").as_bytes())?;
         Ok(file)
     }
 
+    /// Stores what this session has done, in place of its earlier summary.
     pub fn summarise(&mut self, summary: &str) -> Result<()> {
-        self.change("", Change::Summarised(text::fit(&without_stated_secrets(&summary.replace('\n', " ")), 600)))
+        let masked = note::mask_stated_secrets(&summary.replace('\n', " "));
+        self.change("", Change::Summarised(text::fit(&masked, MAX_SUMMARY_WIDTH)))
+    }
+
+    fn apply(&mut self, record: Record) {
+        if let Change::Summarised(text) = record.change {
+            self.summaries.retain(|summary| summary.session != record.source);
+            self.summaries.push(SessionSummary { session: record.source, text });
+        } else if let Some(entry) = self.entries.iter_mut().find(|entry| entry.id == record.id) {
+            entry.apply(record);
+        } else if let Some(entry) = Entry::from_record(record) {
+            self.entries.push(entry);
+        }
+    }
+
+    fn change_all(&mut self, ids: &[String], change: Change) -> Result<()> {
+        for id in ids {
+            self.change(id, change.clone())?;
+        }
+        Ok(())
+    }
+
+    fn ids_where(&self, matches: impl Fn(&Entry) -> bool) -> Vec<String> {
+        self.entries.iter().filter(|entry| matches(entry)).map(|entry| entry.id.clone()).collect()
+    }
+
+    /// A session moves the priority only of active entries, and of each only once.
+    fn may_reprioritize(&self, entry: &Entry) -> bool {
+        entry.state() == EntryState::Active && !entry.was_weighed_by(&self.source)
+    }
+
+    fn has_lost_its_files(&self, entry: &Entry) -> bool {
+        !entry.files().is_empty() && !entry.files().iter().any(|file| self.root.join(file).exists())
+    }
+
+    /// The existing files that `text` names, whether from the session's folder or from the project's root.
+    fn files_named_in(&self, text: &str) -> Vec<String> {
+        let mut files = Vec::new();
+        for word in note::path_like_words(text) {
+            let candidates = [self.subfolder.join(word), PathBuf::from(word)];
+            if let Some(file) = candidates.iter().find(|file| self.root.join(file).exists()) {
+                files.push(file.display().to_string());
+            }
+        }
+        files
+    }
+
+    /// Ids are random rather than counted, because two sessions may add entries at the same time.
+    fn unused_id(&self) -> String {
+        loop {
+            let id = format!("m{:04x}", fastrand::u16(..));
+            if self.entry(&id).is_err() {
+                return id;
+            }
+        }
+    }
+
+    fn index_pages(&self) -> Vec<String> {
+        index::render_pages(&self.entries, self.last_summary())
     }
 }

@@ -1,0 +1,92 @@
+//! `coder-tui doctor`: prints the settings in force, what the sandbox enforces, and anything that is wrong.
+
+use anyhow::Result;
+
+use super::{EXIT_SUCCESS, console};
+use crate::config::{Launch, Profile, Settings};
+use crate::exec::JobRunner;
+use crate::frontend::tui;
+use crate::text::redact::Redactor;
+use crate::workspace::{Workspace, library};
+use crate::{tools, validate};
+
+/// The lines of the output, each marked as in order or as a problem.
+#[derive(Default)]
+struct Checklist {
+    text: String,
+}
+
+impl Checklist {
+    fn ok(&mut self, line: &str) {
+        self.text += &format!("✓ {line}\n");
+    }
+
+    fn problem(&mut self, line: &str) {
+        self.text += &format!("✗ {line}\n");
+    }
+}
+
+pub async fn run(launch: &Launch) -> Result<u8> {
+    let settings = launch.resolve()?;
+    // A bad key binding or theme would keep the interface from starting, so it is an error here too.
+    tui::Keys::of(&settings)?;
+    if let Some(name) = &settings.look.theme {
+        tui::Theme::named(name, &settings)?;
+    }
+
+    let redactor = Redactor::shared();
+    let workspace = Workspace::of(&settings);
+    let mut checklist = Checklist::default();
+    checklist.ok(&format!("workspace: {}", settings.root.display()));
+    checklist.ok(&format!("config: {}", launch.home.config_file().display()));
+    checklist.ok(&format!("state: {}", launch.home.state.display()));
+    report_model(&settings, &mut checklist);
+    report_checks(&workspace, &mut checklist);
+    for notice in &settings.notices {
+        checklist.problem(notice);
+    }
+    report_sandbox(JobRunner::new(&settings, &redactor), &mut checklist).await;
+    for profile in Profile::all(&settings).into_values() {
+        if let Err(error) = profile.and_then(tools::with_known_tools) {
+            checklist.problem(&format!("{error:#}"));
+        }
+    }
+    let (_, skill_errors) = library::skills(&workspace);
+    for error in &skill_errors {
+        checklist.problem(error);
+    }
+    console::print(&redactor.mask(&checklist.text))?;
+    Ok(EXIT_SUCCESS)
+}
+
+fn report_model(settings: &Settings, checklist: &mut Checklist) {
+    let endpoint = &settings.endpoint;
+    checklist.ok(&format!("model: {} at {} (not contacted)", endpoint.model, endpoint.base_url));
+    if endpoint.lacks_key() {
+        checklist.problem(&format!("API key: missing; set {}", endpoint.key_variable));
+    } else if endpoint.key.is_some() {
+        checklist.ok("API key: set");
+    } else {
+        checklist.ok("API key: none, and none required");
+    }
+}
+
+fn report_checks(workspace: &Workspace, checklist: &mut Checklist) {
+    let commands: Vec<String> = validate::at_root(workspace).into_iter().map(|check| check.command).collect();
+    if commands.is_empty() {
+        checklist.problem("checks found: none; name one with --check");
+    } else {
+        checklist.ok(&format!("checks found: {}", commands.join("; ")));
+    }
+}
+
+async fn report_sandbox(runner: JobRunner, checklist: &mut Checklist) {
+    for (is_enforced, line) in runner.describe().await {
+        if is_enforced {
+            checklist.ok(&line);
+        } else {
+            checklist.problem(&line);
+        }
+    }
+    runner.shut_down().await;
+}

@@ -1,0 +1,55 @@
+//! Starts the full-screen interface, with an agent behind it.
+
+use std::io::IsTerminal;
+
+use anyhow::{Result, ensure};
+
+use super::{EXIT_INVALID, demo};
+use crate::agent;
+use crate::config::{Launch, Settings};
+use crate::frontend::tui::{self, setup};
+use crate::protocol::Command;
+use crate::store::Stored;
+
+/// The only key that the setup screen can ask for.
+const SETUP_KEY_VARIABLE: &str = "OPENAI_API_KEY";
+
+/// Runs the interface, after the setup screen if there is no API key yet.
+///
+/// `stored` is a session to resume, and `first_command` is sent to the agent at once.
+pub async fn run(launch: Launch, stored: Option<Stored>, first_command: Option<Command>) -> Result<u8> {
+    require_terminal()?;
+    let mut settings = launch.resolve()?;
+    while settings.endpoint.lacks_key() {
+        let variable = &settings.endpoint.key_variable;
+        ensure!(variable == SETUP_KEY_VARIABLE, "no API key: set {variable}");
+        match setup::run(&settings).await? {
+            setup::SetupResult::Quit => return Ok(EXIT_INVALID),
+            setup::SetupResult::Demo => return demo::run().await,
+            setup::SetupResult::Configured => settings = launch.resolve()?,
+        }
+    }
+    run_with_settings(settings, stored, first_command).await
+}
+
+/// Runs the interface with settings that are already complete.
+pub async fn run_with_settings(
+    settings: Settings,
+    stored: Option<Stored>,
+    first_command: Option<Command>,
+) -> Result<u8> {
+    let keys = tui::Keys::of(&settings)?;
+    super::start_logging(&settings.launch.home);
+    let (connection, agent) = agent::start(settings.clone(), stored)?;
+    let result = tui::run(&settings, keys, crate::features::board, connection, first_command).await;
+    super::wait_for_shutdown(agent).await;
+    result
+}
+
+pub fn require_terminal() -> Result<()> {
+    ensure!(
+        std::io::stdin().is_terminal() && std::io::stdout().is_terminal(),
+        "the full-screen interface needs a terminal; in a script or a pipe, use `coder-tui exec \"TASK\"`"
+    );
+    Ok(())
+}

@@ -1,0 +1,55 @@
+//! The changes that a feature's sessions have made, as their undo records tell.
+//!
+//! Git cannot answer this, because the working tree may also hold the user's own uncommitted work.
+
+use anyhow::Result;
+
+use crate::config::Settings;
+use crate::edit::{ChangeLog, FileEdit};
+use crate::text::redact::Redactor;
+use crate::workspace::Workspace;
+
+pub struct Changes {
+    workspace: Workspace,
+    change_log: ChangeLog,
+}
+
+impl Changes {
+    pub fn of_sessions(settings: &Settings, sessions: &[String]) -> Result<Self> {
+        let workspace = Workspace::of(settings);
+        let (mut change_log, _) = ChangeLog::open(&workspace, &settings.launch.home.workspace(&settings.root))?;
+        change_log.adopt_sessions(sessions)?;
+        Ok(Self { workspace, change_log })
+    }
+
+    /// Each changed file, from before the first session to after the last.
+    pub fn edits(&self) -> Vec<FileEdit> {
+        self.change_log.changes_since(0)
+    }
+
+    /// The changes as a diff for the user or a role to read. Secrets are masked.
+    pub fn diff(&self) -> String {
+        let redactor = Redactor::shared();
+        let mut text = String::new();
+        for edit in self.edits() {
+            let diff = edit.show(&self.workspace, &redactor);
+            text += &format!("--- {}\n", diff.headline());
+            for hunk in &diff.hunks {
+                text += &format!("@@\n{}", hunk.to_text());
+            }
+        }
+        text
+    }
+
+    /// Undoes the changes, and returns a summary for the user if there were any.
+    ///
+    /// A file in which the user has since changed the same lines is left as it is.
+    pub fn roll_back(mut self) -> Result<Option<String>> {
+        let Some(mut plan) = self.change_log.plan_rewind(0)? else { return Ok(None) };
+        for file in plan.files.extract_if(.., |file| file.overlaps) {
+            plan.lost.push(format!("{} (you changed the same lines)", file.name));
+        }
+        self.change_log.reverse(&plan)?;
+        Ok(Some(plan.outcome()))
+    }
+}
