@@ -12,13 +12,14 @@ use super::content::Version;
 use super::tracker::Tracker;
 use super::undo::{self, Direction, UndoPlan};
 use super::{FileEdit, Proposal, WriteScope, transaction};
+use crate::logging::LogError;
 use crate::store::{self, Blobs};
 use crate::text::redact::Redactor;
 use crate::workspace::{Watch, Workspace, kinds};
 
-const KEPT_TURNS: usize = 200;
+const MAX_TURNS: usize = 200;
 /// For earlier versions, beyond the copy of the present tree. The last turn is kept whatever its size.
-const KEPT_BYTES: u64 = 512 << 20;
+const MAX_HISTORY_BYTES: u64 = 512 << 20;
 
 pub struct ChangeLog {
     workspace: Workspace,
@@ -130,7 +131,8 @@ impl ChangeLog {
     pub fn begin_command(&mut self, command: &str, reach: WriteScope) {
         self.reach = reach;
         self.unrecorded.clear();
-        Self::record(&mut self.turns, Record::Running(Some(crate::text::fit(command, 60)))).ok();
+        Self::record(&mut self.turns, Record::Running(Some(crate::text::fit(command, 60))))
+            .log_error("cannot record the start of a command");
     }
 
     /// Its last changes, and the ignored paths that it changed.
@@ -273,8 +275,10 @@ impl ChangeLog {
 
     /// The last turn that still stands, or the one most recently undone.
     pub fn plan(&self, direction: Direction) -> Result<Option<UndoPlan>> {
-        let candidates =
-            self.stored()?.into_iter().filter(|turn| !by_path(&turn.steps).is_empty() || !turn.uncovered.is_empty());
+        let candidates = self
+            .stored()?
+            .into_iter()
+            .filter(|turn| !by_path(&turn.steps).is_empty() || !turn.not_restorable().is_empty());
         let chosen = match direction {
             Direction::Undo => candidates.rev().find(|turn| turn.undone_at.is_none()),
             Direction::Redo => candidates.filter(|turn| turn.undone_at.is_some()).max_by_key(|turn| turn.undone_at),
@@ -328,11 +332,11 @@ impl ChangeLog {
                 turn.versions.iter().filter_map(Version::hash).filter(|hash| !wanted.contains(hash)).collect();
             bytes += new.iter().filter_map(|hash| self.blobs.size(hash)).sum::<u64>();
             if turn.versions.is_empty()
-                && turn.uncovered.is_empty()
+                && turn.not_restorable().is_empty()
                 && self.turns.last().is_none_or(|(own, _)| own.file != turn.file)
             {
                 std::fs::remove_file(&turn.file)?;
-            } else if age == 0 || (age < KEPT_TURNS && bytes <= KEPT_BYTES) {
+            } else if age == 0 || (age < MAX_TURNS && bytes <= MAX_HISTORY_BYTES) {
                 wanted.extend(new);
             } else {
                 std::fs::remove_file(&turn.file)?;

@@ -10,8 +10,8 @@ use super::content::{Version, any_path};
 use crate::store::{Appender, read_records};
 
 pub const FORMAT: u32 = 1;
-const CUT_OFF: &str = "just before it was cut off";
 
+/// One path's change from one version to another.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Change {
     #[serde(with = "any_path")]
@@ -28,7 +28,7 @@ pub enum Author {
     Command,
 }
 
-/// Stored: add variants and optional fields, never change what is here.
+/// A line of a checkpoint file. Variants and optional fields may be added, but what is here must stay as it is.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Record {
@@ -43,7 +43,7 @@ pub enum Record {
     },
     /// Changes of which there is no copy.
     Uncovered(Vec<String>),
-    /// A command has started, or with `None` ended.
+    /// A command has started or, with `None`, has ended.
     Running(Option<String>),
     /// An undo, or the redo of one: what it wrote.
     Reversed {
@@ -52,6 +52,7 @@ pub enum Record {
     },
 }
 
+/// What the records of one turn add up to.
 #[derive(Clone, Default)]
 pub struct Checkpoint {
     pub file: PathBuf,
@@ -59,7 +60,10 @@ pub struct Checkpoint {
     pub task: String,
     /// What reversing takes back: the turn's changes, or those of the last undo or redo.
     pub steps: Vec<(Author, Change)>,
+    /// Descriptions of the changes that cannot be undone.
     pub uncovered: BTreeSet<String>,
+    /// A command that started and never ended, so that its last changes may be missing.
+    pub unfinished_command: Option<String>,
     pub undone_at: Option<i64>,
     /// Every version that any record names.
     pub versions: Vec<Version>,
@@ -78,48 +82,66 @@ impl Checkpoint {
             if matches!(record, Record::Turn { format, .. } if format > FORMAT) {
                 return Err(io::Error::other(format!("{} was written by a newer release", file.display())));
             }
-            checkpoint.absorb(record);
+            checkpoint.apply_record(record);
         }
         Ok(checkpoint)
     }
 
     pub fn append(&mut self, record: Record) -> io::Result<()> {
         Appender::open(&self.file)?.append(&record)?;
-        self.absorb(record);
+        self.apply_record(record);
         Ok(())
     }
 
-    fn absorb(&mut self, record: Record) {
-        let (by, changes) = match record {
-            Record::Turn { session, task, .. } => return (self.session, self.task) = (session, task),
-            Record::Running(command) => {
-                self.uncovered.retain(|name| !name.ends_with(CUT_OFF));
-                return self
-                    .uncovered
-                    .extend(command.map(|command| format!("anything that `{command}` changed {CUT_OFF}")));
+    /// Describes everything of this turn that undo cannot restore.
+    pub fn not_restorable(&self) -> Vec<String> {
+        let mut descriptions: Vec<String> = self.uncovered.iter().cloned().collect();
+        if let Some(command) = &self.unfinished_command {
+            descriptions.push(format!("anything that `{command}` changed just before it was cut off"));
+        }
+        descriptions
+    }
+
+    fn apply_record(&mut self, record: Record) {
+        match record {
+            Record::Turn { session, task, .. } => {
+                self.session = session;
+                self.task = task;
             }
-            Record::Uncovered(names) => return self.uncovered.extend(names),
-            Record::Changed { by, changes } => (by, changes),
+            Record::Running(command) => self.unfinished_command = command,
+            Record::Uncovered(descriptions) => self.uncovered.extend(descriptions),
+            Record::Changed { by, changes } => self.add_steps(by, changes),
             Record::Reversed { at_ms, changes } => {
-                self.undone_at = self.undone_at.is_none().then_some(at_ms);
+                self.undone_at = if self.undone_at.is_some() { None } else { Some(at_ms) };
                 self.steps.clear();
                 self.uncovered.clear();
-                (Author::Edit, changes)
+                self.unfinished_command = None;
+                self.add_steps(Author::Edit, changes);
             }
-        };
-        self.versions.extend(changes.iter().flat_map(|change| [change.before.clone(), change.after.clone()]));
-        self.steps.extend(changes.into_iter().map(|change| (by, change)));
+        }
+    }
+
+    fn add_steps(&mut self, author: Author, changes: Vec<Change>) {
+        for change in changes {
+            self.versions.extend([change.before.clone(), change.after.clone()]);
+            self.steps.push((author, change));
+        }
     }
 }
 
-/// Each path's changes in order. Consecutive ones are joined, so a gap means that someone else changed the file between.
+/// Each path's changes, in order. Consecutive changes are joined, so a path has several only if someone else changed
+/// it in between.
 pub fn by_path<'a>(steps: impl IntoIterator<Item = &'a (Author, Change)>) -> BTreeMap<PathBuf, Vec<Change>> {
     let mut paths: BTreeMap<PathBuf, Vec<Change>> = BTreeMap::new();
     for (_, change) in steps {
         let changes = paths.entry(change.path.clone()).or_default();
-        let before =
-            changes.pop_if(|last| last.after == change.before).map_or(change.before.clone(), |last| last.before);
-        changes.extend((before != change.after).then(|| Change { before, ..change.clone() }));
+        let mut joined = change.clone();
+        if let Some(previous) = changes.pop_if(|previous| previous.after == change.before) {
+            joined.before = previous.before;
+        }
+        if joined.before != joined.after {
+            changes.push(joined);
+        }
     }
     paths.retain(|_, changes| !changes.is_empty());
     paths

@@ -13,6 +13,7 @@ use crate::text;
 /// Larger files are neither read, edited nor kept for undo.
 pub const MAX_FILE_BYTES: u64 = 16 << 20;
 
+/// What is at a path, held in memory.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Content {
     Absent,
@@ -21,7 +22,7 @@ pub enum Content {
     File { bytes: Arc<[u8]>, mode: u32 },
 }
 
-/// Stored in checkpoints.
+/// What was at a path, as checkpoints store it. A file's bytes are in the blob store.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Version {
@@ -32,19 +33,21 @@ pub enum Version {
         hash: Hash,
         mode: u32,
     },
-    /// Too large or unreadable: known to exist, but with no copy.
-    Unkept {
+    /// A file that was too large or could not be read, so that there is no copy of it.
+    #[serde(rename = "unkept")]
+    NoCopy {
         size: u64,
         modified: (i64, i64),
     },
 }
 
+/// Whether the error means that nothing is at the path.
 pub fn is_missing(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
 impl Content {
-    /// Does not follow a link.
+    /// Reads what is at `path`. A link is not followed.
     pub fn read(path: &Path) -> io::Result<Self> {
         Ok(match path.symlink_metadata() {
             Err(error) if is_missing(&error) => Self::Absent,
@@ -57,26 +60,30 @@ impl Content {
         })
     }
 
-    /// Puts this at `path`, outside any transaction: for scratch copies.
+    /// Puts this at `path` without a record for undo. It is meant for scratch copies.
     pub fn write(&self, path: &Path) -> io::Result<()> {
-        super::transaction::put(path, self)
+        super::write::put(path, self)
     }
 
     pub fn bytes(&self) -> Option<&Arc<[u8]>> {
         if let Self::File { bytes, .. } = self { Some(bytes) } else { None }
     }
 
-    /// Empty for anything but a file.
+    pub(super) fn mode(&self) -> Option<u32> {
+        if let Self::File { mode, .. } = self { Some(*mode) } else { None }
+    }
+
+    /// The file's text. It is empty for anything but a file.
     pub fn text(&self) -> String {
         self.bytes().map(|bytes| text::decode(bytes).into_owned()).unwrap_or_default()
     }
 
     /// A file with these bytes and, if this is a file, its mode.
     pub fn with_bytes(&self, bytes: impl Into<Arc<[u8]>>) -> Self {
-        let mode = if let Self::File { mode, .. } = self { *mode } else { new_file_mode() };
-        Self::File { bytes: bytes.into(), mode }
+        Self::File { bytes: bytes.into(), mode: self.mode().unwrap_or_else(new_file_mode) }
     }
 
+    /// Keeps a copy in `blobs`.
     pub(super) fn store(&self, blobs: &Blobs) -> io::Result<Version> {
         Ok(match self {
             Self::Absent => Version::Absent,
@@ -87,7 +94,8 @@ impl Content {
     }
 }
 
-/// What the umask leaves of `rw-rw-rw-`, found without changing the umask under other threads.
+/// The mode that the umask gives a new file. It is found by creating one, because the only call that reads the
+/// umask also sets it, which would affect other threads.
 fn new_file_mode() -> u32 {
     static MODE: std::sync::LazyLock<u32> = std::sync::LazyLock::new(|| {
         let wide = std::os::unix::fs::PermissionsExt::from_mode(0o666);
@@ -104,7 +112,7 @@ impl Version {
             Self::Folder => Content::Folder,
             Self::Link(target) => Content::Link(target.clone()),
             Self::File { hash, mode } => Content::File { bytes: blobs.get(hash)?.into(), mode: *mode },
-            Self::Unkept { size, .. } => {
+            Self::NoCopy { size, .. } => {
                 return Err(io::Error::other(format!("no copy is kept of its {}", text::size(*size))));
             }
         })
@@ -114,12 +122,13 @@ impl Version {
         if let Self::File { hash, .. } = self { Some(hash) } else { None }
     }
 
+    /// Whether this is a file or a link.
     pub fn is_file(&self) -> bool {
         !matches!(self, Self::Absent | Self::Folder)
     }
 }
 
-/// A path as a JSON string or, if it is not UTF-8, as an array of bytes.
+/// Serialises a path as a string or, if it is not UTF-8, as an array of bytes.
 pub mod any_path {
     use std::ffi::OsStr;
     use std::os::unix::ffi::OsStrExt;

@@ -1,29 +1,36 @@
-//! Splits a change to one file into the hunks that a user ticks.
+//! Splits a change to one file into the hunks that the user accepts or rejects.
 
 use std::ops::Range;
 
-use super::document::{Document, changed_runs, split_ending};
-use super::merge::splice;
+use super::document::{Document, line_ending};
+use super::merge::{Splice, splice};
+use super::runs::{Run, changed_runs};
 use crate::protocol::{DiffLine, Hunk, Sign};
 use crate::text::redact::Redactor;
 
-const CONTEXT: usize = 3;
+const CONTEXT_LINES: usize = 3;
 
-type Run = (Range<usize>, Range<usize>);
-
+/// The difference between two versions of a text file.
 pub struct LineDiff {
     old: Document,
     new: Document,
-    /// Runs with fewer than `CONTEXT` lines between them form one hunk.
+    /// Runs with fewer than `CONTEXT_LINES` lines between them form one hunk.
     hunks: Vec<Vec<Run>>,
 }
 
+/// One version of the file, ready for display.
+struct Side {
+    masked: Vec<String>,
+    ends_with_newline: bool,
+}
+
 impl LineDiff {
-    /// `None` if either side is binary.
+    /// Returns `None` if either side is binary.
     pub fn between(old: &[u8], new: &[u8]) -> Option<Self> {
-        let (old, new) = (Document::parse(old)?, Document::parse(new)?);
+        let old = Document::parse(old)?;
+        let new = Document::parse(new)?;
         let runs = changed_runs(&old.lines, &new.lines);
-        let hunks = runs.chunk_by(|a, b| b.0.start - a.0.end < CONTEXT).map(<[Run]>::to_vec).collect();
+        let hunks = runs.chunk_by(|a, b| b.old.start - a.old.end < CONTEXT_LINES).map(<[Run]>::to_vec).collect();
         Some(Self { old, new, hunks })
     }
 
@@ -31,63 +38,78 @@ impl LineDiff {
         self.hunks.len()
     }
 
+    /// The number of lines removed plus the number added.
     pub fn changed_lines(&self) -> usize {
-        self.hunks.iter().flatten().map(|(old, new)| old.len() + new.len()).sum()
+        self.hunks.iter().flatten().map(|run| run.old.len() + run.new.len()).sum()
     }
 
-    pub fn apply(&self, ticks: &[bool]) -> Vec<u8> {
-        let ticked = self.hunks.iter().zip(ticks).filter(|(_, ticked)| **ticked).flat_map(|(runs, _)| runs);
-        self.new
-            .with_lines(splice(&self.old.lines, ticked.map(|(old, new)| (old.clone(), &self.new.lines[new.clone()]))))
-            .to_bytes()
+    /// The old file with only the accepted hunks applied. `accepted` has one entry for each hunk.
+    pub fn apply(&self, accepted: &[bool]) -> Vec<u8> {
+        let mut splices = Vec::new();
+        for (runs, is_accepted) in self.hunks.iter().zip(accepted) {
+            if *is_accepted {
+                splices.extend(runs.iter().map(|run| Splice::of(run, &self.new.lines)));
+            }
+        }
+        self.new.with_lines(splice(&self.old.lines, splices)).to_bytes()
     }
 
+    /// The hunks for display, with context lines and with secrets masked.
     pub fn show(&self, redactor: &Redactor) -> Vec<Hunk> {
-        let (old_shown, new_shown) = (self.old.shown(redactor), self.new.shown(redactor));
-        let lines = |sign: Sign, range: Range<usize>| -> Vec<DiffLine> {
-            let (document, shown) =
-                if sign == Sign::Removed { (&self.old, &old_shown) } else { (&self.new, &new_shown) };
-            let mut lines: Vec<_> =
-                range.clone().map(|at| DiffLine { sign, number: at + 1, text: shown[at].clone() }).collect();
-            if sign != Sign::Context && !range.is_empty() && range.end == shown.len() && !document.ends_with_newline() {
-                lines.extend(Hunk::note("No newline at end of file".to_owned()).lines);
-            }
-            lines
-        };
-        let (mut hunks, mut shown_to) = (Vec::new(), 0);
+        let old = Side::new(&self.old, redactor);
+        let new = Side::new(&self.new, redactor);
+        let mut hunks = Vec::new();
+        let mut shown_to = 0;
         for (index, runs) in self.hunks.iter().enumerate() {
-            let mut hunk = Vec::new();
-            shown_to = shown_to.max(runs[0].1.start.saturating_sub(CONTEXT));
-            for (old, new) in runs {
-                hunk.extend(
-                    [
-                        lines(Sign::Context, shown_to..new.start),
-                        lines(Sign::Removed, old.clone()),
-                        lines(Sign::Added, new.clone()),
-                    ]
-                    .concat(),
-                );
-                hunk.extend(self.ending_change(old, new).into_iter().flat_map(|note| Hunk::note(note).lines));
-                shown_to = new.end;
+            let mut lines = Vec::new();
+            shown_to = shown_to.max(runs[0].new.start.saturating_sub(CONTEXT_LINES));
+            for run in runs {
+                lines.extend(new.lines(Sign::Context, shown_to..run.new.start));
+                lines.extend(old.lines(Sign::Removed, run.old.clone()));
+                lines.extend(new.lines(Sign::Added, run.new.clone()));
+                if let Some(note) = self.ending_change(run) {
+                    lines.extend(Hunk::note(note).lines);
+                }
+                shown_to = run.new.end;
             }
-            let next =
-                self.hunks.get(index + 1).map_or(new_shown.len(), |runs| (shown_to + runs[0].1.start).div_ceil(2));
-            let end = next.min(shown_to + CONTEXT);
-            hunk.extend(lines(Sign::Context, shown_to..end));
+            // Two hunks that are close share the lines between them.
+            let limit = match self.hunks.get(index + 1) {
+                Some(next) => (shown_to + next[0].new.start).div_ceil(2),
+                None => new.masked.len(),
+            };
+            let end = limit.min(shown_to + CONTEXT_LINES);
+            lines.extend(new.lines(Sign::Context, shown_to..end));
             shown_to = end;
-            hunks.push(Hunk { lines: hunk });
+            hunks.push(Hunk { lines });
         }
         hunks
     }
 
-    /// A change of line endings would otherwise look like no change at all.
-    fn ending_change(&self, old: &Range<usize>, new: &Range<usize>) -> Option<String> {
-        let ending = |lines: &[Vec<u8>]| match split_ending(lines.first()?).1 {
+    /// Describes a change of line endings, which would otherwise look like no change at all.
+    fn ending_change(&self, run: &Run) -> Option<String> {
+        let ending_name = |lines: &[Vec<u8>]| match line_ending(lines.first()?) {
             b"\r\n" => Some("CRLF"),
             b"\n" => Some("LF"),
             _ => None,
         };
-        let (from, to) = (ending(&self.old.lines[old.clone()])?, ending(&self.new.lines[new.clone()])?);
-        (from != to).then(|| format!("Line endings change from {from} to {to}"))
+        let from = ending_name(&self.old.lines[run.old.clone()])?;
+        let to = ending_name(&self.new.lines[run.new.clone()])?;
+        if from == to { None } else { Some(format!("Line endings change from {from} to {to}")) }
+    }
+}
+
+impl Side {
+    fn new(document: &Document, redactor: &Redactor) -> Self {
+        Self { masked: document.shown(redactor), ends_with_newline: document.ends_with_newline() }
+    }
+
+    fn lines(&self, sign: Sign, range: Range<usize>) -> Vec<DiffLine> {
+        let changes_last_line = sign != Sign::Context && !range.is_empty() && range.end == self.masked.len();
+        let mut lines: Vec<_> =
+            range.map(|index| DiffLine { sign, number: index + 1, text: self.masked[index].clone() }).collect();
+        if changes_last_line && !self.ends_with_newline {
+            lines.extend(Hunk::note("No newline at end of file".to_owned()).lines);
+        }
+        lines
     }
 }

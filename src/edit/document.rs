@@ -1,16 +1,16 @@
 //! A text file as lines of bytes. Lines that an edit does not change are never re-encoded.
 
 use std::ops::Range;
-use std::time::{Duration, Instant};
 
-use similar::{Algorithm, DiffOp, DiffTag};
-
+use super::runs::changed_runs;
 use crate::text;
 use crate::text::redact::{MASK, Redactor};
 
+const UTF8_BOM: &[u8] = b"\xef\xbb\xbf";
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Encoding {
-    /// UTF-8, or any encoding that extends ASCII.
+    /// UTF-8, or any other encoding that extends ASCII.
     Plain,
     Utf8Bom,
     Utf16 {
@@ -18,66 +18,72 @@ enum Encoding {
     },
 }
 
+/// The lines of a text file, and the encoding to write them back in.
 #[derive(Clone, Debug)]
 pub struct Document {
     encoding: Encoding,
-    /// Each with its ending. UTF-16 is held as UTF-8.
+    /// Each line includes its ending. UTF-16 is held as UTF-8.
     pub lines: Vec<Vec<u8>>,
 }
 
+/// New lines, without endings, that take the place of a range of a document's lines.
 #[derive(Clone, Debug)]
 pub struct Replacement {
     pub range: Range<usize>,
     pub lines: Vec<String>,
 }
 
-/// A line diff. Past two seconds it is coarser, but still correct.
-pub fn diff<T: Eq + std::hash::Hash + Ord>(old: &[T], new: &[T]) -> Vec<DiffOp> {
-    similar::capture_diff_slices_deadline(Algorithm::Patience, old, new, Some(Instant::now() + Duration::from_secs(2)))
-}
-
-/// The old and new range of each run of changed lines.
-pub fn changed_runs<T: Eq + std::hash::Hash + Ord>(old: &[T], new: &[T]) -> Vec<(Range<usize>, Range<usize>)> {
-    let (mut runs, mut at) = (Vec::<(Range<usize>, Range<usize>)>::new(), (0, 0));
-    for op in diff(old, new) {
-        let end = (at.0 + op.old_range().len(), at.1 + op.new_range().len());
-        match runs.last_mut() {
-            _ if op.tag() == DiffTag::Equal => {}
-            Some((old, new)) if (old.end, new.end) == at => (old.end, new.end) = end,
-            _ => runs.push((at.0..end.0, at.1..end.1)),
-        }
-        at = end;
+impl Replacement {
+    /// Whether it replaces the last of these lines with the same text.
+    pub(super) fn repeats_end(&self, lines: &[String]) -> bool {
+        self.range.end == lines.len() && lines[self.range.clone()] == self.lines
     }
-    runs
 }
 
-pub fn split_ending(line: &[u8]) -> (&[u8], &[u8]) {
-    let ending = if line.ends_with(b"\r\n") { 2 } else { usize::from(line.ends_with(b"\n")) };
-    line.split_at(line.len() - ending)
+/// The `\n` or `\r\n` at the end of a line, or nothing.
+pub fn line_ending(line: &[u8]) -> &'static [u8] {
+    match line {
+        [.., b'\r', b'\n'] => b"\r\n",
+        [.., b'\n'] => b"\n",
+        _ => b"",
+    }
+}
+
+fn without_ending(line: &[u8]) -> &[u8] {
+    &line[..line.len() - line_ending(line).len()]
 }
 
 impl Document {
-    /// `None` for binary data.
+    /// Returns `None` for binary data.
     pub fn parse(bytes: &[u8]) -> Option<Self> {
-        let lines = |bytes: &[u8]| bytes.split_inclusive(|byte| *byte == b'\n').map(<[u8]>::to_vec).collect();
         match encoding_rs::Encoding::for_bom(bytes) {
-            None => (!text::is_binary(bytes)).then(|| Self { encoding: Encoding::Plain, lines: lines(bytes) }),
-            Some((_, 3)) => Some(Self { encoding: Encoding::Utf8Bom, lines: lines(&bytes[3..]) }),
-            Some((utf16, mark)) => {
-                let text = utf16.decode_without_bom_handling_and_without_replacement(&bytes[mark..])?;
-                Some(Self {
-                    encoding: Encoding::Utf16 { big_endian: utf16 == encoding_rs::UTF_16BE },
-                    lines: lines(text.as_bytes()),
-                })
+            None if text::is_binary(bytes) => None,
+            None => Some(Self::split(Encoding::Plain, bytes)),
+            Some((encoding, bom_length)) if encoding == encoding_rs::UTF_8 => {
+                Some(Self::split(Encoding::Utf8Bom, &bytes[bom_length..]))
+            }
+            Some((utf16, bom_length)) => {
+                let text = utf16.decode_without_bom_handling_and_without_replacement(&bytes[bom_length..])?;
+                Some(Self::split(Encoding::Utf16 { big_endian: utf16 == encoding_rs::UTF_16BE }, text.as_bytes()))
             }
         }
     }
 
+    /// A document without lines, which is written as plain UTF-8.
+    pub fn empty() -> Self {
+        Self { encoding: Encoding::Plain, lines: Vec::new() }
+    }
+
+    fn split(encoding: Encoding, bytes: &[u8]) -> Self {
+        Self { encoding, lines: bytes.split_inclusive(|byte| *byte == b'\n').map(<[u8]>::to_vec).collect() }
+    }
+
+    /// The file's content in its original encoding.
     pub fn to_bytes(&self) -> Vec<u8> {
         let body = self.lines.concat();
         match self.encoding {
             Encoding::Plain => body,
-            Encoding::Utf8Bom => [b"\xef\xbb\xbf", &body[..]].concat(),
+            Encoding::Utf8Bom => [UTF8_BOM, &body[..]].concat(),
             Encoding::Utf16 { big_endian } => {
                 let text = String::from_utf8_lossy(&body);
                 let units = std::iter::once(0xfeff).chain(text.encode_utf16());
@@ -90,6 +96,7 @@ impl Document {
         self.encoding == other.encoding
     }
 
+    /// A document with these lines and this one's encoding.
     pub fn with_lines(&self, lines: Vec<Vec<u8>>) -> Self {
         Self { encoding: self.encoding, lines }
     }
@@ -102,71 +109,84 @@ impl Document {
         self.lines.last().is_none_or(|line| line.ends_with(b"\n"))
     }
 
-    /// Each line without its ending.
+    /// Each line as text, without its ending.
     pub fn texts(&self) -> Vec<String> {
-        self.lines.iter().map(|line| String::from_utf8_lossy(split_ending(line).0).into_owned()).collect()
+        self.lines.iter().map(|line| String::from_utf8_lossy(without_ending(line)).into_owned()).collect()
     }
 
-    /// The lines as the model and the user see them.
+    /// The lines with secrets masked, as the model and the user see them.
     pub fn shown(&self, redactor: &Redactor) -> Vec<String> {
         redactor.mask(&self.texts().join("\n")).split('\n').take(self.lines.len()).map(str::to_owned).collect()
     }
 
-    /// Applies replacements that are in order and apart. The file's last ending stays unless `final_newline` says otherwise.
+    /// Applies replacements, which must be in order and must not overlap.
+    ///
+    /// `final_newline` says whether the result ends with a newline. With `None`, it does if this document does.
     pub fn replace(
         &self,
         replacements: &[Replacement],
         final_newline: Option<bool>,
         redactor: &Redactor,
     ) -> Result<Self, String> {
+        let usual_ending = self.usual_ending();
         let mut old = self.lines.clone();
-        let usual = old
-            .iter()
-            .rev()
-            .map(|line| split_ending(line).1)
-            .find(|ending| !ending.is_empty())
-            .unwrap_or(b"\n")
-            .to_vec();
-        if let Some(last) = old.last_mut().filter(|line| !line.ends_with(b"\n")) {
-            last.extend_from_slice(&usual);
+        if let Some(last) = old.last_mut()
+            && !last.ends_with(b"\n")
+        {
+            last.extend_from_slice(usual_ending);
         }
-        let writer = Writer { texts: self.texts(), shown: self.shown(redactor), unicode: self.is_unicode(), redactor };
-        let (mut lines, mut kept_to) = (Vec::with_capacity(old.len()), 0);
+        let encoder =
+            LineEncoder { texts: self.texts(), masked: self.shown(redactor), is_unicode: self.is_unicode(), redactor };
+        let mut lines = Vec::with_capacity(old.len());
+        let mut copied_to = 0;
         for Replacement { range, lines: new } in replacements {
             // Lines that come back unchanged keep their bytes, whatever they looked like to the model.
-            for (gone, added) in changed_runs(&writer.shown[range.clone()], new) {
-                let gone = range.start + gone.start..range.start + gone.end;
-                lines.extend_from_slice(&old[kept_to..gone.start]);
-                for (offset, line) in new[added].iter().enumerate() {
-                    let neighbour = (gone.start + offset).min(gone.end.saturating_sub(1));
-                    let ending = old.get(neighbour).map_or(&usual[..], |line| split_ending(line).1);
-                    lines.push([writer.encode(line, range.clone())?.as_bytes(), ending].concat());
+            for run in changed_runs(&encoder.masked[range.clone()], new) {
+                let removed = range.start + run.old.start..range.start + run.old.end;
+                lines.extend_from_slice(&old[copied_to..removed.start]);
+                for (offset, line) in new[run.new].iter().enumerate() {
+                    // A new line ends like the line that it replaces or follows.
+                    let neighbour = (removed.start + offset).min(removed.end.saturating_sub(1));
+                    let ending = old.get(neighbour).map_or(usual_ending, |line| line_ending(line));
+                    lines.push([encoder.encode(line, range.clone())?.as_bytes(), ending].concat());
                 }
-                kept_to = gone.end;
+                copied_to = removed.end;
             }
         }
-        lines.extend_from_slice(&old[kept_to..]);
+        lines.extend_from_slice(&old[copied_to..]);
         if !final_newline.unwrap_or(self.ends_with_newline()) {
             if let Some(last) = lines.last_mut() {
-                last.truncate(split_ending(last).0.len());
+                last.truncate(without_ending(last).len());
             }
             lines.pop_if(|last| last.is_empty());
         }
         Ok(self.with_lines(lines))
     }
+
+    /// The ending of the last line that has one.
+    fn usual_ending(&self) -> &'static [u8] {
+        self.lines.iter().map(|line| line_ending(line)).rfind(|ending| !ending.is_empty()).unwrap_or(b"\n")
+    }
 }
 
 /// Turns a line that the model wrote into the line to store.
-struct Writer<'a> {
+struct LineEncoder<'a> {
     texts: Vec<String>,
-    shown: Vec<String>,
-    unicode: bool,
+    masked: Vec<String>,
+    is_unicode: bool,
     redactor: &'a Redactor,
 }
 
-impl Writer<'_> {
+/// A secret in a line, and the text between it and the previous secret or the start of the line.
+struct LabelledSecret<'a> {
+    label: &'a str,
+    value: &'a str,
+}
+
+impl LineEncoder<'_> {
+    /// A mask in `line` stands for the secret that followed the same text in the `replaced` lines.
     fn encode(&self, line: &str, replaced: Range<usize>) -> Result<String, String> {
-        if !self.unicode && !line.is_ascii() {
+        if !self.is_unicode && !line.is_ascii() {
             return Err(
                 "the file is not UTF-8, so a changed line must be plain ASCII or it would mix encodings".to_owned()
             );
@@ -174,25 +194,33 @@ impl Writer<'_> {
         if !line.contains(MASK) || self.texts.iter().any(|text| text.contains(MASK)) {
             return Ok(line.to_owned());
         }
-        // A mask stands for the secret that the replaced lines had after the same text.
-        let mut secrets: Vec<(&str, &str)> = Vec::new();
-        for (text, shown) in self.texts[replaced.clone()].iter().zip(&self.shown[replaced]) {
-            let found = self.redactor.find(text);
-            if found.len() == shown.matches(MASK).count() {
-                secrets.extend(shown.split(MASK).zip(found).map(|(before, range)| (before.trim(), &text[range])));
-            }
-        }
-        let (mut restored, mut rest) = (String::new(), line);
+        let secrets = self.secrets_in(replaced);
+        let mut restored = String::new();
+        let mut rest = line;
         while let Some((before, after)) = rest.split_once(MASK) {
-            let matching: Vec<_> = secrets.iter().filter(|(label, _)| *label == before.trim()).collect();
-            let [(_, secret)] = matching[..] else {
+            let matching: Vec<_> = secrets.iter().filter(|secret| secret.label == before.trim()).collect();
+            let [secret] = matching[..] else {
                 return Err(format!(
                     "{MASK} stands for a secret that you cannot see and is never written; leave the text before it as it is, or use an environment variable"
                 ));
             };
-            restored += &format!("{before}{secret}");
+            restored += before;
+            restored += secret.value;
             rest = after;
         }
         Ok(restored + rest)
+    }
+
+    fn secrets_in(&self, lines: Range<usize>) -> Vec<LabelledSecret<'_>> {
+        let mut secrets = Vec::new();
+        for (text, masked) in self.texts[lines.clone()].iter().zip(&self.masked[lines]) {
+            let found = self.redactor.find(text);
+            if found.len() == masked.matches(MASK).count() {
+                for (before, range) in masked.split(MASK).zip(found) {
+                    secrets.push(LabelledSecret { label: before.trim(), value: &text[range] });
+                }
+            }
+        }
+        secrets
     }
 }

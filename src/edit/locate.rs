@@ -1,239 +1,275 @@
-//! Finds the one place where a hunk belongs.
+//! Finds the one place in a file where a hunk belongs.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::document::Replacement;
+use super::indentation::{IndentPair, indentation, reindent};
 use super::patch::{Hunk, Mark};
 
-/// From strict to loose. The first that matches anywhere decides, and its match must be unique.
-const COMPARISONS: [fn(&str) -> String; 4] =
-    [str::to_owned, |line| line.trim_end().to_owned(), |line| line.trim().to_owned(), fold];
-const IGNORES_INDENTATION: usize = 2;
+// These bound the search for similar text, which only serves an error message.
+const MAX_LINES_SEARCHED: usize = 30_000;
+const MAX_LINES_COMPARED: usize = 6;
+const MAX_COMPARED_LINE_BYTES: usize = 500;
+const MIN_SIMILARITY: f64 = 0.2;
 
+/// How closely a hunk's lines must match the file's.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Comparison {
+    Exact,
+    IgnoreTrailingSpace,
+    IgnoreIndentation,
+    IgnoreTypography,
+}
+
+/// A hunk that was found, as changes to the file's lines.
 pub struct Located {
     pub replacements: Vec<Replacement>,
-    /// Where the next hunk may start: its context may overlap this one's.
-    pub next: usize,
-    pub loosely: bool,
+    /// Where the next hunk may start. Its context may overlap this one's.
+    pub next_start: usize,
+    /// Whether it matched only with other indentation or punctuation.
+    pub is_loose: bool,
     pub reaches_end: bool,
 }
 
+/// Why a hunk was not found. Lines count from 0.
 pub enum Miss {
+    /// It matches at each of these lines.
     Ambiguous(Vec<usize>),
+    /// It matches only at this line, which is above its anchor or the previous hunk.
     OutOfOrder(usize),
+    /// This anchor is not in the file.
     NoAnchor(String),
-    /// With the start of the most similar lines, if any are similar.
-    Nowhere(Option<usize>),
+    /// It matches nowhere. If some lines are similar, they start at `nearest`.
+    NoMatch { nearest: Option<usize> },
 }
 
-/// A file's lines, as they are and with secrets masked. A patch may quote either.
-pub struct Lines<'a> {
-    pub texts: &'a [String],
-    pub shown: &'a [String],
-    normalised: [std::cell::OnceCell<Vec<(String, String)>>; 4],
+/// Searches a file's lines, both as they are and with secrets masked, since a patch may quote either.
+pub struct Locator<'a> {
+    texts: &'a [String],
+    masked: &'a [String],
 }
 
-fn fold(line: &str) -> String {
-    let plain = line.chars().map(|c| match c {
+impl Comparison {
+    const STRICT_TO_LOOSE: [Self; 4] =
+        [Self::Exact, Self::IgnoreTrailingSpace, Self::IgnoreIndentation, Self::IgnoreTypography];
+
+    fn normalize(self, line: &str) -> Cow<'_, str> {
+        match self {
+            Self::Exact => line.into(),
+            Self::IgnoreTrailingSpace => line.trim_end().into(),
+            Self::IgnoreIndentation => line.trim().into(),
+            Self::IgnoreTypography => plain_typography(line),
+        }
+    }
+}
+
+/// The line trimmed, with ASCII in place of typographic dashes, quotes and spaces.
+fn plain_typography(line: &str) -> Cow<'_, str> {
+    let plain = |c: char| match c {
         '\u{2010}'..='\u{2015}' | '\u{2212}' => '-',
         '\u{2018}'..='\u{201b}' => '\'',
         '\u{201c}'..='\u{201f}' => '"',
         c if c.is_whitespace() => ' ',
         c => c,
-    });
-    plain.collect::<String>().trim().to_owned()
+    };
+    let line = line.trim();
+    if line.chars().all(|c| plain(c) == c) { line.into() } else { Cow::Owned(line.chars().map(plain).collect()) }
 }
 
-fn indentation(line: &str) -> &str {
-    &line[..line.len() - line.trim_start().len()]
-}
-
-impl<'a> Lines<'a> {
-    pub fn new(texts: &'a [String], shown: &'a [String]) -> Self {
-        Self { texts, shown, normalised: Default::default() }
+impl<'a> Locator<'a> {
+    pub fn new(texts: &'a [String], masked: &'a [String]) -> Self {
+        Self { texts, masked }
     }
 
+    /// Finds `hunk` at or below the line `from`.
     pub fn locate(&self, hunk: &Hunk, from: usize) -> Result<Located, Miss> {
-        match self.locate_whole(hunk, from) {
-            Err(Miss::Nowhere(_) | Miss::OutOfOrder(_)) if hunk.loose_blanks > 0 => {
-                self.locate_whole(&hunk.without_loose_blanks(), from)
+        // Unmarked blank lines at the end count as context only if the hunk has other context and they match.
+        let has_blanks = hunk.unmarked_blanks > 0;
+        if has_blanks && hunk.old_lines().len() == hunk.unmarked_blanks {
+            return self.locate_as_written(&hunk.without_unmarked_blanks(), from);
+        }
+        match self.locate_as_written(hunk, from) {
+            Err(Miss::NoMatch { .. } | Miss::OutOfOrder(_)) if has_blanks => {
+                self.locate_as_written(&hunk.without_unmarked_blanks(), from)
             }
-            Ok(_) | Err(_) if hunk.loose_blanks > 0 && hunk.old_lines().len() == hunk.loose_blanks => {
-                self.locate_whole(&hunk.without_loose_blanks(), from)
-            }
-            found => found,
+            result => result,
         }
     }
 
-    fn locate_whole(&self, hunk: &Hunk, from: usize) -> Result<Located, Miss> {
+    /// The strictest comparison that matches anywhere decides, and its match must be unique.
+    fn locate_as_written(&self, hunk: &Hunk, from: usize) -> Result<Located, Miss> {
         let old = hunk.old_lines();
-        let anchors = self.anchors(&hunk.anchors)?;
+        let anchors = self.find_anchors(&hunk.anchors)?;
         if old.is_empty() {
-            let places = match &anchors {
-                Some(anchors) if !hunk.at_end => {
-                    anchors.iter().map(|anchor| anchor + 1).filter(|at| *at >= from).collect()
-                }
-                _ => vec![self.texts.len()],
-            };
-            return match places[..] {
-                [at] => Ok(self.replacements(hunk, at, 0)),
-                [] => Err(Miss::OutOfOrder(anchors.into_iter().flatten().next().unwrap_or(0))),
-                _ => Err(Miss::Ambiguous(places.iter().map(|at| at - 1).collect())),
-            };
+            return self.locate_insertion(hunk, &anchors, from);
         }
-        let mut too_early = None;
-        for comparison in 0..COMPARISONS.len() {
+        let mut first_match = None;
+        for comparison in Comparison::STRICT_TO_LOOSE {
             let mut matches = self.matches(&old, comparison);
-            if let Some(last) = matches.last().copied().filter(|at| hunk.at_end && at + old.len() == self.texts.len()) {
-                matches = vec![last];
-            } else if hunk.at_end
-                && !self.only_blanks_from(matches.last().map_or(0, |at| at + old.len()))
-                && matches.len() > 1
+            if hunk.at_end
+                && let Some(&last) = matches.last()
             {
-                return Err(Miss::Ambiguous(matches));
+                let lines_after = &self.texts[last + old.len()..];
+                if lines_after.is_empty() {
+                    matches = vec![last];
+                } else if matches.len() > 1 && lines_after.iter().any(|line| !line.trim().is_empty()) {
+                    return Err(Miss::Ambiguous(matches));
+                }
             }
-            too_early = too_early.or(matches.first().copied());
-            matches.retain(|at| *at >= from);
-            let chosen: Vec<usize> = match &anchors {
-                Some(anchors) => self.under_anchors(anchors, &matches),
-                None => matches,
-            };
-            match chosen[..] {
-                [] if too_early.is_some() && comparison == 0 && anchors.is_none() => break,
+            first_match = first_match.or(matches.first().copied());
+            matches.retain(|start| *start >= from);
+            let matches = self.under_anchors(&anchors, matches);
+            match matches[..] {
+                // An exact match that is out of order must not give way to a loose one further down.
+                [] if first_match.is_some() && comparison == Comparison::Exact && anchors.is_empty() => break,
                 [] => {}
-                [at] => return Ok(self.replacements(hunk, at, comparison)),
-                _ => return Err(Miss::Ambiguous(chosen)),
+                [start] => return Ok(self.place(hunk, start, comparison)),
+                _ => return Err(Miss::Ambiguous(matches)),
             }
         }
-        Err(too_early.map_or_else(|| Miss::Nowhere(self.nearest(&old)), Miss::OutOfOrder))
+        Err(match first_match {
+            Some(start) => Miss::OutOfOrder(start),
+            None => Miss::NoMatch { nearest: self.nearest(&old) },
+        })
     }
 
-    fn only_blanks_from(&self, at: usize) -> bool {
-        self.texts[at..].iter().all(|line| line.trim().is_empty())
-    }
-
-    fn matches(&self, old: &[&str], comparison: usize) -> Vec<usize> {
-        let normalise = COMPARISONS[comparison];
-        let both =
-            || self.texts.iter().zip(self.shown).map(|(text, shown)| (normalise(text), normalise(shown))).collect();
-        let lines = self.normalised[comparison].get_or_init(both);
-        let wanted: Vec<String> = old.iter().map(|line| normalise(line)).collect();
-        let equal = |window: &[(String, String)]| {
-            window.iter().zip(&wanted).all(|((text, shown), line)| text == line || shown == line)
-        };
-        lines.windows(old.len()).enumerate().filter(|(_, window)| equal(window)).map(|(at, _)| at).collect()
-    }
-
-    /// The lines that the last anchor may mean, each anchor narrowing the next.
-    fn anchors(&self, anchors: &[String]) -> Result<Option<Vec<usize>>, Miss> {
-        let mut outer: Option<Vec<usize>> = None;
-        for anchor in anchors {
-            let wanted = fold(anchor);
-            let whole_words = |line: &str| {
-                let continues =
-                    |at: usize| line[at + wanted.len()..].starts_with(|c: char| c.is_alphanumeric() || c == '_');
-                line.match_indices(&wanted).any(|(at, _)| !continues(at))
-            };
-            let tests: [&dyn Fn(&str) -> bool; 3] =
-                [&|line| line == wanted, &|line| line.starts_with(&wanted) && whole_words(line), &whole_words];
-            let found = tests.iter().map(|test| {
-                let lines: Vec<usize> = (0..self.shown.len()).filter(|at| test(&fold(&self.shown[*at]))).collect();
-                outer.as_ref().map_or(lines.clone(), |outer| self.under_anchors(outer, &lines))
-            });
-            outer =
-                Some(found.into_iter().find(|lines| !lines.is_empty()).ok_or_else(|| Miss::NoAnchor(anchor.clone()))?);
+    /// A hunk that only adds lines goes right below its anchor or, without one, at the end of the file.
+    fn locate_insertion(&self, hunk: &Hunk, anchors: &[usize], from: usize) -> Result<Located, Miss> {
+        if anchors.is_empty() || hunk.at_end {
+            return Ok(self.place(hunk, self.texts.len(), Comparison::Exact));
         }
-        Ok(outer)
+        let usable: Vec<usize> = anchors.iter().copied().filter(|anchor| anchor + 1 >= from).collect();
+        match usable[..] {
+            [anchor] => Ok(self.place(hunk, anchor + 1, Comparison::Exact)),
+            [] => Err(Miss::OutOfOrder(anchors[0])),
+            _ => Err(Miss::Ambiguous(usable)),
+        }
+    }
+
+    /// Each line at which the lines `old` start.
+    fn matches(&self, old: &[&str], comparison: Comparison) -> Vec<usize> {
+        let wanted: Vec<Cow<str>> = old.iter().map(|line| comparison.normalize(line)).collect();
+        let line_is = |index: usize, line: &str| {
+            comparison.normalize(&self.texts[index]) == line || comparison.normalize(&self.masked[index]) == line
+        };
+        let starts = 0..(self.masked.len() + 1).saturating_sub(old.len());
+        starts.filter(|start| wanted.iter().enumerate().all(|(offset, line)| line_is(start + offset, line))).collect()
+    }
+
+    /// The lines that the last anchor may mean. Each anchor narrows the search for the next.
+    fn find_anchors(&self, anchors: &[String]) -> Result<Vec<usize>, Miss> {
+        let mut found = Vec::new();
+        for anchor in anchors {
+            found = self.find_anchor(anchor, &found).ok_or_else(|| Miss::NoAnchor(anchor.clone()))?;
+        }
+        Ok(found)
+    }
+
+    /// The lines that equal the anchor; failing that, those that start with it; failing that, those that contain it.
+    fn find_anchor(&self, anchor: &str, outer: &[usize]) -> Option<Vec<usize>> {
+        let wanted = plain_typography(anchor);
+        let wanted = wanted.as_ref();
+        let is_word_character = |c: char| c.is_alphanumeric() || c == '_';
+        let contains = |line: &str| {
+            line.match_indices(wanted).any(|(start, _)| !line[start + wanted.len()..].starts_with(is_word_character))
+        };
+        let tests: [&dyn Fn(&str) -> bool; 3] =
+            [&|line| line == wanted, &|line| line.starts_with(wanted) && contains(line), &contains];
+        for test in tests {
+            let lines = (0..self.masked.len()).filter(|index| test(&plain_typography(&self.masked[*index]))).collect();
+            let lines = self.under_anchors(outer, lines);
+            if !lines.is_empty() {
+                return Some(lines);
+            }
+        }
+        None
     }
 
     /// The matches inside the anchors' blocks or, if there are none, all those below an anchor.
-    fn under_anchors(&self, anchors: &[usize], matches: &[usize]) -> Vec<usize> {
-        let within = |block: Range<usize>| {
-            &matches[matches.partition_point(|at| *at < block.start)..matches.partition_point(|at| *at < block.end)]
+    fn under_anchors(&self, anchors: &[usize], matches: Vec<usize>) -> Vec<usize> {
+        let Some(&first_anchor) = anchors.first() else { return matches };
+        let within = |lines: Range<usize>| {
+            let start = matches.partition_point(|line| *line < lines.start);
+            let end = matches.partition_point(|line| *line < lines.end);
+            &matches[start..end]
         };
         let inside: BTreeSet<usize> = anchors.iter().flat_map(|anchor| within(self.block(*anchor))).copied().collect();
-        if inside.is_empty() { within(anchors[0]..usize::MAX).to_vec() } else { inside.into_iter().collect() }
+        if inside.is_empty() { within(first_anchor..usize::MAX).to_vec() } else { inside.into_iter().collect() }
     }
 
-    /// What a line heads: the more indented lines after it, or a section up to the next heading like it.
+    /// The block that the line `head` opens: the more indented lines after it or, for a `[section]` or a
+    /// `# Heading`, the lines up to the next one.
     fn block(&self, head: usize) -> Range<usize> {
-        let line = &self.texts[head];
-        let heading = line.chars().next().filter(|first| "[#".contains(*first));
-        let ends = |text: &String| match heading {
-            Some(first) => text.starts_with(first),
-            // A long signature closes with a bracket at the head's own depth.
-            None => {
-                indentation(text).len() <= indentation(line).len()
-                    && text.trim_start().starts_with(|c| !"){".contains(c))
-                    && text.trim() != "where"
+        let head_line = &self.texts[head];
+        let ends_block = |line: &String| match head_line.chars().next() {
+            Some(sign @ ('[' | '#')) => line.starts_with(sign),
+            // A long signature continues with a bracket or `where` at the depth of its first line.
+            _ => {
+                indentation(line).len() <= indentation(head_line).len()
+                    && line.trim_start().starts_with(|c| !"){".contains(c))
+                    && line.trim() != "where"
             }
         };
-        let length = self.texts[head + 1..].iter().position(ends).unwrap_or(self.texts.len());
+        let length = self.texts[head + 1..].iter().position(ends_block).unwrap_or(self.texts.len());
         head..head + 1 + length.max(1)
     }
 
-    fn replacements(&self, hunk: &Hunk, start: usize, comparison: usize) -> Located {
-        let old = hunk.old_lines();
-        let depths: Vec<(&str, &str)> = old
-            .iter()
-            .zip(&self.texts[start..])
-            .filter(|(line, _)| comparison >= IGNORES_INDENTATION && !line.trim().is_empty())
-            .map(|(line, actual)| (indentation(line), indentation(actual)))
-            .collect();
-        let (mut replacements, mut at) = (Vec::<Replacement>::new(), start);
-        for (mark, text) in &hunk.lines {
-            if *mark != Mark::Keep && replacements.last().is_none_or(|last| last.range.end != at) {
-                replacements.push(Replacement { range: at..at, lines: Vec::new() });
+    /// Turns a hunk that matches at the line `start` into replacements.
+    fn place(&self, hunk: &Hunk, start: usize, comparison: Comparison) -> Located {
+        let mut replacements: Vec<Replacement> = Vec::new();
+        let mut index = start;
+        for line in &hunk.lines {
+            if line.mark == Mark::Keep {
+                index += 1;
+                continue;
             }
-            at += usize::from(*mark != Mark::Add);
-            match (mark, replacements.last_mut()) {
-                (Mark::Remove, Some(last)) => last.range.end = at,
-                (Mark::Add, Some(last)) => last.lines.push(text.clone()),
-                _ => {}
+            let mut replacement = replacements
+                .pop_if(|last| last.range.end == index)
+                .unwrap_or(Replacement { range: index..index, lines: Vec::new() });
+            if line.mark == Mark::Remove {
+                index += 1;
+                replacement.range.end = index;
+            } else {
+                replacement.lines.push(line.text.clone());
+            }
+            replacements.push(replacement);
+        }
+        let is_loose = comparison >= Comparison::IgnoreIndentation;
+        if is_loose {
+            let pairs: Vec<IndentPair> = std::iter::zip(hunk.old_lines(), &self.texts[start..])
+                .filter(|(in_patch, _)| !in_patch.trim().is_empty())
+                .map(|(in_patch, in_file)| IndentPair { patch: indentation(in_patch), file: indentation(in_file) })
+                .collect();
+            for replacement in &mut replacements {
+                reindent(&mut replacement.lines, &pairs);
             }
         }
-        for replacement in replacements.iter_mut() {
-            reindent(&mut replacement.lines, &depths);
-        }
-        let next = replacements.last().map_or(at, |last| last.range.end);
-        Located { replacements, next, loosely: comparison >= IGNORES_INDENTATION, reaches_end: at == self.texts.len() }
+        let next_start = replacements.last().map_or(index, |last| last.range.end);
+        Located { replacements, next_start, is_loose, reaches_end: index == self.texts.len() }
     }
 
-    /// Where the lines most like `old` start.
+    /// The line at which the text most like `old` starts, if any is like it.
     pub fn nearest(&self, old: &[&str]) -> Option<usize> {
-        let sample: Vec<(usize, &str)> =
-            old.iter().map(|line| line.trim()).enumerate().filter(|(_, line)| !line.is_empty()).take(6).collect();
-        let likeness = |at: usize| -> f64 {
-            let pairs = sample.iter().filter_map(|(offset, line)| Some((*line, self.shown.get(at + offset)?.trim())));
-            pairs
-                .filter(|(line, actual)| line.len().max(actual.len()) < 500)
-                .map(|(line, actual)| strsim::sorensen_dice(line, actual))
-                .sum()
-        };
-        let scored = (0..self.shown.len().min(30_000)).rev().map(|at| (likeness(at), at));
-        scored.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|(score, _)| *score > 0.2).map(|(_, at)| at)
-    }
-}
-
-/// Gives added lines the file's indentation where the patch's own was off. `depths` pair the two.
-fn reindent(lines: &mut [String], depths: &[(&str, &str)]) {
-    let first = lines.iter().find(|line| !line.trim().is_empty()).map(|line| indentation(line));
-    let as_in_patch = depths.iter().any(|(patch, _)| Some(*patch) == first);
-    let as_in_file = depths.iter().any(|(_, file)| Some(*file) == first);
-    if as_in_file && !as_in_patch {
-        return;
-    }
-    let spaces_per_tab = depths.iter().find(|(patch, file)| patch.starts_with(' ') && file.starts_with('\t'));
-    let spaces_per_tab = spaces_per_tab.map(|(patch, file)| " ".repeat((patch.len() / file.len()).max(1)));
-    for line in lines.iter_mut().filter(|line| !line.trim().is_empty()) {
-        let depth = indentation(line);
-        if let Some((patch, file)) =
-            depths.iter().rev().filter(|(patch, _)| depth.starts_with(patch)).max_by_key(|(patch, _)| patch.len())
-        {
-            let deeper = &depth[patch.len()..];
-            let deeper = spaces_per_tab.as_ref().map_or(deeper.to_owned(), |spaces| deeper.replace(spaces, "\t"));
-            *line = format!("{file}{deeper}{}", line.trim_start());
+        let trimmed = old.iter().map(|line| line.trim()).enumerate();
+        let sample: Vec<_> = trimmed.filter(|(_, line)| !line.is_empty()).take(MAX_LINES_COMPARED).collect();
+        let mut nearest = None;
+        let mut best_score = MIN_SIMILARITY;
+        for start in 0..self.masked.len().min(MAX_LINES_SEARCHED) {
+            let mut score = 0.0;
+            for (offset, line) in &sample {
+                if let Some(actual) = self.masked.get(start + offset).map(|actual| actual.trim())
+                    && line.len().max(actual.len()) < MAX_COMPARED_LINE_BYTES
+                {
+                    score += strsim::sorensen_dice(line, actual);
+                }
+            }
+            if score > best_score {
+                best_score = score;
+                nearest = Some(start);
+            }
         }
+        nearest
     }
 }

@@ -1,86 +1,117 @@
 //! Three-way merging. Changes to neighbouring lines merge; only changes to the same lines conflict.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::Content;
-use super::alignment::has_strayed;
-use super::document::{Document, changed_runs};
+use super::document::Document;
+use super::runs::{Run, changed_runs, is_mispaired};
 
-/// Each costs a pass over the file.
-const MAX_RUNS_EXAMINED: usize = 500;
+/// Checking that a run is paired with the right block costs a pass over the file, so only this many are checked.
+const MAX_RUNS_CHECKED: usize = 500;
 
-/// `ours` with what `theirs` changed of `base`, or `None` on a conflict.
-pub fn merge(base: &Content, ours: &Content, theirs: &Content) -> Option<Content> {
-    if ours == base || ours == theirs {
-        return Some(theirs.clone());
-    }
-    match (base, ours, theirs) {
-        _ if theirs == base => Some(ours.clone()),
-        (
-            Content::File { bytes: base, mode: base_mode },
-            Content::File { bytes: ours, mode: our_mode },
-            Content::File { bytes: theirs, mode },
-        ) => {
-            let bytes = if ours == base || ours == theirs {
-                theirs.clone()
-            } else if theirs == base {
-                ours.clone()
-            } else {
-                merge_lines(&Document::parse(base)?, &Document::parse(ours)?, &Document::parse(theirs)?)?
-                    .to_bytes()
-                    .into()
-            };
-            Some(Content::File { bytes, mode: if our_mode == base_mode { *mode } else { *our_mode } })
-        }
-        _ => None,
+/// Lines, with their endings, that take the place of a range of other lines.
+#[derive(PartialEq)]
+pub struct Splice<'a> {
+    range: Range<usize>,
+    lines: &'a [Vec<u8>],
+}
+
+impl<'a> Splice<'a> {
+    /// What `run` does to the old text, given the lines of the new text.
+    pub fn of(run: &Run, new_lines: &'a [Vec<u8>]) -> Self {
+        Self { range: run.old.clone(), lines: &new_lines[run.new.clone()] }
     }
 }
 
-fn merge_lines(base: &Document, ours: &Document, theirs: &Document) -> Option<Document> {
-    let mut changes: Vec<(Range<usize>, &[Vec<u8>])> = Vec::new();
-    let sides = [ours, theirs].map(|side| (&side.lines, changed_runs(&base.lines, &side.lines)));
-    for ((lines, runs), (other_lines, other_runs)) in sides.iter().zip(sides.iter().rev()) {
-        let is_shared = |old: &Range<usize>| other_runs.iter().any(|(other, _)| other == old);
-        let mut own = runs.iter().take(MAX_RUNS_EXAMINED).filter(|(old, _)| !old.is_empty() && !is_shared(old));
-        if own.any(|(old, _)| has_strayed(old.start, other_runs, &base.lines, other_lines)) {
-            return None;
-        }
-        changes.extend(runs.iter().map(|(old, new)| (old.clone(), &lines[new.clone()])));
+/// Applies splices, which must be in order and must not overlap.
+pub fn splice(lines: &[Vec<u8>], splices: Vec<Splice>) -> Vec<Vec<u8>> {
+    let mut result = Vec::new();
+    let mut copied_to = 0;
+    for splice in splices {
+        result.extend_from_slice(&lines[copied_to..splice.range.start]);
+        result.extend_from_slice(splice.lines);
+        copied_to = splice.range.end;
     }
-    changes.sort_by_key(|(range, _)| (range.start, range.end));
-    changes.dedup();
-    let clash = |a: &Range<usize>, b: &Range<usize>| b.start < a.end || a == b;
-    if changes.windows(2).any(|pair| clash(&pair[0].0, &pair[1].0)) {
-        return None;
-    }
-    let lines = splice(&base.lines, changes);
-    let joins_two_lines = lines.iter().rev().skip(1).any(|line| !line.ends_with(b"\n"));
-    let encoded_like = if ours.same_encoding(base) { theirs } else { ours };
-    (!joins_two_lines).then(|| encoded_like.with_lines(lines))
-}
-
-/// `lines` with each range replaced. The ranges are in order and apart.
-pub fn splice<'a>(lines: &[Vec<u8>], changes: impl IntoIterator<Item = (Range<usize>, &'a [Vec<u8>])>) -> Vec<Vec<u8>> {
-    let (mut result, mut kept_to) = (Vec::new(), 0);
-    for (range, new) in changes {
-        result.extend_from_slice(&lines[kept_to..range.start]);
-        result.extend_from_slice(new);
-        kept_to = range.end;
-    }
-    result.extend_from_slice(&lines[kept_to..]);
+    result.extend_from_slice(&lines[copied_to..]);
     result
 }
 
-/// `current` with only those changes of `rewritten` that touch lines changed since `original`.
-pub fn keep_near(original: &[u8], current: &[u8], rewritten: &[u8]) -> Option<Vec<u8>> {
-    let (original, current, rewritten) =
-        (Document::parse(original)?, Document::parse(current)?, Document::parse(rewritten)?);
-    let own = changed_runs(&original.lines, &current.lines);
-    let mut changes = changed_runs(&current.lines, &rewritten.lines);
-    changes.retain(|(range, _)| own.iter().any(|(_, own)| range.start <= own.end && own.start <= range.end));
-    Some(
-        current
-            .with_lines(splice(&current.lines, changes.into_iter().map(|(old, new)| (old, &rewritten.lines[new]))))
-            .to_bytes(),
-    )
+/// Combines what `ours` and `theirs` each changed in `base`. Returns `None` on a conflict.
+pub fn merge(base: &Content, ours: &Content, theirs: &Content) -> Option<Content> {
+    if let Some(content) = trivial_merge(base, ours, theirs) {
+        return Some(content.clone());
+    }
+    let bytes = merge_bytes(base.bytes()?, ours.bytes()?, theirs.bytes()?)?;
+    let mode = if ours.mode() == base.mode() { theirs.mode()? } else { ours.mode()? };
+    Some(Content::File { bytes, mode })
+}
+
+/// The result of a merge in which only one side changed, or both changed alike.
+fn trivial_merge<'a, T: PartialEq>(base: &T, ours: &'a T, theirs: &'a T) -> Option<&'a T> {
+    if ours == base || ours == theirs {
+        Some(theirs)
+    } else if theirs == base {
+        Some(ours)
+    } else {
+        None
+    }
+}
+
+fn merge_bytes(base: &Arc<[u8]>, ours: &Arc<[u8]>, theirs: &Arc<[u8]>) -> Option<Arc<[u8]>> {
+    if let Some(bytes) = trivial_merge(base, ours, theirs) {
+        return Some(bytes.clone());
+    }
+    let merged = merge_lines(&Document::parse(base)?, &Document::parse(ours)?, &Document::parse(theirs)?)?;
+    Some(merged.to_bytes().into())
+}
+
+fn merge_lines(base: &Document, ours: &Document, theirs: &Document) -> Option<Document> {
+    let our_runs = changed_runs(&base.lines, &ours.lines);
+    let their_runs = changed_runs(&base.lines, &theirs.lines);
+    if lands_in_wrong_block(&our_runs, base, theirs, &their_runs)
+        || lands_in_wrong_block(&their_runs, base, ours, &our_runs)
+    {
+        return None;
+    }
+    let mut splices: Vec<Splice> = our_runs.iter().map(|run| Splice::of(run, &ours.lines)).collect();
+    splices.extend(their_runs.iter().map(|run| Splice::of(run, &theirs.lines)));
+    splices.sort_by_key(|splice| (splice.range.start, splice.range.end));
+    splices.dedup();
+    let conflict = |a: &Splice, b: &Splice| b.range.start < a.range.end || a.range == b.range;
+    if splices.windows(2).any(|pair| conflict(&pair[0], &pair[1])) {
+        return None;
+    }
+    let lines = splice(&base.lines, splices);
+    // Only the last line may lack an ending. Any other would run into the line after it.
+    if lines.iter().rev().skip(1).any(|line| !line.ends_with(b"\n")) {
+        return None;
+    }
+    let encoded_like = if ours.same_encoding(base) { theirs } else { ours };
+    Some(encoded_like.with_lines(lines))
+}
+
+/// Whether one of `runs` changes a line of `base` that the diff to `other` has paired with a line of another block.
+fn lands_in_wrong_block(runs: &[Run], base: &Document, other: &Document, other_runs: &[Run]) -> bool {
+    runs.iter().take(MAX_RUNS_CHECKED).any(|run| {
+        let both_change_it = other_runs.iter().any(|other| other.old == run.old);
+        !run.old.is_empty() && !both_change_it && is_mispaired(run.old.start, other_runs, &base.lines, &other.lines)
+    })
+}
+
+/// Limits a formatter's work to the lines of an edit.
+///
+/// Returns `edited` with those changes of `formatted` that touch a line changed since `original`.
+pub fn keep_near(original: &[u8], edited: &[u8], formatted: &[u8]) -> Option<Vec<u8>> {
+    let original = Document::parse(original)?;
+    let edited = Document::parse(edited)?;
+    let formatted = Document::parse(formatted)?;
+    let edits = changed_runs(&original.lines, &edited.lines);
+    let mut splices = Vec::new();
+    for run in changed_runs(&edited.lines, &formatted.lines) {
+        if edits.iter().any(|edit| run.old.start <= edit.new.end && edit.new.start <= run.old.end) {
+            splices.push(Splice::of(&run, &formatted.lines));
+        }
+    }
+    Some(edited.with_lines(splice(&edited.lines, splices)).to_bytes())
 }

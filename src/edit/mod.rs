@@ -1,39 +1,44 @@
 //! The edit engine and undo.
 //!
 //! A patch or a line edit is planned into a [`Proposal`] without touching the disk. The [`ChangeLog`] commits what
-//! the user accepts, notices what commands change, and can take both back.
+//! the user accepts, records what commands change, and can undo both.
 
-mod alignment;
 mod change_log;
 mod checkpoint;
 mod content;
 mod diff;
 mod document;
+mod draft;
 mod held;
+mod indentation;
+mod line_edits;
 mod locate;
 mod merge;
 mod patch;
+mod patch_parser;
 mod planner;
 #[cfg(test)]
 mod properties;
 mod proposal;
-mod ranges;
+mod runs;
 mod seen;
+mod stamp;
 pub mod syntax;
 mod tracker;
 mod transaction;
 mod undo;
+mod write;
 mod write_scope;
 
 pub use change_log::ChangeLog;
 pub use content::{Content, MAX_FILE_BYTES};
 pub use document::{Document, Replacement};
 pub use held::HeldPatch;
+pub use line_edits::LineEdit;
 pub use merge::{keep_near, merge};
 pub use patch::Patch;
 pub use planner::Planner;
 pub use proposal::{FileEdit, Proposal};
-pub use ranges::LineEdit;
 pub use seen::SeenFiles;
 pub use undo::{Direction, Restore, UndoPlan};
 pub use write_scope::WriteScope;

@@ -11,7 +11,7 @@ use crate::config::Home;
 use crate::text::redact::Redactor;
 use crate::workspace::Workspace;
 
-fn place() -> (tempfile::TempDir, Workspace) {
+fn temporary_workspace() -> (tempfile::TempDir, Workspace) {
     let folder = tempfile::tempdir().unwrap();
     let root = folder.path().canonicalize().unwrap().join("work");
     std::fs::create_dir(&root).unwrap();
@@ -25,7 +25,8 @@ fn file(bytes: &[u8]) -> Content {
 
 /// Plans the unified diff of the two as a patch, with more context each time that it is refused as ambiguous.
 fn replay(workspace: &Workspace, old: &str, new: &str) -> Option<Vec<u8>> {
-    let (path, mut seen) = (workspace.root.join("f"), SeenFiles::default());
+    let path = workspace.root.join("f");
+    let mut seen = SeenFiles::default();
     std::fs::write(&path, old).unwrap();
     seen.record(&path, old.as_bytes().into(), []);
     [3, 12, 100_000].into_iter().find_map(|context| {
@@ -54,7 +55,7 @@ proptest! {
     #[test]
     fn a_diff_applied_gives_exactly_the_target(old in text(), new in text()) {
         prop_assume!(old != new);
-        prop_assert_eq!(replay(&place().1, &old, &new).map(|bytes| String::from_utf8(bytes).unwrap()), Some(new));
+        prop_assert_eq!(replay(&temporary_workspace().1, &old, &new).map(|bytes| String::from_utf8(bytes).unwrap()), Some(new));
     }
 
     #[test]
@@ -71,7 +72,7 @@ proptest! {
 
     #[test]
     fn apply_then_undo_is_the_identity(files in vec((prop::option::of(bytes()), prop::option::of(bytes())), 1..4)) {
-        let (_folder, workspace) = place();
+        let (_folder, workspace) = temporary_workspace();
         let content = |bytes: &Option<Vec<u8>>| bytes.as_deref().map_or(Content::Absent, file);
         let edits: Vec<FileEdit> = files.iter().enumerate().map(|(at, (old, new))| FileEdit::new(workspace.root.join(at.to_string()), content(old), content(new))).collect();
         edits.iter().for_each(|edit| edit.before.write(&edit.path).unwrap());
@@ -112,22 +113,22 @@ fn the_parser_and_the_planner_never_panic() {
         "```",
         "\0",
     ];
-    let ((_folder, workspace), mut random, mut planned) = (place(), fastrand::Rng::with_seed(1), 0);
-    let (path, mut seen) = (workspace.root.join("f"), SeenFiles::default());
+    let (_folder, workspace) = temporary_workspace();
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut planned = 0;
+    let path = workspace.root.join("f");
+    let mut seen = SeenFiles::default();
     std::fs::write(&path, "a\n\né\n a").unwrap();
     seen.record(&path, std::fs::read(&path).unwrap().into(), []);
     for round in 0..20_000 {
         let body: String = (0..random.usize(..9)).map(|_| pieces[random.usize(..pieces.len())]).collect();
-        if let Ok(patch) = Patch::parse(&if round % 4 == 0 {
-            body
-        } else {
-            format!("*** Begin Patch\n*** Update File: f\n{body}\n*** End Patch")
-        }) {
-            planned += usize::from(
-                Planner { workspace: &workspace, redactor: &Redactor::default(), seen: &mut seen, may_show: &|_| true }
-                    .plan_patch(&patch)
-                    .is_ok(),
-            );
+        let source =
+            if round % 4 == 0 { body } else { format!("*** Begin Patch\n*** Update File: f\n{body}\n*** End Patch") };
+        let Ok(patch) = Patch::parse(&source) else { continue };
+        let redactor = Redactor::default();
+        let mut planner = Planner { workspace: &workspace, redactor: &redactor, seen: &mut seen, may_show: &|_| true };
+        if planner.plan_patch(&patch).is_ok() {
+            planned += 1;
         }
     }
     assert!(planned > 100);
@@ -142,7 +143,8 @@ fn changes_between_published_versions_of_crates_replay_exactly() {
     crates.sort();
     let name =
         |folder: &Path| crate::text::pattern!(r"-\d+\.\d+\.\d+.*").replace(&folder.to_string_lossy(), "").into_owned();
-    let ((_folder, workspace), mut replayed) = (place(), 0);
+    let (_folder, workspace) = temporary_workspace();
+    let mut replayed = 0;
     for pair in crates.windows(2).filter(|pair| name(&pair[0]) == name(&pair[1])) {
         for entry in ignore::Walk::new(&pair[0]).flatten() {
             let read = |path: &Path| {
@@ -150,12 +152,11 @@ fn changes_between_published_versions_of_crates_replay_exactly() {
                     .ok()
                     .filter(|text| text.len() < 60_000 && !text.contains(['\r', '\0', '\u{feff}']))
             };
-            let Some((old, new)) = read(entry.path())
-                .zip(read(&pair[1].join(entry.path().strip_prefix(&pair[0]).unwrap())))
-                .filter(|(old, new)| old != new)
-            else {
+            let counterpart = pair[1].join(entry.path().strip_prefix(&pair[0]).unwrap());
+            let Some((old, new)) = read(entry.path()).zip(read(&counterpart)) else { continue };
+            if old == new {
                 continue;
-            };
+            }
             assert!(replay(&workspace, &old, &new) == Some(new.into_bytes()), "{}", entry.path().display());
             replayed += 1;
         }

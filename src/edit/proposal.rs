@@ -1,5 +1,6 @@
-//! Changes to files that have been planned, or found, but not necessarily made.
+//! Changes to files, held in memory: those planned for review, and those that a turn has made.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::diff::LineDiff;
@@ -10,13 +11,15 @@ use crate::protocol::{FileDiff, FileState, Hunk, Ticks};
 use crate::text::redact::Redactor;
 use crate::workspace::{Workspace, follow_parent_links};
 
+/// Edits to several files that are reviewed and applied together.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Proposal {
     pub files: Vec<FileEdit>,
-    /// For the model, with the result.
+    /// Remarks that go to the model with the result.
     pub notes: Vec<String>,
 }
 
+/// The change to one file. If it is renamed, `after` is what its new path holds.
 #[derive(Clone, Debug, PartialEq)]
 pub struct FileEdit {
     pub path: PathBuf,
@@ -30,9 +33,9 @@ impl FileEdit {
         Self { path, before, after, moved_to: None }
     }
 
-    /// Each path from before its first edit to after its last.
+    /// Joins the edits of each path into one, from before the first to after the last.
     pub fn joined(edits: impl Iterator<Item = Self>) -> Vec<Self> {
-        let mut by_path = std::collections::BTreeMap::<PathBuf, Self>::new();
+        let mut by_path = BTreeMap::<PathBuf, Self>::new();
         for edit in edits {
             let before = by_path.remove(&edit.path).map_or(edit.before.clone(), |first| first.before);
             by_path.insert(edit.path.clone(), Self { before, ..edit });
@@ -48,7 +51,7 @@ impl FileEdit {
         self.before != self.after || self.moved_to.is_some()
     }
 
-    /// `None` unless both sides are text or nothing.
+    /// Returns `None` unless each side is a text file or absent.
     fn line_diff(&self) -> Option<LineDiff> {
         fn side(content: &Content) -> Option<&[u8]> {
             if *content == Content::Absent { Some(&[]) } else { content.bytes().map(|bytes| &bytes[..]) }
@@ -60,7 +63,7 @@ impl FileEdit {
         self.line_diff().map_or(0, |diff| diff.changed_lines())
     }
 
-    /// A rename is the first hunk. A change that has no lines to show is one hunk.
+    /// The diff for display. A rename is its first hunk, and a change that has no lines to show is one hunk.
     pub fn show(&self, workspace: &Workspace, redactor: &Redactor) -> FileDiff {
         let state = match (&self.before, &self.after) {
             (Content::Absent, _) => FileState::Added,
@@ -76,15 +79,39 @@ impl FileEdit {
         FileDiff { path: workspace.show(&self.path), state, hunks, warnings }
     }
 
+    /// The part of this edit that the user accepted. `ticks` has an entry for each hunk of [`Self::show`].
     pub fn with_ticks(&self, ticks: &[bool]) -> Self {
-        let (rename, ticks) = ticks.split_at(usize::from(self.moved_to.is_some()).min(ticks.len()));
-        let after = match self.line_diff().filter(|diff| diff.hunk_count() == ticks.len()) {
-            _ if !ticks.contains(&true) => self.before.clone(),
-            Some(diff) if ticks.contains(&false) => self.after.with_bytes(diff.apply(ticks)),
-            _ if ticks.contains(&false) => self.before.clone(),
-            _ => self.after.clone(),
+        let (moved_to, ticks) = match (&self.moved_to, ticks) {
+            (Some(to), [true, rest @ ..]) => (Some(to.clone()), rest),
+            (Some(_), [false, rest @ ..]) => (None, rest),
+            _ => (None, ticks),
         };
-        Self { after, moved_to: self.moved_to.clone().filter(|_| rename == [true]), ..self.clone() }
+        Self { after: self.content_with(ticks), moved_to, ..self.clone() }
+    }
+
+    fn content_with(&self, ticks: &[bool]) -> Content {
+        if !ticks.contains(&true) {
+            return self.before.clone();
+        }
+        if !ticks.contains(&false) {
+            return self.after.clone();
+        }
+        match self.line_diff() {
+            Some(diff) if diff.hunk_count() == ticks.len() => self.after.with_bytes(diff.apply(ticks)),
+            _ => self.before.clone(),
+        }
+    }
+
+    /// The same edit on top of the file as it is now, or `None` if the two conflict.
+    fn rebased(&self) -> Option<Self> {
+        let folder_became_link = follow_parent_links(&self.path) != self.path;
+        let new_path_is_taken = self.moved_to.as_ref().is_some_and(|to| to.symlink_metadata().is_ok());
+        if folder_became_link || new_path_is_taken {
+            return None;
+        }
+        let now = Content::read(&self.path).ok()?;
+        let after = merge(&self.before, &now, &self.after)?;
+        Some(Self { before: now, after, ..self.clone() })
     }
 }
 
@@ -98,39 +125,33 @@ fn describe(content: &Content) -> String {
 }
 
 impl Proposal {
+    /// The part of this proposal that the user accepted.
     pub fn with_ticks(&self, ticks: &Ticks) -> Self {
         let files = self.files.iter().zip(ticks).map(|(file, ticks)| file.with_ticks(ticks));
         Self { files: files.filter(FileEdit::changes_something).collect(), notes: self.notes.clone() }
     }
 
-    /// The same edits on top of the files as they are now. The error is a file that changed in the same place.
+    /// The same edits on top of the files as they are now. The error is a file that has changed in the same place.
     pub fn rebased(&self) -> Result<Self, PathBuf> {
-        let rebase = |file: &FileEdit| {
-            let now = Content::read(&file.path).ok().filter(|_| follow_parent_links(&file.path) == file.path)?;
-            let target_is_free = file.moved_to.as_ref().is_none_or(|to| to.symlink_metadata().is_err());
-            let after = merge(&file.before, &now, &file.after).filter(|_| target_is_free)?;
-            Some(FileEdit { before: now, after, ..file.clone() })
-        };
-        let files = self.files.iter().map(|file| rebase(file).ok_or_else(|| file.path.clone()));
+        let files = self.files.iter().map(|file| file.rebased().ok_or_else(|| file.path.clone()));
         Ok(Self { files: files.collect::<Result<_, _>>()?, notes: self.notes.clone() })
     }
 
     pub(super) fn writes(&self) -> Vec<Write> {
-        let write = |path: &Path, before: &Content, after: &Content| Write {
-            path: path.to_owned(),
-            before: before.clone(),
-            after: after.clone(),
-        };
-        let of_file = |file: &FileEdit| match &file.moved_to {
-            Some(to) => {
-                vec![write(&file.path, &file.before, &Content::Absent), write(to, &Content::Absent, &file.after)]
+        let mut writes = Vec::new();
+        for FileEdit { path, before, after, moved_to } in self.files.iter().cloned() {
+            if let Some(to) = moved_to {
+                writes.push(Write { path, before, after: Content::Absent });
+                writes.push(Write { path: to, before: Content::Absent, after });
+            } else {
+                writes.push(Write { path, before, after });
             }
-            None => vec![write(&file.path, &file.before, &file.after)],
-        };
-        self.files.iter().flat_map(of_file).filter(|write| write.before != write.after).collect()
+        }
+        writes.retain(|write| write.before != write.after);
+        writes
     }
 
-    /// What each path would hold.
+    /// What each changed path would hold afterwards.
     pub fn results(&self) -> Vec<(PathBuf, Content)> {
         self.writes().into_iter().map(|write| (write.path, write.after)).collect()
     }

@@ -5,9 +5,12 @@ use std::path::Path;
 use tree_sitter::{Parser, Tree};
 
 use super::Content;
+use crate::logging::LogError;
+use crate::text::pattern;
 
 const MAX_PARSED_BYTES: usize = 2 << 20;
 
+/// A language for which a tree-sitter grammar is built in.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Language {
     Rust,
@@ -35,7 +38,11 @@ impl Language {
         })
     }
 
+    /// Returns `None` for a source that is too large.
     pub fn parse(self, source: &str) -> Option<Tree> {
+        if source.len() > MAX_PARSED_BYTES {
+            return None;
+        }
         let grammar = match self {
             Self::Rust => tree_sitter_rust::LANGUAGE,
             Self::Python => tree_sitter_python::LANGUAGE,
@@ -45,41 +52,52 @@ impl Language {
             Self::Go => tree_sitter_go::LANGUAGE,
         };
         let mut parser = Parser::new();
-        parser.set_language(&grammar.into()).ok().filter(|()| source.len() <= MAX_PARSED_BYTES)?;
+        parser.set_language(&grammar.into()).log_error("cannot load a grammar")?;
         parser.parse(source, None)
     }
 }
 
-/// A warning, if the file parsed before (or is new) and does not now.
+/// A warning if the file has a syntax error, unless it had one before.
 pub fn new_error(path: &Path, before: &Content, after: &Content) -> Option<String> {
-    let line = first_error(path, &after.bytes().map(|_| after.text())?)?;
-    let parsed_before = before.bytes().is_none() || first_error(path, &before.text()).is_none();
-    parsed_before.then(|| format!("new syntax error at line {line}"))
+    let line = first_error_line(path, after)?;
+    if first_error_line(path, before).is_some() {
+        return None;
+    }
+    Some(format!("new syntax error at line {line}"))
 }
 
-fn first_error(path: &Path, source: &str) -> Option<usize> {
+/// Lines count from 1.
+fn first_error_line(path: &Path, content: &Content) -> Option<usize> {
+    let source = crate::text::decode(content.bytes()?);
     match extension(path).as_str() {
-        // These allow comments.
-        "json"
-            if crate::text::pattern!(r"[jt]sconfig|\.vscode|devcontainer").is_match(&path.to_string_lossy())
-                && source.contains('/') =>
-        {
-            None
+        "json" => {
+            let allows_comments = pattern!(r"[jt]sconfig|\.vscode|devcontainer").is_match(&path.to_string_lossy());
+            if allows_comments && source.contains('/') {
+                return None;
+            }
+            serde_json::from_str::<serde::de::IgnoredAny>(&source).err().map(|error| error.line().max(1))
         }
-        "json" => serde_json::from_str::<serde::de::IgnoredAny>(source).err().map(|error| error.line().max(1)),
         "toml" => {
             let start = source.parse::<toml::Table>().err()?.span().map_or(0, |span| span.start);
             Some(source.bytes().take(start).filter(|byte| *byte == b'\n').count() + 1)
         }
-        _ => {
-            let tree = Language::of(path)?.parse(source)?;
-            let mut node = Some(tree.root_node()).filter(|root| root.has_error())?;
-            while let Some(child) = node.children(&mut node.walk()).find(|child| child.has_error()) {
-                node = child;
-            }
-            // An error node can swallow many sound statements before the faulty one.
-            let first_token = node.children(&mut node.walk()).find(|child| node.is_error() && child.child_count() == 0);
-            Some(first_token.unwrap_or(node).start_position().row + 1)
-        }
+        _ => first_error_in_tree(&Language::of(path)?.parse(&source)?),
     }
+}
+
+fn first_error_in_tree(tree: &Tree) -> Option<usize> {
+    let mut node = tree.root_node();
+    if !node.has_error() {
+        return None;
+    }
+    while let Some(child) = node.children(&mut node.walk()).find(|child| child.has_error()) {
+        node = child;
+    }
+    // An error node can hold many sound statements before the faulty one, which starts at the first loose token.
+    if node.is_error()
+        && let Some(token) = node.children(&mut node.walk()).find(|child| child.child_count() == 0)
+    {
+        node = token;
+    }
+    Some(node.start_position().row + 1)
 }

@@ -244,7 +244,7 @@ impl Tracker {
         }
         let stamp = Some((metadata.ino(), metadata.ctime(), metadata.ctime_nsec()));
         let unchanged = !had_event
-            && previous.is_some_and(|known| known.stamp == stamp && !matches!(known.version, Version::Unkept { .. }));
+            && previous.is_some_and(|known| known.stamp == stamp && !matches!(known.version, Version::NoCopy { .. }));
         let is_new = previous.is_none();
         if metadata.is_file() && kinds::is_secret(path) {
             self.secret_files.insert(path.to_owned());
@@ -303,7 +303,7 @@ impl Tracker {
         let fits = !metadata.is_file() || self.kept_bytes + metadata.len() <= MAX_BYTES;
         let stored = fits.then(|| Content::read(path).and_then(|content| content.store(&self.blobs)).ok()).flatten();
         let version = stored
-            .unwrap_or(Version::Unkept { size: metadata.len(), modified: (metadata.mtime(), metadata.mtime_nsec()) });
+            .unwrap_or(Version::NoCopy { size: metadata.len(), modified: (metadata.mtime(), metadata.mtime_nsec()) });
         let kept_bytes = version.hash().map_or(0, |_| metadata.len());
         self.kept_bytes += kept_bytes;
         if version != before {

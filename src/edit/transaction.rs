@@ -1,8 +1,11 @@
-//! Writes several files or none. An intent file lets the next start roll back a commit that was killed.
+//! Writes several files or none.
+//!
+//! Before the first file is touched, an intent file records each path's old and new version. It is removed when all
+//! are written. If the process dies in between, the next start finds the intent and rolls the files back.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Write as _};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -11,8 +14,14 @@ use serde::{Deserialize, Serialize};
 
 use super::checkpoint::Change;
 use super::content::{Content, Version};
+use super::write::{put, remove_temporary};
+use crate::logging::LogError;
 use crate::store::Blobs;
 
+const INTENT_FORMAT: u32 = 1;
+const INTENT_PREFIX: &str = "intent-";
+
+/// A path that must hold `before` now, and is to hold `after`.
 #[derive(Clone, Debug)]
 pub struct Write {
     pub path: PathBuf,
@@ -20,63 +29,80 @@ pub struct Write {
     pub after: Content,
 }
 
+/// The stored form of a commit in progress. Its process keeps the file locked.
 #[derive(Serialize, Deserialize)]
 struct Intent {
     format: u32,
     changes: Vec<Change>,
 }
 
-/// `record` runs once the files are written; if it fails, they are rolled back too.
+impl Write {
+    /// Keeps a copy of both sides.
+    fn store(&self, blobs: &Blobs) -> io::Result<Change> {
+        Ok(Change { path: self.path.clone(), before: self.before.store(blobs)?, after: self.after.store(blobs)? })
+    }
+
+    fn check_possible(&self) -> Result<()> {
+        ensure!(Content::read(&self.path)? == self.before, "it changed while the edit was being applied");
+        let rewrites_file = self.before.bytes().zip(self.after.bytes()).is_some_and(|(before, after)| before != after);
+        ensure!(!rewrites_file || access(&self.path, AccessFlags::W_OK).is_ok(), "it is read-only");
+        Ok(())
+    }
+}
+
+/// Carries out all the writes or none, and returns what changed.
+///
+/// `record` runs once the files are written. If it fails, they are rolled back too.
 pub fn commit(
     writes: Vec<Write>,
     blobs: &Blobs,
-    intents: &Path,
+    intent_folder: &Path,
     record: impl FnOnce(&[Change]) -> io::Result<()>,
 ) -> Result<Vec<Change>> {
-    let writes = in_order(with_folders(writes));
+    let writes = in_order(with_missing_folders(writes));
     for write in &writes {
-        verify(write).with_context(|| write.path.display().to_string())?;
+        write.check_possible().with_context(|| write.path.display().to_string())?;
     }
-    let store = |write: &Write| {
-        Ok(Change { path: write.path.clone(), before: write.before.store(blobs)?, after: write.after.store(blobs)? })
-    };
-    let intent = Intent {
-        format: 1,
-        changes: writes.iter().map(store).collect::<io::Result<_>>().context("cannot keep a copy for undo")?,
-    };
+    let changes: io::Result<_> = writes.iter().map(|write| write.store(blobs)).collect();
+    let intent = Intent { format: INTENT_FORMAT, changes: changes.context("cannot keep a copy for undo")? };
     let mut intent_file =
-        tempfile::Builder::new().prefix("intent-").tempfile_in(intents).context("cannot record the edit")?;
+        tempfile::Builder::new().prefix(INTENT_PREFIX).tempfile_in(intent_folder).context("cannot record the edit")?;
     intent_file.as_file().lock()?;
     intent_file.write_all(&serde_json::to_vec(&intent)?).context("cannot record the edit")?;
 
-    let write_one = |write: &Write| {
-        put(&write.path, &write.after).with_context(|| format!("cannot write {}", write.path.display()))
-    };
-    let written = writes
-        .iter()
-        .try_for_each(write_one)
-        .and_then(|()| record(&intent.changes).context("cannot record the edit for undo"));
+    let written = write_all(&writes).and_then(|()| record(&intent.changes).context("cannot record the edit for undo"));
     if let Err(error) = written {
-        if let Err(stuck) = roll_back(&intent.changes, blobs) {
-            intent_file.keep().ok();
-            bail!("{error:#}; putting the files back failed too ({stuck:#}) and is tried again at the next start");
+        if let Err(rollback_error) = roll_back(&intent.changes, blobs) {
+            intent_file.keep().log_error("cannot keep the record of a failed edit");
+            bail!(
+                "{error:#}; putting the files back failed too ({rollback_error:#}) and is tried again at the next start"
+            );
         }
         return Err(error);
     }
     Ok(intent.changes)
 }
 
-/// Rolls back the commits of processes that died, and returns their files.
-pub fn recover(blobs: &Blobs, intents: &Path) -> Result<Vec<PathBuf>> {
+fn write_all(writes: &[Write]) -> Result<()> {
+    for write in writes {
+        put(&write.path, &write.after).with_context(|| format!("cannot write {}", write.path.display()))?;
+    }
+    Ok(())
+}
+
+/// Rolls back the commits of processes that died, and returns the files that were part of them.
+pub fn recover(blobs: &Blobs, intent_folder: &Path) -> Result<Vec<PathBuf>> {
     let mut restored = Vec::new();
-    for entry in
-        intents.read_dir()?.flatten().filter(|entry| entry.file_name().to_string_lossy().starts_with("intent-"))
-    {
+    for entry in intent_folder.read_dir()?.flatten() {
+        if !entry.file_name().to_string_lossy().starts_with(INTENT_PREFIX) {
+            continue;
+        }
+        // A commit that is still running holds the lock, has yet to write its intent, or has just removed it.
         let Ok(file) = File::open(entry.path()) else { continue };
         if file.try_lock().is_err() || file.metadata()?.len() == 0 || !entry.path().exists() {
             continue;
         }
-        // A torn intent was written before any file was touched.
+        // If the intent is incomplete, its process died before it touched any file.
         if let Ok(intent) = serde_json::from_reader::<_, Intent>(io::BufReader::new(&file)) {
             roll_back(&intent.changes, blobs)?;
             restored.extend(intent.changes.into_iter().filter(Change::is_file).map(|change| change.path));
@@ -86,17 +112,21 @@ pub fn recover(blobs: &Blobs, intents: &Path) -> Result<Vec<PathBuf>> {
     Ok(restored)
 }
 
-fn with_folders(mut writes: Vec<Write>) -> Vec<Write> {
-    let created = writes.iter().filter(|write| write.after != Content::Absent);
-    let parents = created
-        .flat_map(|write| write.path.ancestors().skip(1).take_while(|folder| folder.symlink_metadata().is_err()));
-    let mut missing: std::collections::BTreeSet<PathBuf> = parents.map(Path::to_owned).collect();
-    missing.retain(|folder| !writes.iter().any(|write| write.path == *folder));
+/// Adds a write for each folder that must be created for the others.
+fn with_missing_folders(mut writes: Vec<Write>) -> Vec<Write> {
+    let mut missing = BTreeSet::new();
+    for write in writes.iter().filter(|write| write.after != Content::Absent) {
+        let parents = write.path.ancestors().skip(1);
+        missing.extend(parents.take_while(|folder| folder.symlink_metadata().is_err()).map(Path::to_owned));
+    }
+    for write in &writes {
+        missing.remove(&write.path);
+    }
     writes.extend(missing.into_iter().map(|path| Write { path, before: Content::Absent, after: Content::Folder }));
     writes
 }
 
-/// Removals first, from the inside out; then the rest from the outside in.
+/// Removals come first, from the inside out. The rest follow from the outside in.
 fn in_order(mut writes: Vec<Write>) -> Vec<Write> {
     writes.sort_by_key(|write| {
         let depth = write.path.components().count() as isize;
@@ -105,91 +135,26 @@ fn in_order(mut writes: Vec<Write>) -> Vec<Write> {
     writes
 }
 
-fn verify(write: &Write) -> Result<()> {
-    ensure!(Content::read(&write.path)? == write.before, "it changed while the edit was being applied");
-    let rewrites =
-        write.before.bytes().is_some() && write.after.bytes().is_some_and(|bytes| Some(bytes) != write.before.bytes());
-    ensure!(!rewrites || access(&write.path, AccessFlags::W_OK).is_ok(), "it is read-only");
-    Ok(())
-}
-
+/// Restores each path that holds what the commit wrote, or the start of it. Anything else is the user's later work.
 fn roll_back(changes: &[Change], blobs: &Blobs) -> Result<()> {
     for change in changes.iter().rev() {
-        fs::remove_file(staging_path(&change.path)).ok();
-        let (now, after) = (Content::read(&change.path).unwrap_or(Content::Absent), change.after.load(blobs)?);
-        let torn = now.bytes().zip(after.bytes()).is_some_and(|(now, after)| after.starts_with(now))
-            && change.before != Version::Absent;
+        remove_temporary(&change.path);
+        let now = Content::read(&change.path).unwrap_or(Content::Absent);
         let before = change.before.load(blobs)?;
-        // Anything else is the user's work since.
-        if now != before && (now == after || torn) {
+        let after = change.after.load(blobs)?;
+        let is_half_written = change.before != Version::Absent
+            && now.bytes().zip(after.bytes()).is_some_and(|(now, after)| after.starts_with(now));
+        if now != before && (now == after || is_half_written) {
             put(&change.path, &before).with_context(|| change.path.display().to_string())?;
         }
     }
     Ok(())
 }
 
-fn staging_path(path: &Path) -> PathBuf {
-    let name = blake3::hash(path.as_os_str().as_encoded_bytes()).to_hex();
-    path.with_file_name(format!(".coder-tui-{}.tmp", &name[..12]))
-}
-
-pub fn put(path: &Path, content: &Content) -> io::Result<()> {
-    let existing = path.symlink_metadata().ok();
-    let was_folder = existing.as_ref().is_some_and(fs::Metadata::is_dir);
-    match (content, &existing) {
-        (Content::Absent, None) => return Ok(()),
-        (Content::Folder, _) if was_folder => return Ok(()),
-        // A folder that still holds ignored files, or the user's, stays.
-        (Content::Absent, _) if was_folder => return fs::remove_dir(path).or(Ok(())),
-        (Content::Absent | Content::Folder, Some(_)) => fs::remove_file(path)?,
-        _ if was_folder => fs::remove_dir(path)?,
-        _ => {}
-    }
-    let staged = staging_path(path);
-    fs::remove_file(&staged).ok();
-    match content {
-        Content::Absent => Ok(()),
-        Content::Folder => fs::create_dir(path),
-        Content::Link(target) => std::os::unix::fs::symlink(target, &staged).and_then(|()| fs::rename(&staged, path)),
-        Content::File { bytes, mode } => {
-            let existing = existing.filter(fs::Metadata::is_file);
-            // A rename would split hard links, and needs a folder and an owner that we may set.
-            let staging =
-                existing.as_ref().is_none_or(|file| file.nlink() == 1).then(|| stage(&staged, path, existing.as_ref()));
-            let (file, renames) = match staging {
-                Some(Ok(file)) => (file, true),
-                Some(Err(error)) if existing.is_none() || error.kind() != io::ErrorKind::PermissionDenied => {
-                    return Err(error);
-                }
-                _ => (File::create(path)?, false),
-            };
-            (&file).write_all(bytes)?;
-            if file.metadata()?.mode() & 0o7777 != *mode {
-                file.set_permissions(fs::Permissions::from_mode(*mode))?;
-            }
-            if renames { fs::rename(&staged, path) } else { Ok(()) }
-        }
-    }
-}
-
-fn stage(staged: &Path, path: &Path, replaced: Option<&fs::Metadata>) -> io::Result<File> {
-    let file = File::options().write(true).create_new(true).mode(0o600).open(staged)?;
-    if let Some(replaced) = replaced {
-        std::os::unix::fs::fchown(&file, Some(replaced.uid()), Some(replaced.gid()))
-            .inspect_err(|_| drop(fs::remove_file(staged)))?;
-        // Access lists and labels live here. One that we may not set must not stop the edit.
-        for name in xattr::list(path).into_iter().flatten() {
-            if let Ok(Some(value)) = xattr::get(path, &name) {
-                xattr::set(staged, name, &value).ok();
-            }
-        }
-    }
-    Ok(file)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::edit::write::temporary_path;
 
     #[test]
     fn a_commit_killed_at_any_point_is_rolled_back_by_the_next_start() {
@@ -202,22 +167,18 @@ mod tests {
                 let before = Content::read(&path(name)).unwrap();
                 Write { path: path(name), after: before.with_bytes(*b"new"), before }
             };
-            let writes =
-                in_order(with_folders(vec![write("a", Some("one")), write("sub/b", None), write("c", Some("three"))]));
-            let stored = |w: &Write| Change {
-                path: w.path.clone(),
-                before: w.before.store(&blobs).unwrap(),
-                after: w.after.store(&blobs).unwrap(),
-            };
-            fs::write(
-                path("intent-dead"),
-                serde_json::to_vec(&Intent { format: 1, changes: writes.iter().map(stored).collect() }).unwrap(),
-            )
-            .unwrap();
-            for write in writes[..written].iter() {
+            let writes = in_order(with_missing_folders(vec![
+                write("a", Some("one")),
+                write("sub/b", None),
+                write("c", Some("three")),
+            ]));
+            let changes = writes.iter().map(|write| write.store(&blobs).unwrap()).collect();
+            let intent = Intent { format: INTENT_FORMAT, changes };
+            fs::write(path("intent-dead"), serde_json::to_vec(&intent).unwrap()).unwrap();
+            for write in &writes[..written] {
                 put(&write.path, &write.after).unwrap();
             }
-            fs::write(staging_path(&path("c")), "ne").unwrap();
+            fs::write(temporary_path(&path("c")), "ne").unwrap();
 
             assert_eq!(recover(&blobs, folder.path()).unwrap().len(), 3);
             assert_eq!([fs::read(path("a")).unwrap(), fs::read(path("c")).unwrap()], [&b"one"[..], b"three"]);

@@ -68,7 +68,7 @@ impl UndoPlan {
         let steps = || checkpoints.iter().flat_map(|checkpoint| &checkpoint.steps);
         let by_command: BTreeSet<&PathBuf> =
             steps().filter(|(by, _)| *by == Author::Command).map(|(_, change)| &change.path).collect();
-        let mut lost: Vec<String> = checkpoints.iter().flat_map(|checkpoint| checkpoint.uncovered.clone()).collect();
+        let mut lost: Vec<String> = checkpoints.iter().flat_map(Checkpoint::not_restorable).collect();
         let (mut files, mut folders) = (Vec::new(), Vec::new());
         let paths = by_path(steps());
         for (path, changes) in &paths {
@@ -95,10 +95,12 @@ impl UndoPlan {
                 Err(error) => lost.push(format!("{name} ({error})")),
                 Ok((write, _)) if write.before == write.after => {}
                 Ok((write, overlaps)) if !changes.iter().any(Change::is_file) => {
-                    folders.extend(Some(write).filter(|_| !overlaps))
+                    if !overlaps {
+                        folders.push(write);
+                    }
                 }
                 Ok((write, overlaps)) => {
-                    files.push(Restore { name, overlaps, by_command: by_command.contains(path), write })
+                    files.push(Restore { name, overlaps, by_command: by_command.contains(path), write });
                 }
             }
         }

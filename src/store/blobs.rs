@@ -8,9 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::{create_private_dir, write_private};
 
+/// The first 128 bits of a BLAKE3 hash, in hexadecimal.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Hash(String);
 
+/// A folder of file contents, each named by its hash.
 #[derive(Clone)]
 pub struct Blobs {
     folder: PathBuf,
@@ -32,6 +34,7 @@ impl Blobs {
         Ok(Self { folder })
     }
 
+    /// Stores the bytes, unless they are stored already.
     pub fn put(&self, bytes: &[u8]) -> io::Result<Hash> {
         let hash = Hash::of(bytes);
         if self.size(&hash) != Some(bytes.len() as u64) {
@@ -40,6 +43,7 @@ impl Blobs {
         Ok(hash)
     }
 
+    /// Fails if the stored bytes do not match their hash.
     pub fn get(&self, hash: &Hash) -> io::Result<Vec<u8>> {
         let bytes = std::fs::read(self.folder.join(&hash.0))?;
         if Hash::of(&bytes) == *hash { Ok(bytes) } else { Err(io::Error::other("its stored copy is damaged")) }
@@ -49,7 +53,7 @@ impl Blobs {
         self.folder.join(&hash.0).metadata().ok().map(|metadata| metadata.len())
     }
 
-    /// Calls `before_removing` first, if there is anything to remove.
+    /// Removes every blob but those wanted. If there is any to remove, `before_removing` is called first.
     pub fn keep_only(&self, wanted: &HashSet<&Hash>, before_removing: impl FnOnce()) -> io::Result<()> {
         let entries = self.folder.read_dir()?.flatten();
         let unwanted: Vec<_> =

@@ -10,22 +10,27 @@ use serde::de::DeserializeOwned;
 
 use crate::config::create_private_dir;
 
+/// Adds records to the end of a file that only the user can read.
 pub struct Appender {
     file: File,
 }
 
 impl Appender {
+    /// Creates the file and its folder if they are missing.
     pub fn open(path: &Path) -> io::Result<Self> {
-        path.parent().map(create_private_dir).transpose()?;
+        if let Some(folder) = path.parent() {
+            create_private_dir(folder)?;
+        }
         Ok(Self { file: File::options().read(true).append(true).create(true).mode(0o600).open(path)? })
     }
 
-    /// Whether this is the only writer, from now until it is dropped or the process ends.
+    /// Locks the file until this is dropped or the process ends. Returns `false` if another writer has the lock.
+    /// On a file system without locks it returns `true`.
     pub fn claim(&self) -> bool {
         !matches!(self.file.try_lock(), Err(std::fs::TryLockError::WouldBlock))
     }
 
-    /// Starts on a fresh line even if the last record was torn by a crash or a full disk.
+    /// Writes one record. It starts on a new line even if a crash or a full disk cut the last record short.
     pub fn append(&mut self, record: &impl Serialize) -> io::Result<()> {
         let mut last = [b'\n'];
         self.file.read_at(&mut last, self.file.metadata()?.len().saturating_sub(1))?;
@@ -36,7 +41,7 @@ impl Appender {
     }
 }
 
-/// The intact records, and the number of lines that could not be read.
+/// Reads a file, and returns its intact records and the number of lines that could not be read.
 pub fn read_records<T: DeserializeOwned>(path: &Path) -> io::Result<(Vec<T>, usize)> {
     let bytes = std::fs::read(path)?;
     let lines: Vec<&[u8]> = bytes.split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty()).collect();

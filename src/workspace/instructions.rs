@@ -3,40 +3,48 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::{Workspace, follow_links, kinds};
+use super::{Workspace, entries, follow_links, kinds};
 use crate::text;
 
-const LONGEST: usize = 64 << 10;
+/// The model is given this much of each file.
+const MAX_BYTES: usize = 64 << 10;
 
-/// Gives out each folder's instructions once.
+/// Loads instruction files for the model, each folder's only once.
 #[derive(Default)]
 pub struct Instructions {
     visited: HashSet<PathBuf>,
-    /// For the user, about files that were not given whole.
+    /// Warnings for the user about files that the model was not given in full.
     pub faults: Vec<String>,
 }
 
 impl Instructions {
-    /// The user's own, then the project's from the top of the repository down to the workspace.
+    /// The user's own instructions, then the project's from the top of the repository down to the workspace.
     pub fn at_start(&mut self, workspace: &Workspace) -> String {
-        let own = file_in(&workspace.own_folders[0]).map(|path| self.section("the user's own AGENTS.md", &path));
+        let own = file_in(workspace.config_folder()).map(|path| self.section("the user's own AGENTS.md", &path));
         own.unwrap_or_default() + &self.on_the_way_to(workspace, &workspace.root)
     }
 
-    /// Those not yet given of the folders that lead to `path`.
+    /// The instructions of the folders that lead to `path`, except those already given.
     pub fn on_the_way_to(&mut self, workspace: &Workspace, path: &Path) -> String {
         let top = workspace.git.as_ref().map_or(&workspace.root, |git| &git.top);
-        let mut folders: Vec<&Path> = path.ancestors().take_while(|folder| folder.starts_with(top)).collect();
-        folders.reverse();
-        let own_folders = folders.into_iter().take_while(|folder| folder == top || !kinds::is_rebuildable(folder));
-        let files = own_folders.filter(|folder| self.visited.insert(folder.to_path_buf())).filter_map(file_in);
-        // A link in a cloned repository must not pull a private file into the prompt.
-        let harmless = |file: &PathBuf| {
-            let target = follow_links(file);
-            target.starts_with(top) && !kinds::is_secret(&target)
-        };
-        let files: Vec<PathBuf> = files.filter(harmless).collect();
-        files.iter().map(|file| self.section(&workspace.show(file), file)).collect()
+        let folders: Vec<&Path> = path.ancestors().take_while(|folder| folder.starts_with(top)).collect();
+        let mut sections = String::new();
+        for folder in folders.into_iter().rev() {
+            // What lies in a dependency's folder is not the project's word.
+            if folder != top && kinds::is_rebuildable(folder) {
+                break;
+            }
+            if !self.visited.insert(folder.to_owned()) {
+                continue;
+            }
+            let Some(file) = file_in(folder) else { continue };
+            // A link in a cloned repository must not pull a private file into the prompt.
+            let target = follow_links(&file);
+            if target.starts_with(top) && !kinds::is_secret(&target) {
+                sections += &self.section(&workspace.show(&file), &file);
+            }
+        }
+        sections
     }
 
     fn section(&mut self, name: &str, path: &Path) -> String {
@@ -44,19 +52,18 @@ impl Instructions {
             self.faults.push(format!("Cannot read {name}: {error}."));
             format!("(not read: {error})")
         });
-        if body.len() > LONGEST {
-            self.faults.push(format!("Only the first {} of {name} go to the model.", text::size(LONGEST as u64)));
+        if body.len() > MAX_BYTES {
+            self.faults.push(format!("Only the first {} of {name} go to the model.", text::size(MAX_BYTES as u64)));
         }
         let body = body.replace("\r\n", "\n");
-        format!("\n\n<instructions from=\"{name}\">\n{}\n</instructions>", text::clip(body.trim(), LONGEST))
+        format!("\n\n<instructions from=\"{name}\">\n{}\n</instructions>", text::clip(body.trim(), MAX_BYTES))
     }
 }
 
-/// `AGENTS.md`, else `CLAUDE.md`, in any letter case.
+/// The folder's `AGENTS.md` or, if it has none, its `CLAUDE.md`, in any letter case.
 pub fn file_in(folder: &Path) -> Option<PathBuf> {
-    let mut names: Vec<_> = folder.read_dir().ok()?.flatten().map(|entry| entry.file_name()).collect();
-    names.retain(|name| name.len() == "AGENTS.md".len());
-    names.sort();
-    let named = |wanted: &str| names.iter().find(|name| name.eq_ignore_ascii_case(wanted));
-    named("AGENTS.md").or_else(|| named("CLAUDE.md")).map(|name| folder.join(name))
+    let named = |wanted: &str| {
+        entries(folder).filter(|path| path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(wanted))).min()
+    };
+    named("AGENTS.md").or_else(|| named("CLAUDE.md"))
 }

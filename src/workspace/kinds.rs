@@ -1,11 +1,11 @@
-//! What a path is, judged by its name.
+//! Tells what kind of file or folder a path is, mostly from its name.
 
 use std::path::{Path, PathBuf};
 
 use super::{Workspace, follow_links};
 use crate::text::pattern;
 
-/// Under the home folder: what the sandbox hides, and what is read only with consent.
+/// Where programs keep credentials and private history, relative to the home folder.
 const CREDENTIALS: &[&str] = &[
     ".ssh",
     ".aws",
@@ -47,37 +47,49 @@ const CREDENTIALS: &[&str] = &[
     "Library/Keychains",
 ];
 
-fn name(path: &Path) -> String {
+fn lowercase_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
+/// The places that hold credentials. The sandbox hides them, and reading one needs the user's consent.
 pub fn credential_paths(workspace: &Workspace) -> Vec<PathBuf> {
-    let at_home = workspace.user_home.iter().flat_map(|home| CREDENTIALS.iter().map(|name| home.join(name)));
-    let cargo = std::env::var_os("CARGO_HOME").map(|home| PathBuf::from(home).join("credentials.toml"));
-    let system = ["/etc/shadow", "/etc/gshadow", "/etc/ssl/private"].map(PathBuf::from);
-    let paths =
-        at_home.chain(cargo).chain(system).map(|path| if path.is_symlink() { follow_links(&path) } else { path });
-    paths.filter(|path| !workspace.root.starts_with(path)).collect()
+    let mut paths = Vec::new();
+    if let Some(home) = &workspace.user_home {
+        paths.extend(CREDENTIALS.iter().map(|name| home.join(name)));
+    }
+    if let Some(cargo_home) = std::env::var_os("CARGO_HOME") {
+        paths.push(Path::new(&cargo_home).join("credentials.toml"));
+    }
+    paths.extend(["/etc/shadow", "/etc/gshadow", "/etc/ssl/private"].map(PathBuf::from));
+    for path in paths.iter_mut().filter(|path| path.is_symlink()) {
+        *path = follow_links(path);
+    }
+    // A user who starts the program inside one of them means to work there.
+    paths.retain(|path| !workspace.root.starts_with(path));
+    paths
 }
 
+/// Whether the extension is that of a programming language.
 pub fn is_source(path: &Path) -> bool {
     pattern!(r"\.(rs|pyi?|[cm]?[jt]sx?|go|[ch](c|h|pp)?|java|kt|cs|rb|php|swift|scala|exs?|lua|zig|sh|vue|svelte)$")
-        .is_match(&name(path))
+        .is_match(&lowercase_name(path))
 }
 
-/// A file whose whole purpose is to hold secrets.
+/// Whether the file's whole purpose is to hold secrets, as with `.env` or a private key.
 pub fn is_secret(path: &Path) -> bool {
-    let name = name(path);
+    let name = lowercase_name(path);
     let secret = pattern!(
         r"(?x) ^\.env(\..+|rc)?$ | \.(env|pem|key|p12|pfx|jks|keystore|tfvars|tfstate)$ | ^id_(rsa|dsa|ecdsa|ed25519)$
           | ^\.(netrc|npmrc|pypirc|pgpass|htpasswd|git-credentials)$ | ^credentials$
           | ^\.?(secrets?|credentials|service[-_]account.*)\.(json|ya?ml|toml|ini|txt)$"
     );
-    let process_environment = path.starts_with("/proc") && name == "environ";
-    process_environment || (secret.is_match(&name) && !pattern!(r"\b(example|sample|template|dist)\b").is_match(&name))
+    let is_example = || pattern!(r"\b(example|sample|template|dist)\b").is_match(&name);
+    let is_process_environment = path.starts_with("/proc") && name == "environ";
+    is_process_environment || (secret.is_match(&name) && !is_example())
 }
 
-/// Why editing this file, given relative to the workspace, needs the user's confirmation.
+/// If an edit of this file must be confirmed, describes what it is, such as "a CI file".
+/// The path is relative to the workspace.
 pub fn protection(relative: &Path) -> Option<&'static str> {
     let path = relative.to_string_lossy().to_lowercase();
     let kinds = [
@@ -105,14 +117,18 @@ pub fn protection(relative: &Path) -> Option<&'static str> {
             "a generated file",
         ),
     ];
-    let kind = kinds.iter().find(|(pattern, _)| pattern.is_match(&path)).map(|(_, kind)| *kind);
-    kind.or(is_secret(relative).then_some("a credential file"))
+    match kinds.iter().find(|(pattern, _)| pattern.is_match(&path)) {
+        Some((_, kind)) => Some(kind),
+        None if is_secret(relative) => Some("a credential file"),
+        None => None,
+    }
 }
 
 fn lock_files() -> &'static regex::Regex {
     pattern!(r"\.lockb?$|(^|/)(package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|go\.sum)$")
 }
 
+/// Whether this is a package manager's lock file.
 pub fn is_lock_file(path: &Path) -> bool {
     lock_files().is_match(&path.to_string_lossy())
 }
@@ -123,23 +139,25 @@ pub fn has_generated_header(content: &[u8]) -> bool {
     pattern!(r"(?im)^\W+.*(@generated\b|generated\b.*\bdo not (edit|modify))").is_match(&head)
 }
 
+/// Whether a path, relative to the workspace, is a test or lies in a folder of tests.
 pub fn is_test(relative: &str) -> bool {
     pattern!(r"(^|/)(tests?|__tests__|spec)/|(^|/)(test_[^/]*|tests?|conftest)\.\w+$|[._-](tests?|spec)\.\w+$")
         .is_match(relative)
 }
 
-/// A folder that a build or an install makes again.
+/// Whether a build or an install would make this folder again.
 pub fn is_rebuildable(folder: &Path) -> bool {
     let by_name = ["node_modules", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox"];
     by_name.iter().any(|name| folder.ends_with(name))
         || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|marker| folder.join(marker).exists())
 }
 
-/// An ignored path that is likely a tool's output, rather than someone's data.
+/// Whether an ignored path is likely a tool's output, and not someone's data.
 pub fn is_by_product(path: &Path) -> bool {
-    is_rebuildable(path) || pattern!(r"^(\.git|\.?(build|dist|out|target|obj|bin|tmp|logs?|next|htmlcov|coverage|nyc_output))$|cache|\.(log|lock|pyc|o|a|so|class|egg-info|tsbuildinfo)$").is_match(&name(path))
+    is_rebuildable(path) || pattern!(r"^(\.git|\.?(build|dist|out|target|obj|bin|tmp|logs?|next|htmlcov|coverage|nyc_output))$|cache|\.(log|lock|pyc|o|a|so|class|egg-info|tsbuildinfo)$").is_match(&lowercase_name(path))
 }
 
+/// The system's folders for temporary files.
 pub fn temp_folders() -> Vec<PathBuf> {
     let folders = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
     let mut folders: Vec<_> = folders.iter().filter_map(|folder| folder.canonicalize().ok()).collect();
@@ -147,12 +165,14 @@ pub fn temp_folders() -> Vec<PathBuf> {
     folders
 }
 
+/// Whether the path is inside a folder for temporary files, and in neither the workspace nor the home folder.
 pub fn is_temporary(workspace: &Workspace, path: &Path) -> bool {
     let at_home = workspace.user_home.as_ref().is_some_and(|home| path.starts_with(home));
     !at_home && !workspace.contains(path) && temp_folders().iter().any(|temp| path.starts_with(temp) && path != temp)
 }
 
-/// Outside the workspace, but no more private than it: dependencies, system files and the enclosing repository.
+/// Whether a path outside the workspace may be read without asking. That holds for what is no more private than the
+/// workspace: system files, dependencies, the enclosing repository and temporary files.
 pub fn is_open_to_read(workspace: &Workspace, path: &Path) -> bool {
     let system = [
         "/usr", "/lib", "/lib64", "/bin", "/sbin", "/opt", "/etc", "/nix", "/proc", "/sys", "/dev", "/Library",

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::{Workspace, follow_links, kinds};
+use super::{Workspace, entries, follow_links, kinds};
 use crate::config::{front_matter, markdown_files, project_root};
 use crate::text;
 
@@ -16,6 +16,7 @@ const BUILT_IN_COMMANDS: [(&str, &str); 2] = [
     ("review", include_str!("../../assets/commands/review.md")),
 ];
 
+/// Instructions for one kind of task, from a `SKILL.md`. The model loads the body when the description fits.
 #[derive(Clone, Deserialize)]
 pub struct Skill {
     #[serde(default)]
@@ -27,72 +28,100 @@ pub struct Skill {
     pub folder: PathBuf,
 }
 
+/// A prompt template that the user runs as `/name`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct SlashCommand {
     pub description: String,
-    /// Runs in this profile's own context.
+    /// The profile of the sub-agent that runs it, if any.
     pub agent: Option<String>,
     #[serde(skip)]
     body: String,
 }
 
+/// Reads a Markdown file, and returns its front matter and its body.
 fn load<T: DeserializeOwned>(workspace: &Workspace, path: &Path) -> Result<(T, String)> {
-    let target = follow_links(path);
     // A link in a cloned repository must not pull a private file into the prompt.
-    let escapes = (workspace.contains(path) || path.starts_with(project_root(&workspace.root)))
-        && !workspace.is_home()
-        && !workspace.contains(&target)
-        && target.extension().is_none_or(|kind| kind != "md");
-    ensure!(!escapes && !kinds::is_secret(&target), "{} is a link to a private file", workspace.show(path));
-    text::read(path).map_err(Into::into).and_then(|source| front_matter(&source)).with_context(|| workspace.show(path))
+    let target = follow_links(path);
+    let is_in_project =
+        !workspace.is_home() && (workspace.contains(path) || path.starts_with(project_root(&workspace.root)));
+    let is_markdown = target.extension().is_some_and(|extension| extension == "md");
+    let leads_outside = is_in_project && !workspace.contains(&target) && !is_markdown;
+    ensure!(!leads_outside && !kinds::is_secret(&target), "{} is a link to a private file", workspace.show(path));
+    let source = text::read(path).with_context(|| workspace.show(path))?;
+    front_matter(&source).with_context(|| workspace.show(path))
 }
 
-/// By name, the project's winning over those at home; and what is wrong with those left out.
+/// The skills in order of name, and a warning for each that could not be loaded.
+/// A skill of the project replaces one of the same name in the home folder.
 pub fn skills(workspace: &Workspace) -> (Vec<Skill>, Vec<String>) {
-    let bases = workspace
-        .user_home
-        .iter()
-        .chain(workspace.git.iter().map(|git| &git.top).filter(|top| **top != workspace.root))
-        .chain([&workspace.root]);
-    let places = bases.flat_map(|base| [base.join(".claude/skills"), base.join(".agents/skills")]);
-    let (mut skills, mut faults) = (BTreeMap::new(), Vec::new());
-    for folder in places.flat_map(|place| place.read_dir().into_iter().flatten().flatten()).map(|entry| entry.path()) {
-        match markdown_files(&folder).get("skill").map(|file| load::<Skill>(workspace, file)) {
-            Some(Ok((skill, body))) => {
-                let name = Some(skill.name.clone())
-                    .filter(|name| !name.is_empty())
-                    .unwrap_or_else(|| folder.file_name().unwrap_or_default().to_string_lossy().into_owned());
-                skills.insert(name.clone(), Skill { name, body, folder, ..skill });
+    let mut skills = BTreeMap::new();
+    let mut warnings = Vec::new();
+    for folder in skill_folders(workspace) {
+        let Some(file) = markdown_files(&folder).remove("skill") else { continue };
+        match load::<Skill>(workspace, &file) {
+            Ok((mut skill, body)) => {
+                if skill.name.is_empty() {
+                    skill.name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+                }
+                skills.insert(skill.name.clone(), Skill { body, folder, ..skill });
             }
-            Some(Err(error)) => faults.push(format!("Skipped a skill: {error:#}")),
-            None => {}
+            Err(error) => warnings.push(format!("Skipped a skill: {error:#}")),
         }
     }
-    (skills.into_values().collect(), faults)
+    (skills.into_values().collect(), warnings)
 }
 
+/// The folders that may each hold a skill, from the most general to the most specific.
+fn skill_folders(workspace: &Workspace) -> Vec<PathBuf> {
+    let mut bases: Vec<&PathBuf> = workspace.user_home.iter().collect();
+    if let Some(git) = &workspace.git
+        && git.top != workspace.root
+    {
+        bases.push(&git.top);
+    }
+    bases.push(&workspace.root);
+    let mut folders = Vec::new();
+    for base in bases {
+        folders.extend(entries(&base.join(".claude/skills")));
+        folders.extend(entries(&base.join(".agents/skills")));
+    }
+    folders
+}
+
+/// The commands by name. The project's replace the user's, which replace those built in.
 pub fn slash_commands(workspace: &Workspace) -> BTreeMap<String, Result<SlashCommand>> {
-    let built_in = BUILT_IN_COMMANDS.iter().map(|(name, source)| ((*name).to_owned(), front_matter(source)));
-    let above = Some(project_root(&workspace.root)).filter(|top| *top != workspace.root);
-    let files = std::iter::once(workspace.own_folders[0].join("commands"))
-        .chain(above.into_iter().chain([workspace.root.as_path()]).map(|root| root.join(".coder/commands")))
-        .flat_map(|folder| command_files(&folder));
-    let all = built_in.chain(files.map(|(name, path)| (name, load(workspace, &path))));
-    all.map(|(name, loaded)| (name, loaded.map(|(command, body)| SlashCommand { body, ..command }))).collect()
+    let with_body = |(command, body): (SlashCommand, String)| SlashCommand { body, ..command };
+    let mut commands = BTreeMap::new();
+    for (name, source) in BUILT_IN_COMMANDS {
+        commands.insert(name.to_owned(), front_matter(source).map(with_body));
+    }
+    let mut folders = vec![
+        workspace.config_folder().join("commands"),
+        project_root(&workspace.root).join(".coder/commands"),
+        workspace.root.join(".coder/commands"),
+    ];
+    folders.dedup();
+    for (name, path) in folders.iter().flat_map(|folder| command_files(folder)) {
+        commands.insert(name, load(workspace, &path).map(with_body));
+    }
+    commands
 }
 
-/// `git/pr.md` is named `git:pr`.
+/// The command files in a folder, by name. The file `git/pr.md` is named `git:pr`.
 fn command_files(folder: &Path) -> BTreeMap<String, PathBuf> {
     let mut files = markdown_files(folder);
-    for group in folder.read_dir().into_iter().flatten().flatten() {
-        let prefix = group.file_name().to_string_lossy().to_lowercase();
-        files.extend(markdown_files(&group.path()).into_iter().map(|(name, path)| (format!("{prefix}:{name}"), path)));
+    for group in entries(folder) {
+        let prefix = group.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        for (name, path) in markdown_files(&group) {
+            files.insert(format!("{prefix}:{name}"), path);
+        }
     }
     files
 }
 
 impl SlashCommand {
+    /// The message to send. The arguments take the place of `$ARGUMENTS`, or else follow the template.
     pub fn message(&self, arguments: &str) -> String {
         let filled = if self.body.contains("$ARGUMENTS") {
             self.body.replace("$ARGUMENTS", arguments)

@@ -1,4 +1,4 @@
-//! The folder being worked in: its paths, its facts and its changes.
+//! The folder that the agent works in: how its paths resolve, what is ignored, and what it says about itself.
 
 pub mod git;
 pub mod instructions;
@@ -18,13 +18,15 @@ use crate::config::{self, Home, Settings};
 /// As many links as Linux follows in one path.
 const MAX_LINKS: u32 = 40;
 
+/// The folders that the agent may work in. All paths are absolute and free of links.
 #[derive(Clone)]
 pub struct Workspace {
     pub root: PathBuf,
+    /// Further writable folders, from `--add-dir`.
     pub add_dirs: Vec<PathBuf>,
     pub git: Option<git::Repository>,
     pub user_home: Option<PathBuf>,
-    /// This program's own config and state.
+    /// This program's config folder and state folder.
     pub own_folders: [PathBuf; 2],
 }
 
@@ -43,17 +45,22 @@ impl Workspace {
         Self::new(&settings.root, &settings.add_dirs, &settings.launch.home)
     }
 
-    /// A path as the model wrote it, made absolute. Its last part may be a link.
+    /// The folder of the user's own settings for this program.
+    pub fn config_folder(&self) -> &Path {
+        &self.own_folders[0]
+    }
+
+    /// Makes a path that the model wrote absolute. If its last part is a link, that is not followed.
     pub fn locate(&self, path: &str) -> PathBuf {
         follow_parent_links(&self.root.join(config::expand_tilde(Path::new(path))))
     }
 
-    /// The file that a path really leads to.
+    /// Makes a path that the model wrote absolute, and follows every link.
     pub fn resolve(&self, path: &str) -> PathBuf {
         follow_links(&self.locate(path))
     }
 
-    /// Relative to the root where possible.
+    /// A path for display: relative to the root if it is inside it.
     pub fn show(&self, path: &Path) -> String {
         match path.strip_prefix(&self.root) {
             Ok(relative) if relative.as_os_str().is_empty() => ".".to_owned(),
@@ -62,6 +69,7 @@ impl Workspace {
         }
     }
 
+    /// The root and the added folders.
     pub fn folders(&self) -> impl Iterator<Item = &PathBuf> {
         std::iter::once(&self.root).chain(&self.add_dirs)
     }
@@ -70,16 +78,17 @@ impl Workspace {
         self.folders().any(|folder| path.starts_with(folder))
     }
 
+    /// Whether the path is in this program's config or state folder, unless the workspace itself is in there.
     pub fn is_own_state(&self, path: &Path) -> bool {
         self.own_folders.iter().any(|own| path.starts_with(own) && !self.root.starts_with(own))
     }
 
-    /// The home folder or one above it: too large and too private to scan.
+    /// Whether the root is the home folder or one above it. Those are too large and too private to scan.
     pub fn is_home(&self) -> bool {
         self.root.parent().is_none() || self.user_home.as_ref().is_some_and(|home| home.starts_with(&self.root))
     }
 
-    /// Walks `start` by the ignore files, with or without git, hidden files included.
+    /// A walk of `start` that obeys the ignore files, even outside a repository, and includes hidden files.
     pub fn walker(&self, start: &Path) -> WalkBuilder {
         let mut walker = WalkBuilder::new(start);
         let workspace = self.clone();
@@ -95,22 +104,20 @@ impl Workspace {
         walker
     }
 
-    /// What counts as ignored even where no ignore file says so.
+    /// Whether the path is ignored even if no ignore file says so: `.git`, dependencies, caches and our own folders.
     pub fn is_set_aside(&self, path: &Path, is_dir: bool) -> bool {
         path.ends_with(".git")
             || (is_dir && (kinds::is_rebuildable(path) || self.own_folders.iter().any(|own| own == path)))
     }
 
-    /// Whether undo has no copy of what is at this path in the workspace, for an ignore rule.
+    /// Whether something exists at this path below the root, and an ignore rule matches it.
     pub fn is_ignored(&self, path: &Path) -> bool {
-        let relative =
-            path.strip_prefix(&self.root).ok().filter(|relative| !relative.as_os_str().is_empty() && path.exists());
-        relative.is_some_and(|relative| {
-            self.walker(&self.root)
-                .build_matchers()
-                .iter_mut()
-                .any(|ignore| ignore.matched(relative, path.is_dir()).is_ignore())
-        })
+        let Ok(relative) = path.strip_prefix(&self.root) else { return false };
+        if relative.as_os_str().is_empty() || !path.exists() {
+            return false;
+        }
+        let mut matchers = self.walker(&self.root).build_matchers();
+        matchers.iter_mut().any(|matcher| matcher.matched(relative, path.is_dir()).is_ignore())
     }
 
     /// The first `limit` files, relative to the root.
@@ -121,29 +128,37 @@ impl Workspace {
     }
 }
 
-/// Resolves `..` and links as the kernel would, also where the file does not exist yet.
+/// The paths in a folder. There are none if it is missing or cannot be read.
+pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// Resolves `..` and links as the kernel would, even if the file does not exist yet.
 pub fn follow_links(path: &Path) -> PathBuf {
-    fn follow(mut resolved: PathBuf, path: &Path, links: &mut u32) -> PathBuf {
+    fn follow(resolved: &mut PathBuf, path: &Path, links_followed: &mut u32) {
         for component in path.components() {
             match component {
                 Component::CurDir => {}
-                Component::ParentDir => drop(resolved.pop()),
+                Component::ParentDir => _ = resolved.pop(),
                 _ => {
                     resolved.push(component);
-                    if let Some(target) = resolved.read_link().ok().filter(|_| *links < MAX_LINKS) {
-                        *links += 1;
+                    if *links_followed < MAX_LINKS
+                        && let Ok(target) = resolved.read_link()
+                    {
+                        *links_followed += 1;
                         resolved.pop();
-                        resolved = follow(resolved, &target, links);
+                        follow(resolved, &target, links_followed);
                     }
                 }
             }
         }
-        resolved
     }
-    follow(PathBuf::new(), path, &mut 0)
+    let mut resolved = PathBuf::new();
+    follow(&mut resolved, path, &mut 0);
+    resolved
 }
 
-/// The same, but a link at the end stays a link, as for deleting or renaming.
+/// Like [`follow_links`], but a link at the end stays a link, as it must for deleting or renaming.
 pub fn follow_parent_links(path: &Path) -> PathBuf {
     match (path.parent(), path.file_name()) {
         (Some(parent), Some(name)) => follow_links(parent).join(name),

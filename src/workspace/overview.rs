@@ -1,16 +1,21 @@
 //! What the model is told about the repository before it looks at anything.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::{Workspace, git};
 use crate::text;
 
-const FILES_SAMPLED: usize = 20_000;
+/// The layout, languages and package managers are judged from this many files.
+const MAX_FILES: usize = 20_000;
+/// A project with up to this many files has them all listed.
+const MAX_FILES_LISTED: usize = 40;
+/// The programs that the model is told of if they are installed.
 const TOOLS: &[&str] = &[
     "git", "rg", "make", "just", "cmake", "cc", "cargo", "python3", "uv", "poetry", "pytest", "ruff", "mypy", "node",
     "npm", "pnpm", "yarn", "bun", "go", "java", "mvn", "gradle", "ruby", "dotnet", "docker",
 ];
+/// File names, each with the package manager that it points to.
 const PACKAGE_MANAGERS: &[(&str, &str)] = &[
     ("Cargo.toml", "cargo"),
     ("package-lock.json", "npm"),
@@ -27,9 +32,10 @@ const PACKAGE_MANAGERS: &[(&str, &str)] = &[
     ("composer.json", "composer"),
 ];
 
-/// Depends on the repository and the machine alone, so that equal starts give equal requests.
+/// The overview for the prompt. It depends on the repository and the machine alone, so that the same start gives
+/// the same request and the provider can cache it.
 pub fn describe(workspace: &Workspace, checks: &[String]) -> String {
-    let files = if workspace.is_home() { Vec::new() } else { workspace.files(FILES_SAMPLED) };
+    let files = if workspace.is_home() { Vec::new() } else { workspace.files(MAX_FILES) };
     let tools: Vec<&str> = TOOLS.iter().copied().filter(|tool| which::which(tool).is_ok()).collect();
     let added: Vec<String> = workspace.add_dirs.iter().map(|folder| workspace.show(folder)).collect();
     let mut facts = vec![
@@ -43,18 +49,9 @@ pub fn describe(workspace: &Workspace, checks: &[String]) -> String {
     ];
     match &workspace.git {
         Some(repository) if !workspace.is_home() => {
-            let status = git::status(&workspace.root).unwrap_or("unknown, as `git status` fails".to_owned());
-            let changes: Vec<&str> = status.lines().map(str::trim).collect();
-            let commits = git::recent_commits(&workspace.root).unwrap_or_default();
             facts.push(("Git branch", repository.branch()));
-            facts.push((
-                "The user's uncommitted changes",
-                if changes.is_empty() { "none".into() } else { text::list(&changes, 15) },
-            ));
-            facts.push((
-                "Recent commits",
-                commits.lines().map(|line| text::fit(line, 72)).collect::<Vec<_>>().join(" | "),
-            ));
+            facts.push(("The user's uncommitted changes", uncommitted_changes(&workspace.root)));
+            facts.push(("Recent commits", recent_commits(&workspace.root)));
         }
         _ => facts.push(("Git", "not a repository".to_owned())),
     }
@@ -62,22 +59,37 @@ pub fn describe(workspace: &Workspace, checks: &[String]) -> String {
     format!("<repository>\n{}</repository>", lines.collect::<String>())
 }
 
-/// Every file of a small project; else the top level, with each folder's number of files.
-fn layout(files: &[String]) -> String {
-    if files.len() <= 40 {
-        return files.join(", ");
-    }
-    let mut top: BTreeMap<(bool, &str), usize> = BTreeMap::new();
-    for file in files {
-        *top.entry(file.split_once('/').map_or((true, file), |(folder, _)| (false, folder))).or_default() += 1;
-    }
-    let entry = |((is_file, name), count): ((bool, &str), usize)| {
-        if is_file { name.to_owned() } else { format!("{name}/ ({count})") }
-    };
-    let more = if files.len() == FILES_SAMPLED { " (counting stopped early)" } else { "" };
-    text::list(&top.into_iter().map(entry).collect::<Vec<_>>(), 50) + more
+fn uncommitted_changes(root: &Path) -> String {
+    let Some(status) = git::status(root) else { return "unknown, as `git status` fails".to_owned() };
+    let changes: Vec<&str> = status.lines().map(str::trim).collect();
+    if changes.is_empty() { "none".to_owned() } else { text::list(&changes, 15) }
 }
 
+fn recent_commits(root: &Path) -> String {
+    let subjects = git::recent_commits(root).unwrap_or_default();
+    subjects.lines().map(|subject| text::fit(subject, 72)).collect::<Vec<_>>().join(" | ")
+}
+
+/// Lists every file of a small project. Of a larger one it lists the top level, with each folder's number of files.
+fn layout(files: &[String]) -> String {
+    if files.len() <= MAX_FILES_LISTED {
+        return files.join(", ");
+    }
+    let mut folder_sizes: BTreeMap<&str, usize> = BTreeMap::new();
+    let mut top_files = BTreeSet::new();
+    for file in files {
+        match file.split_once('/') {
+            Some((folder, _)) => *folder_sizes.entry(folder).or_default() += 1,
+            None => _ = top_files.insert(file.clone()),
+        }
+    }
+    let mut entries: Vec<String> = folder_sizes.iter().map(|(folder, count)| format!("{folder}/ ({count})")).collect();
+    entries.extend(top_files);
+    let remark = if files.len() == MAX_FILES { " (counting stopped early)" } else { "" };
+    text::list(&entries, 50) + remark
+}
+
+/// The five languages with the most files.
 fn languages(files: &[String]) -> String {
     let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
     for extension in files.iter().filter_map(|file| Path::new(file).extension()?.to_str()) {
@@ -112,8 +124,8 @@ fn package_managers(files: &[String]) -> String {
     if has("package.json") && !found.iter().any(|tool| ["npm", "pnpm", "yarn", "bun"].contains(tool)) {
         found.push("npm");
     }
-    if ["pyproject.toml", "setup.py", "requirements.txt"].into_iter().any(has) && !has("uv.lock") && !has("poetry.lock")
-    {
+    let is_python = ["pyproject.toml", "setup.py", "requirements.txt"].into_iter().any(has);
+    if is_python && !has("uv.lock") && !has("poetry.lock") {
         found.push("pip");
     }
     found.join(", ")

@@ -35,7 +35,7 @@ impl Watch {
             };
             for path in event.paths {
                 if path.starts_with(&marker_folder) {
-                    marker_sender.send(path).ok();
+                    _ = marker_sender.send(path);
                 } else {
                     shared.lock().take_if(|paths| paths.insert(path) && paths.len() > MAX_PATHS);
                     on_change();
@@ -51,10 +51,12 @@ impl Watch {
 
     /// Folders are added one by one, so that ignored trees cost nothing.
     pub fn add(&mut self, folder: &Path, is_root: bool) {
-        let added = match cfg!(target_os = "linux") {
-            true => self.watcher.watch(folder, RecursiveMode::NonRecursive),
-            false if is_root => self.watcher.watch(folder, RecursiveMode::Recursive),
-            false => Ok(()),
+        let added = if cfg!(target_os = "linux") {
+            self.watcher.watch(folder, RecursiveMode::NonRecursive)
+        } else if is_root {
+            self.watcher.watch(folder, RecursiveMode::Recursive)
+        } else {
+            Ok(())
         };
         self.incomplete |= added.is_err_and(|error| matches!(error.kind, notify::ErrorKind::MaxFilesWatch));
     }

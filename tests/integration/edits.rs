@@ -1,3 +1,5 @@
+//! Edits keep what they do not change, and undo takes back the agent's work and no more.
+
 use serde_json::json;
 
 use crate::model::*;
@@ -14,7 +16,9 @@ fn untouched_bytes_modes_and_links_stay() {
         (b"a\nold".into(), b"a\n$1".into()),
         (utf16("\u{feff}é\r\nold\r\n"), utf16("\u{feff}é\r\n$1\r\n")),
     ];
-    cases.iter().enumerate().for_each(|(name, (before, _))| world.write(&name.to_string(), before));
+    for (name, (before, _)) in cases.iter().enumerate() {
+        world.write(&name.to_string(), before);
+    }
     world.sh("mv 0 real && ln -s real 0 && chmod 755 real");
     // Not every file system keeps them.
     let label = xattr::set(world.repo.join("real"), "user.label", b"kept").ok().map(|()| b"kept".to_vec());
@@ -22,10 +26,9 @@ fn untouched_bytes_modes_and_links_stay() {
         ["0", "1", "2", "3", "4"].iter().flat_map(|name| [read(name), replace(name, "old", "$1")]).collect(),
         &[],
     );
-    cases
-        .iter()
-        .enumerate()
-        .for_each(|(name, (_, after))| assert_eq!(&std::fs::read(world.repo.join(name.to_string())).unwrap(), after));
+    for (name, (_, after)) in cases.iter().enumerate() {
+        assert_eq!(&std::fs::read(world.repo.join(name.to_string())).unwrap(), after);
+    }
     world.sh("test -L 0 && test -x real");
     assert_eq!(xattr::get(world.repo.join("real"), "user.label").ok().flatten(), label);
 }
@@ -46,7 +49,10 @@ fn an_edit_needs_a_read_and_never_overwrites_the_user() {
     let world = World::new(&[("a.txt", &numbered_lines())]);
     let save = |text: String, then: Step| {
         let path = world.repo.join("a.txt");
-        decide(move |_| (std::fs::write(&path, &text).unwrap(), then.clone()).1)
+        decide(move |_| {
+            std::fs::write(&path, &text).unwrap();
+            then.clone()
+        })
     };
     let lines = |start: u32| {
         call("edit_lines", json!({"edits": [{"path": "a.txt", "start": start, "end": start, "text": "new\n"}]}))
@@ -59,7 +65,7 @@ fn an_edit_needs_a_read_and_never_overwrites_the_user() {
 }
 
 #[test]
-fn a_patch_through_the_shell_takes_the_same_road_and_new_syntax_errors_are_told() {
+fn a_patch_through_the_shell_is_reviewed_like_any_other_and_new_syntax_errors_are_told() {
     let world = World::new(&[("sub/a.py", "x = 1\n")]);
     let heredoc = shell(
         "cd sub && apply_patch <<'E'\n*** Begin Patch\n*** Update File: a.py\n@@\n-x = 1\n+x = (1\n*** End Patch\nE",
@@ -125,8 +131,8 @@ fn a_command_that_is_killed_midway_can_be_undone() {
 
 #[test]
 fn an_edit_or_undo_never_strays_into_a_double_of_its_line() {
-    let (old, users) =
-        ("def load():\n    return None\n", "def load():\n    return 1\n\ndef save():\n    return None\n");
+    let old = "def load():\n    return None\n";
+    let users = "def load():\n    return 1\n\ndef save():\n    return None\n";
     let world = World::new(&[("io.py", old)]);
     let file = world.repo.join("io.py");
     let after_a_save = decide(move |_| {
@@ -145,8 +151,8 @@ fn an_edit_or_undo_never_strays_into_a_double_of_its_line() {
 #[test]
 fn undo_covers_an_ended_background_command_and_keeps_what_came_out_of_ignored_data() {
     let world = World::new(&[(".gitignore", "data\n"), ("data/raw/a.csv", "1\n"), ("b.txt", "b\n")]);
-    let (written, later) =
-        (world.repo.join("b.txt"), json!({"command": "sleep 0.6; echo c > b.txt", "background": true}));
+    let written = world.repo.join("b.txt");
+    let later = json!({"command": "sleep 0.6; echo c > b.txt", "background": true});
     let once_it_has_ended = decide(move |_| {
         until("the write", || std::fs::read(&written).unwrap() == b"c\n");
         std::thread::sleep(std::time::Duration::from_millis(200));
