@@ -9,6 +9,10 @@ use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system}
 use crate::model::{Model, Step};
 use crate::world::{BINARY, World};
 
+const ROWS: u16 = 30;
+const COLUMNS: u16 = 120;
+
+/// A running TUI. Dropping it ends the program.
 pub struct Screen {
     pub model: Model,
     pub child: Box<dyn Child + Send + Sync>,
@@ -18,21 +22,21 @@ pub struct Screen {
 }
 
 impl World {
+    /// Starts the TUI in this world's repository, with a model that replies with `steps`.
     pub fn tui(&self, steps: Vec<Step>, args: &[&str]) -> Screen {
-        let (model, pty) = (
-            Model::start(steps, self.aside),
-            native_pty_system().openpty(PtySize { rows: 30, cols: 120, ..PtySize::default() }).unwrap(),
-        );
+        let model = Model::start(steps, self.aside);
+        let pty = native_pty_system().openpty(PtySize { rows: ROWS, cols: COLUMNS, ..PtySize::default() }).unwrap();
         let mut command = CommandBuilder::new(BINARY);
         command.env_clear();
-        self.env.iter().for_each(|(name, value)| command.env(name, value));
+        for (name, value) in &self.env {
+            command.env(name, value);
+        }
         command.env("OPENAI_BASE_URL", &model.url);
         command.args(args);
         command.cwd(&self.repo);
-        let (emulator, mut output) = (
-            Arc::new(Mutex::new(vt100::Parser::new(30.try_into().unwrap(), 120.try_into().unwrap(), 0))),
-            pty.master.try_clone_reader().unwrap(),
-        );
+        let parser = vt100::Parser::new(ROWS.try_into().unwrap(), COLUMNS.try_into().unwrap(), 0);
+        let emulator = Arc::new(Mutex::new(parser));
+        let mut output = pty.master.try_clone_reader().unwrap();
         let fed = emulator.clone();
         std::thread::spawn(move || {
             let mut buffer = [0; 16384];
@@ -62,6 +66,7 @@ impl Screen {
             .join("\n")
     }
 
+    /// Waits until `text` is on the screen.
     #[track_caller]
     pub fn wait(&mut self, text: &str) -> &mut Self {
         let start = Instant::now();
@@ -95,7 +100,7 @@ impl Screen {
         self
     }
 
-    /// Without what differs from run to run.
+    /// The screen for a snapshot: without the status line and the times, which differ from run to run.
     pub fn picture(&self) -> String {
         std::thread::sleep(Duration::from_millis(200));
         let text = self.text();
@@ -105,7 +110,8 @@ impl Screen {
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        self.child.kill().ok();
-        self.child.wait().ok();
+        // The program may have ended already.
+        _ = self.child.kill();
+        _ = self.child.wait();
     }
 }

@@ -1,3 +1,5 @@
+//! The full-screen interface, driven through a real terminal.
+
 use serde_json::json;
 
 use crate::model::*;

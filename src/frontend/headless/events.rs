@@ -1,9 +1,10 @@
-//! The lines of `exec --events`. A public interface: add kinds and fields, never change them.
+//! The lines that `exec --events` prints. They are a public interface: add kinds and fields, but never change them.
 
 use serde::Serialize;
 
 use crate::protocol::{CallKind, Event, Level, PlanStep, Report, Usage};
 
+/// One line of JSON. It is a type of its own so that the protocol can change without changing the output.
 #[derive(Serialize)]
 pub struct Line<'a> {
     schema_version: u32,
@@ -28,13 +29,14 @@ enum Kind<'a> {
 }
 
 impl<'a> Line<'a> {
+    /// The line for `event`, or `None` if that kind of event is not printed.
     pub fn of(event: &'a Event) -> Option<Self> {
         let kind = match event {
             Event::TurnStarted => Kind::Started,
             Event::Message(text) => Kind::Message { text },
             Event::Plan(plan) => Kind::Plan { steps: &plan.steps },
-            Event::CallStarted { id, kind, title } => Kind::CallStarted { id: *id, class: *kind, title },
-            Event::CallFinished { id, ok, summary, millis } => {
+            Event::CallStarted { id, kind, title, .. } => Kind::CallStarted { id: *id, class: *kind, title },
+            Event::CallFinished { id, ok, summary, millis, .. } => {
                 Kind::CallFinished { id: *id, ok: *ok, summary, millis: *millis }
             }
             Event::Applied(files) => Kind::Edited { files: files.iter().map(|file| file.path.as_str()).collect() },

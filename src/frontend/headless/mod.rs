@@ -1,4 +1,4 @@
-//! The front end of `exec`: one task in, a report out.
+//! The front end of `exec`. It sends one task, shows progress on standard error and prints the report.
 
 mod events;
 
@@ -8,58 +8,61 @@ use anyhow::{Context, Result};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::events::Line;
+use crate::logging::LogError;
 use crate::protocol::{Command, Connection, Event, Level, Report};
-use crate::text;
+use crate::text::{self, pattern};
 
+const MAX_TITLE_COLUMNS: usize = 200;
+
+/// What goes to standard output.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
+    /// The report as text.
     Text,
+    /// The report as JSON.
     Json,
+    /// A line of JSON for each event, ending with the report.
     Events,
 }
 
-/// Returns the exit code.
+/// Runs one turn and returns the exit code. A first signal interrupts the turn, and a second leaves at once.
 pub async fn run(connection: Connection, opening: Command, format: Format) -> Result<u8> {
     let Connection { commands, mut events } = connection;
-    let (mut interrupt, mut terminate, mut hang_up) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
-    let mut signalled = None;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hang_up = signal(SignalKind::hangup())?;
+    let mut signal_exit_code = None;
     commands.send(opening)?;
-    let report = loop {
+    loop {
         let code = tokio::select! {
             event = events.recv() => {
                 let event = event.context("the agent ended without a report")?;
-                show_progress(&event);
-                if format == Format::Events && let Some(line) = Line::of(&event) { print_json(&line); }
-                if let Event::TurnFinished(report) = event { break report } else { continue }
+                print_event(&event, format);
+                if let Event::TurnFinished(report) = event {
+                    print_report(&report, format);
+                    return Ok(signal_exit_code.unwrap_or(report.status.exit_code()));
+                }
+                continue;
             }
             _ = interrupt.recv() => 130,
             _ = terminate.recv() => 143,
             _ = hang_up.recv() => 129,
         };
-        if signalled.replace(code).is_some() {
+        if signal_exit_code.is_some() {
             return Ok(code);
         }
+        signal_exit_code = Some(code);
         commands.send(Command::Interrupt)?;
-    };
-    print_report(&report, format);
-    Ok(signalled.unwrap_or(report.status.exit_code()))
+    }
 }
 
-/// A reader that has gone away must not stop the work.
-fn print(text: &str) {
-    std::io::stdout().write_all(text.as_bytes()).and_then(|()| std::io::stdout().flush()).ok();
-}
-
-/// JSON escapes only some of the characters that a terminal obeys.
-fn print_json(value: &impl serde::Serialize) {
-    let json = serde_json::to_string(value).unwrap_or_default();
-    let escape =
-        |found: &regex::Captures| found[0].chars().map(|char| format!("\\u{:04x}", char as u32)).collect::<String>();
-    print(&format!(
-        "{}\n",
-        text::pattern!(r"[\x7f-\u{9f}\u{2028}-\u{202e}\u{2066}-\u{2069}]").replace_all(&json, escape)
-    ));
+fn print_event(event: &Event, format: Format) {
+    show_progress(event);
+    if format == Format::Events
+        && let Some(line) = Line::of(event)
+    {
+        print_json(&line);
+    }
 }
 
 fn print_report(report: &Report, format: Format) {
@@ -70,15 +73,32 @@ fn print_report(report: &Report, format: Format) {
     }
 }
 
+/// Prints one line of JSON, and escapes the characters that JSON allows but a terminal would obey.
+fn print_json(value: &impl serde::Serialize) {
+    let Some(json) = serde_json::to_string(value).log_error("cannot write JSON") else { return };
+    let escape = |found: &regex::Captures| -> String {
+        found[0].chars().map(|char| format!("\\u{:04x}", u32::from(char))).collect()
+    };
+    let escaped = pattern!(r"[\x7f-\u{9f}\u{2028}-\u{202e}\u{2066}-\u{2069}]").replace_all(&json, escape);
+    print(&format!("{escaped}\n"));
+}
+
+/// The work goes on even if the reader has gone away.
+fn print(text: &str) {
+    let mut stdout = std::io::stdout();
+    stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()).log_error("cannot write to standard output");
+}
+
+/// Prints a line about `event` to standard error, if it is worth one.
 pub fn show_progress(event: &Event) {
-    if let Some(line) = progress(event) {
-        writeln!(std::io::stderr(), "{}", text::printable(&line)).ok();
+    if let Some(line) = progress_line(event) {
+        writeln!(std::io::stderr(), "{}", text::printable(&line)).log_error("cannot write to standard error");
     }
 }
 
-fn progress(event: &Event) -> Option<String> {
+fn progress_line(event: &Event) -> Option<String> {
     Some(match event {
-        Event::CallStarted { title, .. } => format!("● {}", text::fit(title, 200)),
+        Event::CallStarted { title, .. } => format!("● {}", text::fit(title, MAX_TITLE_COLUMNS)),
         Event::CallFinished { ok, summary, .. } => format!("  {} {summary}", if *ok { '✓' } else { '✗' }),
         Event::Applied(files) => {
             files.iter().map(|file| format!("✎ {}", file.headline())).collect::<Vec<_>>().join("\n")
@@ -88,7 +108,7 @@ fn progress(event: &Event) -> Option<String> {
         }
         Event::Notice(level, text) => format!("{} {text}", if *level == Level::Info { '·' } else { '!' }),
         Event::Compacted { before, after, .. } => format!("· Compacted from {before} to {after} tokens"),
-        Event::Progress(what) if !what.is_empty() => format!("· {what}"),
+        Event::Progress(label) if !label.is_empty() => format!("· {label}"),
         _ => return None,
     })
 }

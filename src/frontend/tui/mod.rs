@@ -1,47 +1,54 @@
-//! The full-screen front end. It knows the agent only by the protocol.
+//! The full-screen front end. It knows the agent only through the protocol.
+//!
+//! This file is the event loop. It hands the terminal's input and the agent's events to the [`App`], which is a stack
+//! of layers (see [`compositor`]), and carries out the effects that the layers ask for.
 
 mod app;
 mod burst;
-mod completion;
 mod composer;
-mod dialog;
-mod history;
-mod input;
+mod compositor;
+mod context;
+mod field;
+mod hints;
 mod keys;
-mod layout;
+mod layers;
+mod pacing;
 mod panes;
 mod render;
 pub mod setup;
+mod signals;
 mod slash;
+mod status;
 mod terminal;
 mod theme;
 
-use std::time::Duration;
+use std::io::Write;
+use std::time::Instant;
 
 use anyhow::Result;
 use futures::StreamExt;
-use tokio::signal::unix::{SignalKind, signal};
-use tokio::time::Instant;
+use tokio::sync::mpsc;
 
-use self::app::{App, Effect};
+use self::app::App;
+use self::context::Effect;
 pub use self::keys::Keys;
+use self::pacing::Pacing;
+use self::signals::{Signal, Signals};
 use self::terminal::Screen;
 pub use self::theme::Theme;
 use crate::config::Settings;
-use crate::protocol::{Command, Connection, Level};
+use crate::logging::LogError;
+use crate::protocol::{Answer, Command, Connection, Event, Level};
 use crate::text;
 
-/// Streaming is drawn no more often than this; a key is drawn at once.
-const FRAME: Duration = Duration::from_millis(16);
-/// A run of keys is drawn once it pauses for this long, or at the next frame.
-const LULL: Duration = Duration::from_millis(1);
-const AGENT_FAILED: u8 = 101;
-const MAX_EVENTS_A_FRAME: usize = 20_000;
+const EXIT_AGENT_FAILED: u8 = 101;
+const EXIT_TERMINAL_GONE: u8 = 129;
+const MAX_EVENTS_PER_FRAME: usize = 20_000;
 
-/// Draws the feature list as text.
+/// Renders the feature list as text. It is passed in because a front end may not import `features`.
 pub type Board = fn(&Settings) -> Result<String>;
 
-/// Returns the exit code. `opening` is sent at once.
+/// Runs the interface until the user leaves, and returns the exit code. `opening` is sent to the agent at once.
 pub async fn run(
     settings: &Settings,
     keys: Keys,
@@ -49,80 +56,96 @@ pub async fn run(
     connection: Connection,
     opening: Option<Command>,
 ) -> Result<u8> {
-    let Connection { commands, mut events } = connection;
-    let (mut terminate, mut hang_up) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
-    let (mut interrupt, mut quit) = (signal(SignalKind::interrupt())?, signal(SignalKind::quit())?);
-    let mut resumed = signal(SignalKind::from_raw(libc::SIGCONT))?;
+    let signals = Signals::listen()?;
     theme::choose(settings)?;
-    let mut screen = Screen::open(settings.look.mouse)?;
-    let mut app = App::new(settings, keys, board, commands);
+    let screen = Screen::open(settings.look.mouse)?;
+    let app = App::new(settings, keys, board, connection.commands);
     if let Some(command) = opening {
         app.send(command);
     }
-    let [mut drawn_at, mut draw_at, mut input_at] = [Instant::now(); 3];
-    let mut is_stale = true;
-    let code = 'session: loop {
-        for event in std::iter::from_fn(|| events.try_recv().ok()).take(MAX_EVENTS_A_FRAME) {
-            app.receive(event);
-            is_stale = true;
-        }
-        app.release_held_key();
-        for effect in std::mem::take(&mut app.effects) {
-            let lends_terminal = matches!(effect, Effect::EditFile(..) | Effect::EditDraft | Effect::Suspend);
-            match effect {
-                Effect::Quit => break 'session 0,
-                effect => perform(effect, &mut screen, &mut app)
-                    .await
-                    .unwrap_or_else(|error| app.notify(Level::Error, format!("{error:#}"))),
-            }
-            // A Ctrl+C meanwhile was meant for the other program.
-            if lends_terminal {
-                (interrupt, quit) = (signal(SignalKind::interrupt())?, signal(SignalKind::quit())?);
-            }
-        }
-        if is_stale && draw_at <= Instant::now() {
-            screen.terminal.draw(|frame| layout::draw(frame, &mut app))?;
-            (drawn_at, draw_at, is_stale) = (Instant::now(), Instant::now() + FRAME, false);
-        }
-        let wake_at = if is_stale { Some(draw_at) } else { app.next_change().map(|wait| Instant::now() + wait) };
-        tokio::select! {
-            biased;
-            _ = terminate.recv() => break 143,
-            _ = hang_up.recv() => break 129,
-            _ = interrupt.recv() => break 130,
-            _ = quit.recv() => break 131,
-            _ = resumed.recv() => screen.retake().await?,
-            input = screen.input().next() => {
-                let Some(Ok(input)) = input else { break 129 };
-                for input in burst::starting_with(input, screen.input()).await {
-                    app.take_input(input);
-                }
-                let is_run = std::mem::replace(&mut input_at, Instant::now()).elapsed() < 2 * LULL;
-                draw_at = if is_run { (input_at + LULL).min(drawn_at + FRAME) } else { input_at };
-            }
-            event = events.recv(), if !is_stale => match event {
-                Some(event) => app.receive(event),
-                None => break AGENT_FAILED,
-            },
-            () = tokio::time::sleep_until(wake_at.unwrap_or(drawn_at)), if wake_at.is_some() => {}
-        }
-        is_stale = true;
-    };
+    let mut event_loop = EventLoop { app, screen, signals, events: connection.events };
+    let code = event_loop.run().await?;
+
+    let EventLoop { app, screen, .. } = event_loop;
     app.send(Command::Quit);
     drop(screen);
-    if code == AGENT_FAILED {
-        eprintln!(
-            "coder-tui: an internal fault ended the session; the log in {} names it.",
-            settings.launch.home.state.join("logs").display()
-        );
+    if code == EXIT_AGENT_FAILED {
+        let logs = settings.launch.home.state.join("logs");
+        eprintln!("coder-tui: an internal error ended the session. The log in {} has the details.", logs.display());
     }
     if !settings.look.is_throwaway {
-        std::io::Write::write_all(&mut std::io::stdout(), text::printable(&app.farewell()).as_bytes()).ok();
+        let summary = app.parting_summary();
+        std::io::stdout().write_all(text::printable(&summary).as_bytes()).log_error("cannot print the summary");
     }
     Ok(code)
 }
 
+struct EventLoop {
+    app: App,
+    screen: Screen,
+    signals: Signals,
+    events: mpsc::UnboundedReceiver<Event>,
+}
+
+impl EventLoop {
+    /// Returns the exit code.
+    async fn run(&mut self) -> Result<u8> {
+        let mut pacing = Pacing::new();
+        loop {
+            for event in std::iter::from_fn(|| self.events.try_recv().ok()).take(MAX_EVENTS_PER_FRAME) {
+                self.app.handle_event(event);
+                pacing.mark_changed();
+            }
+            self.app.tick();
+            for effect in self.app.take_effects() {
+                if matches!(effect, Effect::Quit) {
+                    return Ok(0);
+                }
+                if let Err(error) = self.perform(effect).await {
+                    self.app.context().panes.notify(Level::Error, format!("{error:#}"));
+                }
+            }
+            if pacing.is_frame_due() {
+                self.screen.draw(|frame| self.app.draw(frame))?;
+                pacing.mark_drawn();
+            }
+            let next_frame = pacing.next_frame();
+            tokio::select! {
+                biased;
+                signal = self.signals.next() => match signal {
+                    Signal::Exit(code) => return Ok(code),
+                    Signal::Resumed => self.screen.retake().await?,
+                },
+                input = self.screen.input().next() => {
+                    let Some(Ok(input)) = input else { return Ok(EXIT_TERMINAL_GONE) };
+                    for input in burst::starting_with(input, self.screen.input()).await {
+                        self.app.handle_input(input);
+                    }
+                    pacing.mark_input();
+                }
+                // While a frame is pending, events gather in the channel and are taken together.
+                event = self.events.recv(), if next_frame.is_none() => match event {
+                    Some(event) => self.app.handle_event(event),
+                    None => return Ok(EXIT_AGENT_FAILED),
+                },
+                () = sleep_until(next_frame.or_else(|| self.app.wake_at())) => {}
+            }
+            pacing.mark_changed();
+        }
+    }
+
+    async fn perform(&mut self, effect: Effect) -> Result<()> {
+        let lends_terminal = matches!(effect, Effect::EditFile(..) | Effect::EditDraft | Effect::Suspend);
+        let result = perform(effect, &mut self.screen, &mut self.app).await;
+        if lends_terminal {
+            self.signals.forget_keyboard_signals()?;
+        }
+        result
+    }
+}
+
 async fn perform(effect: Effect, screen: &mut Screen, app: &mut App) -> Result<()> {
+    let cx = app.context();
     match effect {
         Effect::Quit => {}
         Effect::Suspend => screen.suspend().await?,
@@ -130,23 +153,30 @@ async fn perform(effect: Effect, screen: &mut Screen, app: &mut App) -> Result<(
         Effect::Bell => screen.ring()?,
         Effect::Redraw => screen.redraw()?,
         Effect::ToggleMouse => {
-            let captures = screen.toggle_mouse()?;
-            app.flash(if captures {
-                "The wheel scrolls."
+            if screen.toggle_mouse()? {
+                cx.flash.show("The wheel scrolls.");
             } else {
-                "The terminal has the mouse: select text as usual."
-            });
+                cx.flash.show("The terminal has the mouse: select text as usual.");
+            }
         }
-        Effect::EditFile(id, path) => {
+        Effect::EditFile(prompt, path) => {
             screen.edit(&path).await?;
-            app.send(Command::Answer(id, crate::protocol::Answer::Edited));
+            cx.outbox.send(Command::Answer(prompt, Answer::Edited));
         }
         Effect::EditDraft => {
             let file = tempfile::Builder::new().suffix(".md").tempfile()?;
-            std::fs::write(file.path(), app.composer.text())?;
+            std::fs::write(file.path(), cx.composer.text())?;
             screen.edit(file.path()).await?;
-            app.composer.set(text::read(file.path())?.trim_end());
+            cx.composer.set(text::read(file.path())?.trim_end());
         }
     }
     Ok(())
+}
+
+/// Sleeps for ever if there is no deadline.
+async fn sleep_until(deadline: Option<Instant>) {
+    match deadline {
+        Some(deadline) => tokio::time::sleep_until(deadline.into()).await,
+        None => std::future::pending().await,
+    }
 }

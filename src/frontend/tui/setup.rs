@@ -1,28 +1,23 @@
-//! The first-run screen: an API key, an endpoint, or the demo.
+//! The first-run screen, which asks for an API key or an endpoint, or offers the demo.
 
 use anyhow::Result;
-use crossterm::event::{Event, KeyCode, KeyEventKind, KeyModifiers};
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 use futures::StreamExt;
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout};
 use ratatui::style::Style;
+use ratatui::text::Span;
 use ratatui::widgets::Paragraph;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::composer::Composer;
-use super::layout::boxed;
-use super::render::wrap_text;
+use super::compositor::{Region, Slot};
+use super::field::TextField;
+use super::render::{draw_border, wrap_text};
 use super::terminal::Screen;
 use super::theme::{self, theme};
 use crate::config::{Api, Home, Settings};
 
-const OPTIONS: [&str; 4] = [
-    "Enter an OpenAI API key",
-    "Use a local server (Ollama, llama.cpp, LM Studio, vLLM); no key",
-    "Use another endpoint of the Responses API",
-    "See the demo, with a replayed model; no key",
-];
-
+/// How the user left the screen.
 #[derive(PartialEq)]
 pub enum SetupResult {
     Configured,
@@ -30,130 +25,171 @@ pub enum SetupResult {
     Quit,
 }
 
-struct Form {
-    selected: usize,
-    /// The answers so far, once an option is chosen.
-    answers: Option<Vec<String>>,
-    field: Composer,
-    error: String,
+#[derive(Clone, Copy, PartialEq)]
+enum Route {
+    OpenAi,
+    LocalServer,
+    OtherEndpoint,
+    Demo,
 }
 
+const ROUTES: [Route; 4] = [Route::OpenAi, Route::LocalServer, Route::OtherEndpoint, Route::Demo];
+
+enum Question {
+    /// A label, and the text that the field starts with.
+    Plain(&'static str, &'static str),
+    /// A label. What the user types is hidden.
+    Secret(&'static str),
+}
+
+impl Route {
+    fn label(self) -> &'static str {
+        match self {
+            Self::OpenAi => "Enter an OpenAI API key",
+            Self::LocalServer => "Use a local server (Ollama, llama.cpp, LM Studio, vLLM); no key",
+            Self::OtherEndpoint => "Use another endpoint of the Responses API",
+            Self::Demo => "See the demo, with a replayed model; no key",
+        }
+    }
+
+    fn questions(self) -> &'static [Question] {
+        use Question::{Plain, Secret};
+        match self {
+            Self::OpenAi => &[Secret("API key")],
+            Self::LocalServer => &[Plain("Address", "http://localhost:11434/v1"), Plain("Model", "")],
+            Self::OtherEndpoint => {
+                &[Plain("Address", "https://"), Plain("Model", "gpt-5.5"), Secret("API key, if it needs one")]
+            }
+            Self::Demo => &[],
+        }
+    }
+
+    /// Stores the answers to all of the route's questions.
+    fn save(self, answers: &[String], home: &Home) -> Result<SetupResult> {
+        match self {
+            Self::OpenAi => home.store_key(&answers[0])?,
+            Self::LocalServer => home.store_endpoint(&answers[0], &answers[1], Api::Chat)?,
+            Self::OtherEndpoint => {
+                home.store_endpoint(&answers[0], &answers[1], Api::Responses)?;
+                if !answers[2].is_empty() {
+                    home.store_key(&answers[2])?;
+                }
+            }
+            Self::Demo => return Ok(SetupResult::Demo),
+        }
+        Ok(SetupResult::Configured)
+    }
+}
+
+/// Shows the screen until the user has chosen.
 pub async fn run(settings: &Settings) -> Result<SetupResult> {
     let mut terminate = signal(SignalKind::terminate())?;
     theme::choose(settings)?;
-    let (mut screen, home) = (Screen::open(false)?, &settings.launch.home);
-    let mut form = Form { selected: 0, answers: None, field: Composer::new(""), error: String::new() };
+    let mut screen = Screen::open(false)?;
+    let mut form = Form { home: &settings.launch.home, selected: 0, interview: None, error: String::new() };
     loop {
-        screen.terminal.draw(|frame| form.draw(frame, home))?;
-        let input = tokio::select! { input = screen.input().next() => input, _ = terminate.recv() => None };
-        let outcome = match input {
-            Some(Ok(input)) => form.take(input, home),
-            _ => Some(SetupResult::Quit),
-        };
-        if let Some(outcome) = outcome {
-            return Ok(outcome);
+        screen.draw(|frame| form.draw(frame))?;
+        let event = tokio::select! { event = screen.input().next() => event, _ = terminate.recv() => None };
+        let Some(Ok(event)) = event else { return Ok(SetupResult::Quit) };
+        if let Some(result) = form.handle_input(event) {
+            return Ok(result);
         }
     }
 }
 
-impl Form {
-    /// Each with what the field starts as.
-    fn questions(&self) -> &'static [(&'static str, &'static str)] {
-        match self.selected {
-            0 => &[("API key", "")],
-            1 => &[("Address", "http://localhost:11434/v1"), ("Model", "")],
-            _ => &[("Address", "https://"), ("Model", "gpt-5.5"), ("API key, if it needs one", "")],
-        }
-    }
+struct Form<'a> {
+    home: &'a Home,
+    /// The index of the selected route.
+    selected: usize,
+    interview: Option<Interview>,
+    error: String,
+}
 
-    fn take(&mut self, input: Event, home: &Home) -> Option<SetupResult> {
-        let key = match input {
-            Event::Key(key) if key.kind != KeyEventKind::Release => key,
-            Event::Paste(pasted) if self.answers.is_some() => {
-                self.field.insert(pasted.trim());
-                return None;
-            }
-            _ => return None,
-        };
-        match (key.code, &mut self.answers) {
-            (KeyCode::Char('c' | 'd'), _) if key.modifiers == KeyModifiers::CONTROL => return Some(SetupResult::Quit),
-            (KeyCode::Esc | KeyCode::Char('q'), None) => return Some(SetupResult::Quit),
-            (KeyCode::Esc, _) => self.answers = None,
-            (KeyCode::Up | KeyCode::Char('k'), None) => self.selected = self.selected.saturating_sub(1),
-            (KeyCode::Down | KeyCode::Char('j'), None) => self.selected = (self.selected + 1).min(OPTIONS.len() - 1),
-            (KeyCode::Enter, None) if self.selected == OPTIONS.len() - 1 => return Some(SetupResult::Demo),
-            (KeyCode::Enter, None) => return self.ask_next(Vec::new(), home),
-            (KeyCode::Enter, Some(answers)) => {
-                let answers = [std::mem::take(answers), vec![self.field.text().trim().to_owned()]].concat();
-                return self.ask_next(answers, home);
-            }
-            (_, Some(_)) => self.field.input(key),
+/// The state of the questions, once a route is chosen.
+struct Interview {
+    answers: Vec<String>,
+    /// The label of the current question.
+    label: &'static str,
+    field: TextField,
+}
+
+impl Form<'_> {
+    fn handle_input(&mut self, event: Event) -> Option<SetupResult> {
+        match (event, &mut self.interview) {
+            (Event::Key(key), _) if key.kind != KeyEventKind::Release => return self.handle_key(key),
+            (Event::Paste(pasted), Some(interview)) => interview.field.insert(pasted.trim()),
             _ => {}
         }
         None
     }
 
-    fn ask_next(&mut self, answers: Vec<String>, home: &Home) -> Option<SetupResult> {
-        if let Some((question, usual)) = self.questions().get(answers.len()) {
-            self.field = Composer::new("");
-            self.field.set(usual);
-            if question.contains("key") {
-                self.field.area.set_mask_char('•');
+    fn handle_key(&mut self, key: KeyEvent) -> Option<SetupResult> {
+        match (key.code, &mut self.interview) {
+            (KeyCode::Char('c' | 'd'), _) if key.modifiers == KeyModifiers::CONTROL => return Some(SetupResult::Quit),
+            (KeyCode::Esc | KeyCode::Char('q'), None) => return Some(SetupResult::Quit),
+            (KeyCode::Up | KeyCode::Char('k'), None) => self.selected = self.selected.saturating_sub(1),
+            (KeyCode::Down | KeyCode::Char('j'), None) => self.selected = (self.selected + 1).min(ROUTES.len() - 1),
+            (KeyCode::Enter, None) => return self.ask_next(Vec::new()),
+            (_, None) => {}
+            (KeyCode::Esc, Some(_)) => self.interview = None,
+            (KeyCode::Enter, Some(interview)) => {
+                let mut answers = std::mem::take(&mut interview.answers);
+                answers.push(interview.field.text().trim().to_owned());
+                return self.ask_next(answers);
             }
-            self.answers = Some(answers);
-            return None;
+            (_, Some(interview)) => interview.field.handle_key(key),
         }
-        let stored = match &answers[..] {
-            [key] => home.store_key(key),
-            [address, model] => home.store_endpoint(address, model, Api::Chat),
-            [address, model, key] => home
-                .store_endpoint(address, model, Api::Responses)
-                .and_then(|()| if key.is_empty() { Ok(()) } else { home.store_key(key) }),
-            _ => Ok(()),
-        };
-        (self.answers, self.error) =
-            (None, stored.as_ref().err().map(|error| format!("Not saved: {error:#}.")).unwrap_or_default());
-        stored.ok().map(|()| SetupResult::Configured)
+        None
     }
 
-    fn draw(&self, frame: &mut Frame, home: &Home) {
-        let area = boxed(
-            frame,
-            frame.area().centered(Constraint::Max(78), Constraint::Max(17)),
-            "Welcome to coder-tui",
-            theme().accent,
-        );
-        let mut lines = wrap_text(
-            "\nIt needs a model. OPENAI_API_KEY is not set, so choose one of these:\n ",
-            Style::new(),
-            area.width,
-        );
-        for (index, option) in OPTIONS.iter().enumerate() {
-            let (marker, style) =
-                if index == self.selected { ('▸', theme().accent.bold()) } else { (' ', Style::new()) };
-            lines.extend(wrap_text(&format!("{marker} {option}"), style, area.width));
+    /// Asks the question that follows `answers`, or saves them if there is none.
+    fn ask_next(&mut self, answers: Vec<String>) -> Option<SetupResult> {
+        let route = ROUTES[self.selected];
+        let mut field = TextField::new("", "");
+        let label = match route.questions().get(answers.len()) {
+            Some(Question::Plain(label, suggestion)) => {
+                field.set(suggestion);
+                label
+            }
+            Some(Question::Secret(label)) => {
+                field.hide_text();
+                label
+            }
+            None => {
+                self.interview = None;
+                match route.save(&answers, self.home) {
+                    Ok(result) => return Some(result),
+                    Err(error) => self.error = format!("Not saved: {error:#}."),
+                }
+                return None;
+            }
+        };
+        self.interview = Some(Interview { answers, label, field });
+        None
+    }
+
+    fn draw(&self, frame: &mut Frame) {
+        let theme = theme();
+        let outer = frame.area().centered(Constraint::Max(78), Constraint::Max(17));
+        let area = draw_border(frame, outer, "Welcome to coder-tui", theme.accent);
+        let introduction = "\nIt needs a model. OPENAI_API_KEY is not set, so choose one of these:\n ";
+        let mut lines = wrap_text(introduction, Style::new(), area.width);
+        for (index, route) in ROUTES.iter().enumerate() {
+            let marker = if index == self.selected { '▸' } else { ' ' };
+            let style = if index == self.selected { theme.accent.bold() } else { Style::new() };
+            lines.extend(wrap_text(&format!("{marker} {}", route.label()), style, area.width));
         }
-        lines.extend(wrap_text(
-            &format!("\nSettings go to {}; a key is readable by you alone.", home.config.display()),
-            theme().muted,
-            area.width,
-        ));
-        lines.extend(wrap_text(&self.error, theme().bad, area.width));
-        let [text, label, field, hints] = Layout::vertical([
-            Constraint::Fill(1),
-            Constraint::Length(1),
-            Constraint::Length(2),
-            Constraint::Length(1),
-        ])
-        .areas(area);
-        frame.render_widget(Paragraph::new(lines), text);
-        frame.render_widget(ratatui::text::Span::styled("enter confirm   ↑↓ move   esc back", theme().muted), hints);
-        if let Some(answers) = &self.answers {
-            frame.render_widget(
-                ratatui::text::Span::styled(format!("{}:", self.questions()[answers.len()].0), theme().accent),
-                label,
-            );
-            self.field.draw(frame, field, true);
+        let storage = format!("\nSettings go to {}; a key is readable by you alone.", self.home.config.display());
+        lines.extend(wrap_text(&storage, theme.muted, area.width));
+        lines.extend(wrap_text(&self.error, theme.bad, area.width));
+
+        let heights = [Constraint::Fill(1), Constraint::Length(1), Constraint::Length(2), Constraint::Length(1)];
+        let [text_area, label_area, field_area, hints_area] = Layout::vertical(heights).areas(area);
+        frame.render_widget(Paragraph::new(lines), text_area);
+        frame.render_widget(Span::styled("enter confirm   ↑↓ move   esc back", theme.muted), hints_area);
+        if let Some(interview) = &self.interview {
+            frame.render_widget(Span::styled(format!("{}:", interview.label), theme.accent), label_area);
+            interview.field.draw(Region { slot: Slot::Field, area: field_area, has_caret: true }, frame);
         }
     }
 }

@@ -1,45 +1,129 @@
 //! Takes the terminal over, and gives it back however the program ends.
 
-use std::io::{self, Stdout, Write, stdout};
+use std::io::{self, Stdout, stdout};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use crossterm::clipboard::CopyToClipboard;
 use crossterm::event::{
     DisableBracketedPaste, DisableFocusChange, EnableBracketedPaste, EnableFocusChange, EventStream,
     KeyboardEnhancementFlags, PopKeyboardEnhancementFlags, PushKeyboardEnhancementFlags,
 };
 use crossterm::style::Print;
-use crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode};
+use crossterm::terminal::{
+    Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode,
+};
 use crossterm::{cursor, execute};
 use nix::sys::signal::{Signal, killpg};
-use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
+use ratatui::{Frame, Terminal};
 
-// Buttons and the wheel only. Reports of every movement would wake an idle session.
+use crate::logging::LogError;
+
+// These ask for the buttons and the wheel only. Reports of every movement would wake an idle session.
 const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1006h";
 const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1000l";
+const OUTPUT_BUFFER_BYTES: usize = 64 << 10;
+const EXIT_PANIC: i32 = 101;
 
+/// The terminal in full-screen mode. Dropping it restores the terminal.
 pub struct Screen {
-    pub terminal: Terminal<CrosstermBackend<io::BufWriter<Stdout>>>,
-    /// Absent while another program has the terminal, whose keys it would steal.
+    terminal: Terminal<CrosstermBackend<io::BufWriter<Stdout>>>,
+    /// It is dropped while another program has the terminal, as it would steal that program's keys.
     input: Option<EventStream>,
-    mouse: bool,
+    captures_mouse: bool,
 }
 
-fn take_over(mouse: bool) -> io::Result<()> {
-    enable_raw_mode()?;
-    let keys = PushKeyboardEnhancementFlags(KeyboardEnhancementFlags::DISAMBIGUATE_ESCAPE_CODES);
-    execute!(
-        stdout(),
-        EnterAlternateScreen,
-        EnableBracketedPaste,
-        EnableFocusChange,
-        keys,
-        Print(if mouse { MOUSE_ON } else { "" })
-    )
+impl Screen {
+    pub fn open(captures_mouse: bool) -> io::Result<Self> {
+        restore_on_panic();
+        let backend = CrosstermBackend::new(io::BufWriter::with_capacity(OUTPUT_BUFFER_BYTES, stdout()));
+        let screen = Self { terminal: Terminal::new(backend)?, input: None, captures_mouse };
+        screen.take_over()?;
+        Ok(screen)
+    }
+
+    pub fn input(&mut self) -> &mut EventStream {
+        self.input.get_or_insert_with(EventStream::new)
+    }
+
+    pub fn draw(&mut self, render: impl FnOnce(&mut Frame)) -> io::Result<()> {
+        self.terminal.draw(render)?;
+        Ok(())
+    }
+
+    fn take_over(&self) -> io::Result<()> {
+        enable_raw_mode()?;
+        let keys = PushKeyboardEnhancementFlags(KeyboardEnhancementFlags::DISAMBIGUATE_ESCAPE_CODES);
+        let mouse = Print(if self.captures_mouse { MOUSE_ON } else { "" });
+        execute!(stdout(), EnterAlternateScreen, EnableBracketedPaste, EnableFocusChange, keys, mouse)
+    }
+
+    /// Puts the terminal in its ordinary state for as long as `work` runs.
+    async fn lend<R>(&mut self, work: impl Future<Output = R>) -> io::Result<R> {
+        self.input = None;
+        restore();
+        let result = work.await;
+        self.take_over()?;
+        self.redraw()?;
+        Ok(result)
+    }
+
+    /// Makes the next frame draw everything. Ratatui's own `clear` asks for the cursor's position, which some
+    /// terminals never answer.
+    pub fn redraw(&mut self) -> io::Result<()> {
+        execute!(stdout(), Clear(ClearType::All))?;
+        self.terminal.swap_buffers();
+        Ok(())
+    }
+
+    /// Takes the terminal over again after the process was stopped, as the shell will have reset it.
+    pub async fn retake(&mut self) -> io::Result<()> {
+        self.lend(async {}).await
+    }
+
+    /// Stops the process, as Ctrl+Z does in any program.
+    pub async fn suspend(&mut self) -> Result<()> {
+        Ok(self.lend(async { killpg(nix::unistd::getpgrp(), Signal::SIGTSTP) }).await??)
+    }
+
+    /// Opens `file` in the user's editor, and waits until that ends.
+    pub async fn edit(&mut self, file: &Path) -> Result<()> {
+        let mut editors = ["VISUAL", "EDITOR"].into_iter().flat_map(std::env::var);
+        let editor = editors.find(|editor| !editor.is_empty()).unwrap_or("vi".to_owned());
+        // The trap keeps a Ctrl+C that is meant for the editor from ending the shell around it.
+        let mut command = tokio::process::Command::new("sh");
+        command.args(["-c", &format!("trap : INT; {editor} \"$1\""), "sh"]).arg(file);
+        let status = self.lend(async { command.status().await }).await?.context("cannot start the editor")?;
+        ensure!(status.success(), "`{editor}` failed ({status}); set EDITOR to your editor.");
+        Ok(())
+    }
+
+    pub fn copy(&self, text: &str) -> io::Result<()> {
+        execute!(stdout(), CopyToClipboard::to_clipboard_from(text))
+    }
+
+    pub fn ring(&self) -> io::Result<()> {
+        execute!(stdout(), Print('\x07'))
+    }
+
+    /// Returns whether this program has the mouse afterwards.
+    pub fn toggle_mouse(&mut self) -> io::Result<bool> {
+        self.captures_mouse = !self.captures_mouse;
+        execute!(stdout(), Print(if self.captures_mouse { MOUSE_ON } else { MOUSE_OFF }))?;
+        Ok(self.captures_mouse)
+    }
 }
 
-fn give_back() {
+impl Drop for Screen {
+    fn drop(&mut self) {
+        // Ratatui would otherwise try this itself, and print an error if the terminal has gone.
+        self.terminal.show_cursor().log_error("cannot show the cursor");
+        restore();
+    }
+}
+
+fn restore() {
     execute!(
         stdout(),
         Print(MOUSE_OFF),
@@ -49,87 +133,21 @@ fn give_back() {
         LeaveAlternateScreen,
         cursor::Show
     )
-    .ok();
-    disable_raw_mode().ok();
+    .log_error("cannot restore the screen");
+    disable_raw_mode().log_error("cannot restore the terminal's mode");
 }
 
-impl Screen {
-    pub fn open(mouse: bool) -> io::Result<Self> {
-        let (report_panic, own_thread) = (std::panic::take_hook(), std::thread::current().id());
-        std::panic::set_hook(Box::new(move |panic| {
-            tracing::error!(%panic);
-            // Other threads' work may fail without ending the session.
-            if std::thread::current().id() != own_thread {
-                return;
-            }
-            give_back();
-            report_panic(panic);
-            std::process::exit(101);
-        }));
-        let terminal = Terminal::new(CrosstermBackend::new(io::BufWriter::with_capacity(64 << 10, stdout())))?;
-        let screen = Self { terminal, input: None, mouse };
-        take_over(mouse).map(|()| screen)
-    }
-
-    pub fn input(&mut self) -> &mut EventStream {
-        self.input.get_or_insert_with(EventStream::new)
-    }
-
-    async fn lent<R>(&mut self, work: impl Future<Output = R>) -> io::Result<R> {
-        self.input = None;
-        give_back();
-        let result = work.await;
-        take_over(self.mouse)?;
-        self.redraw().map(|()| result)
-    }
-
-    /// Without asking the terminal where its cursor is, which some never answer.
-    pub fn redraw(&mut self) -> io::Result<()> {
-        execute!(stdout(), crossterm::terminal::Clear(crossterm::terminal::ClearType::All))?;
-        self.terminal.swap_buffers();
-        Ok(())
-    }
-
-    /// After a stop from outside, the shell has reset the terminal.
-    pub async fn retake(&mut self) -> io::Result<()> {
-        self.lent(async {}).await
-    }
-
-    pub async fn suspend(&mut self) -> Result<()> {
-        Ok(self.lent(async { killpg(nix::unistd::getpgrp(), Signal::SIGTSTP) }).await??)
-    }
-
-    pub async fn edit(&mut self, file: &Path) -> Result<()> {
-        let editor = ["VISUAL", "EDITOR"]
-            .iter()
-            .find_map(|name| std::env::var(name).ok().filter(|editor| !editor.is_empty()))
-            .unwrap_or("vi".to_owned());
-        let mut command = tokio::process::Command::new("sh");
-        command.args(["-c", &format!("trap : INT; {editor} \"$1\""), "sh"]).arg(file);
-        let status = self.lent(async { command.status().await }).await?.context("cannot start the editor")?;
-        ensure!(status.success(), "`{editor}` failed ({status}); set EDITOR to your editor.");
-        Ok(())
-    }
-
-    pub fn copy(&self, text: &str) -> io::Result<()> {
-        execute!(stdout(), crossterm::clipboard::CopyToClipboard::to_clipboard_from(text))
-    }
-
-    pub fn ring(&self) -> io::Result<()> {
-        stdout().write_all(b"\x07").and_then(|()| stdout().flush())
-    }
-
-    /// Returns whether the mouse is now ours.
-    pub fn toggle_mouse(&mut self) -> io::Result<bool> {
-        self.mouse = !self.mouse;
-        execute!(stdout(), Print(if self.mouse { MOUSE_ON } else { MOUSE_OFF })).map(|()| self.mouse)
-    }
-}
-
-impl Drop for Screen {
-    fn drop(&mut self) {
-        // Ratatui would otherwise complain on a terminal that has gone.
-        self.terminal.show_cursor().ok();
-        give_back();
-    }
+/// Makes a panic on this thread restore the terminal, so that its message can be read, and end the program.
+/// A panic on another thread is only logged, because it ends one turn and not the session.
+fn restore_on_panic() {
+    let print_panic = std::panic::take_hook();
+    let screen_thread = std::thread::current().id();
+    std::panic::set_hook(Box::new(move |panic| {
+        tracing::error!(%panic);
+        if std::thread::current().id() == screen_thread {
+            restore();
+            print_panic(panic);
+            std::process::exit(EXIT_PANIC);
+        }
+    }));
 }

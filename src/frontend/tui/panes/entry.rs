@@ -1,168 +1,161 @@
-//! One item of the conversation, and its lines.
+//! One entry of the conversation, and how it looks.
 
 use std::time::Duration;
 
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use crate::frontend::tui::render::{markdown, wrap};
+use super::card;
+use crate::frontend::tui::render::{Piece, markdown, wrap};
 use crate::frontend::tui::theme::theme;
-use crate::protocol::{CallId, CallKind, Level, LineKind, Report, RunStatus, Status, Verdict};
+use crate::protocol::{CallId, CallKind, FileDiff, Level, Report};
 use crate::text;
 
-/// A pasted log stays whole for the model, and short on the screen.
+/// A pasted log goes to the model whole, but only its start is shown.
 const MAX_USER_LINES: usize = 12;
+const MAX_USER_BYTES: usize = 4000;
+const MAX_TITLE_COLUMNS: usize = 200;
 
 pub enum Entry {
-    User { text: String, starts_turn: bool },
-    Reasoning { text: String, millis: Option<u64> },
-    Answer { text: String, is_finished: bool },
-    Call { id: CallId, kind: CallKind, title: String, result: Option<(bool, String, u64)> },
-    Applied(Vec<(String, Vec<String>)>),
+    /// A message of the user's, which either starts a turn or steers one.
+    User {
+        text: String,
+        starts_turn: bool,
+    },
+    /// `millis` is known once the model has stopped reasoning.
+    Reasoning {
+        text: String,
+        millis: Option<u64>,
+    },
+    Answer {
+        text: String,
+        is_finished: bool,
+    },
+    Call(Call),
+    Applied(Vec<AppliedFile>),
     Notice(Level, String),
     Report(Box<Report>),
 }
 
-fn marked(marker: &'static str, marker_style: Style, pieces: Vec<(String, Style)>, width: u16) -> Vec<Line<'static>> {
-    wrap(pieces, width, Span::styled(marker, marker_style), "  ".into())
+/// A tool call, a command or a check.
+pub struct Call {
+    pub id: CallId,
+    pub kind: CallKind,
+    pub title: String,
+    pub result: Option<CallResult>,
+}
+
+pub struct CallResult {
+    pub ok: bool,
+    pub summary: String,
+    pub millis: u64,
+}
+
+/// What the conversation keeps of an edited file.
+pub struct AppliedFile {
+    headline: String,
+    warnings: Vec<String>,
+}
+
+impl AppliedFile {
+    pub fn of(file: &FileDiff) -> Self {
+        Self { headline: file.headline(), warnings: file.warnings.iter().map(ToString::to_string).collect() }
+    }
+
+    fn rows(&self, width: u16) -> Vec<Line<'static>> {
+        let mut pieces = vec![(self.headline.clone(), Style::new())];
+        pieces.extend(self.warnings.iter().map(|warning| (format!("\n! {warning}"), theme().warning)));
+        marked(Span::styled("✎ ", theme().good), &pieces, width)
+    }
 }
 
 impl Entry {
-    /// Runs of calls and edits stand without blank lines between them.
+    /// Whether this is a call or an edit. A run of those has no blank rows within it.
     pub fn is_step(&self) -> bool {
-        matches!(self, Self::Call { .. } | Self::Applied(_))
+        matches!(self, Self::Call(_) | Self::Applied(_))
     }
 
+    /// The text that a search looks through.
     pub fn searchable(&self) -> String {
         match self {
             Self::User { text, .. }
             | Self::Reasoning { text, .. }
             | Self::Answer { text, .. }
             | Self::Notice(_, text) => text.clone(),
-            Self::Call { title, result, .. } => format!("{title} {}", result.as_ref().map_or("", |result| &result.1)),
-            Self::Applied(files) => files.iter().map(|(headline, _)| headline.as_str()).collect(),
-            // A card leaves out the summary, which stands above it.
-            Self::Report(_) => self.lines(u16::MAX).iter().map(|row| format!("{row}\n")).collect(),
+            Self::Call(Call { title, result: Some(result), .. }) => format!("{title} {}", result.summary),
+            Self::Call(call) => call.title.clone(),
+            Self::Applied(files) => files.iter().map(|file| file.headline.as_str()).collect(),
+            Self::Report(report) => card::rows(report, u16::MAX).iter().map(|row| format!("{row}\n")).collect(),
         }
     }
 
-    pub fn lines(&self, width: u16) -> Vec<Line<'static>> {
-        let theme = theme();
+    pub fn rows(&self, width: u16) -> Vec<Line<'static>> {
         match self {
-            Self::User { text, .. } => {
-                let shown: Vec<&str> = text.lines().take(MAX_USER_LINES).collect();
-                let more = Some(text.lines().count() - shown.len())
-                    .filter(|more| *more > 0)
-                    .map(|more| (format!("\n… {}", text::count(more, "more line")), theme.muted));
-                marked(
-                    "› ",
-                    theme.accent.bold(),
-                    [(text::clip(&shown.join("\n"), 4000).into_owned(), Style::new().bold())]
-                        .into_iter()
-                        .chain(more)
-                        .collect(),
-                    width,
-                )
-            }
-            Self::Reasoning { text, millis } => {
-                let heading = millis.map_or("Thinking…".to_owned(), |millis| {
-                    format!("Thought for {}", text::duration(Duration::from_millis(millis)))
-                });
-                [vec![Line::styled(heading, theme.muted)], markdown(text, theme.muted.italic(), width, false)].concat()
-            }
+            Self::User { text, .. } => user_rows(text, width),
+            Self::Reasoning { text, millis } => reasoning_rows(text, *millis, width),
             Self::Answer { text, is_finished } => markdown(text, Style::new(), width, *is_finished),
-            Self::Call { kind, title, result, .. } => {
-                let mut pieces =
-                    vec![(text::fit(title, 200), if *kind == CallKind::Tool { Style::new() } else { theme.code })];
-                pieces.extend(
-                    Some(title.lines().count())
-                        .filter(|lines| *lines > 1)
-                        .map(|lines| (format!(" ({lines} lines)"), theme.muted)),
-                );
-                if let Some((ok, summary, millis)) = result {
-                    pieces.push(match (ok, kind) {
-                        (true, CallKind::Tool) => (format!("  {summary}"), theme.muted),
-                        (true, _) => (format!("  ✓ {summary}"), theme.good),
-                        (false, _) => (format!("  ✗ {summary}"), theme.bad),
-                    });
-                    let was_timed = *kind != CallKind::Tool && *millis > 0;
-                    pieces.extend(was_timed.then(|| {
-                        (
-                            format!("  {}", text::duration(Duration::from_millis(*millis)).replace(' ', "\u{a0}")),
-                            theme.muted,
-                        )
-                    }));
-                }
-                marked(
-                    if *kind == CallKind::Check { "◆ " } else { "● " },
-                    if result.is_some() { theme.muted } else { theme.accent },
-                    pieces,
-                    width,
-                )
-            }
-            Self::Applied(files) => {
-                let of_file = |(headline, warnings): &(String, Vec<String>)| {
-                    let warnings = warnings.iter().map(|warning| (format!("\n! {warning}"), theme.warning));
-                    marked(
-                        "✎ ",
-                        theme.good,
-                        std::iter::once((headline.clone(), Style::new())).chain(warnings).collect(),
-                        width,
-                    )
-                };
-                files.iter().flat_map(of_file).collect()
-            }
-            Self::Notice(Level::Info, text) => marked("· ", theme.muted, vec![(text.clone(), theme.muted)], width),
+            Self::Call(call) => call_rows(call, width),
+            Self::Applied(files) => files.iter().flat_map(|file| file.rows(width)).collect(),
             Self::Notice(level, text) => {
-                let style = if *level == Level::Error { theme.bad } else { theme.warning };
-                marked("! ", style, vec![(text.clone(), style)], width)
+                let (marker, style) = match level {
+                    Level::Info => ("· ", theme().muted),
+                    Level::Warning => ("! ", theme().warning),
+                    Level::Error => ("! ", theme().bad),
+                };
+                marked(Span::styled(marker, style), &[(text.clone(), style)], width)
             }
-            Self::Report(report) => card(report, width),
+            Self::Report(report) => card::rows(report, width),
         }
     }
 }
 
-/// The model's summary stands just above, so the card starts with what the program has to say about it.
-fn card(report: &Report, width: u16) -> Vec<Line<'static>> {
-    let theme = theme();
-    if report.files_changed.is_empty()
-        && report.checks.is_empty()
-        && report.contradiction.is_none()
-        && report.risks.is_empty()
-        && report.refused.is_empty()
-        && report.proposed_patches.is_empty()
-    {
-        let blockers = report
-            .blockers
-            .iter()
-            .flat_map(|blocker| marked("! ", theme.bad, vec![(blocker.clone(), theme.bad)], width));
-        return blockers.chain([Line::styled("· No files changed.", theme.muted)]).collect();
+/// Wraps `pieces` to the right of `marker`.
+fn marked(marker: Span<'static>, pieces: &[Piece], width: u16) -> Vec<Line<'static>> {
+    wrap(pieces, width, marker, "  ".into())
+}
+
+fn user_rows(message: &str, width: u16) -> Vec<Line<'static>> {
+    let shown: Vec<&str> = message.lines().take(MAX_USER_LINES).collect();
+    let mut pieces = vec![(text::clip(&shown.join("\n"), MAX_USER_BYTES).into_owned(), Style::new().bold())];
+    let hidden = message.lines().count() - shown.len();
+    if hidden > 0 {
+        pieces.push((format!("\n… {}", text::count(hidden, "more line")), theme().muted));
     }
-    let (symbol, colour) = match (report.verdict, report.status) {
-        (Verdict::Passed, Status::Completed) => ('✓', theme.good),
-        (_, Status::Failed) => ('✗', theme.bad),
-        _ => ('!', theme.warning),
+    marked(Span::styled("› ", theme().accent.bold()), &pieces, width)
+}
+
+fn reasoning_rows(reasoning: &str, millis: Option<u64>, width: u16) -> Vec<Line<'static>> {
+    let heading = match millis {
+        Some(millis) => format!("Thought for {}", text::duration(Duration::from_millis(millis))),
+        None => "Thinking…".to_owned(),
     };
-    let mut lines = vec![Line::styled(
-        format!(
-            "┃ {symbol} {}",
-            [report.status.name(), report.verdict.words()]
-                .chunk_by(PartialEq::eq)
-                .map(|same| same[0])
-                .collect::<Vec<_>>()
-                .join(": ")
-        ),
-        colour.bold(),
-    )];
-    for line in report.sections().into_iter().flat_map(|section| section.lines) {
-        let style = match line.kind {
-            LineKind::Summary | LineKind::Status => continue,
-            LineKind::Contradiction | LineKind::Check(RunStatus::Failed) | LineKind::Blocker => theme.bad,
-            LineKind::Risk | LineKind::Refused | LineKind::Check(RunStatus::Skipped) => theme.warning,
-            _ => Style::new(),
-        };
-        let text = if line.kind == LineKind::Verdict { report.validation.clone() } else { line.text };
-        lines.extend(wrap(vec![(text, style)], width, Span::styled("┃ ", colour), Span::styled("┃   ", colour)));
+    let mut rows = vec![Line::styled(heading, theme().muted)];
+    rows.extend(markdown(reasoning, theme().muted.italic(), width, false));
+    rows
+}
+
+fn call_rows(call: &Call, width: u16) -> Vec<Line<'static>> {
+    let theme = theme();
+    let is_tool = call.kind == CallKind::Tool;
+    let mut pieces = vec![(text::fit(&call.title, MAX_TITLE_COLUMNS), if is_tool { Style::new() } else { theme.code })];
+    let lines = call.title.lines().count();
+    if lines > 1 {
+        pieces.push((format!(" ({lines} lines)"), theme.muted));
     }
-    lines
+    if let Some(CallResult { ok, summary, millis }) = &call.result {
+        pieces.push(if !ok {
+            (format!("  ✗ {summary}"), theme.bad)
+        } else if is_tool {
+            (format!("  {summary}"), theme.muted)
+        } else {
+            (format!("  ✓ {summary}"), theme.good)
+        });
+        if !is_tool && *millis > 0 {
+            // A no-break space keeps the number and its unit on one row.
+            let time = text::duration(Duration::from_millis(*millis)).replace(' ', "\u{a0}");
+            pieces.push((format!("  {time}"), theme.muted));
+        }
+    }
+    let marker = if call.kind == CallKind::Check { "◆ " } else { "● " };
+    marked(Span::styled(marker, if call.result.is_some() { theme.muted } else { theme.accent }), &pieces, width)
 }

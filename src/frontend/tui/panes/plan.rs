@@ -1,50 +1,68 @@
 //! The plan pane.
 
+use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
+use ratatui::widgets::Paragraph;
 
 use crate::frontend::tui::render::{wrap, wrap_text};
 use crate::frontend::tui::theme::theme;
 use crate::protocol::{Plan, StepStatus};
 
-pub fn title(plan: &Plan) -> String {
-    format!("Plan {}/{}", plan.steps.iter().filter(|step| step.status == StepStatus::Done).count(), plan.steps.len())
+struct PlanRows {
+    rows: Vec<Line<'static>>,
+    /// The row on which the active step begins.
+    active: usize,
 }
 
-/// With the line of the active step.
-pub fn lines(plan: &Plan, width: u16) -> (Vec<Line<'static>>, usize) {
-    let (mut lines, mut active): (Vec<Line>, _) =
-        (plan.objective.iter().flat_map(|objective| wrap_text(objective, Style::new().bold(), width)).collect(), 0);
+pub fn title(plan: &Plan) -> String {
+    let done = plan.steps.iter().filter(|step| step.status == StepStatus::Done).count();
+    format!("Plan {done}/{}", plan.steps.len())
+}
+
+/// The rows that the whole plan needs.
+pub fn height(plan: &Plan, width: u16) -> usize {
+    lay_out(plan, width).rows.len()
+}
+
+/// Draws the plan, scrolled so that the active step and the row after it are in sight.
+pub fn draw(plan: &Plan, area: Rect, frame: &mut Frame) {
+    let PlanRows { mut rows, active } = lay_out(plan, area.width);
+    let height = usize::from(area.height);
+    let top = (active + 2).saturating_sub(height).min(active).min(rows.len().saturating_sub(height));
+    frame.render_widget(Paragraph::new(rows.split_off(top)), area);
+}
+
+fn lay_out(plan: &Plan, width: u16) -> PlanRows {
+    let theme = theme();
+    let mut rows = Vec::new();
+    let mut active = 0;
+    if let Some(objective) = &plan.objective {
+        rows.extend(wrap_text(objective, Style::new().bold(), width));
+    }
     for step in &plan.steps {
+        if step.status == StepStatus::Active {
+            active = rows.len();
+        }
         let (marker, style) = match step.status {
-            StepStatus::Done => (Span::styled("✓ ", theme().good), theme().muted),
-            StepStatus::Active => (Span::styled("▸ ", theme().accent), theme().accent),
+            StepStatus::Done => (Span::styled("✓ ", theme.good), theme.muted),
+            StepStatus::Active => (Span::styled("▸ ", theme.accent), theme.accent),
             StepStatus::Pending => (Span::raw("○ "), Style::new()),
         };
-        active = if step.status == StepStatus::Active { lines.len() } else { active };
-        lines.extend(wrap(vec![(step.text.clone(), style)], width, marker, "  ".into()));
+        rows.extend(wrap(&[(step.text.clone(), style)], width, marker, "  ".into()));
     }
     let lists = [
-        ("Blocker", &plan.blockers, theme().bad),
-        ("Risk", &plan.risks, theme().warning),
-        ("Constraint", &plan.constraints, theme().muted),
-        ("Deliverable", &plan.deliverables, theme().muted),
-        ("Check", &plan.checks, theme().muted),
+        ("Blocker", &plan.blockers, theme.bad),
+        ("Risk", &plan.risks, theme.warning),
+        ("Constraint", &plan.constraints, theme.muted),
+        ("Deliverable", &plan.deliverables, theme.muted),
+        ("Check", &plan.checks, theme.muted),
     ];
     for (label, items, style) in lists {
-        lines.extend(
-            items
-                .iter()
-                .flat_map(|item| wrap(vec![(format!("{label}: {item}"), style)], width, "".into(), "  ".into())),
-        );
+        for item in items {
+            rows.extend(wrap(&[(format!("{label}: {item}"), style)], width, "".into(), "  ".into()));
+        }
     }
-    (lines, active)
-}
-
-pub fn visible_lines(plan: &Plan, area: Rect) -> Vec<Line<'static>> {
-    let (mut lines, active) = lines(plan, area.width);
-    lines.split_off(
-        (active + 2).saturating_sub(area.height.into()).min(active).min(lines.len().saturating_sub(area.height.into())),
-    )
+    PlanRows { rows, active }
 }

@@ -10,31 +10,41 @@ use crate::frontend::tui::render::wrap_text;
 use crate::frontend::tui::theme::theme;
 use crate::text::{self, pattern};
 
+const MAX_LINE_BYTES: usize = 4000;
+const LINES_ABOVE_MATCH: usize = 2;
+
 #[derive(Default)]
 pub struct TextPane {
-    pub title: String,
+    title: String,
     lines: Vec<String>,
-    /// The first line in sight; `None` follows the end.
+    /// The first line in sight. `None` follows the end.
     top: Option<usize>,
-    /// The `top` that shows the end, as last drawn.
-    last_top: usize,
+    /// The first line in sight when the end is shown, as last drawn.
+    end_top: usize,
     marks_failures: bool,
+    /// The line of the last search match.
     found: Option<usize>,
 }
 
 impl TextPane {
-    pub fn from_top(title: String, text: String) -> Self {
-        let mut pane = Self { title, top: Some(0), ..Self::default() };
-        pane.set(text);
+    /// A text that is read from the top.
+    pub fn page(title: &str, text: &str) -> Self {
+        let mut pane = Self { title: title.to_owned(), top: Some(0), ..Self::default() };
+        pane.set_text(text);
         pane
     }
 
-    pub fn following(title: &str) -> Self {
+    /// A command's output, which follows its end and colours the lines that report failures.
+    pub fn output(title: &str) -> Self {
         Self { title: title.to_owned(), marks_failures: true, ..Self::default() }
     }
 
-    pub fn set(&mut self, text: String) {
-        self.lines = text.lines().map(|line| text::clip(line, 4000).into_owned()).collect();
+    pub fn title(&self) -> &str {
+        &self.title
+    }
+
+    pub fn set_text(&mut self, text: &str) {
+        self.lines = text.lines().map(|line| text::clip(line, MAX_LINE_BYTES).into_owned()).collect();
     }
 
     pub fn is_empty(&self) -> bool {
@@ -42,25 +52,31 @@ impl TextPane {
     }
 
     pub fn scroll(&mut self, rows: isize) {
-        self.top =
-            Some(self.top.unwrap_or(self.last_top).saturating_add_signed(rows)).filter(|top| *top < self.last_top);
+        let top = self.top.unwrap_or(self.end_top).saturating_add_signed(rows);
+        self.top = if top < self.end_top { Some(top) } else { None };
     }
 
-    /// Scrolls to the first match, or with `goes_on` to the one after the last found.
-    pub fn find(&mut self, query: &str, goes_on: bool) -> bool {
-        let (query, from) = (query.to_lowercase(), self.found.filter(|_| goes_on).map_or(0, |found| found + 1));
-        let found = (from..self.lines.len()).find(|at| self.lines[*at].to_lowercase().contains(&query));
-        found.inspect(|at| (self.found, self.top) = (Some(*at), Some(at.saturating_sub(2)))).is_some()
+    /// Scrolls to the first match, or with `is_next` to the one after the last. Returns whether there is one.
+    pub fn find(&mut self, query: &str, is_next: bool) -> bool {
+        let query = query.to_lowercase();
+        let start = if is_next { self.found.map_or(0, |found| found + 1) } else { 0 };
+        let Some(found) = (start..self.lines.len()).find(|index| self.lines[*index].to_lowercase().contains(&query))
+        else {
+            return false;
+        };
+        self.found = Some(found);
+        self.top = Some(found.saturating_sub(LINES_ABOVE_MATCH));
+        true
     }
 
-    fn rows(&self, line: &str, width: u16) -> Vec<Line<'static>> {
-        let style = if self.found.and_then(|at| self.lines.get(at)).is_some_and(|found| found == line) {
+    fn rows(&self, index: usize, width: u16) -> Vec<Line<'static>> {
+        let line = &self.lines[index];
+        let failure = pattern!(r"^(FAIL|ERROR|error|E  |not ok|\w*Error)|FAILED|panicked");
+        let style = if self.found == Some(index) {
             Style::new().reversed()
         } else if line.starts_with("[… ") {
             theme().muted
-        } else if self.marks_failures
-            && pattern!(r"^(FAIL|ERROR|error|E  |not ok|\w*Error)|FAILED|panicked").is_match(line)
-        {
+        } else if self.marks_failures && failure.is_match(line) {
             theme().bad
         } else {
             Style::new()
@@ -68,16 +84,19 @@ impl TextPane {
         wrap_text(line, style, width)
     }
 
-    pub fn draw_in(&mut self, area: Rect, frame: &mut Frame) {
-        let (height, mut end) = (usize::from(area.height), Vec::new());
-        self.last_top = self.lines.len();
-        while end.len() < height && self.last_top > 0 {
-            self.last_top -= 1;
-            end.splice(0..0, self.rows(&self.lines[self.last_top], area.width));
+    pub fn draw(&mut self, area: Rect, frame: &mut Frame) {
+        let height = usize::from(area.height);
+        let mut end_rows = Vec::new();
+        self.end_top = self.lines.len();
+        while end_rows.len() < height && self.end_top > 0 {
+            self.end_top -= 1;
+            end_rows.splice(0..0, self.rows(self.end_top, area.width));
         }
-        let rows = match self.top.filter(|top| *top < self.last_top) {
-            Some(top) => self.lines[top..].iter().flat_map(|line| self.rows(line, area.width)).take(height).collect(),
-            None => end.split_off(end.len().saturating_sub(height)),
+        let rows = match self.top {
+            Some(top) if top < self.end_top => {
+                (top..self.lines.len()).flat_map(|index| self.rows(index, area.width)).take(height).collect()
+            }
+            _ => end_rows.split_off(end_rows.len().saturating_sub(height)),
         };
         frame.render_widget(Paragraph::new(rows), area);
     }

@@ -1,0 +1,93 @@
+//! Every action, with its name in the config, its default keys and its help. Dispatch, the hints and the help page
+//! all come from this one table.
+
+/// Where a key applies. The same key may be bound in several scopes, unless one of them is `Anywhere`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Anywhere,
+    Composer,
+    Permission,
+    Review,
+    List,
+    Viewer,
+}
+
+/// One row of the table.
+pub struct Definition {
+    pub scope: Scope,
+    pub action: Action,
+    /// The name under `[keys]` in the config.
+    pub name: &'static str,
+    /// The default keys, separated by spaces.
+    pub keys: &'static str,
+    pub help: &'static str,
+}
+
+macro_rules! table {
+    ($($scope:ident: $($action:ident $name:literal $keys:literal $help:literal,)+;)+) => {
+        /// Something that a key can do.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Action { $($($action,)+)+ }
+
+        pub const DEFINITIONS: &[Definition] = &[$($(
+            Definition { scope: Scope::$scope, action: Action::$action, name: $name, keys: $keys, help: $help },
+        )+)+];
+    };
+}
+
+table! {
+    Composer:
+        Send "send" "enter" "send",
+        Newline "newline" "shift+enter alt+enter ctrl+j" "new line",
+        Older "older" "up" "earlier prompt",
+        Newer "newer" "down" "later prompt",
+        SearchHistory "search_history" "ctrl+r" "search earlier prompts",
+        EditDraft "edit_draft" "ctrl+g" "write in $EDITOR",
+        ApplyWithComment "apply_with_comment" "ctrl+s" "in a review's comment: apply the ticked hunks with it",
+        DeleteToStart "delete_to_start" "ctrl+u" "delete to line start (also ctrl+a/e/k/w/y)",
+        QuitIfEmpty "quit" "ctrl+d" "quit, if the draft is empty",;
+    Anywhere:
+        Escape "interrupt" "esc" "close or interrupt; twice to rewind",
+        Cancel "cancel" "ctrl+c" "clear or interrupt; twice to quit",
+        NextPane "next_pane" "tab" "next pane",
+        NextMode "next_mode" "shift+tab" "next mode",
+        PageUp "page_up" "pageup" "scroll up",
+        PageDown "page_down" "pagedown" "scroll down",
+        Zoom "zoom" "ctrl+t" "zoom the pane",
+        FullOutput "full_output" "ctrl+o" "full output",
+        Find "find" "ctrl+f" "search the conversation, or the open output",
+        Copy "copy" "ctrl+x" "copy the open command, or the last answer",
+        Redraw "redraw" "ctrl+l" "redraw",
+        Suspend "suspend" "ctrl+z" "suspend",
+        Help "help" "? f1" "keys",;
+    Permission:
+        AllowOnce "allow_once" "y" "once",
+        AllowSession "allow_session" "a" "this session",
+        AllowProject "allow_project" "p" "this project",
+        Deny "deny" "n" "deny",
+        DenyWithComment "deny_with_comment" "c" "deny with a comment",;
+    Review:
+        Apply "apply" "y" "apply",
+        Reject "reject" "n" "reject",
+        ToggleHunk "toggle_hunk" "space" "toggle",
+        NextHunk "next_hunk" "j down" "next",
+        PreviousHunk "previous_hunk" "k up" "previous",
+        Comment "comment" "c" "comment",
+        EditFile "edit_file" "e" "edit",
+        ApplyAll "apply_all" "a" "all this turn",
+        NextFile "next_file" "J right" "next file",
+        PreviousFile "previous_file" "K left" "previous file",
+        ToggleFile "toggle_file" "x" "toggle file",
+        SideBySide "side_by_side" "s" "side by side",;
+    List:
+        Choose "choose" "enter" "confirm",
+        ToggleItem "toggle_item" "space" "toggle",
+        NextItem "next_item" "j down" "next",
+        PreviousItem "previous_item" "k up" "previous",;
+    Viewer:
+        Close "close" "q" "close",
+        LineDown "line_down" "j down" "down",
+        LineUp "line_up" "k up" "up",
+        Top "top" "g home" "top",
+        Bottom "bottom" "G end" "end",;
+}

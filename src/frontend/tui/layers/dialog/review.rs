@@ -1,0 +1,64 @@
+//! The prompt that asks which hunks of an edit to apply. The diff pane shows the hunks and holds their ticks.
+
+use super::form::{Form, Kind, Reply, View};
+use crate::frontend::tui::keys::Action;
+use crate::frontend::tui::panes::Panes;
+use crate::protocol::Answer;
+
+pub struct Review;
+
+impl Form for Review {
+    fn kind(&self) -> Kind {
+        Kind::Review
+    }
+
+    fn actions(&self) -> &'static [Action] {
+        &[
+            Action::Apply,
+            Action::Reject,
+            Action::ToggleHunk,
+            Action::NextHunk,
+            Action::ApplyAll,
+            Action::Comment,
+            Action::Help,
+            Action::EditFile,
+            Action::PreviousHunk,
+            Action::SideBySide,
+        ]
+    }
+
+    fn act(&mut self, action: Action, panes: &mut Panes) -> Reply {
+        let was_in_sight = panes.is_diff_in_sight();
+        panes.focus_diff();
+        if !was_in_sight {
+            // Nothing is approved unseen, so this key only brings the diff back.
+            return Reply::Nothing;
+        }
+        let diff = panes.diff_mut();
+        match action {
+            Action::Apply | Action::ApplyAll => {
+                let rest_of_turn = action == Action::ApplyAll;
+                Reply::Final(Answer::Apply { ticks: diff.ticks(), rest_of_turn, comment: None })
+            }
+            Action::Reject => Reply::Final(Answer::Reject { comment: None }),
+            Action::Comment => Reply::AskForComment,
+            Action::EditFile => Reply::Update(Answer::Edit { file: diff.current_file(), ticks: diff.ticks() }),
+            Action::ToggleHunk => {
+                diff.toggle_hunk();
+                Reply::Update(Answer::Ticked(diff.ticks()))
+            }
+            Action::ToggleFile => {
+                diff.toggle_file();
+                Reply::Update(Answer::Ticked(diff.ticks()))
+            }
+            _ => {
+                diff.navigate(action);
+                Reply::Nothing
+            }
+        }
+    }
+
+    fn view(&self, _width: u16) -> Option<View> {
+        None
+    }
+}

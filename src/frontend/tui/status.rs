@@ -1,0 +1,201 @@
+//! What the session is and what it is doing, and the status line that shows it.
+
+use std::time::Instant;
+
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+
+use super::theme::theme;
+use crate::config::Settings;
+use crate::protocol::{Event, Mode, Report, SessionState, Usage};
+use crate::text;
+
+const MAX_NAME_COLUMNS: usize = 30;
+const MAX_ACTIVITY_COLUMNS: usize = 40;
+const CONTEXT_WARNING_PERCENT: u64 = 70;
+
+/// The state of the session, as the agent's events have told it.
+#[derive(Default)]
+pub struct Status {
+    state: SessionState,
+    usage: Usage,
+    context_percent: u64,
+    activity: Option<Activity>,
+    is_in_turn: bool,
+    last_report: Option<Box<Report>>,
+}
+
+/// What the agent is busy with.
+pub struct Activity {
+    pub label: String,
+    /// When the agent was last idle.
+    pub since: Instant,
+}
+
+impl Status {
+    pub fn new(settings: &Settings) -> Self {
+        let state =
+            SessionState { model: settings.endpoint.model.clone(), mode: settings.mode, ..SessionState::default() };
+        Self { state, ..Self::default() }
+    }
+
+    pub fn session(&self) -> &str {
+        &self.state.session
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.state.mode
+    }
+
+    pub fn activity(&self) -> Option<&Activity> {
+        self.activity.as_ref()
+    }
+
+    pub fn is_in_turn(&self) -> bool {
+        self.is_in_turn
+    }
+
+    pub fn last_report(&self) -> Option<&Report> {
+        self.last_report.as_deref()
+    }
+
+    pub fn observe(&mut self, event: &Event) {
+        match event {
+            Event::State(state) => self.state = state.clone(),
+            Event::Usage { total, context_percent } => {
+                self.usage = *total;
+                self.context_percent = *context_percent;
+            }
+            Event::TurnStarted => {
+                self.is_in_turn = true;
+                self.last_report = None;
+                self.set_activity("Thinking");
+            }
+            Event::Requesting => self.set_activity("Thinking"),
+            Event::TextDelta(_) => self.set_activity("Writing"),
+            Event::Drafting(tool) => self.set_activity(&format!("Preparing {tool}")),
+            Event::Retrying { .. } => self.set_activity("Waiting to retry"),
+            Event::CallStarted { title, .. } => self.set_activity(&text::fit(title, MAX_ACTIVITY_COLUMNS)),
+            Event::Progress(label) if !label.is_empty() => self.set_activity(label),
+            Event::CallFinished { .. } | Event::Progress(_) if self.is_in_turn => self.set_activity("Working"),
+            Event::CallFinished { .. } | Event::Progress(_) => self.activity = None,
+            Event::TurnFinished(report) => {
+                self.last_report = Some(report.clone());
+                self.become_idle();
+            }
+            Event::Resumed => self.become_idle(),
+            Event::Rewound(_) => self.last_report = None,
+            _ => {}
+        }
+    }
+
+    fn set_activity(&mut self, label: &str) {
+        let since = self.activity.as_ref().map_or_else(Instant::now, |activity| activity.since);
+        self.activity = Some(Activity { label: label.to_owned(), since });
+    }
+
+    fn become_idle(&mut self) {
+        self.activity = None;
+        self.is_in_turn = false;
+    }
+
+    fn cached_percent(&self) -> u64 {
+        100 * self.usage.cached_tokens / self.usage.input_tokens.max(1)
+    }
+
+    /// What the session has spent, for `/cost`.
+    pub fn spending(&self) -> String {
+        let Usage { input_tokens, cached_tokens, output_tokens, cost_usd } = self.usage;
+        let cost = match cost_usd {
+            Some(cost) => format!("${cost:.4}"),
+            None if input_tokens == 0 => "$0".to_owned(),
+            None => "The price is unknown".to_owned(),
+        };
+        let share = self.cached_percent();
+        format!(
+            "{cost}: {input_tokens} tokens in, {cached_tokens} of them from the cache ({share}%); {output_tokens} out."
+        )
+    }
+
+    /// The status line. Where room is short, the least important parts are left out.
+    pub fn line(&self, width: u16) -> Line<'static> {
+        let mut left = self.session_parts(width);
+        let mut right = self.usage_parts();
+        left.retain(|part| !part.text.is_empty());
+        let columns = |parts: &[Part]| parts.iter().map(|part| text::width(&part.text) + 2).sum::<usize>();
+        for rank in (1..=LOWEST_RANK).rev() {
+            if columns(&left) + columns(&right) > width.into() {
+                left.retain(|part| part.rank != rank);
+                right.retain(|part| part.rank != rank);
+            }
+        }
+        let gap = " ".repeat(usize::from(width).saturating_sub(columns(&left) + columns(&right)));
+        let mut line: Line = left.iter().flat_map(Part::spans).collect();
+        line.push_span(gap);
+        line.extend(right.iter().flat_map(Part::spans));
+        line
+    }
+
+    fn session_parts(&self, width: u16) -> Vec<Part> {
+        let state = &self.state;
+        let theme = theme();
+        let mut folder = state.folder.as_str();
+        if text::width(folder) > usize::from(width / 5) {
+            folder = folder.rsplit('/').next().unwrap_or_default();
+        }
+        let mode_style = match state.mode {
+            Mode::Bypass => theme.bad.bold().reversed(),
+            Mode::Default => Style::new(),
+            Mode::Auto | Mode::Plan => theme.warning.bold(),
+        };
+        let mut parts = vec![
+            Part::new(4, text::fit(folder, MAX_NAME_COLUMNS), Style::new().bold()),
+            Part::new(7, text::fit(state.branch.as_deref().unwrap_or_default(), MAX_NAME_COLUMNS), theme.muted),
+            Part::new(2, &state.model, theme.accent),
+            Part::new(0, state.mode.name(), mode_style),
+        ];
+        match state.sandboxed {
+            Some(true) => parts.push(Part::new(6, "sandboxed", theme.muted)),
+            Some(false) => parts.push(Part::new(1, "no sandbox", theme.bad)),
+            None => {}
+        }
+        if state.background_jobs > 0 {
+            parts.push(Part::new(3, format!("{} (/jobs)", text::count(state.background_jobs, "job")), theme.warning));
+        }
+        parts
+    }
+
+    fn usage_parts(&self) -> Vec<Part> {
+        if self.usage.input_tokens == 0 {
+            return Vec::new();
+        }
+        let theme = theme();
+        let context_style = if self.context_percent >= CONTEXT_WARNING_PERCENT { theme.warning } else { theme.muted };
+        let cost = self.usage.cost_usd.map_or("cost unknown".to_owned(), |cost| format!("${cost:.2}"));
+        vec![
+            Part::new(5, format!("context {}%", self.context_percent), context_style),
+            Part::new(LOWEST_RANK, format!("cached {}%", self.cached_percent()), theme.muted),
+            Part::new(3, cost, theme.muted),
+        ]
+    }
+}
+
+const LOWEST_RANK: u8 = 8;
+
+/// One part of the status line.
+struct Part {
+    /// Parts with a higher number are left out sooner. Rank 0 always stays.
+    rank: u8,
+    text: String,
+    style: Style,
+}
+
+impl Part {
+    fn new(rank: u8, text: impl Into<String>, style: Style) -> Self {
+        Self { rank, text: text.into(), style }
+    }
+
+    fn spans(&self) -> [Span<'static>; 3] {
+        [Span::raw(" "), Span::styled(text::printable(&self.text).into_owned(), self.style), Span::raw(" ")]
+    }
+}
