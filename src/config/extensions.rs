@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// A command to start, or a streamable HTTP address. `${NAME}` in a value is taken from the environment.
+/// An MCP server: either a command to start, or the URL of a streamable HTTP server.
+/// `${NAME}` in a value is replaced with that environment variable.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct McpServer {
@@ -16,19 +17,20 @@ pub struct McpServer {
     pub headers: BTreeMap<String, String>,
 }
 
-/// A command that gets the event as JSON on its standard input. Exit code 2 is a veto.
+/// A command that is run on an event, which it gets as JSON on standard input. It objects by exiting with code 2.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Hook {
     pub on: HookEvent,
     pub command: String,
-    /// Default: all.
+    /// The tools that the hook applies to. Default: all.
     #[serde(default)]
     pub tools: Vec<String>,
-    /// Default 30.
+    /// The time limit in seconds. Default: 30.
     pub timeout_s: Option<u64>,
 }
 
+/// When a hook runs.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum HookEvent {
@@ -37,8 +39,8 @@ pub enum HookEvent {
     TurnEnd,
 }
 
-/// The servers of a `.mcp.json`. Other programs keep fields of their own in it.
-pub(super) fn from_mcp_json(source: &str) -> anyhow::Result<BTreeMap<String, McpServer>> {
+/// Reads the enabled servers from a `.mcp.json`, skipping the fields that only other programs use.
+pub(super) fn parse_mcp_json(source: &str) -> anyhow::Result<BTreeMap<String, McpServer>> {
     let mut file: serde_json::Value = serde_json::from_str(source)?;
     let Some(servers) = file.get_mut("mcpServers").and_then(serde_json::Value::as_object_mut) else {
         return Ok(BTreeMap::new());

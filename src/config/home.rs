@@ -1,32 +1,38 @@
-//! Where the user's config and the program's state live.
+//! Locates the user's config and the program's state, and writes files that only the user can read.
 
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use etcetera::BaseStrategy;
 
 use super::{Api, Layer};
+use crate::logging::LogError;
 use crate::text;
 
+/// The program's own folders.
 #[derive(Clone)]
 pub struct Home {
+    /// Holds what the user writes: the config file, the API key, themes and profiles.
     pub config: PathBuf,
+    /// Holds what the program writes, such as sessions and logs.
     pub state: PathBuf,
 }
 
 impl Home {
+    /// Uses `CODER_TUI_HOME` if it is set, and otherwise the platform's standard folders.
     pub fn locate() -> Result<Self> {
-        if let Some(folder) = super::variable("CODER_TUI_HOME") {
+        if let Some(folder) = super::env_var("CODER_TUI_HOME") {
             return Ok(Self::at(&std::path::absolute(folder)?));
         }
-        let platform = etcetera::choose_base_strategy().context("no home folder; set CODER_TUI_HOME")?;
+        let platform = etcetera::choose_base_strategy().context("cannot find your home folder; set CODER_TUI_HOME")?;
         let state = platform.state_dir().unwrap_or_else(|| platform.data_dir());
         Ok(Self { config: platform.config_dir().join("coder-tui"), state: state.join("coder-tui") })
     }
 
+    /// Keeps both the config and the state in `folder`.
     pub fn at(folder: &Path) -> Self {
         Self { config: folder.to_owned(), state: folder.to_owned() }
     }
@@ -39,27 +45,35 @@ impl Home {
         self.config.join("openai-api-key")
     }
 
+    /// Returns the folder that has a subfolder for each workspace.
     pub fn workspaces(&self) -> PathBuf {
         self.state.join("workspaces")
     }
 
-    /// The state that belongs to the workspace at `root`.
+    /// Returns the folder for the state of the workspace at `root`.
     pub fn workspace(&self, root: &Path) -> PathBuf {
         self.workspaces().join(&blake3::hash(root.as_os_str().as_bytes()).to_hex()[..16])
     }
 
-    /// Rules granted "always in this project". They are the user's own, so they stay out of the repository.
+    /// Returns the file of rules that the user granted "always in this project".
+    /// They are personal, so they are kept outside the repository.
     pub fn saved_rules(&self, root: &Path) -> PathBuf {
         self.workspace(root).join("rules.toml")
     }
 
     pub(super) fn stored_key(&self) -> Option<String> {
-        text::read(&self.key_file()).ok().map(|key| key.trim().to_owned()).filter(|key| !key.is_empty())
+        let path = self.key_file();
+        if !path.exists() {
+            return None;
+        }
+        let key = text::read(&path).log_error("cannot read the stored API key")?;
+        if key.trim().is_empty() { None } else { Some(key.trim().to_owned()) }
     }
 
+    /// Saves an OpenAI API key for later runs.
     pub fn store_key(&self, key: &str) -> Result<()> {
-        anyhow::ensure!(!key.is_empty(), "the key is empty");
-        anyhow::ensure!(key.bytes().all(|byte| byte.is_ascii_graphic()), "a key has no spaces or accents");
+        ensure!(!key.is_empty(), "the key is empty");
+        ensure!(key.bytes().all(|byte| byte.is_ascii_graphic()), "a key cannot contain spaces or non-ASCII characters");
         write_private(&self.key_file(), key.as_bytes()).with_context(|| self.key_file().display().to_string())
     }
 
@@ -72,16 +86,18 @@ impl Home {
         document["base_url"] = toml_edit::value(base_url);
         document["model"] = toml_edit::value(model);
         document["api"] = toml_edit::value(format!("{api:?}").to_lowercase());
+        // If the config file is a symbolic link, its target is replaced and the link is kept.
         let target = path.canonicalize().unwrap_or(path);
         write_private(&target, document.to_string().as_bytes()).with_context(|| target.display().to_string())
     }
 }
 
+/// Creates a folder and its missing parents, so that only their owner can open them.
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
     std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
-/// Replaces the file in one step, readable by its owner alone.
+/// Atomically replaces a file with one that only its owner can read. Creates the folder if it is missing.
 pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     let mut file = tempfile::NamedTempFile::new_in(folder).or_else(|_| {

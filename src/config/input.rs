@@ -1,4 +1,4 @@
-//! The JSON input of `exec`.
+//! Parses the JSON task that `exec --input` reads.
 
 use std::path::PathBuf;
 
@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
 use super::layer::{Timeouts, with_suggestion};
+use super::paths::existing_folder;
 use super::{Breadth, Layer, Rule};
 use crate::protocol::Mode;
 
@@ -19,28 +20,29 @@ pub struct Input {
     task: Option<String>,
     /// Another name for `task`.
     request: Option<String>,
-    /// Default: the current folder.
+    /// The folder to work in. Default: the current folder.
     pub repository_path: Option<PathBuf>,
-    /// Background for the model.
+    /// Background information for the model.
     context: Option<String>,
+    /// Requirements that the work must meet.
     #[serde(deserialize_with = "null_as_default")]
     constraints: Vec<String>,
-    /// Rules, as for `--allow`.
+    /// Rules for what is allowed without asking, as for `--allow`.
     #[serde(deserialize_with = "null_as_default")]
     allowed_commands: Vec<String>,
-    /// Rules, as for `--deny`.
+    /// Rules for what is always refused, as for `--deny`.
     #[serde(deserialize_with = "null_as_default")]
     disallowed_commands: Vec<String>,
     /// The tools to offer. Default: all.
     pub allowed_tools: Option<Vec<String>>,
-    /// Repair rounds after a failed check. Default 5.
+    /// How many times the model may try to fix a failed check. Default: 5.
     max_iterations: Option<u32>,
-    /// Default: standard.
+    /// How many of the repository's checks to run. Default: standard.
     validation_preference: Option<Breadth>,
-    /// Commands, as for `--check`.
+    /// Commands that must pass after the last change, as for `--check`.
     #[serde(deserialize_with = "null_as_default")]
     preferred_validation: Vec<String>,
-    /// Default: auto.
+    /// What the agent may do without asking, as for `--mode`. Default: auto.
     approval_policy: Option<Mode>,
     timeout_limits: Option<Timeouts>,
 }
@@ -50,10 +52,12 @@ fn null_as_default<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Str
 }
 
 impl Input {
+    /// Creates the input for a task that was given on the command line.
     pub fn of_task(task: String) -> Self {
         Self { task: Some(task), ..Self::default() }
     }
 
+    /// Parses and validates the input. An error names the field that is wrong.
     pub fn parse(json: &str) -> Result<Self> {
         ensure!(json.trim_start().starts_with('{'), "expected a JSON object, in UTF-8 or with a byte order mark");
         let mut deserializer = serde_json::Deserializer::from_str(json);
@@ -63,21 +67,18 @@ impl Input {
         ensure!(input.task.is_none() || input.request.is_none(), "give task or request, not both");
         input.task = input.task.or(input.request.take());
         if let Some(path) = &input.repository_path {
-            super::existing_folder(path).context("repository_path")?;
+            existing_folder(path).context("repository_path")?;
         }
-        for (field, rules) in
-            [("allowed_commands", &input.allowed_commands), ("disallowed_commands", &input.disallowed_commands)]
-        {
-            rules.iter().try_for_each(|rule| Rule::parse(rule).map(drop)).context(field)?;
-        }
+        Rule::validate_all(&input.allowed_commands).context("allowed_commands")?;
+        Rule::validate_all(&input.disallowed_commands).context("disallowed_commands")?;
         ensure!(
             input.preferred_validation.iter().all(|check| !check.trim().is_empty()),
-            "preferred_validation holds an empty command"
+            "preferred_validation contains an empty command"
         );
         Ok(input)
     }
 
-    /// Adds this input to the flags, which win where both set a value.
+    /// Adds this input to the flags. Where both set a value, the flag is kept.
     pub fn merge_into(&self, flags: &mut Layer) -> Result<()> {
         flags.allow.extend_from_slice(&self.allowed_commands);
         flags.deny.extend_from_slice(&self.disallowed_commands);
@@ -86,18 +87,21 @@ impl Input {
         flags.validation_preference = flags.validation_preference.or(self.validation_preference);
         flags.mode = flags.mode.or(self.approval_policy);
         flags.timeout_limits = self.timeout_limits.unwrap_or_default();
-        let same = |a: &str, b: &str| a.split_whitespace().eq(b.split_whitespace());
-        if let Some(rule) = flags.allow.iter().find(|allowed| flags.deny.iter().any(|denied| same(allowed, denied))) {
-            bail!("`{rule}` is in both allowed_commands (--allow) and disallowed_commands (--deny)");
+        for rule in &flags.allow {
+            if flags.deny.iter().any(|denied| denied.split_whitespace().eq(rule.split_whitespace())) {
+                bail!("`{rule}` is in both allowed_commands (--allow) and disallowed_commands (--deny)");
+            }
         }
         Ok(())
     }
 
-    /// The user's message: the task with its context and constraints.
+    /// Builds the first user message from the task, its context and its constraints.
     pub fn message(&self) -> Result<String> {
         let mut message = self.task.as_deref().unwrap_or_default().trim().to_owned();
         ensure!(!message.is_empty(), "task is missing or empty: say what to do");
-        if let Some(context) = self.context.as_deref().filter(|context| !context.trim().is_empty()) {
+        if let Some(context) = &self.context
+            && !context.trim().is_empty()
+        {
             message += &format!("\n\nContext:\n{context}");
         }
         if !self.constraints.is_empty() {

@@ -1,4 +1,6 @@
-//! One source of settings: the flags, or a config file.
+//! One source of settings: the flags or a config file.
+//!
+//! The doc comments on the fields are also the text of `--help` and of the config file's JSON Schema.
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
@@ -14,86 +16,96 @@ use super::{Hook, McpServer, Rule};
 use crate::protocol::Mode;
 use crate::text::{self, pattern};
 
-/// Settings of coder-tui, in `config.toml` or a project's `.coder/config.toml`.
+pub(super) const DEFAULT_MAX_ITERATIONS: u32 = 5;
+pub(super) const DEFAULT_MAX_STEPS: u32 = 200;
+
+/// The settings of coder-tui, in `config.toml` or a project's `.coder/config.toml`.
 #[derive(Args, Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[command(about = None, long_about = None)]
 pub struct Layer {
-    /// The model [default: gpt-5.5]
+    /// Model to use [default: gpt-5.5]
     #[arg(long, global = true, value_name = "NAME")]
     pub model: Option<String>,
-    /// One of the config's named providers
+    /// Use the server defined under [providers.NAME] in the config
     #[arg(long, global = true, value_name = "NAME")]
     pub provider: Option<String>,
-    /// Work as this agent profile
+    /// Use this agent profile
     #[arg(long, global = true, value_name = "NAME")]
     pub agent: Option<String>,
-    /// How hard the model reasons [default: medium]
+    /// How much the model reasons before it answers [default: medium]
     #[arg(long, global = true)]
     pub effort: Option<Effort>,
-    /// The API's address [default: https://api.openai.com/v1]
+    /// Base URL of the model's API [default: https://api.openai.com/v1]
     #[arg(long, global = true, value_name = "URL")]
     pub base_url: Option<String>,
-    /// The wire protocol [default: responses]
+    /// Which API the server offers [default: responses]
     #[arg(long, global = true)]
     pub api: Option<Api>,
-    /// What may happen without asking [default: default; for exec, auto]
+    /// What the agent may do without asking [default: default; for exec, auto]
     #[arg(long, global = true)]
     pub mode: Option<Mode>,
-    /// Allow without asking: a command's leading words, or net:COMMAND, read:GLOB, edit:GLOB, delete:GLOB, host:NAME:PORT
+    /// Allow an action without asking. RULE is the first words of a command, or net:COMMAND, read:GLOB, edit:GLOB,
+    /// delete:GLOB or host:NAME:PORT
     #[arg(long, global = true, value_name = "RULE")]
     pub allow: Vec<String>,
-    /// Refuse in every mode
+    /// Refuse an action in every mode. RULE is written as for --allow
     #[arg(long, global = true, value_name = "RULE")]
     pub deny: Vec<String>,
-    /// A command that must pass after the last change
+    /// Require this command to pass after the last change
     #[arg(long, global = true, value_name = "COMMAND")]
     pub check: Vec<String>,
-    /// Another folder that may be read and written
+    /// Let the agent also read and write this folder
     #[arg(long, global = true, value_name = "DIR")]
     pub add_dir: Vec<PathBuf>,
     /// How many of the repository's checks to run [default: targeted; for exec, standard]
     #[arg(long, global = true, value_name = "BREADTH")]
     pub validation_preference: Option<Breadth>,
-    /// How commands are confined [default: auto]
+    /// Which sandbox commands run in [default: auto]
     #[arg(long, global = true)]
     pub sandbox: Option<SandboxChoice>,
-    /// Repair rounds after a failed check [default: 5]
+    /// How many times the model may try to fix a failed check [default: 5]
     #[arg(long, global = true, value_name = "N")]
     pub max_iterations: Option<u32>,
-    /// Model requests in a turn [default: 200]
+    /// Maximum number of model requests in one turn [default: 200]
     #[arg(long, global = true, value_name = "N")]
     pub max_steps: Option<u32>,
-    /// The model's context window [default: 272000]
+    /// Size of the model's context window [default: 272000; for the anthropic API, 200000]
     #[arg(long, global = true, value_name = "TOKENS")]
     pub context_window: Option<u64>,
-    /// Stop before the session costs more than this
+    /// Stop before the session costs more than this many US dollars
     #[arg(long, global = true, value_name = "USD")]
     pub max_cost: Option<f64>,
     #[arg(skip)]
     pub timeout_limits: Timeouts,
+    /// Named model servers, which `provider` chooses from.
     #[arg(skip)]
     pub providers: BTreeMap<String, Provider>,
+    /// MCP servers, by name.
     #[arg(skip)]
     pub mcp: BTreeMap<String, McpServer>,
+    /// Commands to run before or after a tool call, or at the end of a turn.
     #[arg(skip)]
     pub hooks: Vec<Hook>,
-    /// Whether to ask the model for lessons after a session that passed. Default: true in the TUI, false in `exec`.
+    /// Whether to ask the model for lessons to remember after a session whose checks passed.
+    /// Default: true in the TUI, false in `exec`.
     #[arg(skip)]
     pub reflect: Option<bool>,
-    /// A folder with the embedding model's files, or "off". Default: fetched from the Hugging Face hub on first use.
+    /// The folder that holds the embedding model, or "off".
+    /// Default: the model is downloaded from the Hugging Face hub on first use.
     #[arg(skip)]
     pub embedding_model: Option<PathBuf>,
-    /// dark, light, ansi, high-contrast, or a file's name in the config folder's `themes`. Default: by the terminal's background.
+    /// dark, light, ansi, high-contrast, or the name of a file in the config folder's `themes`.
+    /// Default: dark or light, to match the terminal's background.
     #[arg(skip)]
     pub theme: Option<String>,
-    /// Whether the wheel scrolls. Default true; false leaves selection to the terminal.
+    /// Whether the mouse wheel scrolls. With false, the terminal handles the mouse and selects text. Default: true.
     #[arg(skip)]
     pub mouse: Option<bool>,
-    /// Whether to ring when the agent needs you. Default true.
+    /// Whether to ring the terminal's bell when the agent needs you. Default: true.
     #[arg(skip)]
     pub bell: Option<bool>,
-    /// An action's keys, separated by spaces. Only the user's own config sets these.
+    /// The keys for each action, separated by spaces. A project's config cannot set these.
     #[arg(skip)]
     pub keys: BTreeMap<String, String>,
 }
@@ -102,16 +114,17 @@ pub struct Layer {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Timeouts {
-    /// One of the model's commands. Default 120.
+    /// The limit for a command that the model runs. Default: 120.
     pub command_s: Option<u64>,
-    /// One check. Default 900.
+    /// The limit for one check. Default: 900.
     pub check_s: Option<u64>,
-    /// A turn. Default 3600 in `exec`, none in the TUI.
+    /// The limit for a whole turn. Default: 3600 in `exec`, none in the TUI.
     pub total_s: Option<u64>,
-    /// Silence from the provider. Default 300.
+    /// How long the provider may send nothing before the request is retried. Default: 300.
     pub stream_idle_s: Option<u64>,
 }
 
+/// How much the model reasons before it answers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Effort {
@@ -123,6 +136,7 @@ pub enum Effort {
     Xhigh,
 }
 
+/// The API that the server offers: OpenAI Responses, Chat Completions or Anthropic Messages.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Api {
@@ -132,42 +146,44 @@ pub enum Api {
     Anthropic,
 }
 
+/// How many of the repository's checks are run after a change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Breadth {
-    /// Tests near the change.
+    /// Run only the tests near the change.
     Targeted,
-    /// All checks of the changed packages.
+    /// Run all checks of the changed packages.
     Standard,
-    /// The whole repository.
+    /// Run all checks in the repository.
     Exhaustive,
 }
 
+/// Which sandbox commands run in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum SandboxChoice {
-    /// The strongest that the system offers.
+    /// Use the strongest sandbox that the system offers.
     #[default]
     Auto,
-    /// Landlock and seccomp without namespaces.
+    /// Use Landlock and seccomp, without namespaces.
     Landlock,
-    /// None: commands ask instead.
+    /// Use no sandbox, and ask before running commands instead.
     Off,
 }
 
 impl Layer {
-    /// An absent file sets nothing.
+    /// Reads a config file. A missing file gives a layer that sets nothing.
     pub fn load(path: &Path) -> Result<Self> {
-        if path
-            .symlink_metadata()
-            .is_err_and(|error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory))
+        if let Err(error) = path.symlink_metadata()
+            && matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
         {
             return Ok(Self::default());
         }
-        let layer = text::read(path).map_err(Into::into).and_then(|source| Self::parse(&source));
-        layer.with_context(|| path.display().to_string())
+        let source = text::read(path).with_context(|| path.display().to_string())?;
+        Self::parse(&source).with_context(|| path.display().to_string())
     }
 
+    /// Parses and validates a config file's text. A syntax error names its line and key.
     pub(super) fn parse(source: &str) -> Result<Self> {
         let layer: Self = toml::from_str(source).map_err(|error| {
             let start = error.span().map_or(0, |span| span.start);
@@ -179,18 +195,17 @@ impl Layer {
         Ok(layer)
     }
 
+    /// Checks the constraints that the types of the fields do not express.
     pub(super) fn validate(&self) -> Result<()> {
         for url in self.providers.values().flat_map(|provider| &provider.base_url).chain(&self.base_url) {
-            let is_web = reqwest::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
-            ensure!(is_web, "base_url must be an address that starts with http:// or https://");
+            validate_base_url(url)?;
         }
-        for (field, rules) in [("allow", &self.allow), ("deny", &self.deny)] {
-            rules.iter().try_for_each(|rule| Rule::parse(rule).map(drop)).context(field)?;
-        }
+        Rule::validate_all(&self.allow).context("allow")?;
+        Rule::validate_all(&self.deny).context("deny")?;
         ensure!(self.model.as_ref().is_none_or(|model| !model.trim().is_empty()), "model is empty");
-        ensure!(self.check.iter().all(|check| !check.trim().is_empty()), "check holds an empty command");
-        if let Some((name, _)) = self.mcp.iter().find(|(_, server)| server.command.is_some() == server.url.is_some()) {
-            anyhow::bail!("mcp.{name} needs either a command or a url");
+        ensure!(self.check.iter().all(|check| !check.trim().is_empty()), "check contains an empty command");
+        for (name, server) in &self.mcp {
+            ensure!(server.command.is_some() != server.url.is_some(), "mcp.{name} needs either a command or a url");
         }
         ensure!(self.max_cost.is_none_or(|cost| cost > 0.0), "max_cost must be above 0");
         let Timeouts { command_s, check_s, total_s, stream_idle_s } = self.timeout_limits;
@@ -208,14 +223,21 @@ impl Layer {
     }
 }
 
-/// Turns serde's "unknown field `x`, expected one of …" into a suggestion, where one is near.
+pub(super) fn validate_base_url(url: &str) -> Result<()> {
+    let is_http = reqwest::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+    ensure!(is_http, "base_url must be an address that starts with http:// or https://");
+    Ok(())
+}
+
+/// Shortens serde's "unknown field `x`, expected one of …" to a suggestion, if one of the expected names is similar.
 pub(super) fn with_suggestion(message: &str) -> String {
-    let mut quoted = pattern!("`([^`]*)`").captures_iter(message).filter_map(|groups| Some(groups.get(1)?.as_str()));
-    let suggestion = quoted.next().and_then(|word| text::nearest(word, quoted));
-    match (message.split_once(", expected"), suggestion) {
-        (Some((unknown, _)), Some(word)) if message.contains("unknown ") => {
-            format!("{unknown}; did you mean `{word}`?")
-        }
-        _ => message.to_owned(),
+    let mut names = pattern!("`([^`]*)`").captures_iter(message).filter_map(|groups| Some(groups.get(1)?.as_str()));
+    if message.contains("unknown ")
+        && let Some((problem, _)) = message.split_once(", expected")
+        && let Some(unknown) = names.next()
+        && let Some(suggestion) = text::nearest(unknown, names)
+    {
+        return format!("{problem}; did you mean `{suggestion}`?");
     }
+    message.to_owned()
 }

@@ -1,4 +1,4 @@
-//! Allow and deny rules, and where each came from.
+//! Parses and stores the rules that allow or deny an action.
 
 use std::path::Path;
 
@@ -7,21 +7,24 @@ use globset::{GlobBuilder, GlobMatcher};
 
 use super::{Layer, Settings, write_private};
 
+const RULE_PREFIXES: [&str; 6] = ["net", "unsandboxed", "host", "read", "edit", "delete"];
+
+/// The actions that an allow or deny rule matches.
 #[derive(Clone, Debug)]
 pub enum Rule {
-    /// A command's leading words.
+    /// A command that starts with these words.
     Command(Vec<String>),
-    /// The same, with network.
+    /// A command that starts with these words, run with network access.
     Network(Vec<String>),
-    /// The same, outside the sandbox.
+    /// A command that starts with these words, run outside the sandbox.
     Unsandboxed(Vec<String>),
+    /// One kind of access to the paths that match a glob.
     Path(Access, GlobMatcher),
-    Host {
-        name: String,
-        port: Option<u16>,
-    },
+    /// A connection to a host, on any port unless one is given.
+    Host { name: String, port: Option<u16> },
 }
 
+/// What an action does to a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
     Read,
@@ -29,6 +32,7 @@ pub enum Access {
     Delete,
 }
 
+/// Where a rule came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
     Session,
@@ -38,14 +42,18 @@ pub enum Source {
     User,
 }
 
+/// A rule, with its effect and its origin.
 #[derive(Clone, Debug)]
 pub struct RuleEntry {
+    /// The rule as the user wrote it.
     pub text: String,
     pub rule: Rule,
+    /// True for an allow rule, and false for a deny rule.
     pub allows: bool,
     pub source: Source,
 }
 
+/// All the rules that apply to a session.
 #[derive(Clone, Debug, Default)]
 pub struct Rules(pub Vec<RuleEntry>);
 
@@ -72,66 +80,86 @@ impl Source {
 }
 
 impl Rule {
+    /// Parses a rule such as `cargo test`, `net:npm install` or `edit:docs/**`.
     pub fn parse(text: &str) -> Result<Self> {
-        let words = |command: &str| {
-            let words = shlex::split(command).with_context(|| format!("the rule `{text}` has an unclosed quote"))?;
-            ensure!(!words.is_empty(), "the rule `{text}` names no command");
-            ensure!(
-                words.last().is_some_and(|word| word != "*" && !word.ends_with(":*")),
-                "the rule `{text}` ends in a wildcard; a rule is a command's leading words, so leave it out"
-            );
-            Ok(words)
-        };
-        let (kind, rest) = text.trim().split_once(':').unwrap_or_default();
+        let (prefix, rest) = text.trim().split_once(':').unwrap_or_default();
         let rest = rest.trim();
-        let access = match kind.to_ascii_lowercase().as_str() {
-            "net" => return words(rest).map(Self::Network),
-            "unsandboxed" => return words(rest).map(Self::Unsandboxed),
-            "host" => return Self::host(rest).with_context(|| format!("the rule `{text}`")),
-            "read" => Access::Read,
-            "edit" => Access::Edit,
-            "delete" => Access::Delete,
-            misspelt => {
-                let kinds = ["net", "unsandboxed", "host", "read", "edit", "delete"];
-                if let Some(kind) =
-                    kinds.iter().find(|kind| misspelt.len() > 2 && strsim::damerau_levenshtein(kind, misspelt) == 1)
-                {
-                    bail!("the rule `{text}` is of no known kind; did you mean `{kind}:`?");
+        match prefix.to_ascii_lowercase().as_str() {
+            "net" => parse_command(rest, text).map(Self::Network),
+            "unsandboxed" => parse_command(rest, text).map(Self::Unsandboxed),
+            "host" => Self::parse_host(rest).with_context(|| format!("the rule `{text}`")),
+            "read" => Ok(Self::Path(Access::Read, parse_glob(rest, text)?)),
+            "edit" => Ok(Self::Path(Access::Edit, parse_glob(rest, text)?)),
+            "delete" => Ok(Self::Path(Access::Delete, parse_glob(rest, text)?)),
+            // A command may contain a colon, so an unknown prefix is an error only if it looks like a typo.
+            unknown => {
+                let is_similar = |known: &&str| unknown.len() > 2 && strsim::damerau_levenshtein(known, unknown) == 1;
+                if let Some(known) = RULE_PREFIXES.into_iter().find(is_similar) {
+                    bail!("the rule `{text}` has an unknown prefix; did you mean `{known}:`?");
                 }
-                return words(text).map(Self::Command);
+                parse_command(text, text).map(Self::Command)
             }
-        };
-        ensure!(!rest.is_empty(), "the rule `{text}` names no path");
-        let path = super::expand_tilde(Path::new(rest.trim_start_matches("./").trim_end_matches('/')));
-        let glob = GlobBuilder::new(&path.to_string_lossy()).literal_separator(true).build();
-        Ok(Self::Path(access, glob.with_context(|| format!("the rule `{text}`"))?.compile_matcher()))
+        }
     }
 
-    pub fn names_site(&self, host: &str, site_port: u16) -> bool {
-        matches!(self, Self::Host { name, port } if name == host.trim_end_matches('.') && port.is_none_or(|port| port == site_port))
+    /// Fails at the first of `rules` that cannot be parsed.
+    pub(super) fn validate_all(rules: &[String]) -> Result<()> {
+        for rule in rules {
+            Self::parse(rule)?;
+        }
+        Ok(())
     }
 
-    fn host(address: &str) -> Result<Self> {
+    /// Returns whether this is a `host:` rule that matches `host` and `port`.
+    pub fn names_site(&self, host: &str, port: u16) -> bool {
+        let Self::Host { name, port: rule_port } = self else { return false };
+        name == host.trim_end_matches('.') && rule_port.is_none_or(|rule_port| rule_port == port)
+    }
+
+    fn parse_host(address: &str) -> Result<Self> {
         let (name, port) = match address.rsplit_once(':') {
             Some((name, port)) => (name, Some(port.parse().context("the port is not a number up to 65535")?)),
             None => (address, None),
         };
-        if name.is_empty() {
-            bail!("no host is named");
-        }
+        ensure!(!name.is_empty(), "no host is named");
         Ok(Self::Host { name: name.to_ascii_lowercase(), port })
     }
 }
 
+/// Splits the command in `rule` into words, as a shell would.
+fn parse_command(command: &str, rule: &str) -> Result<Vec<String>> {
+    let words = shlex::split(command).with_context(|| format!("the rule `{rule}` has an unclosed quote"))?;
+    let last = words.last().with_context(|| format!("the rule `{rule}` names no command"))?;
+    ensure!(
+        last != "*" && !last.ends_with(":*"),
+        "the rule `{rule}` ends in a wildcard; a rule is a command's leading words, so leave it out"
+    );
+    Ok(words)
+}
+
+/// Compiles the glob in `rule`. A `*` in it does not match `/`.
+fn parse_glob(glob: &str, rule: &str) -> Result<GlobMatcher> {
+    ensure!(!glob.is_empty(), "the rule `{rule}` names no path");
+    let path = super::expand_tilde(Path::new(glob.trim_start_matches("./").trim_end_matches('/')));
+    let glob = GlobBuilder::new(&path.to_string_lossy()).literal_separator(true).build();
+    Ok(glob.with_context(|| format!("the rule `{rule}`"))?.compile_matcher())
+}
+
 impl Rules {
     pub(super) fn extend(&mut self, layer: &Layer, source: Source) -> Result<()> {
-        layer.allow.iter().try_for_each(|text| self.add(text, true, source))?;
-        layer.deny.iter().try_for_each(|text| self.add(text, false, source))
+        for text in &layer.allow {
+            self.add(text, true, source)?;
+        }
+        for text in &layer.deny {
+            self.add(text, false, source)?;
+        }
+        Ok(())
     }
 
+    /// Adds a rule at the end, and removes an earlier copy of it that has the same effect and source.
     pub fn add(&mut self, text: &str, allows: bool, source: Source) -> Result<()> {
         let rule = Rule::parse(text)?;
-        self.0.retain(|entry| (entry.text.as_str(), entry.allows, entry.source) != (text, allows, source));
+        self.0.retain(|entry| !(entry.text == text && entry.allows == allows && entry.source == source));
         self.0.push(RuleEntry { text: text.to_owned(), rule, allows, source });
         Ok(())
     }
@@ -144,16 +172,18 @@ impl Rules {
         self.0.iter().filter(|entry| !entry.allows)
     }
 
-    /// Changes the rules that are kept for this project, as they are on disk now: another session may have added some.
+    /// Applies `change` to the rules that are saved for this project.
+    /// The file is read again first, because another session may have added rules to it.
     pub fn change_saved(settings: &Settings, change: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
-        let (path, mut saved) = (settings.launch.home.saved_rules(&settings.root), Self::default());
+        let path = settings.launch.home.saved_rules(&settings.root);
+        let mut saved = Self::default();
         saved.extend(&Layer::load(&path)?, Source::Saved)?;
         change(&mut saved)?;
+        let allow: Vec<&str> = saved.allowing().map(|entry| entry.text.as_str()).collect();
+        let deny: Vec<&str> = saved.denying().map(|entry| entry.text.as_str()).collect();
         let mut table = toml::Table::new();
-        for (key, allows) in [("allow", true), ("deny", false)] {
-            let texts = saved.0.iter().filter(|entry| entry.allows == allows).map(|entry| entry.text.clone());
-            table.insert(key.to_owned(), texts.collect::<Vec<_>>().into());
-        }
+        table.insert("allow".to_owned(), allow.into());
+        table.insert("deny".to_owned(), deny.into());
         write_private(&path, table.to_string().as_bytes()).with_context(|| path.display().to_string())
     }
 }

@@ -1,16 +1,16 @@
-//! OpenAI's Responses API: the request body and the event stream.
+//! Builds requests for OpenAI's Responses API and reads its event stream.
 
-use std::collections::BTreeMap;
+use std::collections::HashSet;
 
 use futures::{Stream, StreamExt};
 use serde_json::{Value, json};
 
-use super::error::{self, Failure};
-use super::{Call, Item, Progress, Reply, Request, ToolSpec, string};
+use super::error::{self, ErrorContext, Failure};
+use super::{Call, HOSTED_SEARCH, Item, Progress, Reply, Request, ToolSpec, string, token_count};
 use crate::config::Effort;
 use crate::protocol::Usage;
 
-pub fn body(request: &Request, model: &str, effort: Effort) -> String {
+pub fn request_body(request: &Request, model: &str, effort: Effort) -> String {
     let mut body = json!({
         "model": model,
         "stream": true,
@@ -21,7 +21,7 @@ pub fn body(request: &Request, model: &str, effort: Effort) -> String {
         "prompt_cache_key": request.cache_key,
     });
     if !request.tools.is_empty() {
-        body["tools"] = request.tools.iter().map(tool).collect();
+        body["tools"] = request.tools.iter().map(tool_definition).collect();
         body["tool_choice"] = json!("auto");
         body["parallel_tool_calls"] = json!(true);
     }
@@ -29,49 +29,63 @@ pub fn body(request: &Request, model: &str, effort: Effort) -> String {
     body.to_string()
 }
 
-fn tool(spec: &ToolSpec) -> Value {
-    let (name, description) = (&spec.name, &spec.description);
-    match spec.grammar {
-        _ if name == super::HOSTED_SEARCH => json!({"type": name}),
+fn tool_definition(tool: &ToolSpec) -> Value {
+    if tool.name == HOSTED_SEARCH {
+        return json!({"type": tool.name});
+    }
+    match tool.grammar {
         Some(grammar) => json!({
-            "type": "custom", "name": name, "description": description,
+            "type": "custom",
+            "name": tool.name,
+            "description": tool.description,
             "format": {"type": "grammar", "syntax": "lark", "definition": grammar},
         }),
-        None => {
-            json!({"type": "function", "name": name, "description": description, "strict": spec.is_strict, "parameters": spec.parameters})
-        }
+        None => json!({
+            "type": "function",
+            "name": tool.name,
+            "description": tool.description,
+            "strict": tool.is_strict,
+            "parameters": tool.parameters,
+        }),
     }
 }
 
 fn input_items(item: &Item) -> Vec<Value> {
-    vec![match item {
-        Item::User(text) | Item::Note(text) | Item::Standing(text) => json!({"role": "user", "content": text}),
-        Item::Image { media_type, base64 } => {
-            json!({"role": "user", "content": [{"type": "input_image", "image_url": format!("data:{media_type};base64,{base64}"), "detail": "auto"}]})
+    match item {
+        Item::Responses(item) => vec![item.clone()],
+        Item::Image { media_type, base64, .. } => {
+            let url = format!("data:{media_type};base64,{base64}");
+            vec![json!({"role": "user", "content": [{"type": "input_image", "image_url": url, "detail": "auto"}]})]
         }
-        Item::Responses(item) => item.clone(),
-        Item::Result { call_id, freeform, output } => {
-            json!({"type": if *freeform { "custom_tool_call_output" } else { "function_call_output" }, "call_id": call_id, "output": output})
+        Item::Result { call_id, freeform, output, .. } => {
+            let kind = if *freeform { "custom_tool_call_output" } else { "function_call_output" };
+            vec![json!({"type": kind, "call_id": call_id, "output": output})]
         }
-        Item::Chat(_) | Item::Anthropic(_) => {
-            let calls = item.calls().into_iter().map(
-                |call| json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.input}),
-            );
-            return Some(item.words())
-                .filter(|text| !text.is_empty())
-                .map(|text| json!({"role": "assistant", "content": text}))
-                .into_iter()
-                .chain(calls)
-                .collect();
-        }
-    }]
+        _ if item.is_from_model() => convert_foreign_reply(item),
+        _ => vec![json!({"role": "user", "content": item.words()})],
+    }
 }
 
+/// Converts a reply that came through another API, before the user switched providers.
+fn convert_foreign_reply(item: &Item) -> Vec<Value> {
+    let mut items = Vec::new();
+    let text = item.words();
+    if !text.is_empty() {
+        items.push(json!({"role": "assistant", "content": text}));
+    }
+    for call in item.calls() {
+        items.push(json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.input}));
+    }
+    items
+}
+
+/// Returns the text of a message item, including any refusal.
 pub fn text_in(item: &Value) -> String {
     let parts = item["content"].as_array().into_iter().flatten();
     parts.filter_map(|part| part["text"].as_str().or(part["refusal"].as_str())).collect()
 }
 
+/// Returns the call that an output item makes, if it is a tool call.
 pub fn call_in(item: &Value) -> Option<Call> {
     let (field, freeform) = match item["type"].as_str()? {
         "function_call" => ("arguments", false),
@@ -81,87 +95,120 @@ pub fn call_in(item: &Value) -> Option<Call> {
     Some(Call { id: string(&item["call_id"]), name: string(&item["name"]), input: string(&item[field]), freeform })
 }
 
-pub async fn read(
+pub async fn read_reply(
     events: impl Stream<Item = Result<Value, Failure>>,
-    subject: error::Subject<'_>,
+    context: ErrorContext<'_>,
     progress: &mut impl FnMut(Progress),
 ) -> Result<Reply, Failure> {
     let mut events = std::pin::pin!(events);
-    let (mut open, mut done) = (Vec::<Value>::new(), BTreeMap::<(u64, usize), Value>::new());
-    let (mut has_text, mut has_reasoning) = (false, false);
-    while let Some(event) = events.next().await {
-        let mut event = event?;
+    let mut output = PartialOutput::default();
+    while let Some(mut event) = events.next().await.transpose()? {
         match string(&event["type"]).trim_start_matches("response.") {
-            "output_item.added" => {
-                open.push(event["output_index"].clone());
-                if let Some(call) = call_in(&event["item"]) {
-                    progress(Progress::Drafting(call.name));
-                } else if event["item"]["type"] == "message" && std::mem::replace(&mut has_text, true) {
-                    progress(Progress::Text("\n\n".to_owned()));
-                }
-            }
-            "output_item.done" => {
-                if let Some(at) = open.iter().position(|index| *index == event["output_index"]) {
-                    open.remove(at);
-                }
-                let searched = ["query", "url"]
-                    .into_iter()
-                    .find_map(|field| event["item"]["action"][field].as_str())
-                    .filter(|_| event["item"]["type"] == "web_search_call");
-                if let Some(what) = searched {
-                    progress(Progress::Searched(what.to_owned()));
-                }
-                done.insert((event["output_index"].as_u64().unwrap_or(0), done.len()), event["item"].take());
-            }
+            "output_item.added" => output.start_item(&event, progress),
+            "output_item.done" => output.finish_item(&mut event, progress),
             "output_text.delta" | "refusal.delta" => progress(Progress::Text(string(&event["delta"]))),
             "reasoning_summary_text.delta" | "reasoning_text.delta" => {
-                has_reasoning = true;
+                output.has_reasoning = true;
                 progress(Progress::Reasoning(string(&event["delta"])));
             }
-            "reasoning_summary_part.added" if has_reasoning => progress(Progress::Reasoning("\n\n".to_owned())),
-            "completed" if !open.is_empty() => return Err(error::transient("the reply ended inside an item")),
+            "reasoning_summary_part.added" if output.has_reasoning => progress(Progress::Reasoning("\n\n".to_owned())),
+            "completed" if !output.open.is_empty() => return Err(error::transient("the reply ended inside an item")),
             "completed" if event["response"]["status"] == "failed" => {
-                return Err(error::classify(&event["response"]["error"], None, subject));
+                return Err(error::classify(&event["response"]["error"], None, context));
             }
-            "completed" if done.is_empty() => {
-                return Ok(reply(event["response"]["output"].as_array().cloned().unwrap_or_default(), &event));
+            // Some servers send the items only in the last event.
+            "completed" if output.finished.is_empty() => {
+                let items = event["response"]["output"].as_array().cloned().unwrap_or_default();
+                return Ok(build_reply(items, &event));
             }
-            "completed" | "incomplete" => return Ok(reply(done.into_values().collect(), &event)),
-            "failed" => return Err(error::classify(&event["response"]["error"], None, subject)),
+            "completed" | "incomplete" => return Ok(build_reply(output.into_items(), &event)),
+            "failed" => return Err(error::classify(&event["response"]["error"], None, context)),
             kind if kind == "error" || event["error"].is_object() => {
-                return Err(error::classify(event.get("error").unwrap_or(&event), None, subject));
+                return Err(error::classify(event.get("error").unwrap_or(&event), None, context));
             }
             _ => {}
         }
     }
-    Err(error::transient("the connection closed in mid-reply"))
+    Err(error::connection_closed())
 }
 
-fn reply(mut items: Vec<Value>, end: &Value) -> Reply {
-    let response = &end["response"];
-    let cut = end["type"] == "response.incomplete"
+/// The output items of a reply that is being streamed.
+#[derive(Default)]
+struct PartialOutput {
+    /// The `output_index` of each item that has started but not finished.
+    open: Vec<Value>,
+    finished: Vec<FinishedItem>,
+    has_message: bool,
+    has_reasoning: bool,
+}
+
+struct FinishedItem {
+    output_index: u64,
+    item: Value,
+}
+
+impl PartialOutput {
+    fn start_item(&mut self, event: &Value, progress: &mut impl FnMut(Progress)) {
+        self.open.push(event["output_index"].clone());
+        if let Some(call) = call_in(&event["item"]) {
+            progress(Progress::Drafting(call.name));
+        } else if event["item"]["type"] == "message" {
+            if self.has_message {
+                progress(Progress::Text("\n\n".to_owned()));
+            }
+            self.has_message = true;
+        }
+    }
+
+    fn finish_item(&mut self, event: &mut Value, progress: &mut impl FnMut(Progress)) {
+        if let Some(position) = self.open.iter().position(|index| *index == event["output_index"]) {
+            self.open.remove(position);
+        }
+        let item = event["item"].take();
+        if item["type"] == "web_search_call"
+            && let Some(target) = item["action"]["query"].as_str().or(item["action"]["url"].as_str())
+        {
+            progress(Progress::Searched(target.to_owned()));
+        }
+        self.finished.push(FinishedItem { output_index: event["output_index"].as_u64().unwrap_or(0), item });
+    }
+
+    /// Returns the finished items in the order of their indexes, and those with equal indexes as they arrived.
+    fn into_items(mut self) -> Vec<Value> {
+        self.finished.sort_by_key(|finished| finished.output_index);
+        self.finished.into_iter().map(|finished| finished.item).collect()
+    }
+}
+
+fn build_reply(mut items: Vec<Value>, last_event: &Value) -> Reply {
+    let response = &last_event["response"];
+    let is_incomplete = last_event["type"] == "response.incomplete"
         || response["status"] == "incomplete"
         || items.iter().any(|item| item["status"] == "incomplete");
-    let incomplete = cut.then(|| response["incomplete_details"]["reason"].as_str().unwrap_or("unknown").to_owned());
-    // The server takes reasoning back only with its encrypted content, and only before the item that it led to.
-    items.retain(|item| {
-        item["type"] != "reasoning" || item["encrypted_content"].as_str().is_some_and(|sealed| !sealed.is_empty())
-    });
-    items.retain(|item| !cut || call_in(item).is_none());
-    let mut ids = std::collections::HashSet::new();
-    items.retain(|item| call_in(item).is_none_or(|call| ids.insert(call.id)));
-    while items.pop_if(|item| item["type"] == "reasoning").is_some() {}
+    let mut incomplete = None;
+    if is_incomplete {
+        incomplete = Some(response["incomplete_details"]["reason"].as_str().unwrap_or("unknown").to_owned());
+        items.retain(|item| call_in(item).is_none());
+    }
+    // A call that the server repeated must run only once.
+    let mut call_ids = HashSet::new();
+    items.retain(|item| call_in(item).is_none_or(|call| call_ids.insert(call.id)));
+    // The server accepts a reasoning item back only with its encrypted content, and only before the item it led to.
+    items.retain(|item| item["type"] != "reasoning" || !string(&item["encrypted_content"]).is_empty());
+    while items.last().is_some_and(|item| item["type"] == "reasoning") {
+        items.pop();
+    }
 
     let messages: Vec<String> = items.iter().filter(|item| item["type"] == "message").map(text_in).collect();
-    let tokens = |pointer: &str| response["usage"].pointer(pointer).and_then(Value::as_u64).unwrap_or(0);
+    let usage = &response["usage"];
     Reply {
         text: messages.join("\n\n"),
         calls: items.iter().filter_map(call_in).collect(),
         items: items.into_iter().map(Item::Responses).collect(),
         usage: Usage {
-            input_tokens: tokens("/input_tokens"),
-            cached_tokens: tokens("/input_tokens_details/cached_tokens"),
-            output_tokens: tokens("/output_tokens"),
+            input_tokens: token_count(usage, "/input_tokens"),
+            cached_tokens: token_count(usage, "/input_tokens_details/cached_tokens"),
+            output_tokens: token_count(usage, "/output_tokens"),
             cost_usd: None,
         },
         cache_writes: 0,

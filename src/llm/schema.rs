@@ -1,11 +1,12 @@
-//! JSON Schemas in the subset that strict function calling accepts.
+//! Builds the JSON Schemas of the tools' arguments, in the forms that the APIs accept.
 
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use serde_json::{Value, json};
 
-/// Optional arguments must be `Option`s: every property becomes required, and null stands for absent.
+/// Returns the schema of `T` in the subset that strict function calling accepts.
+/// Every property becomes required, so an optional argument must be an `Option`, which the model sets to null.
 pub fn strict_schema<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
     let generator = settings.with_transform(RecursiveTransform(make_strict)).into_generator();
@@ -21,32 +22,35 @@ fn make_strict(schema: &mut schemars::Schema) {
     if let Some(variants) = schema.remove("oneOf") {
         schema.insert("anyOf".to_owned(), variants);
     }
-    let is_object = schema.get("type").is_some_and(|kind| kind == "object");
-    if let Some(properties) = schema.get("properties").cloned().or(is_object.then(|| json!({}))) {
-        let names: Vec<&String> = properties.as_object().into_iter().flat_map(|fields| fields.keys()).collect();
-        schema.insert("required".to_owned(), json!(names));
-        schema.insert("additionalProperties".to_owned(), json!(false));
-        schema.insert("properties".to_owned(), properties);
-    }
+    let properties = match schema.get("properties") {
+        Some(properties) => properties.clone(),
+        None if schema.get("type").is_some_and(|kind| kind == "object") => json!({}),
+        None => return,
+    };
+    let names: Vec<&String> = properties.as_object().into_iter().flat_map(|fields| fields.keys()).collect();
+    schema.insert("required".to_owned(), json!(names));
+    schema.insert("additionalProperties".to_owned(), json!(false));
+    schema.insert("properties".to_owned(), properties);
 }
 
-/// The usual form, in which an optional argument is left out. Small models and their servers cope better with it.
-pub fn relaxed(tool: &super::ToolSpec) -> Value {
+/// Returns a tool's schema in the ordinary form, in which an optional argument is left out instead of being null.
+/// Small models and their servers cope better with this form.
+pub fn relaxed_schema(tool: &super::ToolSpec) -> Value {
     let mut schema = tool.parameters.clone();
+    if !tool.is_strict {
+        return schema;
+    }
     let mut required = Vec::new();
-    for (name, property) in
-        schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten().filter(|_| tool.is_strict)
-    {
+    for (name, property) in schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten() {
+        // An optional argument has a list of types, such as `["string", "null"]`.
         match property["type"].as_array().and_then(|types| types.first().cloned()) {
-            Some(own_type) => property["type"] = own_type,
+            Some(non_null_type) => property["type"] = non_null_type,
             None => required.push(name.clone()),
         }
         if let Some(values) = property.get_mut("enum").and_then(Value::as_array_mut) {
             values.retain(|value| !value.is_null());
         }
     }
-    if tool.is_strict {
-        schema["required"] = required.into();
-    }
+    schema["required"] = required.into();
     schema
 }

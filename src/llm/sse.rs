@@ -1,45 +1,67 @@
-//! Server-sent events as JSON values.
+//! Parses a stream of server-sent events into JSON values.
 
 use std::time::Duration;
 
-use eventsource_stream::{EventStreamError, Eventsource};
+use eventsource_stream::{Event, EventStreamError, Eventsource};
 use futures::{Stream, StreamExt, stream};
 use serde_json::Value;
 
 use super::error::{self, Failure};
 
-const MAX_LINE_LENGTH: usize = 16 << 20;
+const MAX_LINE_BYTES: usize = 16 << 20;
 
-/// The parser panics on a byte order mark, stops at invalid UTF-8 and drops an unterminated last event,
-/// so it is fed decoded text with a blank line at the end. Idleness is timed on bytes: comments count as life.
+/// Yields the JSON data of each event in `body`. It fails if no bytes arrive for `idle_timeout`, so a server can keep
+/// the stream alive with comments.
 pub fn events<B: AsRef<[u8]>>(
     body: impl Stream<Item = reqwest::Result<B>>,
-    idle: Duration,
+    idle_timeout: Duration,
 ) -> impl Stream<Item = Result<Value, Failure>> {
-    let start = (Box::pin(body), encoding_rs::UTF_8.new_decoder(), 0);
-    let text = stream::try_unfold(start, move |(mut body, mut decoder, line_length)| async move {
-        let Some(chunk) = tokio::time::timeout(idle, body.next()).await.map_err(|_| error::silent(idle))? else {
-            return Ok(None);
+    // The parser panics on a leading byte order mark, stops at invalid UTF-8 and drops an unterminated last event.
+    // So it is given text that is already decoded, between blank lines.
+    let text = stream::try_unfold((Box::pin(body), ChunkDecoder::new()), move |(mut body, mut decoder)| async move {
+        let next = tokio::time::timeout(idle_timeout, body.next()).await;
+        let Some(chunk) = next.map_err(|_| error::idle_timeout(idle_timeout))? else { return Ok(None) };
+        let text = decoder.decode(chunk.map_err(error::from_transport)?.as_ref())?;
+        Ok(Some((text, (body, decoder))))
+    });
+    let blank_line = || stream::iter([Ok("\n\n".to_owned())]);
+    blank_line().chain(text).chain(blank_line()).eventsource().filter_map(|event| async { parse_event(event) })
+}
+
+/// Returns `None` for an event whose data is not a JSON object, such as `[DONE]` or a keep-alive.
+fn parse_event(event: Result<Event, EventStreamError<Failure>>) -> Option<Result<Value, Failure>> {
+    let malformed = || error::transient("the stream was malformed");
+    match event {
+        Ok(event) if !event.data.trim_start().starts_with('{') => None,
+        Ok(event) => Some(serde_json::from_str(&event.data).map_err(|_| malformed())),
+        Err(EventStreamError::Transport(failure)) => Some(Err(failure)),
+        Err(_) => Some(Err(malformed())),
+    }
+}
+
+/// Decodes UTF-8 that arrives in chunks, and limits the length of a line.
+struct ChunkDecoder {
+    decoder: encoding_rs::Decoder,
+    /// The length of the line that has not ended yet.
+    line_bytes: usize,
+}
+
+impl ChunkDecoder {
+    fn new() -> Self {
+        Self { decoder: encoding_rs::UTF_8.new_decoder(), line_bytes: 0 }
+    }
+
+    fn decode(&mut self, chunk: &[u8]) -> Result<String, Failure> {
+        // There is room even if every byte becomes a replacement character, so the whole chunk is always decoded.
+        let mut text = String::with_capacity(chunk.len() * 3 + 16);
+        _ = self.decoder.decode_to_string(chunk, &mut text, false);
+        self.line_bytes = match text.rfind('\n') {
+            Some(newline) => text.len() - newline,
+            None => self.line_bytes + text.len(),
         };
-        let chunk = chunk.map_err(error::from_transport)?;
-        let mut text = String::with_capacity(chunk.as_ref().len() * 3 + 16);
-        let _ = decoder.decode_to_string(chunk.as_ref(), &mut text, false);
-        let line_length = text.rfind('\n').map_or(line_length + text.len(), |at| text.len() - at);
-        if line_length > MAX_LINE_LENGTH {
+        if self.line_bytes > MAX_LINE_BYTES {
             return Err(Failure::Final("The provider sent an event of over 16 MiB; check base_url.".to_owned()));
         }
-        Ok(Some((text, (body, decoder, line_length))))
-    });
-    let blank = || stream::iter([Ok("\n\n".to_owned())]);
-    blank().chain(text).chain(blank()).eventsource().filter_map(|event| async {
-        match event {
-            // Such as `[DONE]`, or a server's own keep-alive.
-            Ok(event) if !event.data.trim_start().starts_with('{') => None,
-            Ok(event) => {
-                Some(serde_json::from_str(&event.data).map_err(|_| error::transient("the stream was malformed")))
-            }
-            Err(EventStreamError::Transport(failure)) => Some(Err(failure)),
-            Err(_) => Some(Err(error::transient("the stream was malformed"))),
-        }
-    })
+        Ok(text)
+    }
 }

@@ -1,18 +1,21 @@
-//! Real streams must read as the official SDKs read them.
+//! Tests the readers of all three APIs on unusual streams, and on streams recorded from real providers.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::error::Subject;
-use super::{Failure, Item, Progress, Reply, read, sse};
+use super::error::ErrorContext;
+use super::{Failure, Item, Progress, Reply, read_reply, sse};
 use crate::config::Api;
 
+/// Reads a stream in small chunks, and returns the reply with the progress that was reported.
 async fn read_bytes(api: Api, bytes: &[u8]) -> (Result<Reply, Failure>, Vec<Progress>) {
-    let (events, mut seen) =
-        (sse::events(futures::stream::iter(bytes.chunks(7).map(Ok)), Duration::from_secs(5)), Vec::new());
-    (read(api, events, Subject { model: "m", key_variable: "KEY" }, &mut |progress| seen.push(progress)).await, seen)
+    let events = sse::events(futures::stream::iter(bytes.chunks(7).map(Ok)), Duration::from_secs(5));
+    let context = ErrorContext { model: "m", key_variable: "KEY" };
+    let mut seen = Vec::new();
+    let reply = read_reply(api, events, context, &mut |progress| seen.push(progress)).await;
+    (reply, seen)
 }
 
 #[tokio::test]
@@ -24,7 +27,7 @@ async fn a_bom_a_bad_byte_and_a_missing_last_blank_line_lose_nothing() {
 }
 
 #[tokio::test]
-async fn an_unclosed_reply_counts_as_cut() {
+async fn an_unfinished_reply_is_a_transient_failure() {
     for (api, stream) in [
         (
             Api::Responses,
@@ -43,7 +46,7 @@ async fn an_unclosed_reply_counts_as_cut() {
 }
 
 #[tokio::test]
-async fn a_flat_rate_limit_inside_the_stream_gives_its_wait() {
+async fn a_rate_limit_event_gives_the_wait_in_its_message() {
     let stream =
         b"data: {\"type\":\"error\",\"code\":\"rate_limit_exceeded\",\"message\":\"Please try again in 1.5s.\"}\n\n";
     let Err(Failure::Transient { wait, .. }) = read_bytes(Api::Responses, stream).await.0 else {

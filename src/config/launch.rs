@@ -1,0 +1,149 @@
+//! Reads the config files, and combines them with the flags into the settings that apply.
+
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use super::layer::{DEFAULT_MAX_ITERATIONS, DEFAULT_MAX_STEPS};
+use super::paths::{existing_folder, expand_tilde, up_to_repository_top};
+use super::precedence::Layers;
+use super::trust::{CONFIG_FILE, ProjectSettings};
+use super::{Breadth, Endpoint, Home, Layer, Look, Profile, ProjectConfig, Rules, Settings, Source, env_var};
+use crate::protocol::Mode;
+
+const DEFAULT_COMMAND_SECONDS: u64 = 120;
+const DEFAULT_CHECK_SECONDS: u64 = 900;
+const DEFAULT_HEADLESS_TURN_SECONDS: u64 = 3600;
+const DEFAULT_STREAM_IDLE_SECONDS: u64 = 300;
+/// A longer timeout is cut to this, so that adding it to the current time cannot overflow.
+const MAX_TIMEOUT_SECONDS: u64 = 1 << 30;
+
+/// How the program was started. It is kept so that the settings can be resolved again when a config file changes.
+#[derive(Clone)]
+pub struct Launch {
+    pub home: Home,
+    /// The workspace, as the user gave it.
+    pub folder: PathBuf,
+    pub flags: Layer,
+    /// Whether a person is there to answer prompts.
+    pub interactive: bool,
+    /// The only tools that the model is offered. `None` means all of them.
+    pub allowed_tools: Option<Vec<String>>,
+}
+
+impl Launch {
+    /// Returns the workspace folder, with symbolic links resolved.
+    pub fn root(&self) -> Result<PathBuf> {
+        existing_folder(&self.folder).context("cannot use the workspace")
+    }
+
+    /// Reads the config files as they are on disk, and returns the settings that apply.
+    pub fn resolve(&self) -> Result<Settings> {
+        let root = self.root()?;
+        self.flags.validate()?;
+        refuse_piped_ignore_files(&root)?;
+        let user = Layer::load(&self.home.config_file())?;
+        let default_mode = user.mode.unwrap_or(if self.interactive { Mode::Default } else { Mode::Auto });
+        let default_breadth = if self.interactive { Breadth::Targeted } else { Breadth::Standard };
+        let project = match ProjectConfig::load(&root, &self.home)? {
+            Some(config) => config.into_settings(&user, default_mode),
+            None => ProjectSettings::default(),
+        };
+        let layers = Layers { flags: &self.flags, project: &project.layer, user: &user };
+        let rules = self.load_rules(layers, &root)?;
+        let endpoint = Endpoint::resolve(layers, &self.home)?;
+
+        let mut settings = Settings {
+            add_dirs: additional_folders(layers, &root)?,
+            api_keys: api_keys(layers, &endpoint),
+            endpoint,
+            providers: layers.iter().flat_map(|layer| layer.providers.keys().cloned()).collect(),
+            profile: None,
+            is_trusted: project.is_trusted,
+            // In reverse, so that a project's server replaces the user's server of the same name.
+            mcp: layers.iter().rev().flat_map(|layer| layer.mcp.clone()).collect(),
+            hooks: layers.iter().rev().flat_map(|layer| layer.hooks.clone()).collect(),
+            reflects: layers.get(|layer| layer.reflect).unwrap_or(self.interactive),
+            skips_checks: false,
+            commits_unattended: false,
+            mode: layers.get(|layer| layer.mode).unwrap_or(default_mode),
+            rules,
+            checks: layers.iter().map(|layer| layer.check.clone()).find(|list| !list.is_empty()).unwrap_or_default(),
+            breadth: layers.get(|layer| layer.validation_preference).unwrap_or(default_breadth),
+            sandbox: layers.get(|layer| layer.sandbox).unwrap_or_default(),
+            max_iterations: layers.get(|layer| layer.max_iterations).unwrap_or(DEFAULT_MAX_ITERATIONS),
+            max_steps: layers.get(|layer| layer.max_steps).unwrap_or(DEFAULT_MAX_STEPS),
+            max_cost: layers.get(|layer| layer.max_cost),
+            command_timeout: timeout(layers.get(|layer| layer.timeout_limits.command_s), DEFAULT_COMMAND_SECONDS),
+            check_timeout: timeout(layers.get(|layer| layer.timeout_limits.check_s), DEFAULT_CHECK_SECONDS),
+            total_timeout: self.turn_timeout(layers),
+            stream_idle: timeout(layers.get(|layer| layer.timeout_limits.stream_idle_s), DEFAULT_STREAM_IDLE_SECONDS),
+            embedding_model: user.embedding_model.as_deref().map(expand_tilde),
+            look: Look::from_user_config(&user),
+            notices: project.notices,
+            launch: self.clone(),
+            root,
+        };
+        if let Some(name) = layers.get(|layer| layer.agent.as_deref()) {
+            let profile = Profile::named(name, &settings)?;
+            // A profile's model overrides the config files, but not `--model`.
+            if let Some(model) = self.flags.model.as_ref().or(profile.model.as_ref()) {
+                settings.endpoint.model = model.clone();
+            }
+            settings.profile = Some(profile);
+        }
+        Ok(settings)
+    }
+
+    fn load_rules(&self, layers: Layers, root: &Path) -> Result<Rules> {
+        let saved = Layer::load(&self.home.saved_rules(root))?;
+        let mut rules = Rules::default();
+        rules.extend(layers.flags, Source::Flag)?;
+        rules.extend(&saved, Source::Saved)?;
+        rules.extend(layers.project, Source::Project)?;
+        rules.extend(layers.user, Source::User)?;
+
+        // When the workspace is a subfolder of a repository, the deny rules of the folders above it apply too.
+        for folder in up_to_repository_top(root).skip(1) {
+            let deny = Layer::load(&folder.join(CONFIG_FILE))?.deny;
+            rules.extend(&Layer { deny, ..Layer::default() }, Source::Project)?;
+        }
+        Ok(rules)
+    }
+
+    /// A turn has no time limit by default if a person is there to interrupt it.
+    fn turn_timeout(&self, layers: Layers) -> Option<Duration> {
+        let configured = layers.get(|layer| layer.timeout_limits.total_s);
+        if configured.is_none() && self.interactive {
+            return None;
+        }
+        Some(timeout(configured, DEFAULT_HEADLESS_TURN_SECONDS))
+    }
+}
+
+/// Git and every walk of the tree would block forever on an ignore file that is a named pipe.
+fn refuse_piped_ignore_files(root: &Path) -> Result<()> {
+    for name in [".gitignore", ".ignore"] {
+        let is_fifo = root.join(name).metadata().is_ok_and(|file| file.file_type().is_fifo());
+        ensure!(!is_fifo, "{name} is a named pipe, not a file; remove it");
+    }
+    Ok(())
+}
+
+fn additional_folders(layers: Layers, root: &Path) -> Result<Vec<PathBuf>> {
+    let folders = layers.iter().flat_map(|layer| &layer.add_dir);
+    folders.map(|folder| existing_folder(&root.join(expand_tilde(folder))).context("add_dir")).collect()
+}
+
+fn api_keys(layers: Layers, endpoint: &Endpoint) -> Vec<String> {
+    let providers = layers.iter().flat_map(|layer| layer.providers.values());
+    let mut keys: Vec<String> = providers.filter_map(|provider| env_var(provider.api_key_env.as_ref()?)).collect();
+    keys.extend(endpoint.key.clone());
+    keys
+}
+
+fn timeout(configured_seconds: Option<u64>, default_seconds: u64) -> Duration {
+    Duration::from_secs(configured_seconds.unwrap_or(default_seconds).min(MAX_TIMEOUT_SECONDS))
+}
