@@ -1,4 +1,4 @@
-//! Package search through each ecosystem's own client, so that the user's registry settings apply.
+//! Searches for packages with each ecosystem's own client, so that the user's registry settings apply.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -6,9 +6,12 @@ use serde_json::Value;
 
 use crate::text::{self, pattern};
 
-/// Where npm has never run, the sandbox does not let it create its own cache folder.
+/// The cache is moved, because the sandbox would not let npm create its default cache folder if that is missing.
 const NPM: &str = r#"npm --json --loglevel=silent --cache "${XDG_CACHE_HOME:-$HOME/.cache}/npm""#;
+const MAX_NPM_PACKAGES: usize = 10;
+const MAX_DESCRIPTION_WIDTH: usize = 200;
 
+// A doc comment on this type would become part of the schema that the model is sent.
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Ecosystem {
@@ -18,8 +21,9 @@ pub enum Ecosystem {
 }
 
 impl Ecosystem {
-    /// To try in order. Mirrors often lack search, so the last looks up an exact name.
+    /// Returns the shell commands to try, in order. Many mirrors cannot search, so the last looks up an exact name.
     pub fn commands(self, query: &str) -> Result<Vec<String>, String> {
+        // The query is put between single quotes in a command, so it must not contain any.
         if !pattern!(r"^[@\w][\w@/. -]{0,99}$").is_match(query) {
             return Err("a query is up to 100 letters, digits, spaces and `@/._-`".to_owned());
         }
@@ -33,39 +37,55 @@ impl Ecosystem {
         })
     }
 
-    /// `name version: description`, a line each. Empty if the output holds no package.
+    /// Parses the output of one of the commands into a line of `name version: description` for each package.
     pub fn packages(self, output: &str) -> Vec<String> {
-        let line = |name: &str, version: &str, description: &str| {
-            format!("{name} {version}: {}", text::fit(description, 200)).trim_end_matches([':', ' ']).to_owned()
-        };
-        let pattern = match self {
-            Self::Rust => pattern!(
-                r#"(?m)^([\w-]+) = "([^"]+)" *#? *(.*)|^([\w-]+)(?: #.*)?\n(?<about>(?s:.*?))^version: (?<version>\S+)"#
-            ),
-            Self::Python => pattern!(r"(?m)^([\w.-]+) \((\S+)\)()$"),
-            Self::Javascript => {
-                let json: Value = serde_json::from_str(output).unwrap_or_default();
-                let found = json.as_array().cloned().unwrap_or(vec![json]);
-                return found
-                    .iter()
-                    .take(10)
-                    .filter_map(|package| {
-                        Some(line(
-                            package["name"].as_str()?,
-                            package["version"].as_str()?,
-                            package["description"].as_str().unwrap_or_default(),
-                        ))
-                    })
-                    .collect();
-            }
-        };
-        let of = |found: regex::Captures| {
-            if found.get(1).is_some() {
-                line(&found[1], &found[2], &found[3])
-            } else {
-                line(&found[4], &found["version"], &found["about"])
-            }
-        };
-        pattern.captures_iter(output).map(of).collect()
+        match self {
+            Self::Rust => parse_cargo(output),
+            Self::Javascript => parse_npm(output),
+            Self::Python => parse_pip(output),
+        }
     }
+}
+
+fn parse_cargo(output: &str) -> Vec<String> {
+    // The first alternative is a line of `cargo search`, and the second is the output of `cargo info`.
+    let package = pattern!(
+        r#"(?m)^([\w-]+) = "([^"]+)" *#? *(.*)|^(?<name>[\w-]+)(?: #.*)?\n(?<about>(?s:.*?))^version: (?<version>\S+)"#
+    );
+    let mut packages = Vec::new();
+    for found in package.captures_iter(output) {
+        packages.push(match found.name("name") {
+            Some(name) => describe(name.as_str(), &found["version"], &found["about"]),
+            None => describe(&found[1], &found[2], &found[3]),
+        });
+    }
+    packages
+}
+
+fn parse_npm(output: &str) -> Vec<String> {
+    // `npm search` prints an array, and `npm view` prints one object. Any other output holds no package.
+    let found = match serde_json::from_str(output) {
+        Ok(Value::Array(packages)) => packages,
+        Ok(package) => vec![package],
+        Err(_) => Vec::new(),
+    };
+    let mut packages = Vec::new();
+    for package in found.iter().take(MAX_NPM_PACKAGES) {
+        if let Some(name) = package["name"].as_str()
+            && let Some(version) = package["version"].as_str()
+        {
+            packages.push(describe(name, version, package["description"].as_str().unwrap_or_default()));
+        }
+    }
+    packages
+}
+
+fn parse_pip(output: &str) -> Vec<String> {
+    let package = pattern!(r"(?m)^([\w.-]+) \((\S+)\)$");
+    package.captures_iter(output).map(|found| describe(&found[1], &found[2], "")).collect()
+}
+
+fn describe(name: &str, version: &str, description: &str) -> String {
+    let description = text::fit(description, MAX_DESCRIPTION_WIDTH);
+    format!("{name} {version}: {description}").trim_end_matches([':', ' ']).to_owned()
 }
