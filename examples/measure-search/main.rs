@@ -26,81 +26,108 @@ use self::embed::{Embedder, Source};
 use self::questions::Corpus;
 
 const TIMED_TEXTS: usize = 240;
+const TIMED_RUNS: usize = 3;
+/// A question counts as answered if one of this many best passages answers it.
+const TOP_RESULTS: usize = 5;
+const EMBEDDING_WEIGHTS: [f32; 7] = [0.0, 0.3, 0.4, 0.5, 0.6, 0.7, 1.0];
 
 fn main() -> Result<()> {
     match &std::env::args().skip(1).collect::<Vec<_>>()[..] {
-        [job, model, roots @ ..] if job == "descriptions" => recall(model, roots, questions::from_descriptions),
-        [job, model, roots @ ..] if job == "subjects" => recall(model, roots, questions::from_patch_subjects),
+        [job, model, roots @ ..] if job == "descriptions" => measure_recall(model, roots, questions::from_descriptions),
+        [job, model, roots @ ..] if job == "subjects" => measure_recall(model, roots, questions::from_patch_subjects),
         [job, model, root] if job == "encoder" => time_encoders(Path::new(model), Path::new(root)),
         _ => bail!("usage: descriptions MODEL ROOT… | subjects MODEL ROOT… | encoder MODEL ROOT > TOKENS"),
     }
 }
 
-fn recall(model: &str, roots: &[String], corpus_of: fn(&Path) -> Corpus) -> Result<()> {
+/// Prints the recall on each project in `roots`, for each weight of the embeddings.
+fn measure_recall(model: &str, roots: &[String], load_corpus: fn(&Path) -> Corpus) -> Result<()> {
     let cache = std::env::temp_dir().join("measure-search");
     std::fs::create_dir_all(&cache)?;
-    let (embedder, meanings) = (
-        Embedder::new(Source::Folder(model.into()), cache, |news| eprintln!("{news}")),
-        [0.0, 0.3, 0.4, 0.5, 0.6, 0.7, 1.0],
+    let embedder = Embedder::new(Source::Folder(model.into()), cache, |message| eprintln!("{message}"));
+    println!(
+        "recall@{TOP_RESULTS} with the embeddings' weight at {EMBEDDING_WEIGHTS:?}; find_code uses {}",
+        retrieval::MEANING
     );
-    println!("recall@5 with the embeddings' part at {meanings:?}; find_code uses {}", retrieval::MEANING);
-    let (mut all_hits, mut all_questions) = (meanings.map(|_| 0), 0);
+    let mut total_hits = [0; EMBEDDING_WEIGHTS.len()];
+    let mut total_questions = 0;
     for root in roots {
-        let Corpus { passages, questions } = corpus_of(Path::new(root));
-        let passages: Vec<_> = passages.iter().collect();
-        let hits = meanings.map(|meaning| {
-            let top = |question: &str| {
-                retrieval::rank(question, &passages, &embedder, meaning, Instant::now() + Duration::from_secs(3600)).0
-            };
-            questions
-                .iter()
-                .filter(|(question, answers)| top(question).iter().take(5).any(|at| answers.contains(at)))
-                .count()
-        });
-        println!(
-            "{:.2?}  {} questions, {} passages: {root}",
-            hits.map(|hits| hits as f32 / questions.len() as f32),
-            questions.len(),
-            passages.len()
-        );
-        for (all, hits) in all_hits.iter_mut().zip(hits) {
-            *all += hits;
+        let corpus = load_corpus(Path::new(root));
+        let hits = EMBEDDING_WEIGHTS.map(|weight| count_hits(&corpus, &embedder, weight));
+        let questions = corpus.questions.len();
+        let recall = hits.map(|hits| hits as f32 / questions as f32);
+        println!("{recall:.2?}  {questions} questions, {} passages: {root}", corpus.passages.len());
+        for (total, hits) in total_hits.iter_mut().zip(hits) {
+            *total += hits;
         }
-        all_questions += questions.len();
+        total_questions += questions;
     }
-    println!("{:.2?}  all {all_questions} questions", all_hits.map(|hits| hits as f32 / all_questions as f32));
+    let recall = total_hits.map(|hits| hits as f32 / total_questions as f32);
+    println!("{recall:.2?}  all {total_questions} questions");
     Ok(())
 }
 
-/// Prints the texts' tokens, for `benches/onnx_encoder.py` to time on the same input.
+/// Counts the questions that have an answer among the best passages.
+fn count_hits(corpus: &Corpus, embedder: &Embedder, embedding_weight: f32) -> usize {
+    let passages: Vec<_> = corpus.passages.iter().collect();
+    let mut hits = 0;
+    for question in &corpus.questions {
+        let deadline = Instant::now() + Duration::from_secs(3600);
+        let (ranking, _) = retrieval::rank(&question.text, &passages, embedder, embedding_weight, deadline);
+        if ranking.iter().take(TOP_RESULTS).any(|passage| question.answers.contains(passage)) {
+            hits += 1;
+        }
+    }
+    hits
+}
+
+/// Compares the speed and the results of our encoder with those of candle's own BERT.
+/// It also prints the tokens, so that `benches/onnx_encoder.py` can be timed on the same input.
 fn time_encoders(model: &Path, root: &Path) -> Result<()> {
-    let (encoder, corpus) = (Encoder::load(model)?, questions::from_descriptions(root));
-    let texts: Vec<&str> = corpus.passages.iter().take(TIMED_TEXTS).map(|passage| &*passage.gist).collect();
-    let tokens: Vec<Vec<u32>> = texts.iter().map(|text| encoder.tokens(text)).collect::<Result<_>>()?;
-    let weights = candle_nn::VarBuilder::from_buffered_safetensors(
-        std::fs::read(model.join("model.safetensors"))?,
-        DType::F32,
-        &Device::Cpu,
-    )?;
-    let stock = BertModel::load(weights, &serde_json::from_str(&text::read(&model.join("config.json"))?)?)?;
-    let by_stock = |tokens: &Vec<u32>| {
+    let encoder = Encoder::load(model)?;
+    let corpus = questions::from_descriptions(root);
+    let texts: Vec<&str> = corpus.passages.iter().take(TIMED_TEXTS).map(|passage| &*passage.embedding_text).collect();
+    let tokens: Vec<Vec<u32>> = texts.iter().map(|text| encoder.tokenize(text)).collect::<Result<_>>()?;
+
+    let bytes = std::fs::read(model.join("model.safetensors"))?;
+    let weights = candle_nn::VarBuilder::from_buffered_safetensors(bytes, DType::F32, &Device::Cpu)?;
+    let bert = BertModel::load(weights, &serde_json::from_str(&text::read(&model.join("config.json"))?)?)?;
+    let encode_with_bert = |tokens: &Vec<u32>| -> Result<Vec<f32>> {
         let ids = Tensor::new(&tokens[..], &Device::Cpu)?.unsqueeze(0)?;
-        stock.forward(&ids, &ids.zeros_like()?, None)?.mean(1)?.get(0)?.to_vec1::<f32>()
+        Ok(bert.forward(&ids, &ids.zeros_like()?, None)?.mean(1)?.get(0)?.to_vec1()?)
     };
-    let best_of_three = |work: &(dyn Fn() -> Vec<Vec<f32>> + Sync)| -> Result<(f32, Vec<Vec<f32>>)> {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
-        let runs = [(); 3].map(|()| (Instant::now(), pool.install(work), Instant::now()));
-        let fastest = runs.iter().map(|(start, _, end)| (*end - *start).as_secs_f32()).fold(f32::MAX, f32::min);
-        Ok((tokens.concat().len() as f32 / fastest, runs[0].1.clone()))
-    };
-    let (our_rate, ours) =
-        best_of_three(&|| texts.chunks(embed::BATCH).flat_map(|batch| encoder.encode(batch)).flatten().collect())?;
-    let (stock_rate, theirs) = best_of_three(&|| tokens.iter().flat_map(by_stock).collect())?;
-    let difference = ours.concat().iter().zip(theirs.concat()).map(|(a, b)| (a - b).abs()).fold(0.0, f32::max);
+
+    let ours = time_on_one_thread(|| {
+        let batches = texts.chunks(embed::BATCH_SIZE).map(|batch| encoder.encode(batch));
+        Ok(batches.collect::<Result<Vec<_>>>()?.concat())
+    })?;
+    let stock = time_on_one_thread(|| tokens.iter().map(encode_with_bert).collect())?;
+    let token_count = tokens.concat().len() as f32;
+    let pairs = ours.vectors.iter().flatten().zip(stock.vectors.iter().flatten());
+    let difference = pairs.map(|(a, b)| (a - b).abs()).fold(0.0, f32::max);
     eprintln!(
-        "tokens a second: ours {our_rate:.0}, stock candle {stock_rate:.0}; {} vectors differ by at most {difference:.6}",
-        ours.len()
+        "tokens a second: ours {:.0}, stock candle {:.0}; {} vectors differ by at most {difference:.6}",
+        token_count / ours.fastest.as_secs_f32(),
+        token_count / stock.fastest.as_secs_f32(),
+        ours.vectors.len()
     );
     println!("{}", serde_json::to_string(&tokens)?);
     Ok(())
+}
+
+/// The fastest of several runs of an encoder, and what it computed.
+struct Timing {
+    fastest: Duration,
+    vectors: Vec<Vec<f32>>,
+}
+
+fn time_on_one_thread(encode: impl Fn() -> Result<Vec<Vec<f32>>> + Sync) -> Result<Timing> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
+    let mut timing = Timing { fastest: Duration::MAX, vectors: Vec::new() };
+    for _ in 0..TIMED_RUNS {
+        let start = Instant::now();
+        timing.vectors = pool.install(&encode)?;
+        timing.fastest = timing.fastest.min(start.elapsed());
+    }
+    Ok(timing)
 }

@@ -1,4 +1,4 @@
-//! Questions with known answers, taken from what a project's authors wrote.
+//! Builds search questions with known answers, from a project's own documentation or commit subjects.
 
 use std::path::Path;
 
@@ -7,74 +7,130 @@ use crate::text::{self, pattern};
 
 const MAX_QUESTIONS: usize = 150;
 
+/// The passages of a project, and questions about them.
 #[derive(Default)]
 pub struct Corpus {
     pub passages: Vec<Passage>,
-    /// Each with the passages that answer it.
-    pub questions: Vec<(String, Vec<usize>)>,
+    pub questions: Vec<Question>,
 }
 
-fn sources(root: &Path) -> impl Iterator<Item = (String, String)> {
-    let files = ignore::WalkBuilder::new(root).sort_by_file_name(Ord::cmp).build().flatten();
-    let named = files.filter_map(move |file| Some((file.path().strip_prefix(root).ok()?.to_str()?.to_owned(), file)));
-    let code = named.filter(|(name, _)| {
-        pattern!(r"\.(rs|py|c)$").is_match(name) && !pattern!(r"(^|/)(tests?|debian|examples?|contrib)/").is_match(name)
-    });
-    code.filter_map(|(name, file)| Some((name, text::read(file.path()).ok()?)))
+pub struct Question {
+    pub text: String,
+    /// The indexes of the passages that answer it.
+    pub answers: Vec<usize>,
 }
 
-/// A function is sought by the first sentence of its documentation, which is removed from all the code.
+struct SourceFile {
+    /// The path relative to the project's root.
+    name: String,
+    text: String,
+}
+
+/// The first sentence of a function's documentation.
+struct Description {
+    sentence: String,
+    /// The index of the function's line, in the code without its documentation.
+    line: usize,
+}
+
+/// Asks for each function by the first sentence of its documentation. All documentation is removed from the code that
+/// is searched, so that the sentence cannot match itself.
 pub fn from_descriptions(root: &Path) -> Corpus {
-    let (mut corpus, documentation) =
-        (Corpus::default(), pattern!(r#"(?m)(?:^[ \t]*//[/!].*\n)+|^[ \t]*r?"""(?s:.*?)"""\n"#));
-    for (name, source) in sources(root) {
-        let (mut bare, mut described, mut from) = (String::new(), Vec::new(), 0);
-        for doc in documentation.find_iter(&source) {
-            bare += &source[std::mem::replace(&mut from, doc.end())..doc.start()];
-            let is_function = pattern!(r"^(\s*#\[.*\n)*.*\bfn ").is_match(&source[doc.end()..])
-                || pattern!(r"def [^\n]*:\n$").is_match(text::tail(&bare, 300));
-            let words: Vec<&str> = doc
-                .as_str()
-                .split_whitespace()
-                .map(|word| word.trim_matches(['/', '"']))
-                .filter(|word| !word.is_empty())
-                .collect();
-            let sentence = words.split_inclusive(|word| word.ends_with('.')).next().unwrap_or_default();
-            let line = bare.lines().count().saturating_sub(usize::from(name.ends_with(".py")));
-            described.extend((is_function && (5..40).contains(&sentence.len())).then(|| (sentence.join(" "), line)));
+    let mut corpus = Corpus::default();
+    for file in source_files(root) {
+        let (code, descriptions) = remove_documentation(&file);
+        let first_passage = corpus.passages.len();
+        corpus.passages.extend(split(&file.name, &code));
+        for Description { sentence, line } in descriptions {
+            let file_passages = first_passage..corpus.passages.len();
+            let answers = file_passages.filter(|index| corpus.passages[*index].lines.contains(&line)).collect();
+            corpus.questions.push(Question { text: sentence, answers });
         }
-        let first = corpus.passages.len();
-        corpus.passages.extend(split(&name, &(bare + &source[from..])));
-        let holding = |line: usize| {
-            (first..corpus.passages.len()).filter(|at| corpus.passages[*at].lines.contains(&line)).collect()
-        };
-        corpus.questions.extend(described.into_iter().map(|(sentence, line)| (sentence, holding(line))));
     }
     fastrand::Rng::with_seed(1).shuffle(&mut corpus.questions);
     corpus.questions.truncate(MAX_QUESTIONS);
     corpus
 }
 
-/// In an unpacked Debian source package, the code that an upstream commit changed is sought by its subject.
-pub fn from_patch_subjects(root: &Path) -> Corpus {
-    let (mut corpus, mut names) = (Corpus::default(), Vec::new());
-    for (name, source) in sources(root) {
-        corpus.passages.extend(split(&name, &source));
-        names.resize(corpus.passages.len(), name);
-    }
-    for patch in
-        ignore::Walk::new(root.join("debian/patches")).flatten().filter_map(|file| text::read(file.path()).ok())
-    {
-        let Some(subject) = pattern!(r"(?m)^Subject: (?:\[.*?\] *)*(.*(?:\n .*)*)").captures(&patch) else { continue };
-        let (mut file, mut answers) = (String::new(), Vec::new());
-        for found in pattern!(r"(?m)^\+\+\+ [^/]+/(\S+)|^@@ \S+ \+(\d+)").captures_iter(&patch) {
-            file = found.get(1).map_or(file, |name| name.as_str().to_owned());
-            let line = found.get(2).and_then(|line| line.as_str().parse::<usize>().ok());
-            answers.extend((0..names.len()).filter(|at| {
-                names[*at] == file && line.is_some_and(|line| corpus.passages[*at].lines.contains(&(line + 2)))
-            }));
+/// Returns the file without its Rust doc comments and Python docstrings, and the descriptions that they held.
+fn remove_documentation(file: &SourceFile) -> (String, Vec<Description>) {
+    let documentation = pattern!(r#"(?m)(?:^[ \t]*//[/!].*\n)+|^[ \t]*r?"""(?s:.*?)"""\n"#);
+    let mut code = String::new();
+    let mut descriptions = Vec::new();
+    let mut copied_up_to = 0;
+    for doc in documentation.find_iter(&file.text) {
+        code += &file.text[copied_up_to..doc.start()];
+        copied_up_to = doc.end();
+        let precedes_rust_function = pattern!(r"^(\s*#\[.*\n)*.*\bfn ").is_match(&file.text[doc.end()..]);
+        let follows_python_function = pattern!(r"def [^\n]*:\n$").is_match(text::tail(&code, 300));
+        let words = first_sentence(doc.as_str());
+        if (precedes_rust_function || follows_python_function) && (5..40).contains(&words.len()) {
+            let next_line = code.lines().count();
+            let line = if file.name.ends_with(".py") { next_line.saturating_sub(1) } else { next_line };
+            descriptions.push(Description { sentence: words.join(" "), line });
         }
-        corpus.questions.extend((!answers.is_empty()).then(|| (subject[1].replace('\n', ""), answers)));
+    }
+    code += &file.text[copied_up_to..];
+    (code, descriptions)
+}
+
+/// Returns the words of the first sentence, without comment markers or quotes.
+fn first_sentence(documentation: &str) -> Vec<&str> {
+    let words = documentation.split_whitespace().map(|word| word.trim_matches(['/', '"']));
+    let mut sentence = Vec::new();
+    for word in words.filter(|word| !word.is_empty()) {
+        sentence.push(word);
+        if word.ends_with('.') {
+            break;
+        }
+    }
+    sentence
+}
+
+/// Asks for the code that each patch changed by the patch's subject. `root` is an unpacked Debian source package.
+pub fn from_patch_subjects(root: &Path) -> Corpus {
+    let mut corpus = Corpus::default();
+    let mut file_of_passage = Vec::new();
+    for file in source_files(root) {
+        corpus.passages.extend(split(&file.name, &file.text));
+        file_of_passage.resize(corpus.passages.len(), file.name);
+    }
+    for entry in ignore::Walk::new(root.join("debian/patches")).flatten() {
+        let Ok(patch) = text::read(entry.path()) else { continue };
+        let Some(subject) = pattern!(r"(?m)^Subject: (?:\[.*?\] *)*(.*(?:\n .*)*)").captures(&patch) else { continue };
+        let mut answers = Vec::new();
+        let mut changed_file = "";
+        for header in pattern!(r"(?m)^\+\+\+ [^/]+/(\S+)|^@@ \S+ \+(\d+)").captures_iter(&patch) {
+            if let Some(name) = header.get(1) {
+                changed_file = name.as_str();
+            } else if let Ok(hunk_start) = header[2].parse::<usize>() {
+                // A hunk's lines count from 1, and its first three are context.
+                let changed_line = hunk_start + 2;
+                for (index, passage) in corpus.passages.iter().enumerate() {
+                    if file_of_passage[index] == changed_file && passage.lines.contains(&changed_line) {
+                        answers.push(index);
+                    }
+                }
+            }
+        }
+        if !answers.is_empty() {
+            corpus.questions.push(Question { text: subject[1].replace('\n', ""), answers });
+        }
     }
     corpus
+}
+
+/// Reads a project's Rust, Python and C files, except for its tests, examples and packaging.
+fn source_files(root: &Path) -> Vec<SourceFile> {
+    let mut files = Vec::new();
+    for entry in ignore::WalkBuilder::new(root).sort_by_file_name(Ord::cmp).build().flatten() {
+        if let Some(name) = entry.path().strip_prefix(root).ok().and_then(Path::to_str)
+            && pattern!(r"\.(rs|py|c)$").is_match(name)
+            && !pattern!(r"(^|/)(tests?|debian|examples?|contrib)/").is_match(name)
+            && let Ok(text) = text::read(entry.path())
+        {
+            files.push(SourceFile { name: name.to_owned(), text });
+        }
+    }
+    files
 }

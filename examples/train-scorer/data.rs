@@ -1,4 +1,4 @@
-//! Labelled logs, in the JSON Lines form of the LogChunks copy.
+//! Reads labelled logs from JSON Lines, with one [`Record`] on each line.
 
 use std::collections::HashSet;
 use std::io::BufRead;
@@ -9,37 +9,46 @@ use serde::{Deserialize, Serialize};
 use crate::compress::features::Features;
 use crate::text::{Cleaner, pattern};
 
+/// A log and its label, as they are stored.
 #[derive(Serialize, Deserialize)]
 pub struct Record {
-    /// `owner/repository/number`
+    /// The log's origin, as `owner/repository/number`.
     pub id: String,
     pub log: String,
+    /// The part of the log that says why the build failed.
     pub chunk: String,
 }
 
+/// A log that is ready for training.
 pub struct Log {
     pub repository: String,
     pub text: String,
-    pub features: Table,
-    /// The lines that say why the build failed.
+    pub features: FeatureTable,
+    /// The indexes of the lines that belong to the chunk, in order.
     pub marked: Vec<usize>,
-    wanted: HashSet<String>,
+    chunk_lines: HashSet<String>,
 }
 
-/// A log's features, all at once.
-pub struct Table {
-    pub templates: Vec<u32>,
-    /// For each template.
-    pub grams: Vec<Vec<u32>>,
+/// The features of all the lines of a log.
+pub struct FeatureTable {
+    /// The id of each line's template.
+    pub template_ids: Vec<u32>,
+    /// The n-grams of each template.
+    pub ngrams: Vec<Vec<u32>>,
+    /// A column for each numeric feature, with a value for each line.
     pub columns: Vec<Vec<f32>>,
 }
 
-impl Table {
-    fn of(lines: &[&str]) -> Self {
-        let mut grams = Vec::new();
-        let features = Features::of(lines, |of_template| grams.push(of_template.to_vec()));
+impl FeatureTable {
+    fn new(lines: &[&str]) -> Self {
+        let mut ngrams = Vec::new();
+        let features = Features::new(lines, |template_ngrams| ngrams.push(template_ngrams.to_vec()));
         let columns = features.columns(0..lines.len()).chunks(lines.len().max(1)).map(<[f32]>::to_vec).collect();
-        Self { templates: features.templates, grams, columns }
+        Self { template_ids: features.template_ids, ngrams, columns }
+    }
+
+    pub fn line_count(&self) -> usize {
+        self.template_ids.len()
     }
 }
 
@@ -47,7 +56,40 @@ pub fn read(input: impl BufRead) -> Result<Vec<Log>> {
     input.lines().map(|line| Ok(Log::new(serde_json::from_str(&line?)?))).collect()
 }
 
-fn tidy_lines(text: &str) -> Vec<String> {
+impl Log {
+    fn new(record: Record) -> Self {
+        let mut cleaner = Cleaner::default();
+        let text = cleaner.feed(record.log.as_bytes()) + &cleaner.finish();
+        let lines: Vec<&str> = text.lines().collect();
+        let chunk = normalized_lines(&record.chunk);
+        let (repository, _number) = record.id.rsplit_once('/').unwrap_or_default();
+        Self {
+            repository: repository.to_owned(),
+            features: FeatureTable::new(&lines),
+            marked: locate_chunk(&lines, &chunk),
+            chunk_lines: chunk.into_iter().collect(),
+            text,
+        }
+    }
+
+    /// Returns whether the log came from this program's `generate` command.
+    pub fn is_generated(&self) -> bool {
+        self.repository.starts_with("generated/")
+    }
+
+    pub fn is_marked(&self, line: usize) -> bool {
+        self.marked.binary_search(&line).is_ok()
+    }
+
+    /// Returns the fraction of the chunk's distinct lines that occur in `kept`.
+    pub fn recall(&self, kept: &str) -> f32 {
+        let kept = normalized_lines(kept).join("\n");
+        self.chunk_lines.iter().filter(|line| kept.contains(*line)).count() as f32 / self.chunk_lines.len() as f32
+    }
+}
+
+/// Returns the lines that are not blank, without escape sequences and with single spaces, so that they can be compared.
+fn normalized_lines(text: &str) -> Vec<String> {
     let plain = pattern!(r"\x1b\[[0-?]*[ -/]*[@-~]").replace_all(text, "");
     plain
         .split(['\r', '\n'])
@@ -56,46 +98,34 @@ fn tidy_lines(text: &str) -> Vec<String> {
         .collect()
 }
 
-impl Log {
-    fn new(record: Record) -> Self {
-        let mut cleaner = Cleaner::default();
-        let text = cleaner.feed(record.log.as_bytes()) + &cleaner.finish();
-        let (lines, chunk): (Vec<&str>, _) = (text.lines().collect(), tidy_lines(&record.chunk));
-        let (features, marked) = (Table::of(&lines), place(&lines, &chunk));
-        Self {
-            repository: record.id.rsplit_once('/').unwrap_or_default().0.to_owned(),
-            features,
-            marked,
-            wanted: chunk.into_iter().collect(),
-            text,
-        }
-    }
-
-    pub fn is_generated(&self) -> bool {
-        self.repository.starts_with("generated/")
-    }
-
-    pub fn recall(&self, kept: &str) -> f32 {
-        let kept = tidy_lines(kept).join("\n");
-        self.wanted.iter().filter(|line| kept.contains(*line)).count() as f32 / self.wanted.len() as f32
-    }
+/// A line of the log that is not blank.
+struct Candidate {
+    index: usize,
+    text: String,
+    is_in_chunk: bool,
 }
 
-/// The last stretch of the log that holds the most of the chunk. The chunk may begin and end inside a line.
-fn place(lines: &[&str], chunk: &[String]) -> Vec<usize> {
-    let tidy: Vec<(usize, String)> =
-        lines.iter().enumerate().filter_map(|(at, line)| Some((at, tidy_lines(line).pop()?))).collect();
-    let (whole, ends): (HashSet<&String>, _) = (chunk.iter().collect(), [chunk.first(), chunk.last()]);
-    let hits: Vec<bool> = tidy
-        .iter()
-        .map(|(_, line)| {
-            whole.contains(line)
-                || ends.iter().flatten().any(|end| (end.len() > 8 || chunk.len() == 1) && line.contains(*end))
-        })
-        .collect();
-    let stretch = |start: usize| (start..tidy.len().min(start + chunk.len() + 2)).filter(|at| hits[*at]);
-    let best = (0..tidy.len())
-        .filter(|at| hits[*at])
-        .max_by_key(|start| stretch(*start).map(|at| &tidy[at].1).collect::<HashSet<_>>().len());
-    best.into_iter().flat_map(stretch).map(|at| tidy[at].0).collect()
+/// Returns the lines of the log that the chunk was taken from. Its lines may occur in several places, so this picks
+/// the last stretch of the log that holds the most of them.
+fn locate_chunk(lines: &[&str], chunk: &[String]) -> Vec<usize> {
+    let chunk_lines: HashSet<&String> = chunk.iter().collect();
+    // The chunk may begin and end inside a line. A short part of a line would match too many others.
+    let mut partial_lines: Vec<&String> = chunk.first().into_iter().chain(chunk.last()).collect();
+    partial_lines.retain(|part| part.len() > 8 || chunk.len() == 1);
+
+    let mut candidates = Vec::new();
+    for (index, line) in lines.iter().enumerate() {
+        if let Some(text) = normalized_lines(line).pop() {
+            let is_in_chunk = chunk_lines.contains(&text) || partial_lines.iter().any(|part| text.contains(*part));
+            candidates.push(Candidate { index, text, is_in_chunk });
+        }
+    }
+    let matches_from = |start: usize| candidates[start..].iter().take(chunk.len() + 2).filter(|line| line.is_in_chunk);
+    let best_start = (0..candidates.len())
+        .filter(|start| candidates[*start].is_in_chunk)
+        .max_by_key(|start| matches_from(*start).map(|line| &line.text).collect::<HashSet<_>>().len());
+    match best_start {
+        Some(start) => matches_from(start).map(|line| line.index).collect(),
+        None => Vec::new(),
+    }
 }

@@ -1,45 +1,51 @@
-//! Text that the model asked to see is paged, never summarised.
+//! Splits long text into pages. Text that the model asked to see is paged, because a summary could drop what it needs.
 
 use crate::text;
 
-/// A page ends once it has both this many lines and this many bytes, or at the cap.
+// Unless the model sets a limit, a page ends once it has both this many lines and this many bytes.
 const PAGE_LINES: usize = 400;
 const PAGE_BYTES: usize = 16_000;
-const CAP_BYTES: usize = 48_000;
+/// A page ends once it has this many bytes, whatever limit the model set.
+const MAX_PAGE_BYTES: usize = 48_000;
+/// A line with more bytes than this is clipped.
 pub const MAX_LINE_LENGTH: usize = 16_000;
 
+/// One page of text.
 #[derive(Default)]
 pub struct Page {
     pub text: String,
-    /// From 0.
+    /// The indexes of the lines on the page, counted from 0.
     pub lines: Vec<usize>,
-    /// The number of the first line that did not fit, from 1.
+    /// The offset of the next page, which is a line number counted from 1. It is `None` on the last page.
     pub next: Option<usize>,
 }
 
-/// Numbered lines. `offset` counts from 1.
+/// Returns a page of at most `limit` numbered lines, starting at line number `offset`.
+/// `lines` yields each line with its index. A limit of 0 is the same as none.
 pub fn page<'a>(lines: impl Iterator<Item = (usize, &'a str)>, offset: Option<usize>, limit: Option<usize>) -> Page {
-    fill(lines.skip_while(|(at, _)| at + 1 < offset.unwrap_or(1)), limit.filter(|limit| *limit > 0), |at| {
-        format!("{}\t", at + 1)
-    })
+    let first_number = offset.unwrap_or(1);
+    let lines = lines.skip_while(|(index, _)| index + 1 < first_number);
+    fill(lines, limit, |index| format!("{}\t", index + 1))
 }
 
-/// The start of `text` as it is.
+/// Returns the first page of `text`, without line numbers.
 pub fn first_page(text: &str) -> Page {
     fill(text.lines().enumerate(), None, |_| String::new())
 }
 
-fn fill<'a>(lines: impl Iterator<Item = (usize, &'a str)>, limit: Option<usize>, label: fn(usize) -> String) -> Page {
+fn fill<'a>(lines: impl Iterator<Item = (usize, &'a str)>, limit: Option<usize>, prefix: fn(usize) -> String) -> Page {
     let mut page = Page::default();
-    for (at, line) in lines {
-        let is_full = limit
-            .map_or(page.lines.len() >= PAGE_LINES && page.text.len() >= PAGE_BYTES, |limit| page.lines.len() >= limit);
-        if is_full || page.text.len() >= CAP_BYTES {
-            page.next = Some(at + 1);
+    for (index, line) in lines {
+        let is_full = match limit {
+            None | Some(0) => page.lines.len() >= PAGE_LINES && page.text.len() >= PAGE_BYTES,
+            Some(limit) => page.lines.len() >= limit,
+        };
+        if is_full || page.text.len() >= MAX_PAGE_BYTES {
+            page.next = Some(index + 1);
             break;
         }
-        page.text += &format!("{}{}\n", label(at), text::clip(line, MAX_LINE_LENGTH));
-        page.lines.push(at);
+        page.text += &format!("{}{}\n", prefix(index), text::clip(line, MAX_LINE_LENGTH));
+        page.lines.push(index);
     }
     page
 }

@@ -1,274 +1,265 @@
-//! What the scorer knows of each line. Changing anything here means training again.
+//! Computes the numeric features from which the scorer judges each line of a log.
+//!
+//! The scorer must be trained again after any change to the features or their order.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use rayon::prelude::*;
-use regex::bytes::{RegexSet, RegexSetBuilder};
 
-pub const BUCKETS: usize = 1 << 16;
-const TEMPLATE_BYTES: usize = 200;
-const LINES_AT_ONCE: usize = 4096;
-const MAX_ODDITIES: usize = 20;
+use super::template::{
+    self, BUCKETS, CLEAN_EXIT, COMMAND, FAILED_EXIT, KINDS, Kinds, MENTIONS_FAILURE, REPORTS_FAILURE,
+};
 
-/// Kinds of line, matched against the template. The first `SPREAD` also tell on the lines around them.
-const KINDS: [&str; 16] = [
-    r"(error|errors|exception|fail|failed|failure|failures|failing|fatal|panic|panicked|traceback|aborted|aborting|segmentation|assert|assertion)\b|not ok|\xe2\x9c[\x95-\x98]|\xc3\x97",
-    r"^\W*(\w+\W+){0,2}?(\w*error|\w*exception|fail|failed|failure|fatal|panic|traceback)\b|:1:? (fatal )?error|^\W*1\) |^e ",
-    r"\b(expected|actual|got|received|cannot|can't|couldn't|could not|unable|denied|undefined|missing|invalid|timeout|timed out|refused|mismatch|unexpected|not found|no such|killed|stalled|terminated|exceeded|does not|doesn't|should|must|required?|unknown)\b",
-    r"exit(ed)? (with|code|status)\D{0,12}1|\*\*\* .*error|build (failed|has been (stopped|terminated))|no output has been received|npm err!",
-    r"\w\.\w{1,5}[:(\[]1|\bline 1",
-    r"\b1 (\w+ )?(failed|failures?|failing|errors?|problems?|offenses?)\b|(failed|failures|errors)[:=] ?1",
-    r"\b(ok|pass|passed|success|successful|successfully|done)\b|\xe2\x9c[\x93\x94]",
-    r"\b(download|install|compil|fetch|unpack|extract|resolv|collect|preparing|selecting|setting up|cloning|cache|upload|copying|creating|building)",
-    r"^\$ ",
-    r"\b(warn|warning|warnings|deprecat\w+|note|notice)\b",
-    r"^(at |from |file .*, line |#?[01]:? +\S+$)",
-    r"exited with 0",
-    r"\b0 (failed|failures?|errors?)\b|(failed|failures|errors)[:=] ?0",
-    r"^([-+<>]|@@)",
-    r"^\W+$",
-    r"https?://",
-];
-const SPREAD: usize = 10;
-const ALARM: usize = 0;
-const FAILED_EXIT: usize = 3;
-const COMMAND: usize = 8;
-const CLEAN_EXIT: usize = 11;
-const FADES: [f32; 2] = [0.7, 0.95];
-/// Every signal has faded to nothing within this many lines.
-const REACH: usize = 200;
-/// The kinds of line that are counted from the log's start.
-const COUNTED: [usize; 3] = [ALARM, 1, FAILED_EXIT];
+const LINES_PER_BATCH: usize = 4096;
+/// If more lines than this are rare, being rare means nothing in this log.
+const MAX_RARE_LINES: usize = 20;
+/// The first this many kinds also give features to the lines around them.
+const SPREADING_KINDS: usize = 10;
+/// The factors by which a kind's signal weakens with each line of distance.
+const DECAY_RATES: [f32; 2] = [0.7, 0.95];
+/// Every signal has decayed to zero within this many lines.
+const MAX_SIGNAL_DISTANCE: usize = 200;
+/// For these kinds, each line knows how many such lines come before and after it.
+const COUNTED_KINDS: [usize; 3] = [MENTIONS_FAILURE, REPORTS_FAILURE, FAILED_EXIT];
 
-pub const NUMERIC: usize = KINDS.len() + SPREAD * 2 * FADES.len() + 26;
+const KIND_FEATURES: usize = KINDS.len() + SPREADING_KINDS * 2 * DECAY_RATES.len() + 1;
+const SHAPE_FEATURES: usize = 9;
+const POSITION_FEATURES: usize = 16;
+/// The number of numeric features of a line.
+pub const FEATURE_COUNT: usize = KIND_FEATURES + SHAPE_FEATURES + POSITION_FEATURES;
 
-static KIND_SET: LazyLock<RegexSet> = LazyLock::new(|| {
-    RegexSetBuilder::new(KINDS).unicode(false).dfa_size_limit(16 << 20).build().expect("the patterns are valid")
-});
-
+/// What all the lines with one template have in common.
 struct Template {
-    kinds: u32,
-    count: u32,
-    /// Lines that start alike share this.
-    opening: u32,
+    kinds: Kinds,
+    line_count: u32,
+    /// Templates that start with the same two words have the same value here.
+    prefix_bucket: u32,
 }
 
-/// What depends on the whole log before or after a line.
+/// The facts about a line that depend on the whole log before or after it.
 #[derive(Clone, Default)]
-struct Place {
+struct Position {
     bytes_to_end: u32,
-    counts_before: [u16; COUNTED.len()],
-    /// Unless the command that printed the line ended well.
+    counts_before: [u16; COUNTED_KINDS.len()],
+    /// This is `None` if the command that printed the line did not fail.
     lines_to_failed_exit: Option<u16>,
-    /// The block that the line is in opened with an alarm.
-    is_alarmed: bool,
+    /// Whether the line mentions a failure, or is indented below one that does.
+    in_failure_block: bool,
 }
 
-/// Holds a few numbers for each line, and gives the full columns a part at a time, so that a huge log costs little memory.
+/// The features of a log. It stores only a few numbers per line and computes the full columns for one range of lines
+/// at a time, so that a huge log needs little memory.
 pub struct Features<'a> {
-    texts: &'a [&'a str],
-    /// Each line's template, numbered in order of appearance.
-    pub templates: Vec<u32>,
-    known: Vec<Template>,
-    /// How many lines have each opening.
-    openings: Vec<u32>,
-    places: Vec<Place>,
-}
-
-/// Lower case, single spaces, and every number or hash as 0 or 1.
-fn template(line: &str) -> Vec<u8> {
-    let line = &line.trim().as_bytes()[..line.trim().len().min(TEMPLATE_BYTES)];
-    let mut template = Vec::with_capacity(line.len());
-    for run in line.chunk_by(|a, b| a.is_ascii_hexdigit() == b.is_ascii_hexdigit()) {
-        if run.len() >= 7 && run[0].is_ascii_hexdigit() && run.iter().any(u8::is_ascii_digit) {
-            template.push(b'1');
-            continue;
-        }
-        for byte in run {
-            match (template.last_mut(), byte) {
-                (Some(last @ (b'0' | b'1')), b'0'..=b'9') => *last = b'1',
-                (_, b'1'..=b'9') => template.push(b'1'),
-                (Some(b' '), b' ' | b'\t') => {}
-                (_, b'\t') => template.push(b' '),
-                _ => template.push(byte.to_ascii_lowercase()),
-            }
-        }
-    }
-    template
-}
-
-fn grams(template: &[u8]) -> Vec<u32> {
-    let hash = |seed: u32, bytes: &[u8]| {
-        bytes.iter().fold(seed, |hash, byte| (hash ^ u32::from(*byte)).wrapping_mul(0x0100_0193))
-    };
-    let words = template
-        .chunk_by(|a, b| (a.is_ascii_alphabetic() && b.is_ascii_alphabetic()) || a == b || (*a > 127 && *b > 127));
-    let (mut grams, mut previous) = (Vec::with_capacity(template.len() / 2), 1);
-    for word in words.filter(|word| word[0] != b' ') {
-        let own = hash(0x811c_9dc5, word);
-        grams.extend([own, hash(previous, word)].map(|hash| (hash ^ (hash >> 16)) % BUCKETS as u32));
-        previous = own.rotate_left(7);
-    }
-    grams
-}
-
-/// The strongest signal before each line, fading with distance.
-fn faded<'a>(signal: impl Iterator<Item = &'a f32>, fade: f32) -> Vec<f32> {
-    signal
-        .scan(0.0_f32, |level, now| {
-            Some(std::mem::replace(level, now.max(if *level < 1e-4 { 0.0 } else { *level * fade })))
-        })
-        .collect()
-}
-
-fn reversed(mut column: Vec<f32>) -> Vec<f32> {
-    column.reverse();
-    column
-}
-
-impl Template {
-    fn is(&self, kind: usize) -> bool {
-        self.kinds & 1 << kind != 0
-    }
+    lines: &'a [&'a str],
+    /// The id of each line's template. Templates are numbered in the order in which they first appear.
+    pub template_ids: Vec<u32>,
+    templates: Vec<Template>,
+    /// The number of lines in each prefix bucket.
+    prefix_counts: Vec<u32>,
+    positions: Vec<Position>,
 }
 
 impl<'a> Features<'a> {
-    /// `take_grams` is given the hashed words and pairs of words of each new template.
-    pub fn of(texts: &'a [&'a str], mut take_grams: impl FnMut(&[u32])) -> Self {
-        let (mut numbers, hasher) = (HashMap::<u64, u32>::new(), RandomState::new());
-        let (mut known, mut templates) = (Vec::<Template>::new(), Vec::with_capacity(texts.len()));
-        for batch in texts.chunks(LINES_AT_ONCE) {
-            let hashed: Vec<_> = batch
-                .par_iter()
-                .map(|text| template(text))
-                .map(|template| (hasher.hash_one(&template), template))
-                .collect();
-            let mut new = Vec::new();
-            for (hash, template) in &hashed {
-                templates.push(*numbers.entry(*hash).or_insert_with(|| {
-                    new.push(template);
-                    (known.len() + new.len() - 1) as u32
-                }));
-            }
-            let describe =
-                |template: &&Vec<u8>| (KIND_SET.matches(template).iter().map(|kind| 1 << kind).sum(), grams(template));
-            for (kinds, grams) in new.par_iter().map(describe).collect::<Vec<(u32, _)>>() {
-                known.push(Template { kinds, count: 0, opening: grams.get(3).or(grams.first()).copied().unwrap_or(0) });
-                take_grams(&grams);
-            }
-        }
-        let mut openings = vec![0; BUCKETS];
-        for number in &templates {
-            known[*number as usize].count += 1;
-            openings[known[*number as usize].opening as usize] += 1;
-        }
-        drop(numbers);
-        let features = Self { texts, templates, known, openings, places: Vec::new() };
-        Self { places: features.find_places(), ..features }
-    }
-
-    fn line(&self, at: usize) -> &Template {
-        &self.known[self.templates[at] as usize]
-    }
-
-    /// The few lines that differ, in a log that otherwise repeats itself.
-    pub fn oddities(&self) -> Vec<usize> {
-        let few = |is_odd: &dyn Fn(&Template) -> bool| {
-            let odd: Vec<usize> =
-                (0..self.texts.len()).filter(|at| is_odd(self.line(*at))).take(MAX_ODDITIES + 1).collect();
-            if odd.len() > MAX_ODDITIES { Vec::new() } else { odd }
+    /// Analyzes a log. `on_template` is called with the n-grams of each distinct template, in the order of their ids.
+    pub fn new(lines: &'a [&'a str], on_template: impl FnMut(&[u32])) -> Self {
+        let mut features = Self {
+            lines,
+            template_ids: Vec::with_capacity(lines.len()),
+            templates: Vec::new(),
+            prefix_counts: vec![0; BUCKETS],
+            positions: Vec::new(),
         };
-        [few(&|line| line.count <= 2), few(&|line| self.openings[line.opening as usize] <= 2)].concat()
+        features.find_templates(on_template);
+        for id in &features.template_ids {
+            let template = &mut features.templates[*id as usize];
+            template.line_count += 1;
+            features.prefix_counts[template.prefix_bucket as usize] += 1;
+        }
+        features.positions = features.find_positions();
+        features
     }
 
-    fn find_places(&self) -> Vec<Place> {
-        let mut places = vec![Place { lines_to_failed_exit: Some(0), ..Place::default() }; self.texts.len()];
-        let (mut counts, mut is_alarmed) = ([0_u16; COUNTED.len()], false);
-        for (at, text) in self.texts.iter().enumerate() {
-            let opens_block = !text.is_empty() && !text.starts_with([' ', '\t']);
-            is_alarmed = self.line(at).is(ALARM) || (is_alarmed && !opens_block);
-            (places[at].is_alarmed, places[at].counts_before) = (is_alarmed, counts);
-            for (count, kind) in counts.iter_mut().zip(COUNTED) {
-                *count = count.saturating_add(self.line(at).is(kind).into());
+    fn find_templates(&mut self, mut on_template: impl FnMut(&[u32])) {
+        // Templates are told apart by their hashes, so that their text need not be kept.
+        let hasher = RandomState::new();
+        let mut ids_by_hash = HashMap::<u64, u32>::new();
+        for batch in self.lines.chunks(LINES_PER_BATCH) {
+            let normalized: Vec<(u64, Vec<u8>)> = batch
+                .par_iter()
+                .map(|line| template::normalize(line))
+                .map(|text| (hasher.hash_one(&text), text))
+                .collect();
+            let mut unseen = Vec::new();
+            for (hash, text) in &normalized {
+                let next_id = ids_by_hash.len() as u32;
+                let id = *ids_by_hash.entry(*hash).or_insert(next_id);
+                if id == next_id {
+                    unseen.push(text);
+                }
+                self.template_ids.push(id);
+            }
+            let described: Vec<(Kinds, Vec<u32>)> =
+                unseen.par_iter().map(|text| (Kinds::of(text), template::ngrams(text))).collect();
+            for (kinds, ngrams) in described {
+                self.templates.push(Template { kinds, line_count: 0, prefix_bucket: template::prefix_bucket(&ngrams) });
+                on_template(&ngrams);
             }
         }
-        for at in (0..places.len().saturating_sub(1)).rev() {
-            places[at].bytes_to_end = places[at + 1].bytes_to_end + self.texts[at + 1].len().min(300) as u32 + 1;
-            // A CI log is a row of commands. The failure is in one that ended badly, and mostly near its end.
-            places[at].lines_to_failed_exit = if self.line(at).is(FAILED_EXIT) {
+    }
+
+    fn find_positions(&self) -> Vec<Position> {
+        let mut positions = Vec::with_capacity(self.lines.len());
+        // The end of the log counts as a failed exit.
+        let mut position = Position { lines_to_failed_exit: Some(0), ..Position::default() };
+        for (line, text) in self.lines.iter().enumerate() {
+            let continues_block = text.is_empty() || is_indented(text);
+            position.in_failure_block =
+                self.has_kind(line, MENTIONS_FAILURE) || (position.in_failure_block && continues_block);
+            positions.push(position.clone());
+            for (count, kind) in position.counts_before.iter_mut().zip(COUNTED_KINDS) {
+                *count = count.saturating_add(self.has_kind(line, kind).into());
+            }
+        }
+        for line in (0..positions.len().saturating_sub(1)).rev() {
+            let next = line + 1;
+            positions[line].bytes_to_end = positions[next].bytes_to_end + self.lines[next].len().min(300) as u32 + 1;
+            // A CI log is a series of commands. The failure is in one that ended badly, and usually near its end.
+            positions[line].lines_to_failed_exit = if self.has_kind(line, FAILED_EXIT) {
                 Some(0)
-            } else if self.line(at).is(CLEAN_EXIT) || self.line(at + 1).is(COMMAND) {
+            } else if self.has_kind(line, CLEAN_EXIT) || self.has_kind(next, COMMAND) {
                 None
             } else {
-                places[at + 1].lines_to_failed_exit.map(|lines| lines.saturating_add(1))
+                positions[next].lines_to_failed_exit.map(|distance| distance.saturating_add(1))
             };
         }
-        places
+        positions
     }
 
-    /// `NUMERIC` columns one after the other, each with a value for every one of `lines`.
+    fn template(&self, line: usize) -> &Template {
+        &self.templates[self.template_ids[line] as usize]
+    }
+
+    fn has_kind(&self, line: usize, kind: usize) -> bool {
+        self.template(line).kinds.contains(kind)
+    }
+
+    /// Returns the number of lines that start with the same two words as `line`.
+    fn prefix_count(&self, line: usize) -> u32 {
+        self.prefix_counts[self.template(line).prefix_bucket as usize]
+    }
+
+    /// Returns the few lines that stand out in a log that otherwise repeats itself.
+    /// A line is listed twice if both its template and its first words are rare.
+    pub fn rare_lines(&self) -> Vec<usize> {
+        let mut rare = self.lines_if_few(|line| self.template(line).line_count <= 2);
+        rare.extend(self.lines_if_few(|line| self.prefix_count(line) <= 2));
+        rare
+    }
+
+    fn lines_if_few(&self, is_rare: impl Fn(usize) -> bool) -> Vec<usize> {
+        let rare: Vec<usize> = (0..self.lines.len()).filter(|line| is_rare(*line)).take(MAX_RARE_LINES + 1).collect();
+        if rare.len() > MAX_RARE_LINES { Vec::new() } else { rare }
+    }
+
+    /// Returns [`FEATURE_COUNT`] columns, one after the other. Each column has a value for each of `lines`.
     pub fn columns(&self, lines: Range<usize>) -> Vec<f32> {
-        let around = lines.start.saturating_sub(REACH)..self.texts.len().min(lines.end + REACH);
-        let wanted = lines.start - around.start..lines.end - around.start;
-        let mut values = Vec::with_capacity(NUMERIC * lines.len());
+        // Some features depend on nearby lines, so each column is computed with a margin that is then cut off.
+        let with_margin =
+            lines.start.saturating_sub(MAX_SIGNAL_DISTANCE)..self.lines.len().min(lines.end + MAX_SIGNAL_DISTANCE);
+        let wanted = lines.start - with_margin.start..lines.end - with_margin.start;
+        let mut values = Vec::with_capacity(FEATURE_COUNT * lines.len());
         let mut add = |column: Vec<f32>| values.extend_from_slice(&column[wanted.clone()]);
-        self.add_kinds(around.clone(), &mut add);
-        self.add_shape(around.clone(), &mut add);
-        self.add_place(around, &mut add);
+        self.add_kind_columns(with_margin.clone(), &mut add);
+        self.add_shape_columns(with_margin.clone(), &mut add);
+        self.add_position_columns(with_margin, &mut add);
         values
     }
 
-    fn add_kinds(&self, lines: Range<usize>, add: &mut impl FnMut(Vec<f32>)) {
-        let lines: Vec<&Template> = lines.map(|at| self.line(at)).collect();
-        let marks = |kind: usize| lines.iter().map(move |line| f32::from(line.is(kind)));
+    /// Adds each line's kinds, the kinds of the lines above and below it, and how rare its template is.
+    fn add_kind_columns(&self, lines: Range<usize>, add: &mut impl FnMut(Vec<f32>)) {
+        let templates: Vec<&Template> = lines.map(|line| self.template(line)).collect();
+        let indicator = |kind: usize| templates.iter().map(move |template| f32::from(template.kinds.contains(kind)));
         for kind in 0..KINDS.len() {
-            add(marks(kind).collect());
+            add(indicator(kind).collect());
         }
-        let rarity: Vec<f32> = lines.iter().map(|line| (line.count as f32).sqrt().sqrt().recip()).collect();
-        for kind in 0..SPREAD {
-            let signal: Vec<f32> = marks(kind).zip(&rarity).map(|(mark, rarity)| mark * rarity).collect();
-            for fade in FADES {
-                add(faded(signal.iter(), fade));
-                add(reversed(faded(signal.iter().rev(), fade)));
+        let rarities: Vec<f32> =
+            templates.iter().map(|template| (template.line_count as f32).sqrt().sqrt().recip()).collect();
+        for kind in 0..SPREADING_KINDS {
+            let signal: Vec<f32> = indicator(kind).zip(&rarities).map(|(value, rarity)| value * rarity).collect();
+            for rate in DECAY_RATES {
+                let from_above = decayed(signal.iter(), rate);
+                let mut from_below = decayed(signal.iter().rev(), rate);
+                from_below.reverse();
+                add(from_above);
+                add(from_below);
             }
         }
-        add(rarity);
+        add(rarities);
     }
 
-    fn add_shape(&self, lines: Range<usize>, add: &mut impl FnMut(Vec<f32>)) {
+    /// Adds each line's length, indentation and likeness to other lines.
+    fn add_shape_columns(&self, lines: Range<usize>, add: &mut impl FnMut(Vec<f32>)) {
         let column = |value: &dyn Fn(usize) -> f32| lines.clone().map(value).collect::<Vec<f32>>();
-        add(column(&|at| (self.texts[at].len().min(1000) as f32).sqrt() / 12.0));
-        add(column(&|at| f32::from(at > 0 && self.line(at - 1).opening == self.line(at).opening)));
-        let rare_opening = column(&|at| (self.openings[self.line(at).opening as usize] as f32).sqrt().recip());
-        let blank = column(&|at| f32::from(self.texts[at].trim().is_empty()));
-        let indented = column(&|at| f32::from(self.texts[at].starts_with([' ', '\t'])));
-        for values in [rare_opening, blank, indented] {
-            let around = |at: usize| values[at.saturating_sub(4)..values.len().min(at + 5)].iter().sum::<f32>() / 9.0;
-            add((0..values.len()).map(around).collect());
+        let starts_like_previous =
+            |line: usize| line > 0 && self.template(line - 1).prefix_bucket == self.template(line).prefix_bucket;
+        add(column(&|line| (self.lines[line].len().min(1000) as f32).sqrt() / 12.0));
+        add(column(&|line| f32::from(starts_like_previous(line))));
+        let prefix_rarity = column(&|line| (self.prefix_count(line) as f32).sqrt().recip());
+        let blank = column(&|line| f32::from(self.lines[line].trim().is_empty()));
+        let indented = column(&|line| f32::from(is_indented(self.lines[line])));
+        for values in [prefix_rarity, blank, indented] {
+            add(moving_average(&values));
             add(values);
         }
-        add(column(&|at| f32::from(self.places[at].is_alarmed)));
+        add(column(&|line| f32::from(self.positions[line].in_failure_block)));
     }
 
-    fn add_place(&self, lines: Range<usize>, add: &mut impl FnMut(Vec<f32>)) {
-        let nearness = |distance: u32, scale: f32| scale / (scale + distance as f32);
-        let column = |value: &dyn Fn(&Place) -> f32| self.places[lines.clone()].iter().map(value).collect::<Vec<f32>>();
-        add(lines.clone().map(|at| at as f32 / self.texts.len() as f32).collect());
-        add(lines.clone().map(|at| nearness(at as u32, 20.0)).collect());
+    /// Adds how near each line is to the start, to the end and to the failures, and last a constant for the bias.
+    fn add_position_columns(&self, lines: Range<usize>, add: &mut impl FnMut(Vec<f32>)) {
+        let positions = &self.positions[lines.clone()];
+        let column = |value: &dyn Fn(&Position) -> f32| positions.iter().map(value).collect::<Vec<f32>>();
+        add(lines.clone().map(|line| line as f32 / self.lines.len() as f32).collect());
+        add(lines.clone().map(|line| nearness(line as u32, 20.0)).collect());
         for scale in [500.0, 4000.0, 30_000.0] {
-            add(column(&|place| nearness(place.bytes_to_end, scale)));
+            add(column(&|position| nearness(position.bytes_to_end, scale)));
         }
-        for (kind, total) in self.places.last().cloned().unwrap_or_default().counts_before.into_iter().enumerate() {
-            add(column(&|place| nearness(place.counts_before[kind].into(), 3.0)));
-            add(column(&|place| nearness((total - place.counts_before[kind]).into(), 3.0)));
+        let totals = self.positions.last().map(|position| position.counts_before).unwrap_or_default();
+        for (kind, total) in totals.into_iter().enumerate() {
+            add(column(&|position| nearness(position.counts_before[kind].into(), 3.0)));
+            add(column(&|position| nearness((total - position.counts_before[kind]).into(), 3.0)));
         }
-        add(column(&|place| f32::from(place.lines_to_failed_exit.is_some())));
+        add(column(&|position| f32::from(position.lines_to_failed_exit.is_some())));
         for scale in [10.0, 60.0, 400.0] {
-            add(column(&|place| place.lines_to_failed_exit.map_or(0.0, |distance| nearness(distance.into(), scale))));
+            add(column(&|position| position.lines_to_failed_exit.map_or(0.0, |lines| nearness(lines.into(), scale))));
         }
         add(vec![1.0; lines.len()]);
     }
+}
+
+fn is_indented(line: &str) -> bool {
+    line.starts_with([' ', '\t'])
+}
+
+/// Maps a distance of 0 to 1, a distance of `scale` to one half, and a great distance to nearly 0.
+fn nearness(distance: u32, scale: f32) -> f32 {
+    scale / (scale + distance as f32)
+}
+
+/// Returns, for each value of `signal`, the strongest earlier value, weakened by `rate` for each step of distance.
+fn decayed<'a>(signal: impl Iterator<Item = &'a f32>, rate: f32) -> Vec<f32> {
+    let mut level = 0.0;
+    let step = |value: &f32| {
+        let before = level;
+        level = value.max(if before < 1e-4 { 0.0 } else { before * rate });
+        before
+    };
+    signal.map(step).collect()
+}
+
+/// Averages each value with the four before it and the four after it.
+fn moving_average(values: &[f32]) -> Vec<f32> {
+    let window = |index: usize| &values[index.saturating_sub(4)..values.len().min(index + 5)];
+    (0..values.len()).map(|index| window(index).iter().sum::<f32>() / 9.0).collect()
 }

@@ -1,80 +1,108 @@
-//! Cuts a log to a budget. Kept lines are verbatim and in order, and each gap is marked.
+//! Shortens a log to a budget of characters, keeping the lines that most likely explain a failure.
+//!
+//! A small trained model scores each line (`template`, `features`, `scorer`), and `selection` fills the budget.
+//! The kept lines are unchanged and in order, and a marker stands for each gap.
 
 pub mod features;
 pub mod scorer;
 mod selection;
+pub mod template;
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use regex::{Captures, Regex};
+pub use selection::select;
 
 use self::scorer::Scorer;
-use crate::text::pattern;
+use crate::logging::LogError;
+use crate::text::{self, pattern};
 use crate::validate::Findings;
 
+/// The number of characters of a failed command's output that the model is sent.
 pub const FAILURE_BUDGET: usize = 8000;
-/// The scorer reads only the start of a row, and in a folded line a failure can stand anywhere.
-const SOUGHT_IN_FOLDED: &str = "fail error exception panic traceback expected";
+/// The scorer reads only the start of a row. When a very long line is folded into rows, a failure may be anywhere in
+/// one, so the rows that contain these words are preferred too.
+const FAILURE_WORDS: &str = "fail error exception panic traceback expected";
+const MIN_QUERY_WORD_BYTES: usize = 4;
+const MAX_QUERY_WORDS: usize = 40;
+/// The score that all the words of a query together add. The scorer's own scores add up to about 1.
+const QUERY_WEIGHT: f32 = 0.2;
 
-/// At most `budget` characters. Lines that share words with `query` are preferred.
+/// Shortens `log` to at most `budget` characters. Lines that share words with `query` are preferred.
 pub fn compress(log: &str, budget: usize, query: &str) -> String {
     if log.chars().nth(budget).is_none() {
         return log.to_owned();
     }
-    let folded = crate::text::folded(log);
-    let log = &*folded;
-    let lines: Vec<&str> = log.lines().collect();
-    let (mut shares, recognised) = std::thread::scope(|scope| {
-        let recognised = scope.spawn(|| recognised(log));
-        (Scorer::built_in().and_then(|scorer| scorer.shares(&lines)), recognised.join().unwrap_or_default())
-    });
-    if let Ok(shares) = &mut shares {
-        favour(query, &lines, shares);
-        if matches!(folded, Cow::Owned(_)) {
-            favour(SOUGHT_IN_FOLDED, &lines, shares);
-        }
-    }
-    // Without the model, the end of a log is the best guess.
-    let shares = shares.unwrap_or_else(|_| (0..lines.len()).map(|at| 1.0 / (lines.len() - at) as f32).collect());
-    select(&lines, &shares, &recognised, budget)
+    let folded = text::folded(log);
+    let lines: Vec<&str> = folded.lines().collect();
+    std::thread::scope(|scope| {
+        let findings = scope.spawn(|| finding_lines(&folded));
+        let scores = Scorer::built_in().and_then(|scorer| scorer.score(&lines));
+        let scores = match scores.log_error("cannot score the lines of a log") {
+            Some(mut scores) => {
+                boost_matches(query, &lines, &mut scores);
+                if matches!(folded, Cow::Owned(_)) {
+                    boost_matches(FAILURE_WORDS, &lines, &mut scores);
+                }
+                scores
+            }
+            // Without the model, the end of a log is the best guess.
+            None => (0..lines.len()).map(|index| 1.0 / (lines.len() - index) as f32).collect(),
+        };
+        let findings = findings.join().map_err(|_| "it panicked").log_error("cannot parse the failures in a log");
+        select(&lines, &scores, &findings.unwrap_or_default(), budget)
+    })
 }
 
-/// The markers of `compressed` count the rows of a folded line, as `read_output` does. This makes them count `log`'s lines.
+/// Rewrites the gap markers in `compressed` to use the line numbers of `log`. [`compress`] counts each row of a folded
+/// line as a line of its own, as `read_output` does.
 pub fn with_own_line_numbers(compressed: &str, log: &str) -> String {
-    if matches!(crate::text::folded(log), Cow::Borrowed(_)) {
+    if matches!(text::folded(log), Cow::Borrowed(_)) {
         return compressed.to_owned();
     }
-    let rows = |line: &str| crate::text::folded(line).split('\n').count();
-    let numbers: Vec<usize> = (1..).zip(log.lines()).flat_map(|(number, line)| vec![number; rows(line)]).collect();
-    let own = |row: &regex::Captures| {
-        let number = row[0].parse::<usize>().ok().and_then(|row| numbers.get(row.checked_sub(1)?));
-        number.map_or(row[0].to_owned(), usize::to_string)
+    let mut line_of_row = Vec::new();
+    for (index, line) in log.lines().enumerate() {
+        let rows = text::folded(line).split('\n').count();
+        line_of_row.extend(std::iter::repeat_n(index + 1, rows));
+    }
+    let to_line_number = |row: &Captures| {
+        let line = row[0].parse::<usize>().ok().and_then(|row| line_of_row.get(row.checked_sub(1)?));
+        line.map_or(row[0].to_owned(), usize::to_string)
     };
-    let renumber = |marker: &regex::Captures| pattern!(r"\d+").replace_all(&marker[0], own).into_owned();
+    let renumber = |marker: &Captures| pattern!(r"\d+").replace_all(&marker[0], to_line_number).into_owned();
     pattern!(r"(?m)^\[… lines? [\d-]+\]$").replace_all(compressed, renumber).into_owned()
 }
 
-pub use selection::select;
-
-/// The lines that name a failing test or a diagnostic.
-pub fn recognised(log: &str) -> Vec<usize> {
+/// Returns the indexes of the lines that name a failing test or a compiler's diagnostic.
+pub fn finding_lines(log: &str) -> Vec<usize> {
     Findings::read(log).faults.into_iter().map(|fault| fault.line).collect()
 }
 
-/// A word of the query counts for as much as it is rare in the log.
-fn favour(query: &str, lines: &[&str], shares: &mut [f32]) {
-    let words: Vec<&str> =
-        query.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| word.len() > 3).take(40).collect();
-    let Some(any) = regex::Regex::new(&format!("(?i){}", words.join("|"))).ok().filter(|_| !words.is_empty()) else {
+/// Raises the scores of the lines that contain a word of `query`. Each word's weight is divided among its matches, so
+/// a rare word counts for more.
+fn boost_matches(query: &str, lines: &[&str], scores: &mut [f32]) {
+    let words: Vec<&str> = query
+        .split(|c: char| !c.is_alphanumeric() && c != '_')
+        .filter(|word| word.len() >= MIN_QUERY_WORD_BYTES)
+        .take(MAX_QUERY_WORDS)
+        .collect();
+    if words.is_empty() {
+        return;
+    }
+    let Some(any_word) = Regex::new(&format!("(?i){}", words.join("|"))).log_error("cannot search a log for the task")
+    else {
         return;
     };
-    let mut places = std::collections::BTreeMap::<String, Vec<usize>>::new();
-    for (at, line) in lines.iter().enumerate() {
-        for word in any.find_iter(line) {
-            places.entry(word.as_str().to_lowercase()).or_default().push(at);
+    let mut lines_by_word = BTreeMap::<String, Vec<usize>>::new();
+    for (index, line) in lines.iter().enumerate() {
+        for word in any_word.find_iter(line) {
+            lines_by_word.entry(word.as_str().to_lowercase()).or_default().push(index);
         }
     }
-    for places in places.values() {
-        for at in places.iter() {
-            shares[*at] += 0.2 / (words.len() * places.len()) as f32;
+    for matches in lines_by_word.values() {
+        for index in matches {
+            scores[*index] += QUERY_WEIGHT / (words.len() * matches.len()) as f32;
         }
     }
 }

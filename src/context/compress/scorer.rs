@@ -1,132 +1,174 @@
-//! The trained line scorer. It adds two opinions of each line: a small network's, from the numeric features,
-//! and a linear one, from the words in and around the line.
+//! The trained model that scores the lines of a log. `examples/train-scorer` trains it.
+//!
+//! A line's logit is the sum of two parts: a small neural network over its numeric features, and a linear model over
+//! the words in and around it.
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::LazyLock;
 
-use candle_core::{DType, Device, Result, Tensor};
+use candle_core::{DType, Device, Error, Result, Tensor};
 use rayon::prelude::*;
 
-use super::features::{Features, NUMERIC};
+use super::features::{FEATURE_COUNT, Features};
+use crate::logging::LogError;
 
-/// The lines whose words count, each window with weights of its own: the line, above, below, and all around.
+const WEIGHTS: &[u8] = include_bytes!("../../../assets/line-scorer.safetensors");
+/// The first and last offset of each group of lines whose words count towards a line's score: the line itself, those
+/// above, those below, and all those nearby. Each window has its own weights.
 pub const WINDOWS: [(isize, isize); 4] = [(0, 0), (-3, -1), (1, 3), (-12, 12)];
-/// Bounds the memory that a huge log needs.
-const BATCH: usize = 1024;
-/// Above 1, as the model is too sure of itself on logs of a kind that it has not seen.
+/// Lines and templates are scored in batches of this size, to limit the memory that a huge log needs.
+const BATCH_SIZE: usize = 1024;
+/// This is above 1 because the model is overconfident on kinds of log that it has not seen.
 const TEMPERATURE: f32 = 1.3;
-/// The model knows English words only, but the odd line out tells in any language.
-const ODDITY_SHARE: f32 = 0.01;
-const SMOOTHING: [f32; 7] = [0.04, 0.08, 0.16, 0.44, 0.16, 0.08, 0.04];
+/// The model knows only English words, but a rare line is worth keeping in any language.
+const RARE_LINE_BONUS: f32 = 0.01;
+/// Spreads a line's score to its neighbours, so that they tend to be kept together.
+const SMOOTHING_KERNEL: [f32; 7] = [0.04, 0.08, 0.16, 0.44, 0.16, 0.08, 0.04];
 
+/// The model's weights.
 pub struct Scorer {
-    /// Buckets × windows.
+    /// The linear model, of shape buckets × windows.
     pub words: Tensor,
-    /// Hidden units × numeric features.
+    /// The network's hidden layer, of shape hidden units × features.
     pub hidden: Tensor,
-    /// 1 × hidden units.
+    /// The network's output layer, of shape 1 × hidden units.
     pub output: Tensor,
 }
 
-/// The hashed words of a batch of templates, each with its template's place in the batch.
+/// One of the [`WINDOWS`], placed around a line.
+pub struct Window {
+    pub lines: Range<usize>,
+    /// The weight of each line, which is lower in a wider window.
+    pub weight: f32,
+}
+
+/// The n-grams of a batch of templates.
 #[derive(Default)]
-struct Grams {
+struct NgramBatch {
     buckets: Vec<u32>,
+    /// For each n-gram, the index of its template in the batch.
     owners: Vec<u32>,
-    /// For each template.
+    /// The [`ngram_scale`] of each template.
     scales: Vec<f32>,
 }
 
-/// The lines of a window around `at`, and the weight of each.
-pub fn window(index: usize, at: usize, length: usize) -> (Range<usize>, f32) {
-    let (from, to) = WINDOWS[index];
-    (
-        at.saturating_add_signed(from).min(length)..at.saturating_add_signed(to + 1).min(length),
-        ((to - from + 1) as f32).powf(-0.75),
-    )
-}
-
 impl Scorer {
+    /// Returns the model that is compiled into the program.
     pub fn built_in() -> Result<&'static Self> {
-        static LOADED: OnceLock<Option<Scorer>> = OnceLock::new();
-        let load = || {
-            let tensors = candle_core::safetensors::load_buffer(
-                include_bytes!("../../../assets/line-scorer.safetensors"),
-                &Device::Cpu,
-            )
-            .ok()?;
-            let tensor = |name: &str| tensors.get(name)?.to_dtype(DType::F32).ok();
-            Some(Self { words: tensor("words")?, hidden: tensor("hidden")?, output: tensor("output")? })
-        };
-        LOADED
-            .get_or_init(load)
-            .as_ref()
-            .ok_or_else(|| candle_core::Error::msg("the line scorer's weights cannot be read"))
+        static SCORER: LazyLock<Option<Scorer>> =
+            LazyLock::new(|| Scorer::load(WEIGHTS).log_error("cannot load the line scorer"));
+        SCORER.as_ref().ok_or_else(|| Error::msg("the line scorer's weights cannot be read"))
     }
 
-    /// How much of the failure each line is expected to be. The shares add up to about 1.
-    pub fn shares(&self, lines: &[&str]) -> Result<Vec<f32>> {
-        let (mut waiting, mut batches) = (Grams::default(), Vec::new());
-        let features = Features::of(lines, |grams| {
-            waiting.push(grams);
-            if waiting.scales.len() == BATCH {
-                batches.push(self.of_words(std::mem::take(&mut waiting)));
+    fn load(safetensors: &[u8]) -> Result<Self> {
+        let tensors = candle_core::safetensors::load_buffer(safetensors, &Device::Cpu)?;
+        let tensor = |name: &str| match tensors.get(name) {
+            Some(tensor) => tensor.to_dtype(DType::F32),
+            None => Err(Error::msg(format!("there is no tensor `{name}`"))),
+        };
+        Ok(Self { words: tensor("words")?, hidden: tensor("hidden")?, output: tensor("output")? })
+    }
+
+    /// Estimates what share of the failure's explanation each line holds. The scores add up to about 1.
+    pub fn score(&self, lines: &[&str]) -> Result<Vec<f32>> {
+        let mut batch = NgramBatch::default();
+        let mut word_logits = Vec::new();
+        let features = Features::new(lines, |ngrams| {
+            batch.push(ngrams);
+            if batch.scales.len() == BATCH_SIZE {
+                word_logits.push(self.word_logits(std::mem::take(&mut batch)));
             }
         });
-        batches.extend((!waiting.scales.is_empty()).then(|| self.of_words(waiting)));
-        let by_template = batches.into_iter().collect::<Result<Vec<_>>>()?;
-        let of_batch =
-            |batch: usize| self.logits(&features, &by_template, batch * BATCH..lines.len().min((batch + 1) * BATCH));
-        let logits =
-            (0..lines.len().div_ceil(BATCH)).into_par_iter().map(of_batch).collect::<Result<Vec<_>>>()?.concat();
-        let oddities = features.oddities();
-        drop((features, by_template));
-
-        let highest = logits.iter().copied().fold(f32::MIN, f32::max);
-        let weights: Vec<f32> = logits.iter().map(|logit| (logit - highest).exp()).collect();
-        let total: f32 = weights.iter().sum();
-        let smoothed = |at: usize| {
-            SMOOTHING
-                .iter()
-                .enumerate()
-                .filter_map(|(offset, part)| Some(part * weights.get((at + offset).checked_sub(3)?)?))
-                .sum::<f32>()
-                / total
-        };
-        let mut shares: Vec<f32> = (0..weights.len()).map(smoothed).collect();
-        for at in oddities {
-            shares[at] += ODDITY_SHARE;
+        if !batch.scales.is_empty() {
+            word_logits.push(self.word_logits(batch));
         }
-        Ok(shares)
+        let word_logits: Vec<Vec<f32>> = word_logits.into_iter().collect::<Result<_>>()?;
+
+        let logits = (0..lines.len().div_ceil(BATCH_SIZE))
+            .into_par_iter()
+            .map(|batch| batch * BATCH_SIZE..lines.len().min((batch + 1) * BATCH_SIZE))
+            .map(|batch| self.logits(&features, &word_logits, batch))
+            .collect::<Result<Vec<_>>>()?
+            .concat();
+        let rare_lines = features.rare_lines();
+        // These are freed early to lower the peak memory on a huge log.
+        drop(features);
+        drop(word_logits);
+
+        let mut scores = smoothed_softmax(&logits);
+        for line in rare_lines {
+            scores[line] += RARE_LINE_BONUS;
+        }
+        Ok(scores)
     }
 
-    /// `by_template` holds what `of_words` gave for each batch of templates.
-    fn logits(&self, features: &Features, by_template: &[Vec<f32>], lines: Range<usize>) -> Result<Vec<f32>> {
-        let inputs = Tensor::from_vec(features.columns(lines.clone()), (NUMERIC, lines.len()), &Device::Cpu)?;
-        let of_numbers = self.output.matmul(&self.hidden.matmul(&inputs)?.relu()?)?.flatten_all()?.to_vec1::<f32>()?;
-        let of_window = |index: usize, at: usize| {
-            let (lines, weight) = window(index, at, features.templates.len());
-            let of_template =
-                |number: &u32| by_template[*number as usize / BATCH][*number as usize % BATCH * WINDOWS.len() + index];
-            weight * features.templates[lines].iter().map(of_template).sum::<f32>()
-        };
-        let of_words = |at: usize| (0..WINDOWS.len()).map(|index| of_window(index, at)).sum::<f32>();
-        Ok(lines.zip(of_numbers).map(|(at, of_numbers)| (of_numbers + of_words(at)) / TEMPERATURE).collect())
+    /// Returns the logit of each of `lines`. `word_logits` holds the result of [`Self::word_logits`] for each batch.
+    fn logits(&self, features: &Features, word_logits: &[Vec<f32>], lines: Range<usize>) -> Result<Vec<f32>> {
+        let inputs = Tensor::from_vec(features.columns(lines.clone()), (FEATURE_COUNT, lines.len()), &Device::Cpu)?;
+        let activations = self.hidden.matmul(&inputs)?.relu()?;
+        let mut logits = self.output.matmul(&activations)?.flatten_all()?.to_vec1::<f32>()?;
+        for (line, logit) in lines.zip(&mut logits) {
+            let mut from_words = 0.0;
+            for index in 0..WINDOWS.len() {
+                let window = Window::around(line, index, features.template_ids.len());
+                let ids = features.template_ids[window.lines].iter().map(|id| *id as usize);
+                let sum: f32 =
+                    ids.map(|id| word_logits[id / BATCH_SIZE][id % BATCH_SIZE * WINDOWS.len() + index]).sum();
+                from_words += window.weight * sum;
+            }
+            *logit = (*logit + from_words) / TEMPERATURE;
+        }
+        Ok(logits)
     }
 
-    /// Templates × windows.
-    fn of_words(&self, Grams { buckets, owners, scales }: Grams) -> Result<Vec<f32>> {
-        let weights = self.words.index_select(&Tensor::new(buckets, &Device::Cpu)?, 0)?;
-        let zeros = Tensor::zeros((scales.len(), WINDOWS.len()), DType::F32, &Device::Cpu)?;
-        let sums = zeros.index_add(&Tensor::new(owners, &Device::Cpu)?, &weights, 0)?;
-        sums.broadcast_mul(&Tensor::new(scales, &Device::Cpu)?.unsqueeze(1)?)?.flatten_all()?.to_vec1()
+    /// Applies the linear model to a batch. The result is a flattened matrix of templates × windows.
+    fn word_logits(&self, batch: NgramBatch) -> Result<Vec<f32>> {
+        let weights = self.words.index_select(&Tensor::new(batch.buckets, &Device::Cpu)?, 0)?;
+        let zeros = Tensor::zeros((batch.scales.len(), WINDOWS.len()), DType::F32, &Device::Cpu)?;
+        let sums = zeros.index_add(&Tensor::new(batch.owners, &Device::Cpu)?, &weights, 0)?;
+        let scales = Tensor::new(batch.scales, &Device::Cpu)?.unsqueeze(1)?;
+        sums.broadcast_mul(&scales)?.flatten_all()?.to_vec1()
     }
 }
 
-impl Grams {
-    fn push(&mut self, grams: &[u32]) {
-        self.buckets.extend(grams);
-        self.owners.resize(self.buckets.len(), self.scales.len() as u32);
-        self.scales.push((grams.len().max(1) as f32).sqrt().recip());
+impl Window {
+    /// Places `WINDOWS[index]` around `line`, in a log of `line_count` lines.
+    pub fn around(line: usize, index: usize, line_count: usize) -> Self {
+        let (first, last) = WINDOWS[index];
+        let start = line.saturating_add_signed(first).min(line_count);
+        let end = line.saturating_add_signed(last + 1).min(line_count);
+        Self { lines: start..end, weight: ((last - first + 1) as f32).powf(-0.75) }
     }
+}
+
+impl NgramBatch {
+    fn push(&mut self, ngrams: &[u32]) {
+        self.buckets.extend(ngrams);
+        self.owners.resize(self.buckets.len(), self.scales.len() as u32);
+        self.scales.push(ngram_scale(ngrams));
+    }
+}
+
+/// Returns the factor for the sum of a template's weights, which keeps a long line from outweighing a short one.
+pub fn ngram_scale(ngrams: &[u32]) -> f32 {
+    (ngrams.len().max(1) as f32).sqrt().recip()
+}
+
+fn smoothed_softmax(logits: &[f32]) -> Vec<f32> {
+    let max = logits.iter().copied().fold(f32::MIN, f32::max);
+    let weights: Vec<f32> = logits.iter().map(|logit| (logit - max).exp()).collect();
+    let total: f32 = weights.iter().sum();
+    let mut scores = Vec::with_capacity(weights.len());
+    for line in 0..weights.len() {
+        let mut sum = 0.0;
+        for (offset, factor) in SMOOTHING_KERNEL.iter().enumerate() {
+            if let Some(neighbour) = (line + offset).checked_sub(SMOOTHING_KERNEL.len() / 2)
+                && let Some(weight) = weights.get(neighbour)
+            {
+                sum += factor * weight;
+            }
+        }
+        scores.push(sum / total);
+    }
+    scores
 }

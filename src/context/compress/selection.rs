@@ -1,116 +1,164 @@
-//! Fills the budget with the lines that give the most for their length.
+//! Fills the budget with the lines that have the highest score for their length.
 
 use std::collections::{BTreeSet, HashMap};
 
 use crate::text;
 
-const MAX_LINE_LENGTH: usize = 1000;
-/// Kept with the first line whatever their score, as a tool's totals stand there.
+/// A longer line is clipped.
+const MAX_LINE_BYTES: usize = 1000;
+/// This many last lines are kept whatever their score, because tools print their totals there.
 const LAST_LINES: usize = 2;
-/// What a line costs beyond its characters: its part in a gap's marker.
+/// The characters that keeping a line is expected to add in gap markers.
 const LINE_OVERHEAD: f32 = 25.0;
+/// The budget counts as full once this many lines have failed to fit.
 const MAX_MISSES: usize = 200;
-/// Of a huge log, only the likeliest lines are weighed.
+/// In a huge log, only this many of the best lines are ranked.
 const MAX_CANDIDATES: usize = 30_000;
 
-struct Kept<'a> {
-    lines: &'a [&'a str],
-    longest: usize,
-    at: BTreeSet<usize>,
-    used: usize,
-}
+/// Chooses lines of a log, and returns them with a marker for each gap, in at most `budget` characters.
+/// `scores` has a score for each line. `finding_lines` name failures, and are kept before any scored line.
+pub fn select(lines: &[&str], scores: &[f32], finding_lines: &[usize], budget: usize) -> String {
+    let mut selection = Selection::new(lines, MAX_LINE_BYTES.min(budget / 3));
+    let non_blank = || (0..lines.len()).filter(|line| !lines[*line].trim().is_empty());
 
-/// `shares` says how much of the failure each line is expected to be.
-pub fn select(lines: &[&str], shares: &[f32], recognised: &[usize], budget: usize) -> String {
-    let mut kept = Kept { lines, longest: MAX_LINE_LENGTH.min(budget / 3), at: BTreeSet::new(), used: 0 };
-    kept.used = kept.gap(0, lines.len()).chars().count();
-    let has_text = |at: &usize| !lines[*at].trim().is_empty();
-    for at in (0..lines.len())
-        .rev()
-        .filter(has_text)
-        .take(LAST_LINES)
-        .chain((0..lines.len()).find(has_text))
-        .filter(|at| lines[*at].len() < budget / 40)
-    {
-        kept.add(at, budget);
+    // The first and last lines say what ran and how it ended. They are kept if they are short.
+    for line in non_blank().rev().take(LAST_LINES).chain(non_blank().next()) {
+        if lines[line].len() < budget / 40 {
+            selection.try_add(line, budget);
+        }
     }
 
-    // Where even their names cannot all fit, some failures are better told in full.
-    let before = (kept.at.clone(), kept.used);
-    if !kept.add_while_they_fit(recognised, budget) {
-        (kept.at, kept.used) = before;
-        kept.add_while_they_fit(recognised, budget / 3);
+    // If there are too many failures to name them all, most of the budget is better spent on explaining a few.
+    let mut with_all_findings = selection.clone();
+    if with_all_findings.try_add_all(finding_lines, budget) {
+        selection = with_all_findings;
+    } else {
+        selection.try_add_all(finding_lines, budget / 3);
     }
 
-    let mut candidates: Vec<usize> = (0..lines.len()).filter(has_text).collect();
-    if candidates.len() > MAX_CANDIDATES {
-        candidates.select_nth_unstable_by(MAX_CANDIDATES, |a, b| shares[*b].total_cmp(&shares[*a]).then(b.cmp(a)));
-        candidates.truncate(MAX_CANDIDATES);
-        candidates.sort_unstable();
-    }
-    // A repeat says nothing new, so its likeliest copy stands for all.
-    let mut copies: HashMap<&str, (f32, usize)> = HashMap::new();
-    for at in candidates {
-        let (total, best) = copies.entry(lines[at].trim()).or_insert((0.0, at));
-        (*total, *best) = (*total + shares[at], if shares[at] >= shares[*best] { at } else { *best });
-    }
-    let worth = |(text, (total, at)): (&str, (f32, usize))| {
-        (total.min(2.0 * shares[at]) / (text.len().min(kept.longest) as f32 + LINE_OVERHEAD), at)
-    };
-    let mut ranked: Vec<(f32, usize)> = copies.into_iter().map(worth).collect();
-    ranked.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(b.1.cmp(&a.1)));
+    let candidates = best_candidates(non_blank().collect(), scores);
     let mut misses = 0;
-    for (_, at) in ranked {
-        misses += usize::from(!kept.add(at, budget));
+    for candidate in rank(&candidates, lines, scores, selection.max_line_bytes) {
+        if !selection.try_add(candidate.line, budget) {
+            misses += 1;
+        }
         if misses == MAX_MISSES {
             break;
         }
     }
-    kept.text()
+    selection.render()
 }
 
-impl Kept<'_> {
-    /// What stands for these lines: a marker, or they themselves where that is no longer.
-    fn gap(&self, first: usize, end: usize) -> String {
-        let marker =
-            if end - first == 1 { format!("[… line {end}]\n") } else { format!("[… lines {}-{end}]\n", first + 1) };
-        let is_short = end - first < marker.len()
-            && self.lines[first..end].iter().map(|line| line.len() + 1).sum::<usize>() <= marker.len();
-        if is_short { self.lines[first..end].iter().map(|line| format!("{line}\n")).collect() } else { marker }
+/// Keeps the [`MAX_CANDIDATES`] lines with the highest scores, in the order of the log.
+fn best_candidates(mut lines: Vec<usize>, scores: &[f32]) -> Vec<usize> {
+    if lines.len() > MAX_CANDIDATES {
+        lines.select_nth_unstable_by(MAX_CANDIDATES, |a, b| scores[*b].total_cmp(&scores[*a]).then(b.cmp(a)));
+        lines.truncate(MAX_CANDIDATES);
+        lines.sort_unstable();
+    }
+    lines
+}
+
+/// The lines that have the same text.
+struct Duplicates {
+    best_line: usize,
+    total_score: f32,
+}
+
+struct RankedLine {
+    line: usize,
+    score_per_byte: f32,
+}
+
+/// Orders the candidates from best to worst. A repeated line says nothing new, so only its best copy is ranked, with
+/// up to twice its own score for the other copies.
+fn rank(candidates: &[usize], lines: &[&str], scores: &[f32], max_line_bytes: usize) -> Vec<RankedLine> {
+    let mut by_text: HashMap<&str, Duplicates> = HashMap::new();
+    for &line in candidates {
+        let duplicates = by_text.entry(lines[line].trim()).or_insert(Duplicates { best_line: line, total_score: 0.0 });
+        duplicates.total_score += scores[line];
+        if scores[line] >= scores[duplicates.best_line] {
+            duplicates.best_line = line;
+        }
+    }
+    let mut ranked = Vec::with_capacity(by_text.len());
+    for (text, Duplicates { best_line, total_score }) in by_text {
+        let score = total_score.min(2.0 * scores[best_line]);
+        let cost = text.len().min(max_line_bytes) as f32 + LINE_OVERHEAD;
+        ranked.push(RankedLine { line: best_line, score_per_byte: score / cost });
+    }
+    ranked.sort_unstable_by(|a, b| b.score_per_byte.total_cmp(&a.score_per_byte).then(b.line.cmp(&a.line)));
+    ranked
+}
+
+/// The lines that have been chosen so far.
+#[derive(Clone)]
+struct Selection<'a> {
+    lines: &'a [&'a str],
+    max_line_bytes: usize,
+    kept: BTreeSet<usize>,
+    /// The number of characters that [`Self::render`] would return.
+    length: usize,
+}
+
+impl<'a> Selection<'a> {
+    fn new(lines: &'a [&'a str], max_line_bytes: usize) -> Self {
+        let mut selection = Self { lines, max_line_bytes, kept: BTreeSet::new(), length: 0 };
+        selection.length = selection.gap_length(0, lines.len());
+        selection
     }
 
-    /// Returns whether all did.
-    fn add_while_they_fit(&mut self, lines: &[usize], budget: usize) -> bool {
-        lines.iter().all(|at| self.add(*at, budget))
+    /// Adds lines until one does not fit, and returns whether all of them did.
+    fn try_add_all(&mut self, lines: &[usize], budget: usize) -> bool {
+        lines.iter().all(|line| self.try_add(*line, budget))
     }
 
-    /// Returns whether the line is now kept.
-    fn add(&mut self, at: usize, budget: usize) -> bool {
-        let from = self.at.range(..at).next_back().map_or(0, |before| before + 1);
-        let to = self.at.range(at..).next().copied().unwrap_or(self.lines.len());
-        if to == at {
+    /// Adds a line if the result stays within `budget`, and returns whether the line is kept.
+    fn try_add(&mut self, line: usize, budget: usize) -> bool {
+        let gap_start = self.kept.range(..line).next_back().map_or(0, |previous| previous + 1);
+        let gap_end = self.kept.range(line..).next().copied().unwrap_or(self.lines.len());
+        if gap_end == line {
             return true;
         }
-        let cost = |first: usize, end: usize| self.gap(first, end).chars().count();
-        let total = self.used
-            + text::clip(self.lines[at], self.longest).chars().count()
-            + 1
-            + cost(from, at)
-            + cost(at + 1, to)
-            - cost(from, to);
-        if total <= budget {
-            self.used = total;
-            self.at.insert(at);
+        // The line splits one gap into two.
+        let line_length = text::clip(self.lines[line], self.max_line_bytes).chars().count() + 1;
+        let new_gaps = self.gap_length(gap_start, line) + self.gap_length(line + 1, gap_end);
+        let length = self.length + line_length + new_gaps - self.gap_length(gap_start, gap_end);
+        if length > budget {
+            return false;
         }
-        total <= budget
+        self.length = length;
+        self.kept.insert(line);
+        true
     }
 
-    fn text(&self) -> String {
-        let (mut text, mut from) = (String::new(), 0);
-        for at in &self.at {
-            text += &format!("{}{}\n", self.gap(from, *at), text::clip(self.lines[*at], self.longest));
-            from = at + 1;
+    /// Returns the text that stands for the lines `start..end`: a marker, or the lines themselves if that is as short.
+    fn gap(&self, start: usize, end: usize) -> String {
+        let omitted = &self.lines[start..end];
+        let marker = if omitted.len() == 1 {
+            format!("[… line {end}]\n")
+        } else {
+            format!("[… lines {}-{end}]\n", start + 1)
+        };
+        // The first test avoids adding up a long gap.
+        let is_short =
+            omitted.len() < marker.len() && omitted.iter().map(|line| line.len() + 1).sum::<usize>() <= marker.len();
+        if is_short { omitted.iter().map(|line| format!("{line}\n")).collect() } else { marker }
+    }
+
+    fn gap_length(&self, start: usize, end: usize) -> usize {
+        self.gap(start, end).chars().count()
+    }
+
+    fn render(&self) -> String {
+        let mut output = String::new();
+        let mut gap_start = 0;
+        for &line in &self.kept {
+            output += &self.gap(gap_start, line);
+            output += &text::clip(self.lines[line], self.max_line_bytes);
+            output.push('\n');
+            gap_start = line + 1;
         }
-        text + &self.gap(from, self.lines.len())
+        output + &self.gap(gap_start, self.lines.len())
     }
 }

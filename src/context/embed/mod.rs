@@ -1,35 +1,44 @@
-//! Sentence embeddings from MiniLM, made on one low-priority thread and cached by content.
-//! The model is loaded on first use; where it cannot be had, every similarity is simply unknown.
+//! Computes sentence embeddings with MiniLM on one low-priority thread, and caches them by content.
+//!
+//! The model is loaded on first use. If it is not available, every similarity is unknown.
 
+mod cache;
 pub mod encoder;
 mod fetch;
 mod kernels;
-mod vectors;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use parking_lot::{Condvar, Mutex};
+use anyhow::Result;
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
+use self::cache::{EmbeddingCache, Key};
 use self::encoder::Encoder;
-use self::vectors::{Key, Vectors};
+use crate::logging::LogError;
 
-pub const BATCH: usize = 6;
+/// The number of texts that are encoded together.
+pub const BATCH_SIZE: usize = 6;
 
+/// Where the model's files come from.
 pub enum Source {
+    /// A folder that already holds the files.
     Folder(PathBuf),
-    /// The hub's cache if the model is there, else a download into this folder.
+    /// The Hugging Face cache if it has the model, and otherwise a download into this folder.
     Hub(PathBuf),
+    /// The user has turned embeddings off.
     Off,
 }
 
+/// A handle to the thread that computes embeddings. Dropping it stops the thread.
 pub struct Embedder {
     shared: Arc<Shared>,
-    /// Taken by the first use.
-    start: Mutex<Option<Box<dyn FnOnce() + Send>>>,
+    /// The worker waits here until the first use starts it.
+    unstarted_worker: Mutex<Option<Worker>>,
 }
 
+/// What the handle and the worker share.
 #[derive(Default)]
 struct Shared {
     state: Mutex<State>,
@@ -38,106 +47,149 @@ struct Shared {
 
 #[derive(Default)]
 struct State {
-    vectors: Vectors,
-    /// The most urgent last.
-    queue: Vec<(Key, Arc<str>)>,
-    is_working: bool,
-    has_ended: bool,
+    cache: EmbeddingCache,
+    /// The texts that are waiting to be embedded, with the most urgent last.
+    queue: Vec<Job>,
+    is_encoding: bool,
+    /// Whether the worker has ended, or has been told to.
+    is_stopped: bool,
+}
+
+/// A text to embed.
+struct Job {
+    key: Key,
+    text: Arc<str>,
+}
+
+/// Loads the model and embeds the texts in the queue.
+struct Worker {
+    shared: Arc<Shared>,
+    source: Source,
+    cache_folder: PathBuf,
+    report: Box<dyn Fn(String) + Send>,
 }
 
 impl Embedder {
-    /// `report` is told of a download's progress, and of why there is no model.
-    pub fn new(source: Source, cache: PathBuf, report: impl Fn(String) + Send + 'static) -> Self {
+    /// `report` gets messages for the user: the progress of a download, or why the model is not available.
+    pub fn new(source: Source, cache_folder: PathBuf, report: impl Fn(String) + Send + 'static) -> Self {
         let shared = Arc::<Shared>::default();
-        let worker = shared.clone();
-        let work = move || {
-            let loaded = fetch::folder(source, &report)
-                .and_then(|folder| folder.map(|folder| Encoder::load(&folder)).transpose());
-            if let Err(error) =
-                loaded.and_then(|encoder| encoder.map_or(Ok(()), |encoder| worker.work(&encoder, cache)))
-            {
-                report(format!("Searching by keyword alone, as the embedding model cannot be had: {error:#}"));
-            }
-            worker.state.lock().has_ended = true;
-            worker.changed.notify_all();
-        };
-        // Within a pool of one, candle's matrix products stay on this thread too.
-        let start = move || {
-            rayon::ThreadPoolBuilder::new()
-                .panic_handler(|_| tracing::error!("embedding failed"))
-                .num_threads(1)
-                .start_handler(|_| lower_priority())
-                .build()
-                .map(|pool| pool.spawn(work))
-                .unwrap_or_default()
-        };
-        Self { shared, start: Mutex::new(Some(Box::new(start))) }
+        let worker = Worker { shared: shared.clone(), source, cache_folder, report: Box::new(report) };
+        Self { shared, unstarted_worker: Mutex::new(Some(worker)) }
     }
 
-    /// The cosine of each text with `query`, where it is known by `deadline`. Texts come most urgent first,
-    /// and those left over are embedded in the background.
+    /// Returns the cosine similarity of each text to `query`, or `None` for a text that is not embedded by `deadline`.
+    /// The texts are embedded in order, and the work goes on in the background after the deadline.
     pub fn similarities(&self, query: &str, texts: &[Arc<str>], deadline: Instant) -> Vec<Option<f32>> {
-        let (query, keys) =
-            ((vectors::key(query), Arc::from(query)), texts.iter().map(|text| vectors::key(text)).collect::<Vec<_>>());
+        let query_key = cache::key(query);
+        let keys: Vec<Key> = texts.iter().map(|text| cache::key(text)).collect();
+
         let mut state = self.shared.state.lock();
-        state.queue = keys
-            .iter()
-            .copied()
-            .zip(texts.iter().cloned())
-            .rev()
-            .chain([query.clone()])
-            .filter(|(key, _)| !state.vectors.has(key))
-            .collect();
-        if let Some(start) = self.start.lock().take() {
-            start();
+        state.queue.clear();
+        for (key, text) in keys.iter().zip(texts).rev() {
+            state.enqueue(*key, text);
+        }
+        state.enqueue(query_key, &Arc::from(query));
+        if let Some(worker) = self.unstarted_worker.lock().take() {
+            worker.spawn();
         }
         self.shared.changed.notify_all();
-        self.shared.changed.wait_while_until(
-            &mut state,
-            |state| !state.has_ended && (state.is_working || !state.queue.is_empty()),
-            deadline,
-        );
-        keys.iter().map(|key| state.vectors.cosine(&query.0, key)).collect()
+        self.shared.changed.wait_while_until(&mut state, |state| state.is_busy(), deadline);
+        keys.iter().map(|key| state.cache.cosine(&query_key, key)).collect()
     }
 }
 
 impl Drop for Embedder {
     fn drop(&mut self) {
-        self.shared.state.lock().has_ended = true;
-        self.shared.changed.notify_all();
+        self.shared.stop();
     }
 }
 
 impl Shared {
-    fn work(&self, encoder: &Encoder, cache: PathBuf) -> anyhow::Result<()> {
-        let vectors = Vectors::open(&cache.join(format!("embeddings-1-{}.bin", encoder.fingerprint)), encoder.width());
-        let mut state = self.state.lock();
-        state.vectors = vectors;
-        while !state.has_ended {
-            let State { queue, vectors, .. } = &mut *state;
-            let (keys, texts): (Vec<Key>, Vec<Arc<str>>) =
-                std::iter::from_fn(|| queue.pop()).filter(|(key, _)| !vectors.has(key)).take(BATCH).unzip();
-            state.is_working = !keys.is_empty();
-            if keys.is_empty() {
-                self.changed.notify_all();
-                self.changed.wait(&mut state);
+    fn stop(&self) {
+        self.state.lock().is_stopped = true;
+        self.changed.notify_all();
+    }
+}
+
+impl State {
+    fn is_busy(&self) -> bool {
+        !self.is_stopped && (self.is_encoding || !self.queue.is_empty())
+    }
+
+    fn enqueue(&mut self, key: Key, text: &Arc<str>) {
+        if !self.cache.contains(&key) {
+            self.queue.push(Job { key, text: text.clone() });
+        }
+    }
+
+    /// Takes the most urgent jobs, skipping any text that has been cached since it was queued.
+    fn take_batch(&mut self) -> Vec<Job> {
+        let mut batch = Vec::new();
+        while batch.len() < BATCH_SIZE
+            && let Some(job) = self.queue.pop()
+        {
+            if !self.cache.contains(&job.key) {
+                batch.push(job);
+            }
+        }
+        batch
+    }
+}
+
+impl Worker {
+    /// Runs the worker in a rayon pool of one thread, so that candle's matrix products stay on that thread too.
+    fn spawn(self) {
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(1)
+            .start_handler(|_| lower_thread_priority())
+            .panic_handler(|_| tracing::error!("the embedding thread panicked"))
+            .build();
+        let Some(pool) = pool.log_error("cannot start the embedding thread") else { return };
+        pool.spawn(move || {
+            if let Err(error) = self.run() {
+                (self.report)(format!(
+                    "Searching by keyword alone, as the embedding model is not available: {error:#}"
+                ));
+            }
+            self.shared.stop();
+        });
+    }
+
+    fn run(&self) -> Result<()> {
+        let Some(folder) = fetch::model_folder(&self.source, &*self.report)? else { return Ok(()) };
+        let encoder = Encoder::load(&folder)?;
+        let cache = open_cache(&self.cache_folder, &encoder);
+
+        let mut state = self.shared.state.lock();
+        state.cache = cache;
+        while !state.is_stopped {
+            let batch = state.take_batch();
+            state.is_encoding = !batch.is_empty();
+            if batch.is_empty() {
+                self.shared.changed.notify_all();
+                self.shared.changed.wait(&mut state);
                 continue;
             }
-            let embedded = parking_lot::MutexGuard::unlocked(&mut state, || {
-                encoder.encode(&texts.iter().map(AsRef::as_ref).collect::<Vec<_>>())
-            })?;
-            for (key, vector) in keys.into_iter().zip(embedded) {
-                state.vectors.add(key, &vector);
+            let texts: Vec<&str> = batch.iter().map(|job| &*job.text).collect();
+            let vectors = MutexGuard::unlocked(&mut state, || encoder.encode(&texts))?;
+            for (job, vector) in batch.iter().zip(vectors) {
+                state.cache.insert(job.key, &vector);
             }
         }
         Ok(())
     }
 }
 
-fn lower_priority() {
-    // SAFETY: plain integers are passed. On Linux, 0 means the calling thread alone.
+/// Each model has its own cache file. The 1 in the name is the version of the format.
+fn open_cache(folder: &Path, encoder: &Encoder) -> EmbeddingCache {
+    EmbeddingCache::open(&folder.join(format!("embeddings-1-{}.bin", encoder.fingerprint())), encoder.dimensions())
+}
+
+/// Does nothing outside Linux, where the call would affect the whole process.
+fn lower_thread_priority() {
     #[cfg(target_os = "linux")]
-    unsafe {
-        libc::setpriority(libc::PRIO_PROCESS, 0, 10)
-    };
+    {
+        // SAFETY: only integers are passed. On Linux, the id 0 means the calling thread.
+        unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, 10) };
+    }
 }

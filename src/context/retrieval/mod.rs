@@ -1,6 +1,7 @@
-//! Ranks passages for a question by fusing BM25 with the similarity of their embeddings.
+//! Ranks passages for a question, by combining keyword search (BM25) with the similarity of their embeddings.
 
 mod passage;
+mod terms;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -9,57 +10,70 @@ pub use passage::{Passage, split};
 
 use crate::context::embed::Embedder;
 
-const SATURATION: f32 = 1.2;
-const LENGTH_PENALTY: f32 = 0.75;
-/// The embeddings' part in a fused score.
+/// BM25's `k1`: how quickly more occurrences of a term stop adding to the score.
+const BM25_K1: f32 = 1.2;
+/// BM25's `b`: how much a long passage is penalized.
+const BM25_B: f32 = 0.75;
+/// The default weight of the embeddings in the combined score. BM25 has the rest.
 pub const MEANING: f32 = 0.4;
-/// Passages past this rank by BM25 are never embedded, which bounds the background work.
-const MAX_EMBEDDED: usize = 20_000;
+/// Only this many of the best passages by BM25 are embedded and ranked, which limits the background work.
+const MAX_CANDIDATES: usize = 20_000;
+
+/// Returns the indexes of the passages from best to worst, and the number of them that had an embedding by `deadline`.
+/// A passage that has neither a matching term nor an embedding is left out.
+pub fn rank(
+    question: &str,
+    passages: &[&Passage],
+    embedder: &Embedder,
+    embedding_weight: f32,
+    deadline: Instant,
+) -> (Vec<usize>, usize) {
+    let bm25_scores = bm25(question, passages);
+    let mut candidates: Vec<usize> = (0..passages.len()).collect();
+    candidates.sort_by(|a, b| bm25_scores[*b].total_cmp(&bm25_scores[*a]));
+    candidates.truncate(MAX_CANDIDATES);
+
+    let texts: Vec<Arc<str>> = candidates.iter().map(|index| passages[*index].embedding_text.clone()).collect();
+    let similarities = embedder.similarities(question, &texts, deadline);
+    let candidate_scores: Vec<Option<f32>> = candidates.iter().map(|index| Some(bm25_scores[*index])).collect();
+    let by_keywords = z_scores(&candidate_scores);
+    let by_embedding = z_scores(&similarities);
+
+    let mut ranked = Vec::new();
+    for (position, index) in candidates.into_iter().enumerate() {
+        if bm25_scores[index] > 0.0 || similarities[position].is_some() {
+            let score = (1.0 - embedding_weight) * by_keywords[position] + embedding_weight * by_embedding[position];
+            ranked.push((index, score));
+        }
+    }
+    ranked.sort_by(|(_, a), (_, b)| b.total_cmp(a));
+    let embedded_count = similarities.iter().flatten().count();
+    (ranked.into_iter().map(|(index, _)| index).collect(), embedded_count)
+}
 
 fn bm25(question: &str, passages: &[&Passage]) -> Vec<f32> {
-    let usual_length = passages.iter().map(|passage| passage.length).sum::<f32>() / passages.len() as f32;
+    let passage_count = passages.len() as f32;
+    let average_length = passages.iter().map(|passage| passage.word_count).sum::<f32>() / passage_count;
     let mut scores = vec![0.0; passages.len()];
-    for (term, _) in passage::terms(question) {
-        let counts: Vec<f32> = passages.iter().map(|passage| passage.count(term)).collect();
-        let holders = counts.iter().filter(|count| **count > 0.0).count() as f32;
-        let rarity = ((passages.len() as f32 + 1.0) / (holders + 0.5)).ln();
+    for term in terms::question_terms(question) {
+        let counts: Vec<f32> = passages.iter().map(|passage| passage.terms.count(term)).collect();
+        let matching_passages = counts.iter().filter(|count| **count > 0.0).count() as f32;
+        let idf = ((passage_count + 1.0) / (matching_passages + 0.5)).ln();
         for ((score, count), passage) in scores.iter_mut().zip(counts).zip(passages) {
-            *score += rarity * count
-                / (count + SATURATION * (1.0 - LENGTH_PENALTY + LENGTH_PENALTY * passage.length / usual_length));
+            let length_factor = 1.0 - BM25_B + BM25_B * passage.word_count / average_length;
+            *score += idf * count / (count + BM25_K1 * length_factor);
         }
     }
     scores
 }
 
-/// In standard deviations from the mean. An unknown score counts as the mean.
-fn standardised(scores: &[Option<f32>]) -> impl Iterator<Item = f32> {
-    let (known, count) = (|| scores.iter().flatten(), scores.iter().flatten().count().max(1) as f32);
+/// Converts scores to standard deviations from their mean, so that scores of different kinds can be added.
+/// An unknown score counts as the mean.
+fn z_scores(scores: &[Option<f32>]) -> Vec<f32> {
+    let known = || scores.iter().flatten();
+    let count = known().count().max(1) as f32;
     let mean = known().sum::<f32>() / count;
-    let deviation = (known().map(|score| (score - mean).powi(2)).sum::<f32>() / count).sqrt().max(1e-6);
-    scores.iter().map(move |score| score.map_or(0.0, |score| (score - mean) / deviation))
-}
-
-/// The indexes of the passages, best first, and how many of them had an embedding.
-pub fn rank(
-    question: &str,
-    passages: &[&Passage],
-    embedder: &Embedder,
-    meaning: f32,
-    deadline: Instant,
-) -> (Vec<usize>, usize) {
-    let (by_words, mut order): (_, Vec<usize>) = (bm25(question, passages), (0..passages.len()).collect());
-    order.sort_by(|a, b| by_words[*b].total_cmp(&by_words[*a]));
-    order.truncate(MAX_EMBEDDED);
-    let gists: Vec<Arc<str>> = order.iter().map(|at| passages[*at].gist.clone()).collect();
-    let by_meaning = embedder.similarities(question, &gists, deadline);
-    let keyword_scores: Vec<Option<f32>> = order.iter().map(|at| Some(by_words[*at])).collect();
-    let fused = standardised(&keyword_scores)
-        .zip(standardised(&by_meaning))
-        .map(|(words, sense)| (1.0 - meaning) * words + meaning * sense);
-    let has_evidence =
-        |(_, (at, similarity)): &(f32, (&usize, &Option<f32>))| by_words[**at] > 0.0 || similarity.is_some();
-    let mut ranked: Vec<(f32, usize)> =
-        fused.zip(order.iter().zip(&by_meaning)).filter(has_evidence).map(|(score, (at, _))| (score, *at)).collect();
-    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-    (ranked.into_iter().map(|(_, at)| at).collect(), by_meaning.iter().flatten().count())
+    let variance = known().map(|score| (score - mean).powi(2)).sum::<f32>() / count;
+    let deviation = variance.sqrt().max(1e-6);
+    scores.iter().map(|score| score.map_or(0.0, |score| (score - mean) / deviation)).collect()
 }

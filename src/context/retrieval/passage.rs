@@ -1,119 +1,84 @@
-//! Splits a file into passages: a definition with the comment above it, or a section of a document.
+//! Splits a file into passages. A passage is a definition with the comment above it, or a section of a document.
 
-use std::collections::BTreeMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use rust_stemmers::{Algorithm, Stemmer};
-
+use super::terms::{TermCounts, split_words};
 use crate::text::{self, pattern};
 
-const SHORTEST: usize = 3;
-const LONGEST: usize = 60;
-const GIST_WORDS: usize = 100;
+const MIN_PASSAGE_LINES: usize = 3;
+const MAX_PASSAGE_LINES: usize = 60;
+/// A passage with fewer words is not worth searching.
+const MIN_PASSAGE_WORDS: f32 = 3.0;
+const MAX_EMBEDDED_WORDS: usize = 100;
 
-static STEMMER: LazyLock<Stemmer> = LazyLock::new(|| Stemmer::create(Algorithm::English));
-
+/// A part of a file, prepared for search.
 pub struct Passage {
-    /// From 0.
+    /// The indexes of its lines, counted from 0.
     pub lines: Range<usize>,
-    /// Its words as prose, which is what the encoder was trained on.
-    pub gist: Arc<str>,
-    pub(super) length: f32,
-    /// Sorted.
-    terms: Vec<(u32, f32)>,
+    /// Its first words, without punctuation or keywords, because the embedding model was trained on prose.
+    pub embedding_text: Arc<str>,
+    pub(super) word_count: f32,
+    pub(super) terms: TermCounts,
 }
 
-/// `parseHTTPHeader` and `parse_http_header` both give parse, http, header.
-fn words(text: &str) -> Vec<String> {
-    let mut words = Vec::new();
-    for run in text.split(|c: char| !c.is_alphabetic()).filter(|run| (2..60).contains(&run.len())) {
-        let (letters, mut from): (Vec<(usize, char)>, _) = (run.char_indices().collect(), 0);
-        for (index, (at, letter)) in letters.iter().enumerate().skip(1) {
-            if letter.is_uppercase()
-                && (letters[index - 1].1.is_lowercase()
-                    || letters.get(index + 1).is_some_and(|(_, next)| next.is_lowercase()))
-            {
-                words.push(run[std::mem::replace(&mut from, *at)..*at].to_lowercase());
+/// Splits `source` into passages. The extension of `path` decides how a definition or a heading is recognized.
+pub fn split(path: &str, source: &str) -> Vec<Passage> {
+    let lines: Vec<&str> = source.lines().collect();
+    let mut passages = Vec::new();
+    let mut start = 0;
+    for index in 1..lines.len() {
+        if starts_passage(path, lines[index]) {
+            let preamble_lines = lines[start..index].iter().rev().take_while(|line| is_preamble(line)).count();
+            let end = index - preamble_lines;
+            if end - start >= MIN_PASSAGE_LINES {
+                passages.push(Passage::new(path, &lines, start..end));
+                start = end;
             }
+        } else if index - start >= MAX_PASSAGE_LINES {
+            passages.push(Passage::new(path, &lines, start..index));
+            start = index;
         }
-        words.push(run[from..].to_lowercase());
     }
-    words
-}
-
-fn counted(words: &[String]) -> Vec<(u32, f32)> {
-    let (mut by_word, mut by_term) = (BTreeMap::<&str, f32>::new(), BTreeMap::<u32, f32>::new());
-    for word in words.iter() {
-        *by_word.entry(word).or_default() += 1.0;
-    }
-    for (word, count) in by_word {
-        let mut hasher = DefaultHasher::new();
-        STEMMER.stem(word).hash(&mut hasher);
-        *by_term.entry(hasher.finish() as u32).or_default() += count;
-    }
-    by_term.into_iter().collect()
-}
-
-/// A question's terms, without the words that only make it a sentence.
-pub(super) fn terms(question: &str) -> Vec<(u32, f32)> {
-    let filler = pattern!(
-        r"^(the|an?|of|to|in|is|are|and|or|for|that|this|it|its|be|as|by|on|with|from|where|what|which|how|does|do|we)$"
-    );
-    counted(&words(question).into_iter().filter(|word| !filler.is_match(word)).collect::<Vec<_>>())
+    passages.push(Passage::new(path, &lines, start..lines.len()));
+    passages.retain(|passage| passage.word_count >= MIN_PASSAGE_WORDS);
+    passages
 }
 
 impl Passage {
-    fn new(name: &str, all: &[&str], lines: Range<usize>) -> Self {
-        let signature = all[lines.clone()].iter().find(|line| opens(name, line)).unwrap_or(&"");
-        // What a passage is called says more than any word in it, so it counts twice.
-        let words = [
-            words(name.rsplit('/').next().unwrap_or(name).split('.').next().unwrap_or_default()),
-            words(signature),
-            words(&all[lines.clone()].join("\n")),
-        ]
-        .concat();
-        let is_syntax =
-            pattern!(r"^(pub|fn|let|mut|self|def|const|var|static|void|int|impl|crate|function|this|if|else|end)$");
-        let gist: Vec<&str> =
-            words.iter().map(String::as_str).filter(|word| !is_syntax.is_match(word)).take(GIST_WORDS).collect();
-        Self { lines, gist: gist.join(" ").into(), length: words.len() as f32, terms: counted(&words) }
-    }
+    fn new(path: &str, file_lines: &[&str], lines: Range<usize>) -> Self {
+        let body = &file_lines[lines.clone()];
+        let file_name = path.rsplit('/').next().unwrap_or(path);
+        let file_stem = file_name.split('.').next().unwrap_or_default();
+        // The signature or heading says most about a passage. It is in the body too, so its words count twice.
+        let signature = body.iter().find(|line| starts_passage(path, line)).unwrap_or(&"");
+        let mut words = split_words(file_stem);
+        words.extend(split_words(signature));
+        words.extend(split_words(&body.join("\n")));
 
-    pub(super) fn count(&self, term: u32) -> f32 {
-        self.terms.binary_search_by_key(&term, |(term, _)| *term).map_or(0.0, |at| self.terms[at].1)
+        let keyword =
+            pattern!(r"^(pub|fn|let|mut|self|def|const|var|static|void|int|impl|crate|function|this|if|else|end)$");
+        let prose: Vec<&str> =
+            words.iter().map(String::as_str).filter(|word| !keyword.is_match(word)).take(MAX_EMBEDDED_WORDS).collect();
+        Self {
+            lines,
+            embedding_text: prose.join(" ").into(),
+            word_count: words.len() as f32,
+            terms: TermCounts::new(&words),
+        }
     }
 }
 
-fn opens(name: &str, line: &str) -> bool {
-    match name.rsplit('.').next() {
+/// Returns whether `line` is a heading, or the first line of a definition.
+fn starts_passage(path: &str, line: &str) -> bool {
+    match path.rsplit('.').next() {
         Some("md" | "mdx" | "mem") => line.starts_with('#'),
         Some("c" | "h" | "cc" | "cpp" | "sh") => pattern!(r"^[A-Za-z_][\w \t*:<>&]*\([^;]*$").is_match(line),
         _ => text::is_definition(line),
     }
 }
 
-pub fn split(name: &str, source: &str) -> Vec<Passage> {
-    let (lines, mut starts): (Vec<&str>, _) = (source.lines().collect(), vec![0]);
-    for at in 1..lines.len() {
-        let length = at - starts[starts.len() - 1];
-        if opens(name, lines[at]) {
-            let preamble = lines[at - length..at]
-                .iter()
-                .rev()
-                .take_while(|line| line.trim_start().starts_with(['/', '*', '#', '@']) || line.starts_with("static"))
-                .count();
-            starts.extend((length - preamble >= SHORTEST).then_some(at - preamble));
-        } else if length >= LONGEST {
-            starts.push(at);
-        }
-    }
-    let ends = starts.iter().skip(1).copied().chain([lines.len()]);
-    starts
-        .iter()
-        .zip(ends)
-        .map(|(start, end)| Passage::new(name, &lines, *start..end))
-        .filter(|passage| passage.length > 2.0)
-        .collect()
+/// Returns whether `line` belongs to the definition below it: a comment, an attribute, a decorator or C's `static`.
+fn is_preamble(line: &str) -> bool {
+    line.trim_start().starts_with(['/', '*', '#', '@']) || line.starts_with("static")
 }
