@@ -12,6 +12,7 @@ mod llm;
 mod logging;
 mod policy;
 mod protocol;
+mod runtime;
 mod shell;
 mod store;
 mod text;

@@ -1,170 +1,133 @@
 //! Takes up a stored session where it stopped, however it stopped.
 
-use std::collections::{BTreeSet, HashMap};
-use std::sync::atomic::Ordering;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::session::{Session, TurnMark};
-use crate::edit::Content;
-use crate::llm::Item;
-use crate::protocol::{CallKind, Event, Level, Plan};
-use crate::store::{self, Entry, Fact, Hash, Stored};
+use super::conversation::Conversation;
+use crate::llm::{Item, Origin};
+use crate::protocol::{CallId, Event, Level, Usage};
+use crate::runtime::Services;
+use crate::store::{Fact, JournalContents, Record, Setup, StoredSession};
+use crate::text;
 
-impl Session {
-    pub async fn pick_session(&mut self, fork: bool) {
-        let (desk, settings) = (self.desk.clone(), self.desk.settings());
-        let mut sessions = tokio::task::block_in_place(|| store::sessions(&settings.launch.home, Some(&settings.root)));
-        sessions.retain(|session| !session.is_archived && session.id != desk.session_id());
-        if sessions.is_empty() {
-            return desk.notify(Level::Info, "There is no earlier session in this folder.");
-        }
-        let labels: Vec<String> =
-            sessions.iter().map(|session| format!("{:>10}  {}", session.age(), session.task)).collect();
-        let chosen =
-            desk.choose("Resume", "", &labels.iter().map(String::as_str).collect::<Vec<_>>(), &self.cancel).await;
-        let Some(session) = chosen.and_then(|chosen| sessions.get(chosen)) else { return };
-        let open = |fork: bool| Stored::open(&settings.launch.home, &session.id, fork);
-        let stored = match open(fork) {
-            Err(error)
-                if error.is::<store::InUse>()
-                    && desk
-                        .choose(
-                            "That session is open elsewhere",
-                            "",
-                            &["Go on in a copy of it", "Cancel"],
-                            &self.cancel,
-                        )
-                        .await
-                        == Some(0) =>
-            {
-                open(true)
+const MAX_REPLAYED_OUTPUT_BYTES: usize = 8000;
+
+/// Fills a new `conversation` from the stored session, and goes on in its journal. `setup` is what it goes on with.
+pub async fn restore(services: &Services, setup: &Setup, stored: StoredSession, conversation: &mut Conversation) {
+    let events = &services.events;
+    let earlier_setup = stored.last_setup().cloned();
+    let StoredSession { journal, contents: JournalContents { records, damaged } } = stored;
+
+    let mut replay = Replay::default();
+    let mut usage = Usage::default();
+    let mut file_hashes = BTreeMap::new();
+    for record in records {
+        conversation.replay(&record);
+        match record {
+            Record::Turn { text, checkpoint } => {
+                let index = services.changes.adopt_turn(&checkpoint, journal.id(), &text).await;
+                conversation.begin_turn(&text, index);
             }
-            opened => opened,
-        };
-        match stored {
-            Ok(stored) => self.restore(stored).await,
-            Err(error) => desk.notify(Level::Error, format!("{error:#}")),
+            Record::Knows { path, hash } => {
+                file_hashes.insert(path, hash);
+            }
+            Record::Fact(Fact::Usage(more)) => usage.add(more),
+            Record::Shown(shown) => {
+                if let Some(event) = shown.into_event() {
+                    replay.push(event);
+                }
+            }
+            _ => {}
         }
     }
+    events.switch_journal(journal, usage, replay.last_call);
+    let was_cut_off = replay.is_in_turn;
+    if services.prompter.is_attended() {
+        replay.show(services);
+    }
+    conversation.end_turn();
+    conversation.repair_history();
+    conversation.known_files().restore(&services.workspace, file_hashes);
 
-    pub async fn restore(&mut self, stored: Stored) {
-        let (desk, now, agent) =
-            (self.desk.clone(), &self.client.endpoint, self.desk.settings().launch.flags.agent.clone());
-        let earlier = stored
-            .last_setup()
-            .filter(|then| (&then.base_url, &then.model, &then.agent) != (&now.base_url, &now.model, &agent));
-        let as_agent = |agent: &Option<String>| agent.as_ref().map(|name| format!(" as {name}")).unwrap_or_default();
-        let switch = earlier.map(|then| {
-            format!(
-                "This session was with {} at {}{}; it goes on with {} at {}{}.",
-                then.model,
-                then.base_url,
-                as_agent(&then.agent),
-                now.model,
-                now.base_url,
-                as_agent(&agent)
-            )
-        });
-        let Stored { journal, entries, damaged } = stored;
-        self.start_afresh();
-        *desk.journal.lock() = journal;
-        let (mut known, mut open_calls, mut was_cut_off) = (HashMap::new(), BTreeSet::new(), false);
-        let mut last_command = None;
-        for entry in entries {
-            match entry {
-                Entry::Item(item) => self.talk.history.push(item),
-                Entry::Truncated(items) => self.talk.history.truncate(items),
-                Entry::Replaced(items) => {
-                    self.talk.history.replace(items);
-                    for mark in &mut self.talk.marks {
-                        mark.items = None;
-                    }
+    if was_cut_off {
+        events.send(Event::Notice(Level::Warning, "The last turn was cut off; say “go on” to continue it.".to_owned()));
+    }
+    if damaged > 0 {
+        events.send(Event::Notice(
+            Level::Warning,
+            format!("Skipped {} in the journal.", text::count(damaged, "damaged record")),
+        ));
+    }
+    if let Some(earlier) = earlier_setup
+        && (&earlier.base_url, &earlier.model, &earlier.agent) != (&setup.base_url, &setup.model, &setup.agent)
+    {
+        events.notify(
+            Level::Warning,
+            format!("This session was with {}; it goes on with {}.", describe(&earlier), describe(setup)),
+        );
+    }
+    renew_instructions(services, conversation);
+    services.status.publish();
+}
+
+/// What a stored session once showed, and what it left unfinished.
+#[derive(Default)]
+struct Replay {
+    events: Vec<Event>,
+    open_calls: BTreeSet<CallId>,
+    last_call: CallId,
+    last_command: Option<CallId>,
+    is_in_turn: bool,
+}
+
+impl Replay {
+    fn push(&mut self, event: Event) {
+        match &event {
+            Event::TurnStarted => self.is_in_turn = true,
+            Event::TurnFinished(_) => self.is_in_turn = false,
+            Event::CallStarted(call) => {
+                self.open_calls.insert(call.id);
+                self.last_call = self.last_call.max(call.id);
+                if call.kind.runs_in_shell() {
+                    self.last_command = Some(call.id);
                 }
-                Entry::Turn { text, checkpoint } => {
-                    let ledger_turn =
-                        self.with_ledger(|change_log| change_log.adopt(&checkpoint, &desk.session_id(), &text)).await;
-                    self.talk.marks.push(TurnMark { text, items: Some(self.talk.history.items().len()), ledger_turn });
-                }
-                Entry::Knows { path, hash } => _ = known.insert(path, hash),
-                Entry::Fact(Fact::Usage(usage)) => desk.usage.lock().add(usage),
-                Entry::Fact(Fact::Validated { checks, .. }) => {
-                    self.talk.check_results.extend(checks.into_iter().map(|check| (check.command, check.summary)))
-                }
-                Entry::Shown(Event::Prompt(..)) => {}
-                Entry::Shown(event) => {
-                    match &event {
-                        Event::Plan(plan) => self.talk.plan = plan.clone(),
-                        Event::Rewound(turn) => {
-                            self.talk.marks.truncate(*turn);
-                            self.talk.plan = Plan::default();
-                        }
-                        Event::TurnStarted | Event::TurnFinished(_) => {
-                            was_cut_off = matches!(event, Event::TurnStarted)
-                        }
-                        Event::CallStarted { id, kind, .. } => {
-                            last_command = Some(*id).filter(|_| *kind != CallKind::Tool).or(last_command);
-                            open_calls.insert(*id);
-                            desk.last_call.fetch_max(*id, Ordering::Relaxed);
-                        }
-                        Event::CallFinished { id, .. } => _ = open_calls.remove(id),
-                        _ => {}
-                    }
-                    desk.replay(event);
-                }
-                _ => {}
             }
+            Event::CallFinished { id, .. } => {
+                self.open_calls.remove(id);
+            }
+            _ => {}
         }
-        for id in open_calls {
-            desk.replay(Event::CallFinished { id, ok: false, summary: "cut off".to_owned(), millis: 0 });
+        self.events.push(event);
+    }
+
+    fn show(self, services: &Services) {
+        let sink = &services.events;
+        for event in self.events {
+            sink.send(event);
         }
-        if let Some((id, (output, _))) = last_command.and_then(|id| Some((id, super::jobs::stored_output(&desk, id)?)))
+        for id in self.open_calls {
+            sink.send(Event::CallFinished { id, ok: false, summary: "cut off".to_owned(), millis: 0 });
+        }
+        if let Some(id) = self.last_command
+            && let Some(output) = services.jobs.stored_output(id)
         {
-            desk.replay(Event::Output { id, tail: crate::text::tail(&output, 8000).to_owned() });
+            sink.send(Event::Output { id, tail: text::tail(&output.text, MAX_REPLAYED_OUTPUT_BYTES).to_owned() });
         }
-        desk.replay(Event::Resumed);
-        if let Some(items) = self.talk.history.mended() {
-            self.replace_history(items);
-        }
-        self.recall_files(known);
-        let warnings = [
-            (was_cut_off, "The last turn was cut off; say “go on” to continue it.".to_owned()),
-            (damaged > 0, format!("Skipped {} in the journal.", crate::text::count(damaged, "damaged record"))),
-        ];
-        for (_, warning) in warnings.into_iter().filter(|(holds, _)| *holds) {
-            desk.send(Event::Notice(Level::Warning, warning));
-        }
-        if let Some(switch) = switch {
-            desk.notify(Level::Warning, switch);
-        }
-        self.renew_instructions();
-        // Whatever it was last told, it is told the mode again if that matters.
-        self.talk.told_mode = self.talk.history.items().iter().rev().find_map(super::converse::mode_told_in);
-        desk.publish_state();
+        sink.send(Event::Resumed);
     }
+}
 
-    /// Passes on an `AGENTS.md` that has come or changed since the session began.
-    fn renew_instructions(&mut self) {
-        let now = self.desk.redactor.mask(self.talk.instructions.at_start(&self.desk.workspace).trim()).into_owned();
-        let items = self.talk.history.items();
-        if !items.is_empty() && !items.iter().any(|item| matches!(item, Item::Standing(text) if text.contains(&now))) {
-            self.remember(Item::Standing(format!("The instructions now read:\n{now}")));
-        }
-    }
+fn describe(setup: &Setup) -> String {
+    let profile = setup.agent.as_ref().map(|name| format!(" as {name}")).unwrap_or_default();
+    format!("{} at {}{profile}", setup.model, setup.base_url)
+}
 
-    /// A file that is still as the model last knew it may be patched without another read.
-    fn recall_files(&mut self, known: HashMap<String, Hash>) {
-        let mut changed = Vec::new();
-        for (name, hash) in known {
-            let path = self.desk.workspace.resolve(&name);
-            match Content::read(&path)
-                .ok()
-                .and_then(|content| content.bytes().cloned())
-                .filter(|bytes| Hash::of(bytes) == hash)
-            {
-                Some(bytes) => self.talk.seen.record(&path, bytes, []),
-                None => changed.push(name),
-            }
-        }
-        changed.sort();
-        self.talk.changed_meanwhile = changed;
+/// Passes on an `AGENTS.md` that has come or changed since the session began.
+fn renew_instructions(services: &Services, conversation: &mut Conversation) {
+    let current = services.redactor.mask(conversation.take_top_instructions().trim()).into_owned();
+    let items = conversation.history().items();
+    let was_sent =
+        items.iter().any(|item| matches!(item, Item::Program(Origin::Instructions, text) if text.contains(&current)));
+    if !items.is_empty() && !was_sent {
+        conversation.push(Item::Program(Origin::Instructions, format!("The instructions now read:\n{current}")));
     }
 }

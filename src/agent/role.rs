@@ -1,36 +1,86 @@
-//! What an agent is for and may do at most: its profile's limits within its parent's.
+//! What an agent is for, and the most that it may do.
 
-use crate::config::{Ceiling, Profile};
+use crate::config::{Ceiling, Profile, Rules, Settings};
+use crate::context;
 use crate::policy::Bounds;
+use crate::tools::{Audience, ToolSet};
 
-#[derive(Default)]
+/// An agent's profile, if it has one, within the limits of its parent's.
+#[derive(Clone)]
 pub struct Role {
-    pub profile: Option<Profile>,
-    pub bounds: Bounds,
-    pub is_sub_agent: bool,
+    profile: Option<Profile>,
+    bounds: Bounds,
+    is_sub_agent: bool,
 }
 
 impl Role {
-    pub fn of(profile: Option<Profile>, parent: Option<&Self>) -> Self {
-        let bounds = parent.map(|parent| parent.bounds.clone()).unwrap_or_default();
-        Self { bounds: profile.iter().fold(bounds, Bounds::narrowed), profile, is_sub_agent: parent.is_some() }
-    }
-
-    pub fn offers(&self, tool: &str) -> bool {
-        let least = match tool {
-            "apply_patch" | "edit_lines" => Ceiling::Propose,
-            _ if tool.starts_with("mcp__") => Ceiling::MutateIrreversible,
-            _ => Ceiling::Observe,
+    pub fn main(profile: Option<Profile>) -> Self {
+        let bounds = match &profile {
+            Some(profile) => Bounds::default().narrowed(profile),
+            None => Bounds::default(),
         };
-        self.bounds.ceiling >= least
-            && self
-                .profile
-                .iter()
-                .filter_map(|profile| profile.tools.as_ref())
-                .all(|tools| tools.iter().any(|name| name == tool))
+        Self { profile, bounds, is_sub_agent: false }
     }
 
-    pub fn checks(&self) -> &[String] {
+    /// Returns the role of a sub-agent, which never has more authority than its parent.
+    pub fn child(&self, profile: Profile) -> Self {
+        Self { bounds: self.bounds.clone().narrowed(&profile), profile: Some(profile), is_sub_agent: true }
+    }
+
+    pub fn profile(&self) -> Option<&Profile> {
+        self.profile.as_ref()
+    }
+
+    pub fn bounds(&self) -> &Bounds {
+        &self.bounds
+    }
+
+    pub fn may_change_files(&self) -> bool {
+        self.bounds.ceiling > Ceiling::Propose
+    }
+
+    pub fn may_delegate(&self) -> bool {
+        !self.is_sub_agent
+    }
+
+    pub fn system_prompt(&self) -> String {
+        let mut prompt = context::SYSTEM_PROMPT.to_owned();
+        if let Some(profile) = &self.profile {
+            prompt += &format!("\nIn this conversation you are the agent `{}`.\n{}\n", profile.name, profile.body);
+        }
+        prompt
+    }
+
+    /// Returns the checks that the profile itself names.
+    pub fn own_checks(&self) -> &[String] {
         self.profile.as_ref().map_or(&[], |profile| &profile.checks)
+    }
+
+    /// Returns the checks that decide whether the work is done. The user's judge the whole turn, not a sub-agent's part.
+    pub fn required_checks(&self, settings: &Settings) -> Vec<String> {
+        let users = if self.is_sub_agent { &[][..] } else { &settings.checks };
+        [self.own_checks(), users].concat()
+    }
+
+    pub fn max_steps(&self, settings: &Settings) -> u32 {
+        match self.profile.as_ref().and_then(|profile| profile.max_steps) {
+            Some(own) => settings.max_steps.min(own.get()),
+            None => settings.max_steps,
+        }
+    }
+
+    /// Returns those of the `available` tools that this role is offered.
+    pub fn choose_tools(&self, available: &ToolSet, settings: &Settings, rules: &Rules, has_skills: bool) -> ToolSet {
+        let audience = Audience {
+            ceiling: self.bounds.ceiling,
+            is_sub_agent: self.is_sub_agent,
+            has_skills,
+            api: settings.endpoint.api,
+            rules,
+        };
+        let profiles_tools = self.profile.as_ref().and_then(|profile| profile.tools.as_ref());
+        let allow_lists = [profiles_tools, settings.launch.allowed_tools.as_ref()];
+        available
+            .narrowed(&audience, |name| allow_lists.iter().flatten().all(|list| list.iter().any(|tool| tool == name)))
     }
 }

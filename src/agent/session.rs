@@ -1,210 +1,240 @@
-//! The state of a conversation, and what is put into the model's history besides its own exchanges.
+//! What lasts from one turn to the next, and which code answers which command.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::time::Instant;
 
-use anyhow::Result;
-use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
-use super::desk::Desk;
+use super::compaction::{Compactor, ContextWindow};
+use super::conversation::Conversation;
+use super::inbox::Inbox;
+use super::lessons::Lessons;
 use super::role::Role;
+use super::tool_loop::{Agent, Equipment};
+use super::turn::{self, Timer, TurnRequest};
+use super::{briefing, resume, slash};
 use crate::config::Settings;
-use crate::context::{self, History};
-use crate::edit::{ChangeLog, HeldPatch, SeenFiles};
-use crate::exec::Confinement;
-use crate::llm::{Client, Item, ToolSpec};
-use crate::policy::Cooldown;
-use crate::protocol::{Event, Level, Mode, Plan, Usage};
-use crate::store::{Entry, Hash, Journal};
-use crate::tools::{self, FileView};
-use crate::validate::repair::StallWatch;
-use crate::validate::{Assessor, Run};
-use crate::workspace::instructions::Instructions;
-use crate::workspace::library::Skill;
+use crate::edit::Direction;
+use crate::llm::Client;
+use crate::protocol::{Command, Event, Level, Mode, StopReason, Usage};
+use crate::runtime::{Consent, ModelClient, Runtime, RuntimeOptions, Services, Stop, TurnEnv};
+use crate::store::{Fact, Journal, Record, Setup, StoredSession};
+use crate::tools::{ToolSet, Toolbox};
 
+/// The main conversation, and the settings under which it goes on.
 pub struct Session {
-    pub desk: Arc<Desk>,
-    /// Ends the running task's waits: on Esc, on quitting, or when time is up.
-    pub cancel: CancellationToken,
-    pub client: Client,
-    pub tools: Vec<ToolSpec>,
-    /// Locked for the length of the first scan, which runs beside the first request.
-    pub change_log: Arc<tokio::sync::Mutex<ChangeLog>>,
-    pub files_changed: Arc<Notify>,
-    pub cooldown: Cooldown,
-    pub role: Role,
-    pub talk: Conversation,
-    pub turn: Turn,
-}
-
-/// What `/new` forgets.
-#[derive(Default)]
-pub struct Conversation {
-    pub history: History,
-    pub seen: SeenFiles,
-    pub instructions: Instructions,
-    pub plan: Plan,
-    pub skills: Vec<Skill>,
-    pub has_reflected: bool,
-    pub held_patch: Option<HeldPatch>,
-    pub marks: Vec<TurnMark>,
-    /// The mode that the model was last told of.
-    pub told_mode: Option<Mode>,
-    /// Files that changed while the session was closed.
-    pub changed_meanwhile: Vec<String>,
-    /// By command, for a compaction to keep.
-    pub check_results: BTreeMap<String, String>,
-}
-
-/// Where a turn began, for rewinding to it.
-pub struct TurnMark {
-    pub text: String,
-    /// `None` once compaction has rewritten that part of the history.
-    pub items: Option<usize>,
-    pub ledger_turn: usize,
-}
-
-#[derive(Default)]
-pub struct Turn {
-    /// What the agent was asked, with any steering.
-    pub task: String,
-    /// The same, but for a sub-agent, whose task a model wrote.
-    pub users_words: String,
-    pub last_answer: String,
-    /// The patches of a profile that may only propose them.
-    pub proposals: Vec<String>,
-    pub deadline: Option<Instant>,
-    pub steps: u32,
-    pub messages: usize,
-    /// Hashes of the calls made, to tell progress from going over old ground.
-    pub calls: HashSet<Hash>,
-    pub has_done_something_new: bool,
-    pub idle_compactions: u32,
-    /// What followed `/compact`.
-    pub summary_focus: String,
-    pub has_used_tools: bool,
-    pub was_told_to_wrap_up: bool,
-    pub applies_edits_unasked: bool,
-    pub stall: StallWatch,
-    pub assessor: Assessor,
-    /// Each command's latest run, with the change_log's generation then.
-    pub runs: HashMap<String, (u64, Run)>,
-    /// Weakenings of tests that a person saw marked in a review, and applied.
-    pub approved_weakenings: HashSet<(PathBuf, String)>,
-    /// Commands have changed ignored source files.
-    pub has_unrecorded_sources: bool,
-    /// A background command has been alive since the last look at the files.
-    pub had_background_work: AtomicBool,
-    /// A check is asked about once in a turn.
-    pub permitted_checks: HashMap<String, Confinement>,
+    settings: Arc<Settings>,
+    role: Role,
+    services: Services,
+    toolbox: Toolbox,
+    /// It is kept between turns so that its connection stays open.
+    client: Client,
+    inbox: Inbox,
+    conversation: Conversation,
+    lessons: Lessons,
+    /// The tools of the latest turn.
+    tools: ToolSet,
+    /// Whether a front end is waiting for a report.
+    is_in_turn: bool,
 }
 
 impl Session {
-    pub fn open(settings: Settings, outbox: mpsc::UnboundedSender<Event>) -> Result<Self> {
-        let (home, client) = (&settings.launch.home, Client::new(settings.endpoint.clone(), settings.stream_idle));
-        if let Some((_, fault)) = settings.hooks.iter().find_map(|hook| tools::unknown(&hook.tools)) {
-            anyhow::bail!("hooks: {fault}");
-        }
-        let role = Role::of(settings.profile.clone().map(tools::with_known_tools).transpose()?, None);
-        let (state, journal) =
-            (home.workspace(&settings.root), Journal::new(home, &settings.root, &settings.endpoint.model));
-        let desk = Arc::new(Desk::new(settings, journal, outbox));
-        let (change_log, notice) = ChangeLog::open(&desk.workspace, &state)?;
-        if let Some(notice) = notice {
-            desk.notify(Level::Warning, notice);
-        }
-        Ok(Self {
-            desk,
-            cancel: CancellationToken::new(),
-            client,
-            tools: Vec::new(),
-            change_log: Arc::new(change_log.into()),
-            files_changed: Arc::default(),
-            cooldown: Cooldown::default(),
+    pub fn new(settings: Arc<Settings>, role: Role, services: Services, toolbox: Toolbox) -> Self {
+        Self {
+            client: Client::new(settings.endpoint.clone(), settings.stream_idle),
+            inbox: Inbox::default(),
+            conversation: Conversation::new(services.events.clone(), services.workspace.clone()),
+            lessons: Lessons::default(),
+            tools: ToolSet::default(),
+            is_in_turn: false,
+            settings,
             role,
-            talk: Conversation::default(),
-            turn: Turn::default(),
-        })
-    }
-
-    pub fn start_afresh(&mut self) {
-        let settings = self.desk.settings();
-        *self.desk.journal.lock() = Journal::new(&settings.launch.home, &settings.root, &settings.endpoint.model);
-        (self.talk, *self.desk.usage.lock()) = Default::default();
-        self.desk.runner.forget_ended_jobs();
-        self.desk.send(Event::Rewound(0));
-        self.desk.send(Event::Usage { total: Usage::default(), context_percent: 0 });
-        self.desk.publish_state();
-    }
-
-    pub fn remember(&mut self, item: Item) {
-        if let Entry::Item(item) | Entry::Delegated(item) =
-            self.desk.record(if self.role.is_sub_agent { Entry::Delegated(item) } else { Entry::Item(item) })
-        {
-            self.talk.history.push(item);
+            services,
+            toolbox,
         }
     }
 
-    pub fn tell(&mut self, text: &str) {
-        self.remember(context::note(text));
+    pub fn inbox(&self) -> &Inbox {
+        &self.inbox
     }
 
-    pub fn forget_from(&mut self, items: usize) {
-        self.desk.record(Entry::Truncated(items));
-        self.talk.history.truncate(items);
-        (self.talk.seen, self.talk.held_patch, self.talk.told_mode) = Default::default();
-        self.talk.instructions = Instructions::default();
-        self.talk.instructions.at_start(&self.desk.workspace);
+    /// Restores a stored session, if there is one, and tells the front end what it needs to start.
+    pub async fn open(&mut self, stored: Option<StoredSession>) {
+        if let Some(stored) = stored {
+            self.restore(stored).await;
+        }
+        self.services.status.publish();
+        for notice in &self.settings.notices {
+            self.services.events.notify(Level::Warning, notice);
+        }
+        self.services.status.refresh();
+        self.toolbox.start_servers(&self.settings);
+        slash::custom::announce(&self.services);
     }
 
-    pub async fn with_ledger<R>(&self, work: impl FnOnce(&mut ChangeLog) -> R) -> R {
-        let mut change_log = self.change_log.lock().await;
-        tokio::task::block_in_place(|| work(&mut change_log))
-    }
-
-    /// Opens a turn of the undo record, and returns its index and name. The scan for changes goes on in the background.
-    pub async fn begin_checkpoint(&self, task: &str) -> Option<(usize, String)> {
-        let mut change_log = self.cancel.run_until_cancelled(self.change_log.clone().lock_owned()).await?;
-        let (desk, changed, index) = (self.desk.clone(), self.files_changed.clone(), change_log.turn_count());
-        let name = change_log.begin_turn(&desk.session_id(), &desk.redactor.mask(task));
-        tokio::task::spawn_blocking(move || {
-            change_log.start_tracking(&desk.redactor, move || changed.notify_one());
-            change_log.catch_up();
-        });
-        Some((index, name))
-    }
-
-    pub fn absorb(&mut self, file_views: Vec<FileView>) {
-        for FileView { path, bytes, lines, is_deliberate } in file_views {
-            self.note_known(&path, &bytes);
-            if is_deliberate {
-                self.talk.seen.record(&path, bytes, lines)
-            } else {
-                self.talk.seen.glimpse(&path, bytes, lines)
+    pub async fn handle(&mut self, command: Command, cancel: CancellationToken) {
+        let services = self.services.clone();
+        let env = TurnEnv::new(&services, self.settings.clone(), cancel);
+        let conversation = &mut self.conversation;
+        match command {
+            Command::Send(message) => self.take_turn(TurnRequest { message, sub_agent: None }, env).await,
+            Command::Custom(name, arguments) => {
+                if let Some(request) = slash::custom::expand(&env, &name, &arguments) {
+                    self.take_turn(request, env).await;
+                }
             }
+            Command::SetMode(_) => {
+                if let Some(request) = slash::plan::offer_to_carry_out(&services, &env, conversation).await {
+                    self.take_turn(request, env).await;
+                }
+            }
+            Command::Shell(text) => slash::user_shell::run(&services, &env, &self.role, conversation, &text).await,
+            Command::Undo => slash::undo::reverse(&services, &env, conversation, Direction::Undo).await,
+            Command::Redo => slash::undo::reverse(&services, &env, conversation, Direction::Redo).await,
+            Command::Rewind => slash::rewind::run(&services, &env, conversation).await,
+            Command::Diff { whole_session } => slash::diff::show(&services, &env, whole_session).await,
+            Command::Trust => self.adopt(slash::trust::offer(&services, &env).await),
+            Command::SwitchModel(words) => self.adopt(slash::model::switch_model(&services, &env, &words).await),
+            Command::SwitchEffort(level) => self.adopt(slash::model::switch_effort(&services, &env, &level).await),
+            Command::Compact(focus) => {
+                let model = ModelClient::new(env.clone(), self.client.clone());
+                let mut compactor = Compactor::new(&env, &model, &services.changes, self.context_window());
+                compactor.compact_on_request(&mut self.conversation, &focus).await;
+            }
+            Command::ShowContext => slash::context::show(&env, &self.conversation, &self.context_window()),
+            Command::NewConversation => self.start_afresh(),
+            Command::Resume { fork } => {
+                if let Some(stored) = slash::pick_session::run(&services, &env, fork).await {
+                    self.restore(stored).await;
+                }
+            }
+            // The actor answers the other commands itself.
+            _ => {}
         }
     }
 
-    pub fn note_known(&self, path: &Path, bytes: &[u8]) {
-        if !self.role.is_sub_agent {
-            self.desk.record(Entry::Knows { path: self.desk.workspace.show(path), hash: Hash::of(bytes) });
+    async fn take_turn(&mut self, request: TurnRequest, env: TurnEnv) {
+        let session = self.services.events.session_id();
+        let span = tracing::info_span!("turn", session, number = self.conversation.turns().len() + 1);
+        self.is_in_turn = true;
+        self.run_turn(request, env).instrument(span).await;
+        self.is_in_turn = false;
+    }
+
+    async fn run_turn(&mut self, request: TurnRequest, mut env: TurnEnv) {
+        let timer = Timer::start(&mut env);
+        let Some(checkpoint) = self.services.changes.begin_turn(&request.message, &env.cancel).await else {
+            env.events.show(Event::Unsent(request.message));
+            return;
+        };
+        env.events.begin_turn();
+        let equipment = self.equip(&env).await;
+        self.conversation.begin_turn(&request.message, checkpoint.index);
+        env.events.record(Record::Setup(describe_setup(&self.settings)));
+        env.events.record(Record::Turn { text: request.message.clone(), checkpoint: checkpoint.name });
+
+        let agent = Agent::new(&equipment, &mut self.conversation, self.inbox.clone());
+        let result = turn::run(agent, request, timer).await;
+        if result.has_begun {
+            self.lessons.learn_from_turn(&equipment.runtime, &self.conversation, result.has_passed).await;
         }
+        self.finish_turn();
     }
 
-    /// The checks that decide completion: the profile's, and the user's.
-    pub fn users_checks(&self) -> Vec<String> {
-        let settings = self.desk.settings();
-        [self.role.checks(), if self.role.is_sub_agent { &[] } else { &settings.checks }].concat()
+    /// Briefs the model if need be, and gathers what the main agent works with in this turn.
+    async fn equip(&mut self, env: &TurnEnv) -> Equipment {
+        let Self { services, role, settings, .. } = self;
+        let rules = services.permissions.rules();
+        services.jobs.warm_up(rules.clone());
+        let skills = briefing::brief(&mut self.conversation, env, role, &services.memory);
+        let is_first_turn = self.tools.specs().is_empty();
+        let available = self.toolbox.ready_tools(settings, &rules, is_first_turn, &env.cancel).await;
+        self.tools = role.choose_tools(&available, settings, &rules, !skills.is_empty());
+        let options = RuntimeOptions {
+            env: env.clone(),
+            client: self.client.clone(),
+            bounds: role.bounds().clone(),
+            required_checks: role.required_checks(settings),
+            consent: Consent::default(),
+            known_files: self.conversation.known_files().clone(),
+            latest_checks: self.conversation.latest_checks().clone(),
+        };
+        Equipment { role: role.clone(), tools: self.tools.clone(), skills, runtime: Runtime::new(services, options) }
     }
 
-    /// The task and the plan in a few lines, for ranking and for finding the tests that they name.
-    pub fn focus(&self) -> String {
-        let Plan { steps, objective, deliverables, checks, .. } = &self.talk.plan;
-        let planned = objective.iter().chain(steps.iter().map(|step| &step.text)).chain(deliverables).chain(checks);
-        std::iter::once(&self.turn.task).chain(planned).map(String::as_str).collect::<Vec<_>>().join("\n")
+    fn finish_turn(&mut self) {
+        let Services { events, prompter, permissions, status, .. } = &self.services;
+        let report = events.report();
+        tracing::info!(status = ?report.status, verdict = ?report.verdict, "the turn finished");
+        events.show(Event::TurnFinished(Box::new(report)));
+        self.conversation.end_turn();
+        if prompter.is_attended() && permissions.mode() == Mode::Plan && !self.conversation.plan().steps.is_empty() {
+            events.notify(Level::Info, "Leave plan mode (Shift+Tab) to carry out the plan.");
+        }
+        status.refresh();
+    }
+
+    /// Ends the turn that a bug has cut off, and leaves the session fit for the next.
+    pub async fn recover_from_panic(&mut self, panic: &str) {
+        let events = self.services.events.clone();
+        tracing::error!("a task panicked: {}", self.services.redactor.mask(panic));
+        let message = format!(
+            "coder-tui hit a bug ({panic}), and stopped the work in hand. The session is intact; the log is in {}.",
+            self.settings.launch.home.state.join("logs").display()
+        );
+        self.conversation.repair_history();
+        if !std::mem::take(&mut self.is_in_turn) {
+            return events.notify(Level::Error, message);
+        }
+        turn::report_stop(&events, Stop::new(StopReason::InternalError, message));
+        let changes = self.services.changes.turn_changes().await;
+        events.add_fact(Fact::FilesChanged(
+            changes.iter().map(|edit| self.services.workspace.show(&edit.path)).collect(),
+        ));
+        self.finish_turn();
+    }
+
+    fn context_window(&self) -> ContextWindow {
+        ContextWindow::new(self.settings.endpoint.context_window, &self.role.system_prompt(), self.tools.specs())
+    }
+
+    /// Goes on under the settings that a slash command has resolved, if it has.
+    fn adopt(&mut self, settings: Option<Settings>) {
+        let Some(settings) = settings else { return };
+        for key in &settings.api_keys {
+            self.services.redactor.learn(key);
+        }
+        self.services.jobs.runner().withhold(&settings.api_keys);
+        self.client = Client::new(settings.endpoint.clone(), settings.stream_idle);
+        self.toolbox.start_servers(&settings);
+        self.services.status.set_model(&settings.endpoint.model);
+        self.settings = Arc::new(settings);
+    }
+
+    fn start_afresh(&mut self) {
+        let Self { services, settings, .. } = &*self;
+        let journal = Journal::new(&settings.launch.home, &settings.root, &settings.endpoint.model);
+        services.events.switch_journal(journal, Usage::default(), 0);
+        services.jobs.runner().forget_ended_jobs();
+        services.events.send(Event::Rewound(0));
+        services.events.send(Event::Usage { total: Usage::default(), context_percent: 0 });
+        services.status.publish();
+        self.conversation = Conversation::new(services.events.clone(), services.workspace.clone());
+        self.lessons = Lessons::default();
+    }
+
+    async fn restore(&mut self, stored: StoredSession) {
+        self.start_afresh();
+        resume::restore(&self.services, &describe_setup(&self.settings), stored, &mut self.conversation).await;
+    }
+}
+
+fn describe_setup(settings: &Settings) -> Setup {
+    Setup {
+        provider: settings.launch.flags.provider.clone(),
+        agent: settings.launch.flags.agent.clone(),
+        base_url: settings.endpoint.base_url.clone(),
+        model: settings.endpoint.model.clone(),
+        root: Some(settings.root.to_string_lossy().into_owned()),
     }
 }

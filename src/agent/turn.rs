@@ -1,120 +1,122 @@
-//! A turn: the tool loop, then the checks, then the report.
+//! One turn from the user's message to its report: the tool loop, then the checks, then the hooks.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use tokio_util::task::AbortOnDropHandle;
 
-use super::converse::Halt;
-use super::session::{Session, Turn, TurnMark};
-use crate::config::Endpoint;
-use crate::protocol::{Event, Level, Mode, StepStatus, Verdict};
-use crate::store::{Entry, Fact, Setup};
+use super::sub_agent::Worker;
+use super::tool_loop::Agent;
+use super::verify::Verifier;
+use crate::llm::{Item, Origin};
+use crate::protocol::{CallKind, Event, StopReason, Verdict};
+use crate::runtime::{EventSink, Runtime, Stop, TurnEnv};
+use crate::store::Fact;
+use crate::text;
 
-impl Session {
-    /// With `agent`, that sub-agent does the work.
-    pub async fn take_turn(&mut self, text: String, agent: Option<String>) {
-        let limit = self.desk.settings().total_timeout;
-        self.turn = Turn { deadline: limit.map(|limit| Instant::now() + limit), ..Turn::default() };
-        let timer = limit.map(|limit| AbortOnDropHandle::new(tokio::spawn(cancel_after(limit, self.cancel.clone()))));
-        let Some(items_before) = self.begin_turn(&text).await else {
-            return self.desk.show(Event::Unsent(text));
-        };
-        let ending = match agent {
-            Some(agent) => self.hand_over(&agent, text.clone()).await,
-            None => self.converse().await,
-        };
-        let was_compacted = self.talk.marks.last().is_none_or(|mark| mark.items.is_none());
-        // A message that never got through goes back to the composer.
-        if matches!(ending, Err(Halt::Blocked(_))) && self.turn.steps == 0 && self.desk.is_attended() && !was_compacted
-        {
-            self.forget_from(items_before);
-            self.desk.show(Event::Unsent(text));
-        }
-        let (halt, mut verdict) = self.verify(ending.err(), true).await;
-        drop(timer);
-        self.note_halt(halt);
-        if self.run_end_hooks().await {
-            verdict = self.verify(None, false).await.1;
-        }
-        self.finish_turn(verdict.is_some_and(|(verdict, _)| verdict == Verdict::Passed)).await;
-    }
+/// What starts a turn.
+pub struct TurnRequest {
+    pub message: String,
+    /// The profile of a sub-agent that does the work in the main agent's place, as a slash command may ask.
+    pub sub_agent: Option<String>,
+}
 
-    /// Returns the length of the history before the user's message, or `None` if interrupted.
-    async fn begin_turn(&mut self, text: &str) -> Option<usize> {
-        let (desk, settings) = (self.desk.clone(), self.desk.settings());
-        // A new request is the user's own doing, not the model wearing them down.
-        self.cooldown = Default::default();
-        self.talk.plan.blockers.clear();
-        self.talk.plan.risks.clear();
-        let (ledger_turn, checkpoint) = self.begin_checkpoint(text).await?;
-        desk.begin_turn();
-        self.prepare_sandbox();
-        self.brief();
-        self.choose_tools().await;
-        let items = self.talk.history.items().len();
-        self.talk.marks.push(TurnMark { text: text.to_owned(), items: Some(items), ledger_turn });
-        let (flags, Endpoint { base_url, model, .. }) = (&settings.launch.flags, self.client.endpoint.clone());
-        desk.record(Entry::Setup(Setup {
-            provider: flags.provider.clone(),
-            agent: flags.agent.clone(),
-            base_url,
-            model,
-        }));
-        desk.record(Entry::Turn { text: text.to_owned(), checkpoint });
-        self.hear(text);
-        Some(items)
-    }
+/// How a turn went, as far as the session needs to know beyond its report.
+pub struct TurnResult {
+    pub has_passed: bool,
+    /// Whether the model got to work at all.
+    pub has_begun: bool,
+}
 
-    /// Has the sandbox ready by the time that the model wants it.
-    fn prepare_sandbox(&self) {
-        let (desk, rules) = (self.desk.clone(), self.desk.rules.lock().clone());
-        tokio::spawn(async move { desk.runner.prepare(&rules).await });
-    }
+/// Cancels the turn when its time limit runs out, unless it is dropped first.
+pub struct Timer {
+    _task: Option<AbortOnDropHandle<()>>,
+}
 
-    fn note_halt(&mut self, halt: Option<Halt>) {
-        match halt.or_else(|| self.cancelled().err()) {
-            Some(Halt::Interrupted) => {
-                self.tell("The user interrupted this turn.");
-                self.desk.note(Fact::Blocker("Interrupted.".to_owned()));
-            }
-            Some(Halt::Blocked(why)) => self.desk.note(Fact::ProviderFailed(why)),
-            Some(Halt::Limit(why)) => self.desk.note(Fact::Stopped(why)),
-            None => {}
-        }
-    }
-
-    async fn finish_turn(&mut self, has_passed: bool) {
-        let desk = self.desk.clone();
-        if has_passed && let Some(reflection) = self.reflection() {
-            if desk.is_attended() {
-                tokio::spawn(reflection);
-            } else {
-                self.cancel.run_until_cancelled(reflection).await;
-            }
-        }
-        let report = desk.report();
-        self.learn_from(&report);
-        desk.show(Event::TurnFinished(Box::new(report)));
-        if desk.is_attended() && desk.mode() == Mode::Plan && !self.talk.plan.steps.is_empty() {
-            desk.notify(Level::Info, "Leave plan mode (Shift+Tab) to carry out the plan.");
-        }
-        desk.refresh_state();
-    }
-
-    pub fn has_plan_to_carry_out(&self) -> bool {
-        let is_open =
-            self.talk.plan.steps.is_empty() || self.talk.plan.steps.iter().any(|step| step.status != StepStatus::Done);
-        self.talk.told_mode == Some(Mode::Plan) && is_open
-    }
-
-    pub async fn offer_to_carry_out(&mut self) {
-        if self.desk.choose("Carry out the plan?", "", &["Yes", "Not now"], &self.cancel).await == Some(0) {
-            self.take_turn("Carry out the plan.".to_owned(), None).await;
-        }
+impl Timer {
+    /// Also sets the deadline in `env`.
+    pub fn start(env: &mut TurnEnv) -> Self {
+        let Some(limit) = env.settings.total_timeout else { return Self { _task: None } };
+        env.deadline = Some(Instant::now() + limit);
+        let cancel = env.cancel.clone();
+        let task = tokio::spawn(async move {
+            tokio::time::sleep(limit).await;
+            cancel.cancel();
+        });
+        Self { _task: Some(AbortOnDropHandle::new(task)) }
     }
 }
 
-async fn cancel_after(limit: Duration, cancel: tokio_util::sync::CancellationToken) {
-    tokio::time::sleep(limit).await;
-    cancel.cancel();
+/// Runs the turn up to the point where its report is complete.
+pub async fn run(mut agent: Agent<'_>, request: TurnRequest, timer: Timer) -> TurnResult {
+    let Runtime { services, env, hooks, .. } = &agent.equipment().runtime;
+    agent.push_user_message(&request.message);
+    let (mut stop, has_begun) = match &request.sub_agent {
+        Some(profile) => hand_over(&mut agent, profile, &request.message).await,
+        None => (agent.run_tool_loop().await.err(), agent.steps() > 0),
+    };
+    let is_blocked = stop.as_ref().is_some_and(|stop| stop.reason == StopReason::Blocked);
+    if is_blocked && !has_begun && services.prompter.is_attended() {
+        take_back(&mut agent, request.message);
+    }
+
+    let mut verifier = Verifier::default();
+    if request.sub_agent.is_some() {
+        verifier.expect_changes();
+    }
+    let mut conclusion = verifier.repair_and_conclude(&mut agent, &mut stop).await;
+    drop(timer);
+    if let Some(stop) = stop.or_else(|| env.ensure_not_cancelled().err()) {
+        if stop.reason == StopReason::Interrupted {
+            agent.conversation().push_note("The user interrupted this turn.");
+        }
+        report_stop(&env.events, stop);
+    }
+    let hooks_changed_files = hooks.at_turn_end().await;
+    if hooks_changed_files {
+        verifier.expect_changes();
+        conclusion = verifier.conclude(&mut agent).await;
+    }
+    TurnResult { has_passed: conclusion.is_some_and(|concluded| concluded.verdict == Verdict::Passed), has_begun }
+}
+
+/// Has a sub-agent do the work. Returns why it stopped, if it did, and whether it began at all.
+async fn hand_over(agent: &mut Agent<'_>, profile: &str, task: &str) -> (Option<Stop>, bool) {
+    let events = &agent.equipment().runtime.env.events;
+    let worker = match Worker::new(agent.equipment(), profile) {
+        Ok(worker) => worker,
+        Err(why) => return (Some(Stop::blocked(why)), false),
+    };
+    let mut call = events.new_call("delegate", CallKind::Agent, format!("{profile} › {}", text::fit(task, 160)));
+    call.start();
+    let result = worker.run(task).await;
+    call.finish(!result.output.failed, result.output.summary);
+
+    let answer = result.output.text;
+    events.show(Event::Message(answer.clone()));
+    let note = format!("<answer from=\"the agent {profile}\">\n{answer}\n</answer>");
+    agent.conversation().push(Item::Program(Origin::Note, note));
+    (result.stop, true)
+}
+
+/// Gives a message that never got through back to the user, unless a compaction has already taken it in.
+fn take_back(agent: &mut Agent, message: String) {
+    let events = &agent.equipment().runtime.env.events;
+    let conversation = agent.conversation();
+    if let Some(length) = conversation.turns().last().and_then(|turn| turn.history_length) {
+        conversation.truncate(length);
+        events.show(Event::Unsent(message));
+    }
+}
+
+/// Puts into the report why the turn was cut short.
+pub fn report_stop(events: &EventSink, Stop { reason, message }: Stop) {
+    tracing::info!(?reason, "the turn was cut short");
+    events.add_fact(Fact::StopReason(reason));
+    events.add_fact(match reason {
+        StopReason::Interrupted | StopReason::InternalError => Fact::Blocker(message),
+        StopReason::Blocked => Fact::ProviderFailed(message),
+        StopReason::StepLimit | StopReason::TimeLimit | StopReason::CostLimit | StopReason::Loop => {
+            Fact::Stopped(message)
+        }
+    });
 }

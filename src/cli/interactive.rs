@@ -9,7 +9,7 @@ use crate::agent;
 use crate::config::{Launch, Settings};
 use crate::frontend::tui::{self, setup};
 use crate::protocol::Command;
-use crate::store::Stored;
+use crate::store::StoredSession;
 
 /// The only key that the setup screen can ask for.
 const SETUP_KEY_VARIABLE: &str = "OPENAI_API_KEY";
@@ -17,7 +17,7 @@ const SETUP_KEY_VARIABLE: &str = "OPENAI_API_KEY";
 /// Runs the interface, after the setup screen if there is no API key yet.
 ///
 /// `stored` is a session to resume, and `first_command` is sent to the agent at once.
-pub async fn run(launch: Launch, stored: Option<Stored>, first_command: Option<Command>) -> Result<u8> {
+pub async fn run(launch: Launch, stored: Option<StoredSession>, first_command: Option<Command>) -> Result<u8> {
     require_terminal()?;
     let mut settings = launch.resolve()?;
     while settings.endpoint.lacks_key() {
@@ -35,7 +35,7 @@ pub async fn run(launch: Launch, stored: Option<Stored>, first_command: Option<C
 /// Runs the interface with settings that are already complete.
 pub async fn run_with_settings(
     settings: Settings,
-    stored: Option<Stored>,
+    stored: Option<StoredSession>,
     first_command: Option<Command>,
 ) -> Result<u8> {
     let keys = tui::Keys::of(&settings)?;

@@ -9,7 +9,7 @@ use super::transcript::{self, Diffs};
 use super::{EXIT_SUCCESS, console, interactive};
 use crate::config::{Home, Launch};
 use crate::protocol::{Command, Event};
-use crate::store::{self, Entry, Stored, Summary};
+use crate::store::{self, JournalContents, Record, SessionSummary, StoredSession};
 use crate::text;
 
 /// The folder in which a resumed session goes on.
@@ -45,12 +45,12 @@ pub async fn resume(global: GlobalArgs, args: ResumeArgs) -> Result<u8> {
 /// Opens a stored session, or with `fork` a copy of it.
 ///
 /// `launch` takes on the session's folder, agent profile, provider and model, except where the user has named others.
-pub fn reopen(launch: &mut Launch, folder: ResumeFolder, id: &str, fork: bool) -> Result<Stored> {
-    let summary = Summary::find(&launch.home, id)?;
+pub fn reopen(launch: &mut Launch, folder: ResumeFolder, id: &str, fork: bool) -> Result<StoredSession> {
+    let summary = SessionSummary::find(&launch.home, id)?;
     if folder == ResumeFolder::Original && summary.root.is_dir() {
         launch.folder = summary.root;
     }
-    let stored = Stored::open(&launch.home, &summary.id, fork)?;
+    let stored = StoredSession::open(&launch.home, &summary.id, fork)?;
     if let Some(setup) = stored.last_setup() {
         let flags = &mut launch.flags;
         if flags.agent.is_none() {
@@ -111,7 +111,7 @@ fn list_all(home: &Home) -> Result<()> {
     Ok(())
 }
 
-fn list_line(session: &Summary) -> String {
+fn list_line(session: &SessionSummary) -> String {
     format!("{}  {:>12}  {}", session.id, session.age(), session.task)
 }
 
@@ -123,14 +123,14 @@ fn export_records(home: &Home, id: &str) -> Result<()> {
 }
 
 fn archive(home: &Home, id: &str) -> Result<()> {
-    let session = Summary::find(home, id)?;
+    let session = SessionSummary::find(home, id)?;
     session.set_archived(true)?;
     console::print(&format!("Archived {0}. To bring it back, run `coder-tui resume {0}`.\n", session.id))
 }
 
 /// Reads a session's journal, and warns the user if part of it is damaged.
-fn read_journal(home: &Home, id: &str) -> Result<Vec<Entry>> {
-    let (records, damaged) = Summary::find(home, id)?.entries()?;
+fn read_journal(home: &Home, id: &str) -> Result<Vec<Record>> {
+    let JournalContents { records, damaged } = SessionSummary::find(home, id)?.read_journal()?;
     if damaged > 0 {
         console::warn(&format!("Skipped {} in the journal.", text::count(damaged, "damaged record")));
     }
@@ -141,8 +141,8 @@ fn read_journal(home: &Home, id: &str) -> Result<Vec<Entry>> {
 fn read_events(home: &Home, id: &str) -> Result<Vec<Event>> {
     let mut events = Vec::new();
     for record in read_journal(home, id)? {
-        if let Entry::Shown(event) = record {
-            events.push(event);
+        if let Record::Shown(shown) = record {
+            events.extend(shown.into_event());
         }
     }
     Ok(events)

@@ -28,11 +28,11 @@ pub fn to_markdown(events: impl IntoIterator<Item = Event>, diffs: Diffs) -> Str
                 markdown += &std::mem::take(&mut partial_message);
                 markdown += &format!("\n## User\n\n{text}\n\n## Agent\n\n");
             }
-            Event::CallStarted { title, .. } => markdown += &format!("- {}\n", text::fit(&title, MAX_TITLE_WIDTH)),
+            Event::CallStarted(call) => markdown += &format!("- {}\n", text::fit(&call.title, MAX_TITLE_WIDTH)),
             Event::CallFinished { ok, summary, .. } => {
                 markdown += &format!("  {} {summary}\n", if ok { '✓' } else { '✗' });
             }
-            Event::Applied(files) => {
+            Event::Applied { files, .. } => {
                 for file in &files {
                     markdown += &edit_to_markdown(file, diffs);
                 }

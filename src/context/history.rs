@@ -2,24 +2,38 @@
 
 use std::collections::HashSet;
 
-use crate::llm::Item;
+use crate::llm::{Item, ResultKind};
 
 const CUT_OFF: &str =
     "No result: the session ended while this call was open. It may or may not have run, so check before you repeat it.";
+/// The tokenizer's time is quadratic in the length of a word, so text is counted in pieces of this size.
+const PIECE_BYTES: usize = 2000;
+const TOKENS_PER_IMAGE: u64 = 1500;
+/// What a provider adds around each item.
+const TOKENS_PER_ITEM: u64 = 8;
+/// A rough ratio for English and code, used where an exact count would change nothing.
+pub const BYTES_PER_TOKEN: u64 = 4;
 
+/// The model's history, with the provider's latest count of it.
 #[derive(Default)]
 pub struct History {
     items: Vec<Item>,
-    /// The provider's count of the last request and its reply, and how many items that was.
-    measured: Option<(u64, usize)>,
+    measured: Option<Measurement>,
 }
 
-/// By GPT-5's own tokenizer, which takes a moment to load.
+/// The provider's count of the last request and its reply.
+#[derive(Clone, Copy)]
+struct Measurement {
+    tokens: u64,
+    items: usize,
+}
+
+/// Counts with GPT-5's own tokenizer, which takes a moment to load.
 pub fn count_tokens(text: &str) -> u64 {
-    // Its time is quadratic in the length of a word.
-    let (mut rest, mut tokens) = (text, 0);
+    let mut rest = text;
+    let mut tokens = 0;
     while !rest.is_empty() {
-        let (piece, after) = rest.split_at(rest.floor_char_boundary(2000));
+        let (piece, after) = rest.split_at(rest.floor_char_boundary(PIECE_BYTES));
         tokens += tiktoken_rs::o200k_base_singleton().encode_ordinary(piece).len() as u64;
         rest = after;
     }
@@ -27,7 +41,8 @@ pub fn count_tokens(text: &str) -> u64 {
 }
 
 pub fn item_tokens(item: &Item) -> u64 {
-    count_tokens(&item.readable()) + if matches!(item, Item::Image { .. }) { 1500 } else { 8 }
+    let overhead = if matches!(item, Item::Image { .. }) { TOKENS_PER_IMAGE } else { TOKENS_PER_ITEM };
+    count_tokens(&item.readable()) + overhead
 }
 
 impl History {
@@ -39,8 +54,8 @@ impl History {
         self.items.push(item);
     }
 
-    pub fn truncate(&mut self, items: usize) {
-        self.items.truncate(items);
+    pub fn truncate(&mut self, length: usize) {
+        self.items.truncate(length);
         self.measured = None;
     }
 
@@ -48,42 +63,55 @@ impl History {
         *self = Self { items, measured: None };
     }
 
-    pub fn measured(&mut self, tokens: u64) {
-        self.measured = Some((tokens, self.items.len()));
+    /// Takes note of the provider's count for the items so far.
+    pub fn set_measured_tokens(&mut self, tokens: u64) {
+        self.measured = Some(Measurement { tokens, items: self.items.len() });
     }
 
-    /// Those that the provider has seen before.
-    pub fn cached_tokens(&self) -> u64 {
-        self.measured.map_or(0, |(tokens, _)| tokens)
+    /// Returns the tokens that the provider has seen before, and so may have cached.
+    pub fn measured_tokens(&self) -> u64 {
+        self.measured.map_or(0, |measured| measured.tokens)
     }
 
-    /// `fixed` stands for the instructions and tools until the provider has counted them.
-    /// What came since is counted exactly only if it might reach `limit`.
+    /// Returns the size of the next request. `fixed` stands for the system prompt and the tools until the provider has
+    /// counted them. Newer items are only estimated, unless they might take the total to `limit`.
     pub fn tokens(&self, fixed: u64, limit: u64) -> u64 {
-        let (tokens, items) = self.measured.unwrap_or((fixed, 0));
-        let bytes: u64 = self.items[items..].iter().map(|item| item.readable().len() as u64).sum();
-        tokens + if tokens + bytes < limit { bytes / 4 } else { self.items[items..].iter().map(item_tokens).sum() }
+        let known = self.measured.unwrap_or(Measurement { tokens: fixed, items: 0 });
+        let newer = &self.items[known.items..];
+        let bytes: u64 = newer.iter().map(|item| item.readable().len() as u64).sum();
+        if known.tokens + bytes < limit {
+            known.tokens + bytes / BYTES_PER_TOKEN
+        } else {
+            known.tokens + newer.iter().map(item_tokens).sum::<u64>()
+        }
     }
 
-    /// The items made valid again, if a crash or a lost record has left a call or a result alone.
-    pub fn mended(&self) -> Option<Vec<Item>> {
-        let result_id =
-            |item: &Item| if let Item::Result { call_id, .. } = item { Some(call_id.clone()) } else { None };
-        let (calls, results): (HashSet<_>, HashSet<_>) = (
-            self.items.iter().flat_map(Item::calls).map(|call| call.id).collect(),
-            self.items.iter().filter_map(result_id).collect(),
-        );
-        let mut mended = Vec::new();
+    /// Returns the items made valid again, if a crash or a lost record has left a call or a result without the other.
+    pub fn repaired(&self) -> Option<Vec<Item>> {
+        let calls: HashSet<String> = self.items.iter().flat_map(Item::calls).map(|call| call.id).collect();
+        let results: HashSet<&str> = self.items.iter().filter_map(answered_call).collect();
+        let mut repaired = Vec::new();
         for run in self.items.chunk_by(|a, b| a.is_from_model() == b.is_from_model()) {
-            let sound = &run[..run.iter().rposition(|item| !item.is_reasoning()).map_or(0, |last| last + 1)];
-            mended.extend(sound.iter().filter(|item| result_id(item).is_none_or(|id| calls.contains(&id))).cloned());
-            let open = sound.iter().flat_map(Item::calls).filter(|call| !results.contains(&call.id));
-            mended.extend(open.map(|call| Item::Result {
-                call_id: call.id,
-                freeform: call.freeform,
-                output: CUT_OFF.to_owned(),
-            }));
+            // Providers refuse reasoning that nothing follows.
+            let end = run.iter().rposition(|item| !item.is_reasoning()).map_or(0, |last| last + 1);
+            let run = &run[..end];
+            repaired.extend(run.iter().filter(|item| answered_call(item).is_none_or(|id| calls.contains(id))).cloned());
+            for call in run.iter().flat_map(Item::calls).filter(|call| !results.contains(call.id.as_str())) {
+                repaired.push(Item::Result {
+                    call_id: call.id,
+                    freeform: call.freeform,
+                    output: CUT_OFF.to_owned(),
+                    kind: ResultKind::Output,
+                });
+            }
         }
-        (mended != self.items).then_some(mended)
+        if repaired == self.items { None } else { Some(repaired) }
+    }
+}
+
+fn answered_call(item: &Item) -> Option<&str> {
+    match item {
+        Item::Result { call_id, .. } => Some(call_id),
+        _ => None,
     }
 }

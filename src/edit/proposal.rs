@@ -76,7 +76,8 @@ impl FileEdit {
         }
         hunks.splice(0..0, self.moved_to.iter().map(|to| Hunk::note(format!("Rename to {}", workspace.show(to)))));
         let warnings = syntax::new_error(self.final_path(), &self.before, &self.after).into_iter().collect();
-        FileDiff { path: workspace.show(&self.path), state, hunks, warnings }
+        let moved_to = self.moved_to.as_ref().map(|target| workspace.show(target));
+        FileDiff { path: workspace.show(&self.path), moved_to, state, hunks, warnings, text: None }
     }
 
     /// The part of this edit that the user accepted. `ticks` has an entry for each hunk of [`Self::show`].

@@ -160,5 +160,5 @@ fn deny_edits(settings: &mut Settings, name: &str) -> Result<()> {
 }
 
 fn stopped_at_cost_limit(report: &Report) -> bool {
-    report.blockers.iter().any(|blocker| blocker.contains("--max-cost"))
+    report.stop_reason == Some(crate::protocol::StopReason::CostLimit)
 }

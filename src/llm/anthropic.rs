@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::error::{self, ErrorContext, Failure};
 use super::schema::relaxed_schema;
-use super::{Call, Item, OUTPUT_LIMIT_REASON, Progress, Reply, Request, ToolSpec, string, token_count};
+use super::{Call, Item, OUTPUT_LIMIT_REASON, Progress, Reply, Request, ResultKind, ToolSpec, string, token_count};
 use crate::config::Effort;
 use crate::protocol::Usage;
 use crate::text::redact::MASK;
@@ -56,11 +56,11 @@ fn content_blocks(item: &Item) -> Vec<Value> {
         Item::Image { media_type, base64, .. } => {
             vec![json!({"type": "image", "source": {"type": "base64", "media_type": media_type, "data": base64}})]
         }
-        Item::Result { call_id, output, .. } => vec![json!({
+        Item::Result { call_id, output, kind, .. } => vec![json!({
             "type": "tool_result",
             "tool_use_id": sanitize_id(call_id),
             "content": output,
-            "is_error": output.starts_with("Error: "),
+            "is_error": *kind == ResultKind::Error,
         })],
         _ => {
             let mut blocks = Vec::new();

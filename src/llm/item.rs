@@ -4,16 +4,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{anthropic, chat, responses, string};
+use crate::protocol::Mode;
 
-/// Stored in journals: add variants, never change them. A provider's own items are replayed to it as they came.
+/// One entry of the model's history. A provider's own items are sent back to it as they came.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Item {
+    /// The user's own words.
     User(String),
-    /// The program's own words to the model.
-    Note(String),
-    /// Facts and instructions that hold for the whole conversation.
-    Standing(String),
+    /// Text from the program. Providers are sent it in the user's role, as they have no other for it.
+    Program(Origin, String),
     Image {
         media_type: String,
         base64: String,
@@ -24,24 +24,53 @@ pub enum Item {
     Chat(Value),
     /// The content blocks of an Anthropic message.
     Anthropic(Vec<Value>),
+    /// What a tool answered to the call with this id.
     Result {
         call_id: String,
         freeform: bool,
         output: String,
+        kind: ResultKind,
     },
 }
 
+/// Where the text of an [`Item::Program`] came from, which decides how long it is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    /// A remark on the work in hand, or something that the user attached. A compaction summarises it.
+    Note,
+    /// The news that the session has entered this mode.
+    ModeChange(Mode),
+    /// The repository's facts, an instructions file or a skill. It holds for the whole conversation.
+    Instructions,
+    /// The index of the project's memory. It holds for the whole conversation.
+    Memory,
+}
+
+/// What a tool's result is. Only the tool sets this, so no text that it passes on can pose as another kind.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ResultKind {
+    #[default]
+    Output,
+    /// The tool could not do what was asked.
+    Error,
+    /// A skill's instructions, which a compaction keeps word for word.
+    Instructions,
+}
+
+/// A tool call as the model made it.
 #[derive(Clone, Debug, Default)]
 pub struct Call {
     pub id: String,
     pub name: String,
-    /// JSON, or a freeform tool's text.
+    /// The arguments as JSON, or a freeform tool's text.
     pub input: String,
     pub freeform: bool,
 }
 
 impl Call {
-    /// Always an object, as servers refuse a history that holds anything else.
+    /// Returns the arguments as an object, whatever the model sent, as servers refuse a history with anything else.
     pub fn arguments(&self) -> Value {
         if self.freeform {
             json!({"input": self.input})
@@ -75,9 +104,7 @@ impl Item {
 
     pub(super) fn words(&self) -> String {
         match self {
-            Self::User(text) | Self::Note(text) | Self::Standing(text) | Self::Result { output: text, .. } => {
-                text.clone()
-            }
+            Self::User(text) | Self::Program(_, text) | Self::Result { output: text, .. } => text.clone(),
             Self::Image { .. } => "[an image]".to_owned(),
             Self::Responses(item) if item["type"] == "message" => responses::text_in(item),
             Self::Responses(_) => String::new(),
@@ -88,7 +115,7 @@ impl Item {
         }
     }
 
-    /// Its words and calls, for counting and for summaries.
+    /// Returns its words and calls as plain text, for counting tokens and for summaries.
     pub fn readable(&self) -> String {
         self.calls().iter().fold(self.words(), |text, call| format!("{text}\n{}({})", call.name, call.input))
     }

@@ -21,7 +21,7 @@ use serde_json::Value;
 
 pub use client::Client;
 pub use error::Failure;
-pub use item::{Call, Item};
+pub use item::{Call, Item, Origin, ResultKind};
 pub use pricing::cost;
 pub use schema::strict_schema;
 
@@ -32,7 +32,7 @@ use crate::protocol::Usage;
 /// The name of the web search tool, which the provider runs on its own servers.
 pub const HOSTED_SEARCH: &str = "web_search";
 /// The value of [`Reply::incomplete`] for a reply that reached the output limit, whichever API sent it.
-const OUTPUT_LIMIT_REASON: &str = "max_output_tokens";
+pub const OUTPUT_LIMIT_REASON: &str = "max_output_tokens";
 
 /// A tool as it is described to the model.
 #[derive(Clone)]

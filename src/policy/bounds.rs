@@ -40,7 +40,7 @@ impl Bounds {
         if let Some(file) = changed.iter().find(|file| !self.may_change(&file.name)) {
             return Some(format!("this agent may not change {}", file.name));
         }
-        if action.is_read_only() && !matches!(action.outside, Some(Outside::Mcp(_))) {
+        if action.is_read_only() && !matches!(action.outside, Some(Outside::Tool { .. })) {
             return None;
         }
         let Confinement { network, unsandboxed, writes_git, also_writable, .. } = confinement;

@@ -8,8 +8,13 @@ use crate::protocol::Mode;
 /// Where such a call goes.
 #[derive(Debug)]
 pub enum Outside {
-    /// An MCP tool, by its full name `mcp__SERVER__TOOL`.
-    Mcp(String),
+    /// A tool whose effects the policy cannot see, such as an MCP server's. It asks unless a rule is its name, and is
+    /// denied in plan mode.
+    Tool {
+        name: String,
+        /// The reason that the prompt gives.
+        why: &'static str,
+    },
     Site {
         host: String,
         port: u16,
@@ -25,9 +30,9 @@ impl Outside {
         }
         let is_allowed = mode == Mode::Bypass || rules.allowing().any(|entry| self.is_named_by(&entry.rule));
         match self {
-            Self::Mcp(_) if mode == Mode::Plan => (Ruling::Deny, Reason::PlanMode(None)),
+            Self::Tool { .. } if mode == Mode::Plan => (Ruling::Deny, Reason::PlanMode(None)),
             _ if is_allowed => (Ruling::Allow, Reason::Allowed),
-            Self::Mcp(_) => (Ruling::Ask, Reason::McpTool),
+            Self::Tool { why, .. } => (Ruling::Ask, Reason::OpaqueTool(why)),
             _ => (Ruling::Ask, Reason::LeavesMachine),
         }
     }
@@ -35,7 +40,7 @@ impl Outside {
     /// The narrowest rule that allows this call.
     pub(super) fn suggested_rule(&self) -> String {
         match self {
-            Self::Mcp(name) => name.clone(),
+            Self::Tool { name, .. } => name.clone(),
             Self::Site { host, port: 80 | 443 } => format!("host:{host}"),
             Self::Site { host, port } => format!("host:{host}:{port}"),
             Self::Registry => "package_search".to_owned(),
@@ -44,7 +49,7 @@ impl Outside {
 
     fn is_named_by(&self, rule: &Rule) -> bool {
         match (self, rule) {
-            (Self::Mcp(name), Rule::Command(words)) => *words == [name.as_str()],
+            (Self::Tool { name, .. }, Rule::Command(words)) => *words == [name.as_str()],
             (Self::Site { .. }, Rule::Command(words)) => *words == ["web_fetch"],
             (Self::Registry, Rule::Command(words)) => *words == ["package_search"],
             (Self::Site { host, port }, rule) => rule.names_site(host, *port),
@@ -58,7 +63,7 @@ impl Outside {
             (Self::Site { host, .. }, Rule::Host { name, port: None }) => {
                 host.trim_end_matches('.').ends_with(&format!(".{name}"))
             }
-            (Self::Mcp(tool), Rule::Command(words)) => covers_mcp_tool(&words[0], tool),
+            (Self::Tool { name: tool, .. }, Rule::Command(words)) => covers_mcp_tool(&words[0], tool),
             _ => false,
         };
         is_covered || self.is_named_by(rule)

@@ -30,7 +30,8 @@ pub enum Reason {
     NoRuleOrSandbox(String),
     /// The agent's profile does not let it do this.
     ExceedsBounds(String),
-    McpTool,
+    /// The policy cannot see what this tool does, and the tool has given this reason for asking.
+    OpaqueTool(&'static str),
     LeavesMachine,
 }
 
@@ -57,7 +58,7 @@ impl fmt::Display for Reason {
             Self::LeavesSandbox => f.write_str("it reaches outside the sandbox"),
             Self::NeedsNetwork => f.write_str("it needs the network"),
             Self::NoRuleOrSandbox(why) => write!(f, "{why}, and there is no sandbox here"),
-            Self::McpTool => f.write_str("an MCP tool runs outside the sandbox"),
+            Self::OpaqueTool(why) => f.write_str(why),
             Self::LeavesMachine => f.write_str("this leaves the machine"),
         }
     }

@@ -2,16 +2,28 @@
 
 use serde::{Deserialize, Serialize};
 
-/// For each file, for each of its hunks: whether to apply it.
+/// Says for each hunk of each file whether to apply it.
 pub type Ticks = Vec<Vec<bool>>;
 
+/// The change to one file, with its secrets masked.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FileDiff {
     pub path: String,
+    /// The new path of a file that is renamed.
+    pub moved_to: Option<String>,
     pub state: FileState,
     pub hunks: Vec<Hunk>,
     /// New syntax errors and weakened tests.
     pub warnings: Vec<String>,
+    /// This is `None` for a binary or very large file, and in the replay of a stored session.
+    pub text: Option<DiffText>,
+}
+
+/// The whole file before and after, for an editor that draws its own diff. A file that does not exist is empty.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DiffText {
+    pub old: String,
+    pub new: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,7 +43,7 @@ pub struct Hunk {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DiffLine {
     pub sign: Sign,
-    /// In the old file for a removed line, else in the new one; 0 for a note.
+    /// A removed line has its number in the old file, a note has 0, and any other line has its number in the new file.
     pub number: usize,
     pub text: String,
 }
@@ -42,7 +54,7 @@ pub enum Sign {
     Context,
     Removed,
     Added,
-    /// Not a line of the file: a rename, a mode, a missing final newline.
+    /// A remark rather than a line of the file, such as a rename, a new mode or a missing final newline.
     Note,
 }
 
@@ -62,6 +74,10 @@ impl Hunk {
         Self { lines: vec![DiffLine { sign: Sign::Note, number: 0, text }] }
     }
 
+    fn changes(&self) -> Vec<(Sign, &str)> {
+        self.lines.iter().filter(|line| line.sign != Sign::Context).map(|line| (line.sign, &*line.text)).collect()
+    }
+
     pub fn to_text(&self) -> String {
         self.lines.iter().map(|line| format!("{}{}\n", line.sign.symbol(), line.text)).collect()
     }
@@ -72,46 +88,43 @@ impl FileDiff {
         self.hunks.iter().flat_map(|hunk| &hunk.lines).filter(|line| line.sign == sign).count()
     }
 
-    /// The ticks for this diff, given those of an `earlier` version of it. A hunk that is new starts ticked.
+    /// Returns the ticks for this diff, given those of an `earlier` version of it. A hunk that is new starts ticked.
     pub fn carry_ticks(&self, earlier: &Self, ticks: &[bool]) -> Vec<bool> {
-        let changes = |hunk: &Hunk| -> Vec<(Sign, String)> {
-            hunk.lines
-                .iter()
-                .filter(|line| line.sign != Sign::Context)
-                .map(|line| (line.sign, line.text.clone()))
-                .collect()
-        };
-        let mut earlier: Vec<_> = earlier.hunks.iter().map(changes).zip(ticks.iter().copied()).collect();
-        let mut tick = |hunk: &Hunk| {
-            earlier.iter().position(|(old, _)| *old == changes(hunk)).is_none_or(|at| earlier.remove(at).1)
-        };
-        self.hunks.iter().map(&mut tick).collect()
-    }
-
-    /// In the V4A form that `apply_patch` takes.
-    pub fn to_patch(&self) -> String {
-        let line = |line: &DiffLine| match line.sign {
-            Sign::Note => {
-                line.text.strip_prefix("Rename to ").map(|to| format!("*** Move to: {to}\n")).unwrap_or_default()
+        let mut unmatched: Vec<_> = earlier.hunks.iter().map(Hunk::changes).zip(ticks.iter().copied()).collect();
+        let mut carried = Vec::new();
+        for hunk in &self.hunks {
+            let changes = hunk.changes();
+            match unmatched.iter().position(|(old, _)| *old == changes) {
+                Some(index) => carried.push(unmatched.remove(index).1),
+                None => carried.push(true),
             }
-            sign => format!("{}{}\n", sign.symbol(), line.text),
-        };
-        let hunk = |hunk: &Hunk| {
-            let opens = self.state == FileState::Modified && hunk.lines.iter().any(|line| line.sign != Sign::Note);
-            format!("{}{}", if opens { "@@\n" } else { "" }, hunk.lines.iter().map(line).collect::<String>())
-        };
-        match self.state {
-            FileState::Deleted => format!("*** Delete File: {}\n", self.path),
-            state => format!(
-                "*** {} File: {}\n{}",
-                if state == FileState::Added { "Add" } else { "Update" },
-                self.path,
-                self.hunks.iter().map(hunk).collect::<String>()
-            ),
         }
+        carried
     }
 
-    /// `src/cart.py +2 −1`
+    /// Writes the diff in the V4A form that `apply_patch` takes.
+    pub fn to_patch(&self) -> String {
+        let mut patch = match self.state {
+            FileState::Deleted => return format!("*** Delete File: {}\n", self.path),
+            FileState::Added => format!("*** Add File: {}\n", self.path),
+            FileState::Modified => format!("*** Update File: {}\n", self.path),
+        };
+        if let Some(target) = &self.moved_to {
+            patch += &format!("*** Move to: {target}\n");
+        }
+        for hunk in &self.hunks {
+            let lines: Vec<&DiffLine> = hunk.lines.iter().filter(|line| line.sign != Sign::Note).collect();
+            if self.state == FileState::Modified && !lines.is_empty() {
+                patch += "@@\n";
+            }
+            for line in lines {
+                patch += &format!("{}{}\n", line.sign.symbol(), line.text);
+            }
+        }
+        patch
+    }
+
+    /// Sums the diff up in a line, such as `src/cart.py +2 −1`.
     pub fn headline(&self) -> String {
         let state = match self.state {
             FileState::Added => " (new)",

@@ -2,43 +2,43 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{FileDiff, Ticks};
+use super::{CallInfo, FileDiff, Ticks};
 
+/// Numbers the prompts of a session, so that an answer can name its prompt.
 pub type PromptId = u64;
 
+/// A question that waits for an [`Answer`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Prompt {
+    /// Asks whether a call may run.
     Permission {
+        call: CallInfo,
         title: String,
         /// The whole command, or the path.
         subject: String,
         reason: String,
-        /// The rules that "always" would add. Empty where no rule could cover this.
+        /// The rules that "always" would add. There are none if no rule could cover this.
         rules: Vec<String>,
+        /// Whether the call is on the must-confirm list.
+        must_confirm: bool,
     },
-    /// Sent again under the same id when the files change under it.
+    /// Asks which hunks of an edit to apply. It is sent again with the same id when the files change meanwhile.
     Review {
+        call: CallInfo,
         files: Vec<FileDiff>,
+        /// Why the edit is on the must-confirm list, if it is.
         reason: Option<String>,
     },
-    /// The model's question; any text answers it.
-    Question {
-        question: String,
-        options: Vec<String>,
-    },
-    Choose {
-        title: String,
-        detail: String,
-        options: Vec<String>,
-    },
-    Checklist {
-        title: String,
-        detail: String,
-        choices: Vec<Choice>,
-    },
+    /// The model's question, which any text answers.
+    Question { call: CallInfo, question: String, options: Vec<String> },
+    /// Asks for one of the options.
+    Choose { title: String, detail: String, options: Vec<String> },
+    /// Asks for any number of the choices.
+    Checklist { title: String, detail: String, choices: Vec<Choice> },
 }
 
+/// One row of a checklist.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Choice {
     /// Choices are listed under their group's heading.
@@ -47,6 +47,7 @@ pub struct Choice {
     pub ticked: bool,
 }
 
+/// The user's answer. One that does not fit its prompt counts as a refusal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Answer {
@@ -66,12 +67,14 @@ pub enum Answer {
         file: usize,
         ticks: Ticks,
     },
+    /// The editor has closed.
     Edited,
     Text(String),
     Chose(usize),
     Checked(Vec<bool>),
 }
 
+/// How long a permission lasts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Grant {

@@ -29,6 +29,8 @@ pub struct Report {
     pub proposed_patches: Vec<String>,
     /// The turn ended because the provider, or the disk, failed.
     pub provider_failed: bool,
+    /// Why the turn was cut short. Null if the model finished by itself.
+    pub stop_reason: Option<StopReason>,
     pub usage: Usage,
     pub session: String,
 }
@@ -50,6 +52,22 @@ pub enum Verdict {
     Failed,
     #[default]
     NotRun,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum StopReason {
+    /// The user interrupted the turn.
+    Interrupted,
+    /// The provider failed, or something else went wrong that the user must put right.
+    Blocked,
+    StepLimit,
+    TimeLimit,
+    CostLimit,
+    /// The model kept repeating work that led nowhere.
+    Loop,
+    /// A fault in coder-tui itself ended the turn.
+    InternalError,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -107,14 +125,16 @@ impl Usage {
         self.cost_usd.is_none() && self.input_tokens + self.output_tokens > 0
     }
 
-    /// A sum with an unknown part is unknown.
+    /// Adds another request's usage. If the cost of either is unknown, so is the sum's.
     pub fn add(&mut self, other: Self) {
-        let is_known = !self.is_unpriced() && !other.is_unpriced();
+        self.cost_usd = match (self.cost_usd, other.cost_usd) {
+            _ if self.is_unpriced() || other.is_unpriced() => None,
+            (Some(own), Some(added)) => Some(own + added),
+            (own, added) => own.or(added),
+        };
         self.input_tokens += other.input_tokens;
         self.cached_tokens += other.cached_tokens;
         self.output_tokens += other.output_tokens;
-        self.cost_usd =
-            other.cost_usd.map(|cost| cost + self.cost_usd.unwrap_or(0.0)).or(self.cost_usd).filter(|_| is_known);
     }
 }
 

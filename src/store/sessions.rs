@@ -1,81 +1,99 @@
-//! Stored sessions: listing them, and opening one for a single writer.
+//! Lists the stored sessions, and opens one to go on with it.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
-use bstr::ByteSlice;
 
-use super::journal::{FILE, FORMAT, Line};
-use super::{Entry, Journal, read_records};
+use super::journal::{self, FILE, FORMAT, Line};
+use super::{Journal, Record, Setup, read_records};
 use crate::config::{Home, create_private_dir, write_private};
+use crate::logging::LogError;
 use crate::text;
 
+/// A file of this name in a session's folder marks it as archived.
 const ARCHIVED: &str = "archived";
+/// A listing reads only this far into each journal for its first message.
+const MAX_LINES_SKIMMED: usize = 50;
 
-pub struct Summary {
+/// What a list of sessions shows of one.
+pub struct SessionSummary {
     pub id: String,
+    /// The workspace. It is empty if the records that name it are damaged.
     pub root: PathBuf,
-    /// The first message.
+    /// The user's first message.
     pub task: String,
     pub is_archived: bool,
     pub folder: PathBuf,
     changed_at: SystemTime,
 }
 
-pub struct Stored {
-    pub journal: Journal,
-    pub entries: Vec<Entry>,
+/// All that can be read of a journal.
+pub struct JournalContents {
+    pub records: Vec<Record>,
+    /// How many lines could not be read.
     pub damaged: usize,
+}
+
+/// A stored session that this process has opened for writing.
+pub struct StoredSession {
+    pub journal: Journal,
+    pub contents: JournalContents,
 }
 
 #[derive(Debug, thiserror::Error)]
 #[error("that session is open in another coder-tui; close it there, or go on in a copy with --fork")]
 pub struct InUse;
 
-/// The most recently used first. With `root`, only that workspace's.
-pub fn sessions(home: &Home, root: Option<&Path>) -> Vec<Summary> {
+/// Lists the sessions, the most recently used first. With `root`, it lists only those of that workspace.
+pub fn sessions(home: &Home, root: Option<&Path>) -> Vec<SessionSummary> {
     let folders = home.state.join("sessions").read_dir().into_iter().flatten().flatten();
-    let mut sessions: Vec<Summary> = folders
-        .filter_map(|folder| Summary::read(folder.path()))
-        .filter(|session| root.is_none_or(|root| session.root == root || session.was_in(root)))
+    let mut sessions: Vec<SessionSummary> = folders
+        .filter_map(|folder| SessionSummary::read(folder.path()))
+        .filter(|session| root.is_none_or(|root| session.belongs_to(root)))
         .collect();
     sessions.sort_by_key(|session| std::cmp::Reverse(session.changed_at));
     sessions
 }
 
-impl Summary {
+impl SessionSummary {
+    /// Returns `None` for a folder that holds no journal.
     fn read(folder: PathBuf) -> Option<Self> {
         let file = File::open(folder.join(FILE)).ok()?;
-        let (id, changed_at) = (folder.file_name()?.to_str()?.to_owned(), file.metadata().ok()?.modified().ok()?);
         let mut summary = Self {
-            id,
+            id: folder.file_name()?.to_str()?.to_owned(),
             root: PathBuf::new(),
             task: String::new(),
             is_archived: folder.join(ARCHIVED).exists(),
             folder,
-            changed_at,
+            changed_at: file.metadata().ok()?.modified().ok()?,
         };
-        for line in BufReader::new(file).split(b'\n').take(50).flatten() {
-            match serde_json::from_slice::<Line<Entry>>(&line).map(|line| line.entry) {
-                Ok(Entry::Session { root, .. }) => summary.root = root.into(),
-                Ok(Entry::Turn { text, .. }) => return Some(Self { task: text::fit(&text, 80), ..summary }),
+        for line in BufReader::new(file).split(b'\n').take(MAX_LINES_SKIMMED).flatten() {
+            match serde_json::from_slice::<Line>(&line).map(|line| line.record) {
+                Ok(Record::Session { root, .. } | Record::Setup(Setup { root: Some(root), .. })) => {
+                    summary.root = root.into();
+                }
+                Ok(Record::Turn { text, .. }) => {
+                    summary.task = text::fit(&text, 80);
+                    break;
+                }
                 _ => {}
             }
         }
         Some(summary)
     }
 
-    /// For a session whose first record is damaged: the briefing names the folder too.
-    fn was_in(&self, root: &Path) -> bool {
-        let named = format!(" {} (", root.display());
-        self.root.as_os_str().is_empty()
-            && std::fs::read(self.folder.join(FILE)).is_ok_and(|journal| journal.contains_str(&named))
+    fn belongs_to(&self, root: &Path) -> bool {
+        if self.root.as_os_str().is_empty() {
+            std::fs::read(self.folder.join(FILE)).is_ok_and(|bytes| journal::mentions_workspace(&bytes, root))
+        } else {
+            self.root == root
+        }
     }
 
-    /// By its id, or any part that only one id starts or ends with.
+    /// Finds a session by its id, or by any part that only one id starts or ends with.
     pub fn find(home: &Home, id: &str) -> Result<Self> {
         let mut matching = sessions(home, None);
         matching.retain(|session| !id.is_empty() && (session.id.starts_with(id) || session.id.ends_with(id)));
@@ -83,6 +101,7 @@ impl Summary {
         matching.pop().with_context(|| format!("there is no session `{id}`; `coder-tui session list` shows them"))
     }
 
+    /// Says how long ago the session was last used.
     pub fn age(&self) -> String {
         match self.changed_at.elapsed().unwrap_or_default().as_secs() / 60 {
             0 => "just now".to_owned(),
@@ -92,46 +111,56 @@ impl Summary {
         }
     }
 
-    /// With the number of damaged records.
-    pub fn entries(&self) -> Result<(Vec<Entry>, usize)> {
+    pub fn read_journal(&self) -> Result<JournalContents> {
         let (lines, damaged) =
-            read_records::<Line<Entry>>(&self.folder.join(FILE)).with_context(|| self.folder.display().to_string())?;
-        if lines.iter().any(|line| matches!(line.entry, Entry::Session { format, .. } if format > FORMAT)) {
+            read_records::<Line>(&self.folder.join(FILE)).with_context(|| self.folder.display().to_string())?;
+        let mut records: Vec<Record> = lines.into_iter().map(|line| line.record).collect();
+        if records.iter().any(|record| matches!(record, Record::Session { format, .. } if *format > FORMAT)) {
             bail!("session {} was written by a newer release; upgrade to open it", self.id);
         }
-        Ok((lines.into_iter().map(|line| line.entry).collect(), damaged))
+        journal::upgrade(&mut records);
+        Ok(JournalContents { records, damaged })
     }
 
-    pub fn set_archived(&self, archived: bool) -> std::io::Result<()> {
-        match archived {
-            true => write_private(&self.folder.join(ARCHIVED), b""),
-            false if self.is_archived => std::fs::remove_file(self.folder.join(ARCHIVED)),
-            false => Ok(()),
+    pub fn set_archived(&self, archived: bool) -> io::Result<()> {
+        let marker = self.folder.join(ARCHIVED);
+        if archived {
+            write_private(&marker, b"")
+        } else if self.is_archived {
+            std::fs::remove_file(marker)
+        } else {
+            Ok(())
         }
+    }
+
+    /// Copies the session under a new id.
+    fn fork(&self) -> Result<Self> {
+        let copy = self.folder.with_file_name(super::new_id());
+        create_private_dir(&copy)?;
+        for file in self.folder.read_dir()?.flatten() {
+            std::fs::copy(file.path(), copy.join(file.file_name())).context("cannot copy the session")?;
+        }
+        Self::read(copy).context("cannot read the copy")
     }
 }
 
-impl Stored {
-    pub fn last_setup(&self) -> Option<&super::Setup> {
-        self.entries.iter().rev().find_map(|entry| if let Entry::Setup(setup) = entry { Some(setup) } else { None })
-    }
-
+impl StoredSession {
+    /// Opens the session, or with `fork` a copy of it. The error is [`InUse`] if another process has it open.
     pub fn open(home: &Home, id: &str, fork: bool) -> Result<Self> {
-        let mut summary = Summary::find(home, id)?;
+        let mut summary = SessionSummary::find(home, id)?;
         if fork {
-            let copy = summary.folder.with_file_name(super::new_id());
-            create_private_dir(&copy)?;
-            summary
-                .folder
-                .read_dir()?
-                .flatten()
-                .try_for_each(|file| std::fs::copy(file.path(), copy.join(file.file_name())).map(drop))
-                .context("cannot copy the session")?;
-            summary = Summary::read(copy).context("cannot read the copy")?;
+            summary = summary.fork()?;
         }
         let journal = Journal::reopen(&summary.id, &summary.folder)?;
-        summary.set_archived(false).ok();
-        let (entries, damaged) = summary.entries()?;
-        Ok(Self { journal, entries, damaged })
+        summary.set_archived(false).log_error("cannot take the session out of the archive");
+        Ok(Self { journal, contents: summary.read_journal()? })
+    }
+
+    /// Returns the provider, model and profile of its last turn.
+    pub fn last_setup(&self) -> Option<&Setup> {
+        self.contents.records.iter().rev().find_map(|record| match record {
+            Record::Setup(setup) => Some(setup),
+            _ => None,
+        })
     }
 }

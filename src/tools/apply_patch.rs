@@ -1,15 +1,15 @@
+//! `apply_patch` edits files with a patch in the V4A format, which GPT models are trained on.
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::llm::ToolSpec;
+use super::edit_call::{EditCall, EditRequest};
+use super::tool::{parse_arguments, spec};
+use super::{Audience, PreparedCall, Tool, ToolContext, ToolError};
+use crate::config::Ceiling;
+use crate::llm::{Call, ToolSpec};
 
-/// Where a provider has no freeform tools.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Args {
-    pub input: String,
-}
-
+pub const NAME: &str = "apply_patch";
 const DESCRIPTION: &str = "Add, update, move or delete files, all or none, with a V4A patch:
 *** Begin Patch
 *** Update File: path
@@ -20,9 +20,27 @@ const DESCRIPTION: &str = "Add, update, move or delete files, all or none, with 
 *** End Patch
 Give enough context for each hunk to match once, without line numbers. Also `*** Add File: path` (+ lines), `*** Delete File: path`, `*** Move to: path`.";
 
-pub fn spec() -> ToolSpec {
-    ToolSpec {
-        grammar: Some(include_str!("../../assets/patch.lark")),
-        ..super::spec::<Args>("apply_patch", DESCRIPTION)
+pub struct ApplyPatch;
+
+/// Where a provider has no freeform tools.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Args {
+    input: String,
+}
+
+impl Tool for ApplyPatch {
+    fn spec(&self) -> ToolSpec {
+        ToolSpec { grammar: Some(include_str!("../../assets/patch.lark")), ..spec::<Args>(NAME, DESCRIPTION) }
+    }
+
+    fn is_offered(&self, to: &Audience) -> bool {
+        to.ceiling >= Ceiling::Propose
+    }
+
+    fn prepare(&self, call: &Call, context: &ToolContext) -> Result<Box<dyn PreparedCall>, ToolError> {
+        let source = if call.freeform { call.input.clone() } else { parse_arguments::<Args>(call)?.input };
+        let folder = context.runtime.env.workspace.root.clone();
+        Ok(Box::new(EditCall::new(EditRequest::Patch { source, folder })))
     }
 }

@@ -1,18 +1,36 @@
+//! `edit_lines` replaces lines by their numbers, which saves the model from repeating them.
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::edit_call::{EditCall, EditRequest};
+use super::tool::{parse_arguments, spec};
+use super::{Audience, PreparedCall, Tool, ToolContext, ToolError};
+use crate::config::Ceiling;
 use crate::edit::LineEdit;
-use crate::llm::ToolSpec;
+use crate::llm::{Call, ToolSpec};
+
+const DESCRIPTION: &str = "Replace lines start..end (inclusive, numbered as you last read them) without repeating them. Empty text deletes; end = start - 1 inserts.";
+
+pub struct EditLines;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Args {
-    pub edits: Vec<LineEdit>,
+struct Args {
+    edits: Vec<LineEdit>,
 }
 
-pub fn spec() -> ToolSpec {
-    super::spec::<Args>(
-        "edit_lines",
-        "Replace lines start..end (inclusive, numbered as you last read them) without repeating them. Empty text deletes; end = start - 1 inserts.",
-    )
+impl Tool for EditLines {
+    fn spec(&self) -> ToolSpec {
+        spec::<Args>("edit_lines", DESCRIPTION)
+    }
+
+    fn is_offered(&self, to: &Audience) -> bool {
+        to.ceiling >= Ceiling::Propose
+    }
+
+    fn prepare(&self, call: &Call, _context: &ToolContext) -> Result<Box<dyn PreparedCall>, ToolError> {
+        let Args { edits } = parse_arguments(call)?;
+        Ok(Box::new(EditCall::new(EditRequest::Lines(edits))))
+    }
 }

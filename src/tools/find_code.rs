@@ -1,4 +1,7 @@
+//! `find_code` ranks the workspace's passages by how well they answer a question.
+
 use std::collections::HashMap;
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
@@ -7,116 +10,172 @@ use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{FileView, Observation, Reader};
+use super::read_call::{FileQuery, ReadCall, Reader};
+use super::tool::{parse_arguments, spec};
+use super::{PreparedCall, Tool, ToolContext, ToolError, ToolOutput};
 use crate::context::embed::Embedder;
 use crate::context::retrieval::{self, Passage};
 use crate::edit::Document;
-use crate::llm::ToolSpec;
+use crate::llm::{Call, ToolSpec};
+use crate::logging::LogError;
+use crate::protocol::CallKind;
+use crate::runtime::{FileView, TurnEnv};
 use crate::text::{self, pattern};
 use crate::workspace::kinds;
 
-const SHOWN: usize = 8;
-const LINES_SHOWN: usize = 20;
+const MAX_PASSAGES_SHOWN: usize = 8;
+const MAX_LINES_PER_PASSAGE: usize = 20;
 const MAX_FILE_BYTES: u64 = 1 << 20;
-const MAX_BYTES: u64 = 64 << 20;
-/// For embeddings that are not yet made.
-pub const PATIENCE: Duration = Duration::from_millis(1600);
+const MAX_INDEXED_BYTES: u64 = 64 << 20;
+/// A search waits this long for embeddings that are not made yet, and then goes by keywords for the rest.
+pub const MAX_EMBEDDING_WAIT: Duration = Duration::from_millis(1600);
+
+pub struct FindCode {
+    index: Arc<Index>,
+}
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Args {
-    pub question: String,
+struct Args {
+    question: String,
 }
 
-pub fn spec() -> ToolSpec {
-    super::spec::<Args>("find_code", "Find code or docs by meaning, when you do not know the names to search for.")
+struct Query {
+    question: String,
+    index: Arc<Index>,
 }
 
-type Passages = Arc<Vec<Passage>>;
-type Stamp = (u64, Option<SystemTime>);
+/// The workspace's files, split into passages. A file is split again only when it has changed.
+struct Index {
+    embedder: Arc<Embedder>,
+    files: Mutex<HashMap<PathBuf, IndexedFile>>,
+}
 
-/// Lives for the session. A file is split again when it has changed.
-pub struct Index {
-    pub embedder: Embedder,
-    files: Mutex<HashMap<PathBuf, (Stamp, Passages)>>,
+struct IndexedFile {
+    size: u64,
+    modified: Option<SystemTime>,
+    passages: Arc<Vec<Passage>>,
+}
+
+/// The index as it is for one search.
+#[derive(Default)]
+struct Snapshot {
+    files: Vec<(PathBuf, Arc<Vec<Passage>>)>,
+    /// Whether the workspace was too large to take in whole.
+    is_partial: bool,
+}
+
+impl FindCode {
+    pub fn new(embedder: Arc<Embedder>) -> Self {
+        Self { index: Arc::new(Index { embedder, files: Mutex::default() }) }
+    }
+}
+
+impl Tool for FindCode {
+    fn spec(&self) -> ToolSpec {
+        spec::<Args>("find_code", "Find code or docs by meaning, when you do not know the names to search for.")
+    }
+
+    fn prepare(&self, call: &Call, _context: &ToolContext) -> Result<Box<dyn PreparedCall>, ToolError> {
+        let Args { question } = parse_arguments(call)?;
+        Ok(Box::new(ReadCall(Query { question, index: self.index.clone() })))
+    }
+}
+
+impl FileQuery for Query {
+    const KIND: CallKind = CallKind::Search;
+
+    fn path(&self) -> &str {
+        "."
+    }
+
+    fn title(&self) -> String {
+        format!("find {}", self.question)
+    }
+
+    fn run(&self, _root: &Path, reader: &Reader) -> Result<ToolOutput, String> {
+        if reader.env.workspace.is_home() {
+            return Err("a home folder is not indexed; use search with a path".to_owned());
+        }
+        let deadline = Instant::now() + MAX_EMBEDDING_WAIT;
+        let Snapshot { files, is_partial } = self.index.refresh(&reader.env);
+        let (paths, passages): (Vec<&PathBuf>, Vec<&Passage>) =
+            files.iter().flat_map(|(path, passages)| passages.iter().map(move |passage| (path, passage))).unzip();
+        let (order, embedded) =
+            retrieval::rank(&self.question, &passages, &self.index.embedder, retrieval::MEANING, deadline);
+        let (mut texts, file_views): (Vec<String>, Vec<FileView>) = order
+            .into_iter()
+            .filter(|index| reader.filter.allows(paths[*index]))
+            .filter_map(|index| quote(paths[index], passages[index], &reader.env))
+            .take(MAX_PASSAGES_SHOWN)
+            .unzip();
+
+        let method = if embedded == 0 {
+            "by keyword".to_owned()
+        } else if embedded < passages.len() {
+            format!("by keyword, and {embedded} of {} passages by meaning so far", passages.len())
+        } else {
+            "by keyword and meaning".to_owned()
+        };
+        let summary = format!("{}, {method}", text::count(texts.len(), "passage"));
+        let caveat = if is_partial { " The workspace is too large to index whole; use search too." } else { "" };
+        texts.push(format!("[{summary}.{caveat}]"));
+        Ok(ToolOutput { file_views, ..ToolOutput::new(texts.join("\n"), summary) })
+    }
 }
 
 impl Index {
-    pub fn new(embedder: Embedder) -> Self {
-        Self { embedder, files: Mutex::default() }
-    }
-
-    /// With whether the workspace was too large to take in whole.
-    fn refresh(&self, reader: &Reader) -> (Vec<(PathBuf, Passages)>, bool) {
-        let (workspace, mut known, mut current, mut bytes) = (reader.workspace, self.files.lock(), Vec::new(), 0);
+    fn refresh(&self, env: &TurnEnv) -> Snapshot {
+        let workspace = &env.workspace;
+        let mut known = self.files.lock();
+        let mut snapshot = Snapshot::default();
+        let mut total_bytes = 0;
         for entry in workspace.walker(&workspace.root).max_filesize(Some(MAX_FILE_BYTES)).build().flatten() {
-            let (name, Some(file)) =
-                (workspace.show(entry.path()), entry.metadata().ok().filter(std::fs::Metadata::is_file))
-            else {
+            let Ok(metadata) = entry.metadata() else { continue };
+            let path = entry.into_path();
+            let name = workspace.show(&path);
+            if !metadata.is_file() || kinds::is_secret(&path) || is_machine_made(&name) {
                 continue;
+            }
+            total_bytes += metadata.len();
+            if total_bytes > MAX_INDEXED_BYTES || env.cancel.is_cancelled() {
+                snapshot.is_partial = true;
+                break;
+            }
+            let file = match known.remove(&path) {
+                Some(file) if file.size == metadata.len() && file.modified == metadata.modified().ok() => file,
+                _ => IndexedFile::read(&path, &name, &metadata),
             };
-            if kinds::is_secret(entry.path())
-                || pattern!(r"\.(lock|svg|map|csv|snap|min\.\w+|png|jpe?g|pdf|gz|zip)$|-lock\.|(^|/)vendor/")
-                    .is_match(&name)
-            {
-                continue;
-            }
-            bytes += file.len();
-            if bytes > MAX_BYTES || reader.cancel.is_cancelled() {
-                return (current, true);
-            }
-            let stamp = (file.len(), file.modified().ok());
-            let passages = known
-                .remove(entry.path())
-                .filter(|(then, _)| *then == stamp)
-                .map(|(_, passages)| passages)
-                .unwrap_or_else(|| {
-                    let source =
-                        text::read_bytes(entry.path(), MAX_FILE_BYTES).ok().filter(|bytes| !text::is_binary(bytes));
-                    Arc::new(retrieval::split(&name, &text::decode(&source.unwrap_or_default())))
-                });
-            known.insert(entry.path().to_owned(), (stamp, passages.clone()));
-            current.push((entry.into_path(), passages));
+            snapshot.files.push((path.clone(), file.passages.clone()));
+            known.insert(path, file);
         }
-        (current, false)
+        snapshot
     }
 }
 
-pub fn run(args: &Args, reader: &Reader) -> Result<Observation, String> {
-    if reader.workspace.is_home() {
-        return Err("a home folder is not indexed; use search with a path".to_owned());
+impl IndexedFile {
+    fn read(path: &Path, name: &str, metadata: &Metadata) -> Self {
+        let passages = match text::read_bytes(path, MAX_FILE_BYTES).log_error("cannot index a file") {
+            Some(bytes) if !text::is_binary(&bytes) => retrieval::split(name, &text::decode(&bytes)),
+            _ => Vec::new(),
+        };
+        Self { size: metadata.len(), modified: metadata.modified().ok(), passages: Arc::new(passages) }
     }
-    let deadline = Instant::now() + PATIENCE;
-    let (files, is_partial) = reader.index.refresh(reader);
-    let (paths, passages): (Vec<&PathBuf>, Vec<&Passage>) =
-        files.iter().flat_map(|(path, passages)| passages.iter().map(move |passage| (path, passage))).unzip();
-    let (order, embedded) =
-        retrieval::rank(&args.question, &passages, &reader.index.embedder, retrieval::MEANING, deadline);
-    let shown = order
-        .into_iter()
-        .filter(|at| (reader.may_show)(paths[*at]))
-        .filter_map(|at| excerpt(paths[at], passages[at], reader));
-    let (mut texts, file_views): (Vec<String>, Vec<FileView>) = shown.take(SHOWN).unzip();
-    let basis = match embedded {
-        0 => "by keyword".to_owned(),
-        _ if embedded < passages.len() => {
-            format!("by keyword, and {embedded} of {} passages by meaning so far", passages.len())
-        }
-        _ => "by keyword and meaning".to_owned(),
-    };
-    let summary = format!("{}, {basis}", text::count(texts.len(), "passage"));
-    texts.push(format!(
-        "[{summary}.{}]",
-        if is_partial { " The workspace is too large to index whole; use search too." } else { "" }
-    ));
-    Ok(Observation { images: Vec::new(), text: texts.join("\n"), summary, file_views })
 }
 
-fn excerpt(path: &Path, passage: &Passage, reader: &Reader) -> Option<(String, FileView)> {
-    let bytes: Arc<[u8]> = text::read_bytes(path, MAX_FILE_BYTES).ok()?.into();
-    let masked = Document::parse(&bytes)?.shown(reader.redactor);
-    let lines: Vec<usize> = passage.lines.clone().take(LINES_SHOWN).filter(|at| *at < masked.len()).collect();
-    let body: String = lines.iter().map(|at| format!("{}\t{}\n", at + 1, text::clip(&masked[*at], 160))).collect();
-    let heading = format!("{}:{}-{}", reader.workspace.show(path), passage.lines.start + 1, passage.lines.end);
-    Some((format!("{heading}\n{body}"), FileView { path: path.to_owned(), bytes, lines, is_deliberate: false }))
+fn is_machine_made(name: &str) -> bool {
+    pattern!(r"\.(lock|svg|map|csv|snap|min\.\w+|png|jpe?g|pdf|gz|zip)$|-lock\.|(^|/)vendor/").is_match(name)
+}
+
+/// Returns the passage's first lines under a heading. The file is read again, so that it is masked as a whole.
+fn quote(path: &Path, passage: &Passage, env: &TurnEnv) -> Option<(String, FileView)> {
+    let bytes: Arc<[u8]> = text::read_bytes(path, MAX_FILE_BYTES).log_error("cannot read an indexed file")?.into();
+    let masked = Document::parse(&bytes)?.shown(&env.redactor);
+    let lines: Vec<usize> =
+        passage.lines.clone().take(MAX_LINES_PER_PASSAGE).filter(|index| *index < masked.len()).collect();
+    let mut quote = format!("{}:{}-{}\n", env.workspace.show(path), passage.lines.start + 1, passage.lines.end);
+    for index in &lines {
+        quote += &format!("{}\t{}\n", index + 1, text::clip(&masked[*index], 160));
+    }
+    Some((quote, FileView { path: path.to_owned(), bytes, lines, is_deliberate: false }))
 }

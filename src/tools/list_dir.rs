@@ -1,45 +1,75 @@
+//! `list_dir` lists a folder to a given depth.
+
 use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Observation, Reader};
-use crate::llm::ToolSpec;
+use super::read_call::{FileQuery, ReadCall, Reader};
+use super::tool::{parse_arguments, spec};
+use super::{PreparedCall, Tool, ToolContext, ToolError, ToolOutput};
+use crate::llm::{Call, ToolSpec};
+use crate::protocol::CallKind;
 use crate::text;
 
-const MAX_SHOWN: usize = 400;
-const MAX_VISITED: usize = 20_000;
+const MAX_ENTRIES_SHOWN: usize = 400;
+const MAX_ENTRIES_VISITED: usize = 20_000;
+
+pub struct ListDir;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Args {
-    pub path: Option<String>,
+struct Args {
+    path: Option<String>,
     /// Default 2
-    pub depth: Option<usize>,
+    depth: Option<usize>,
 }
 
-pub fn spec() -> ToolSpec {
-    super::spec::<Args>("list_dir", "List a folder, leaving out ignored files.")
-}
-
-pub fn run(args: &Args, path: &Path, reader: &Reader) -> Result<Observation, String> {
-    path.read_dir().map_err(|error| error.to_string())?;
-    let walk = reader.workspace.walker(path).max_depth(Some(args.depth.unwrap_or(2).max(1))).build();
-    let mut entries: Vec<_> =
-        walk.flatten().skip(1).take(MAX_VISITED).take_while(|_| !reader.cancel.is_cancelled()).collect();
-    let total = entries.len();
-    // One crowded folder must not push out its siblings.
-    entries.sort_by_key(ignore::DirEntry::depth);
-    entries.truncate(MAX_SHOWN);
-    entries.sort_by(|a, b| a.path().cmp(b.path()));
-    let line = |entry: &ignore::DirEntry| {
-        format!("{}{}\n", reader.workspace.show(entry.path()), if entry.path().is_dir() { "/" } else { "" })
-    };
-    let mut text: String = entries.iter().map(line).collect();
-    match total - entries.len() {
-        _ if total == 0 => text += "[The folder is empty, or all in it is ignored.]",
-        0 => {}
-        more => text += &format!("[At least {more} more; list a subfolder.]"),
+impl Tool for ListDir {
+    fn spec(&self) -> ToolSpec {
+        spec::<Args>("list_dir", "List a folder, leaving out ignored files.")
     }
-    Ok(Observation { images: Vec::new(), text, summary: text::count(total, "item"), file_views: Vec::new() })
+
+    fn prepare(&self, call: &Call, _context: &ToolContext) -> Result<Box<dyn PreparedCall>, ToolError> {
+        Ok(Box::new(ReadCall(parse_arguments::<Args>(call)?)))
+    }
+}
+
+impl FileQuery for Args {
+    const KIND: CallKind = CallKind::Read;
+    const ONLY_LISTS: bool = true;
+
+    fn path(&self) -> &str {
+        self.path.as_deref().unwrap_or(".")
+    }
+
+    fn title(&self) -> String {
+        format!("list {}", self.path())
+    }
+
+    fn run(&self, path: &Path, reader: &Reader) -> Result<ToolOutput, String> {
+        let env = &reader.env;
+        // The walk below would pass over an unreadable folder in silence.
+        path.read_dir().map_err(|error| error.to_string())?;
+        let walk = env.workspace.walker(path).max_depth(Some(self.depth.unwrap_or(2).max(1))).build();
+        let mut entries: Vec<_> =
+            walk.flatten().skip(1).take(MAX_ENTRIES_VISITED).take_while(|_| !env.cancel.is_cancelled()).collect();
+        let total = entries.len();
+        // One crowded folder must not push out its siblings.
+        entries.sort_by_key(ignore::DirEntry::depth);
+        entries.truncate(MAX_ENTRIES_SHOWN);
+        entries.sort_by(|a, b| a.path().cmp(b.path()));
+
+        let mut listing = String::new();
+        for entry in &entries {
+            let slash = if entry.path().is_dir() { "/" } else { "" };
+            listing += &format!("{}{slash}\n", env.workspace.show(entry.path()));
+        }
+        if total == 0 {
+            listing += "[The folder is empty, or all in it is ignored.]";
+        } else if total > entries.len() {
+            listing += &format!("[At least {} more; list a subfolder.]", total - entries.len());
+        }
+        Ok(ToolOutput::new(listing, text::count(total, "item")))
+    }
 }

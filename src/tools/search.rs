@@ -1,145 +1,216 @@
+//! `search` finds the lines that match a regular expression.
+
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use grep_regex::RegexMatcherBuilder;
 use grep_searcher::{BinaryDetection, SearcherBuilder, sinks};
+use ignore::overrides::{Override, OverrideBuilder};
+use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{FileView, Observation, Reader};
+use super::read_call::{FileQuery, ReadCall, Reader};
+use super::tool::{parse_arguments, spec};
+use super::{PreparedCall, Tool, ToolContext, ToolError, ToolOutput};
 use crate::edit::{Document, MAX_FILE_BYTES};
-use crate::llm::ToolSpec;
+use crate::llm::{Call, ToolSpec};
+use crate::logging::LogError;
+use crate::protocol::CallKind;
+use crate::runtime::FileView;
 use crate::text;
+use crate::workspace::kinds;
 
-const MAX_SHOWN: usize = 150;
-const MAX_BYTES: usize = 16_000;
-const MAX_FILES: usize = 2000;
+const MAX_LINES_SHOWN: usize = 150;
+const MAX_BYTES_SHOWN: usize = 16_000;
+const MAX_MATCHING_FILES: usize = 2000;
 const MAX_LINE_LENGTH: usize = 300;
+/// Each file that is shown at all gets this many lines, however many files match.
+const MIN_LINES_PER_FILE: usize = 5;
+
+pub struct Search;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Args {
+struct Args {
     /// Regex; (?i) ignores case
-    pub pattern: String,
-    pub path: Option<String>,
+    pattern: String,
+    path: Option<String>,
     /// Such as *.rs
-    pub glob: Option<String>,
+    glob: Option<String>,
 }
 
-pub fn spec() -> ToolSpec {
-    super::spec::<Args>("search", "Find matching lines in files that are not ignored.")
+#[derive(Default)]
+struct Matches {
+    files: Vec<MatchingFile>,
+    /// The secret files that were left out.
+    withheld: Vec<String>,
 }
 
-struct Hits {
+struct MatchingFile {
     path: PathBuf,
+    /// The matching lines' indexes, from 0.
     lines: Vec<usize>,
     /// How well the file and its matches fit what the agent is working on.
     relevance: usize,
 }
 
-pub fn run(args: &Args, start: &Path, reader: &Reader) -> Result<Observation, String> {
-    if start.is_dir() {
-        start.read_dir().map_err(|error| format!("{}: {error}", reader.workspace.show(start)))?;
-    } else if start.exists() && !start.is_file() {
-        return Err(format!("{} is not a regular file", reader.workspace.show(start)));
+impl Tool for Search {
+    fn spec(&self) -> ToolSpec {
+        spec::<Args>("search", "Find matching lines in files that are not ignored.")
     }
-    let (mut files, withheld) = find(args, start, reader)?;
-    let total: usize = files.iter().map(|file| file.lines.len()).sum();
-    let summary = format!("{} in {}", text::count(total, "line"), text::count(files.len(), "file"));
-    let share = if total > MAX_SHOWN { (MAX_SHOWN / files.len()).max(5) } else { total };
-    if total > MAX_SHOWN {
-        files.sort_by_key(|file| std::cmp::Reverse(file.relevance));
+
+    fn prepare(&self, call: &Call, _context: &ToolContext) -> Result<Box<dyn PreparedCall>, ToolError> {
+        Ok(Box::new(ReadCall(parse_arguments::<Args>(call)?)))
     }
-    let sought = regex::Regex::new(&args.pattern).ok();
-    let (mut observation, mut shown) = (Observation { summary, ..Observation::default() }, 0);
-    for Hits { path, mut lines, .. } in files {
-        if shown >= MAX_SHOWN || observation.text.len() > MAX_BYTES {
-            break;
-        }
-        // A line is masked within its file, as a private key shows only by the lines around it.
-        let bytes: Arc<[u8]> = text::read_bytes(&path, MAX_FILE_BYTES).unwrap_or_default().into();
-        let masked = Document::parse(&bytes).map(|document| document.shown(reader.redactor)).unwrap_or_default();
-        lines.retain(|at| *at < masked.len());
-        lines.truncate(share);
-        shown += lines.len();
-        let name = reader.workspace.show(&path);
-        observation
-            .text
-            .extend(lines.iter().map(|at| format!("{name}:{}:{}\n", at + 1, excerpt(&masked[*at], sought.as_ref()))));
-        observation.file_views.push(FileView { path, bytes, lines, is_deliberate: false });
-    }
-    if shown < total {
-        observation.text +=
-            &format!("[{shown} of at least {}, the most relevant first; narrow the search.]\n", observation.summary);
-    } else if total == 0 {
-        observation.text += "[No matches.]\n";
-    }
-    if !withheld.is_empty() {
-        observation.text += &format!("[Not searched, as they are secret or denied: {}.]", text::list(&withheld, 5));
-    }
-    Ok(observation)
 }
 
-/// Of a long line, the part around the match.
-fn excerpt(line: &str, sought: Option<&regex::Regex>) -> String {
-    let found = sought.and_then(|sought| sought.find(line)).filter(|found| found.end() > MAX_LINE_LENGTH);
-    let start = line.floor_char_boundary(found.map_or(0, |found| found.start().saturating_sub(MAX_LINE_LENGTH / 3)));
+impl FileQuery for Args {
+    const KIND: CallKind = CallKind::Search;
+
+    fn path(&self) -> &str {
+        self.path.as_deref().unwrap_or(".")
+    }
+
+    fn title(&self) -> String {
+        format!("search {}", self.pattern)
+    }
+
+    fn run(&self, start: &Path, reader: &Reader) -> Result<ToolOutput, String> {
+        let name = reader.env.workspace.show(start);
+        if start.is_dir() {
+            start.read_dir().map_err(|error| format!("{name}: {error}"))?;
+        } else if !start.is_file() {
+            return Err(format!("{name} is not a regular file"));
+        }
+        let Matches { files, withheld } = self.find(start, reader)?;
+        let mut output = self.show(files, reader);
+        if !withheld.is_empty() {
+            output.text += &format!("[Not searched, as they are secret or denied: {}.]", text::list(&withheld, 5));
+        }
+        Ok(output)
+    }
+}
+
+impl Args {
+    fn find(&self, start: &Path, reader: &Reader) -> Result<Matches, String> {
+        let workspace = &reader.env.workspace;
+        let matcher = RegexMatcherBuilder::new()
+            .crlf(true)
+            .multi_line(true)
+            .build(&self.pattern)
+            .map_err(|error| format!("invalid pattern: {error}"))?;
+        let glob = self.compile_glob(&workspace.root).map_err(|error| format!("invalid glob: {error}"))?;
+        // The model may mean the glob from the workspace's root, or from the folder that it searches.
+        let fits_glob = |path: &Path| {
+            !glob.matched(path, false).is_ignore()
+                || !glob.matched(path.strip_prefix(start).unwrap_or(path), false).is_ignore()
+        };
+        let mut searcher = SearcherBuilder::new()
+            .binary_detection(BinaryDetection::quit(0))
+            .line_terminator(grep_matcher::LineTerminator::crlf())
+            .build();
+
+        let mut matches = Matches::default();
+        let entries = workspace.walker(start).max_filesize(Some(MAX_FILE_BYTES)).build().flatten();
+        for entry in
+            entries.filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()) && fits_glob(entry.path()))
+        {
+            if reader.env.cancel.is_cancelled() || matches.files.len() >= MAX_MATCHING_FILES {
+                break;
+            }
+            let path = entry.into_path();
+            let may_show = |path: &Path| path == start || reader.filter.allows(path);
+            // Whether a secret file matches would itself tell something of its content.
+            if kinds::is_secret(&path) && !may_show(&path) {
+                matches.withheld.push(workspace.show(&path));
+                continue;
+            }
+            let mut lines = Vec::new();
+            let mut matched_text = workspace.show(&path);
+            let sink = sinks::Lossy(|number, line| {
+                lines.push(number as usize - 1);
+                matched_text += &text::clip(line, MAX_LINE_LENGTH);
+                Ok(lines.len() <= MAX_LINES_SHOWN)
+            });
+            searcher.search_path(&matcher, &path, sink).log_error("cannot search a file");
+            if !lines.is_empty() && may_show(&path) {
+                let has_definition = matched_text.lines().any(text::is_definition);
+                let relevance = 2 * count_shared_words(&reader.focus, &matched_text) + usize::from(has_definition);
+                matches.files.push(MatchingFile { path, lines, relevance });
+            }
+        }
+        Ok(matches)
+    }
+
+    fn compile_glob(&self, root: &Path) -> Result<Override, ignore::Error> {
+        let mut builder = OverrideBuilder::new(root);
+        if let Some(glob) = &self.glob
+            && !glob.is_empty()
+        {
+            builder.add(glob)?;
+        }
+        builder.build()
+    }
+
+    fn show(&self, mut files: Vec<MatchingFile>, reader: &Reader) -> ToolOutput {
+        let total: usize = files.iter().map(|file| file.lines.len()).sum();
+        let mut output =
+            ToolOutput::new("", format!("{} in {}", text::count(total, "line"), text::count(files.len(), "file")));
+        let mut lines_per_file = total;
+        if total > MAX_LINES_SHOWN {
+            lines_per_file = (MAX_LINES_SHOWN / files.len()).max(MIN_LINES_PER_FILE);
+            files.sort_by_key(|file| std::cmp::Reverse(file.relevance));
+        }
+        let pattern = Regex::new(&self.pattern).ok();
+        let mut shown = 0;
+        for MatchingFile { path, mut lines, .. } in files {
+            if shown >= MAX_LINES_SHOWN || output.text.len() > MAX_BYTES_SHOWN {
+                break;
+            }
+            // A line is masked within its file, since a private key can be told only by the lines around it.
+            let bytes: Arc<[u8]> = text::read_bytes(&path, MAX_FILE_BYTES)
+                .log_error("cannot read a matching file")
+                .unwrap_or_default()
+                .into();
+            let masked =
+                Document::parse(&bytes).map(|document| document.shown(&reader.env.redactor)).unwrap_or_default();
+            lines.retain(|index| *index < masked.len());
+            lines.truncate(lines_per_file);
+            shown += lines.len();
+            let name = reader.env.workspace.show(&path);
+            for index in &lines {
+                output.text += &format!("{name}:{}:{}\n", index + 1, around_match(&masked[*index], pattern.as_ref()));
+            }
+            output.file_views.push(FileView { path, bytes, lines, is_deliberate: false });
+        }
+        if shown < total {
+            output.text +=
+                &format!("[{shown} of at least {}, the most relevant first; narrow the search.]\n", output.summary);
+        } else if total == 0 {
+            output.text += "[No matches.]\n";
+        }
+        output
+    }
+}
+
+/// Cuts a long line down to the part around the match.
+fn around_match(line: &str, pattern: Option<&Regex>) -> String {
+    let start = match pattern.and_then(|pattern| pattern.find(line)) {
+        Some(found) if found.end() > MAX_LINE_LENGTH => {
+            line.floor_char_boundary(found.start().saturating_sub(MAX_LINE_LENGTH / 3))
+        }
+        _ => 0,
+    };
     format!("{}{}", if start > 0 { "[…]" } else { "" }, text::clip(&line[start..], MAX_LINE_LENGTH))
 }
 
-/// The files that match, and the names of those that may not be searched.
-fn find(args: &Args, start: &Path, reader: &Reader) -> Result<(Vec<Hits>, Vec<String>), String> {
-    let matcher = RegexMatcherBuilder::new()
-        .crlf(true)
-        .multi_line(true)
-        .build(&args.pattern)
-        .map_err(|error| format!("invalid pattern: {error}"))?;
-    let mut globs = ignore::overrides::OverrideBuilder::new(&reader.workspace.root);
-    let globs = args
-        .glob
-        .iter()
-        .filter(|glob| !glob.is_empty())
-        .try_for_each(|glob| globs.add(glob).map(drop))
-        .and_then(|()| globs.build());
-    let globs = globs.map_err(|error| format!("invalid glob: {error}"))?;
-    let wanted = |path: &Path| {
-        !globs.matched(path, false).is_ignore()
-            || !globs.matched(path.strip_prefix(start).unwrap_or(path), false).is_ignore()
-    };
-    let mut searcher = SearcherBuilder::new()
-        .binary_detection(BinaryDetection::quit(0))
-        .line_terminator(grep_matcher::LineTerminator::crlf())
-        .build();
-    let (mut files, mut withheld) = (Vec::new(), Vec::new());
-    let entries = reader.workspace.walker(start).max_filesize(Some(MAX_FILE_BYTES)).build().flatten();
-    for entry in entries.filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()) && wanted(entry.path())) {
-        if reader.cancel.is_cancelled() || files.len() >= MAX_FILES {
-            break;
-        }
-        let (mut lines, mut matched) = (Vec::new(), reader.workspace.show(entry.path()));
-        let sink = sinks::Lossy(|number, line| {
-            lines.push(number as usize - 1);
-            matched += &text::clip(line, MAX_LINE_LENGTH);
-            Ok(lines.len() < MAX_SHOWN + 1)
-        });
-        searcher.search_path(&matcher, entry.path(), sink).ok();
-        // Whether a secret file matches would itself tell something of its content.
-        let is_secret = crate::workspace::kinds::is_secret(entry.path());
-        if (is_secret || !lines.is_empty()) && entry.path() != start && !(reader.may_show)(entry.path()) {
-            withheld.extend(is_secret.then(|| reader.workspace.show(entry.path())));
-        } else if !lines.is_empty() {
-            let relevance =
-                2 * shared_words(reader.focus, &matched) + usize::from(matched.lines().any(text::is_definition));
-            files.push(Hits { path: entry.into_path(), lines, relevance });
-        }
-    }
-    Ok((files, withheld))
-}
-
-/// How many of the distinct longer words of `query` occur in `text`, in any letter case.
-fn shared_words(query: &str, text: &str) -> usize {
-    let (query, text) = (query.to_lowercase(), text.to_lowercase());
-    let words: std::collections::HashSet<&str> =
+/// Counts the distinct longer words of `query` that occur in `text`, in any letter case.
+fn count_shared_words(query: &str, text: &str) -> usize {
+    let query = query.to_lowercase();
+    let text = text.to_lowercase();
+    let words: HashSet<&str> =
         query.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 3).take(200).collect();
     words.iter().filter(|word| text.contains(*word)).count()
 }

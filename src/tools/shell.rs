@@ -1,63 +1,161 @@
+//! `shell` runs a command in the sandbox.
+
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
+use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::FileView;
+use super::edit_call::{EditCall, EditRequest};
+use super::tool::{parse_arguments, spec};
+use super::{CallDescription, PreparedCall, Tool, ToolContext, ToolError, ToolOutput, apply_patch};
 use crate::config::Access;
 use crate::edit::{Document, MAX_FILE_BYTES};
-use crate::llm::ToolSpec;
-use crate::policy::{Action, Needs};
-use crate::text;
-use crate::text::redact::Redactor;
-use crate::workspace::Workspace;
+use crate::llm::{Call, ToolSpec};
+use crate::policy::Needs;
+use crate::protocol::CallKind;
+use crate::runtime::{CallHandle, FileView, Runtime, ShellCommand, TurnEnv};
+use crate::text::redact::MASK;
+use crate::text::{self, pattern};
 
-const MAX_FILES_SEEN: usize = 50;
+const DESCRIPTION: &str = "Run a bash command in a fresh shell without input. The sandbox allows writes to the workspace and temp, and loopback; say in `needs` if it must have more.";
+/// Linux refuses a single argument of more than 128 KiB.
+const MAX_COMMAND_BYTES: usize = 120_000;
+const MAX_FILES_VIEWED: usize = 50;
+/// A command that shows more lines of a file than this counts as a deliberate read of it.
+const MAX_LINES_OF_A_GLIMPSE: usize = 20;
+
+pub struct Shell;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Args {
-    pub command: String,
-    pub workdir: Option<String>,
-    pub timeout_s: Option<f64>,
+struct Args {
+    command: String,
+    workdir: Option<String>,
+    timeout_s: Option<f64>,
     /// For servers; returns at once
-    pub background: Option<bool>,
-    pub needs: Option<Needs>,
+    background: Option<bool>,
+    needs: Option<Needs>,
 }
 
-pub fn spec() -> ToolSpec {
-    super::spec::<Args>(
-        "shell",
-        "Run a bash command in a fresh shell without input. The sandbox allows writes to the workspace and temp, and loopback; say in `needs` if it must have more.",
-    )
+struct ShellCall {
+    command: ShellCommand,
 }
 
-/// The files that a read-only command named, or whose names it printed, and then showed lines of.
-pub fn file_views(action: &Action, shown: &str, workspace: &Workspace, redactor: &Redactor) -> Vec<FileView> {
-    let label = text::pattern!(r"^(?:(\S+?)[:-])??\s*\d+[:\t-]|^(\S+?):|^[+ ]");
-    let printed: HashSet<&str> =
-        shown.lines().flat_map(|line| [line.trim(), label.splitn(line, 2).last().unwrap_or(line).trim()]).collect();
-    let names: BTreeSet<&str> = shown
-        .lines()
-        .filter_map(|line| {
-            line.strip_prefix("+++ b/")
-                .or_else(|| Some(label.captures(line)?.iter().skip(1).flatten().next()?.as_str()))
-        })
-        .collect();
-    let named = action.files.iter().filter(|file| file.access == Access::Read).map(|file| file.path.clone());
-    let paths: BTreeSet<PathBuf> = named
-        .chain(names.iter().map(|name| workspace.resolve(name)))
-        .filter(|path| path.is_file())
-        .take(MAX_FILES_SEEN)
-        .collect();
-    let sight = |path: PathBuf| {
-        let bytes: Arc<[u8]> = text::read_bytes(&path, MAX_FILE_BYTES).ok()?.into();
-        let texts = Document::parse(&bytes)?.shown(redactor);
-        let lines: Vec<usize> = (0..texts.len()).filter(|at| printed.contains(texts[*at].trim())).collect();
-        let is_deliberate = lines.len() > 20 || lines.len() == texts.len();
-        lines.iter().any(|at| !texts[*at].trim().is_empty()).then_some(FileView { path, bytes, lines, is_deliberate })
-    };
-    paths.into_iter().filter_map(sight).collect()
+impl Tool for Shell {
+    fn spec(&self) -> ToolSpec {
+        spec::<Args>("shell", DESCRIPTION)
+    }
+
+    fn prepare(&self, call: &Call, context: &ToolContext) -> Result<Box<dyn PreparedCall>, ToolError> {
+        let args: Args = parse_arguments(call)?;
+        let env = &context.runtime.env;
+        let folder = env.workspace.resolve(args.workdir.as_deref().unwrap_or("."));
+        if !folder.is_dir() {
+            return Err(ToolError::Failed(format!("workdir {} is not a folder", env.workspace.show(&folder))));
+        }
+        let command = ShellCommand::parse(env, &args.command, folder);
+        if let Some((source, folder)) = command.script().as_patch()
+            && !args.command.contains('\0')
+        {
+            let request = EditRequest::Patch { source: source.to_owned(), folder: folder.to_owned() };
+            return Ok(Box::new(EditCall::new(request)));
+        }
+        ensure_runnable(&command).map_err(ToolError::Failed)?;
+
+        let mut command = command.with_needs(args.needs).in_background(args.background == Some(true));
+        if let Some(seconds) = args.timeout_s
+            && seconds > 0.0
+        {
+            let longest = env.settings.command_timeout.max(env.settings.check_timeout);
+            command = command.with_timeout(Duration::from_secs_f64(seconds.min(longest.as_secs_f64())));
+        }
+        Ok(Box::new(ShellCall { command }))
+    }
+}
+
+fn ensure_runnable(command: &ShellCommand) -> Result<(), String> {
+    let text = command.text();
+    if text.trim().is_empty() || text.contains('\0') || text.len() > MAX_COMMAND_BYTES {
+        Err(format!("a command is text of 1 to {MAX_COMMAND_BYTES} bytes, without NUL"))
+    } else if text.contains(MASK) && !command.is_read_only() {
+        Err(format!(
+            "{MASK} stands for a secret that you cannot see, and a command could write it over the real one; edit such a file with apply_patch"
+        ))
+    } else if command.script().parts.iter().any(|part| part.program() == apply_patch::NAME) {
+        Err("nothing was run: send the patch by itself with the apply_patch tool, and other commands after it"
+            .to_owned())
+    } else {
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl PreparedCall for ShellCall {
+    fn describe(&self) -> CallDescription {
+        let paths = self.command.action().files.iter().map(|file| file.name.clone()).collect();
+        CallDescription { paths, ..CallDescription::new(CallKind::Command, self.command.text()) }
+    }
+
+    fn is_read_only(&self) -> bool {
+        self.command.is_read_only()
+    }
+
+    async fn authorize(&mut self, context: &ToolContext, call: &mut CallHandle) -> Result<(), ToolError> {
+        Ok(context.runtime.approver.approve(&mut self.command, call).await?)
+    }
+
+    async fn run(mut self: Box<Self>, context: &ToolContext, call: &mut CallHandle) -> Result<ToolOutput, ToolError> {
+        let Runtime { env, approver, commands, .. } = context.runtime;
+        let mut result = commands.run(&self.command, call, &context.focus).await;
+        if let Some(denial) = result.run.as_ref().and_then(|run| run.sandbox_denial.clone()) {
+            let mut retry = call.another_attempt();
+            if approver.approve_retry(&mut self.command, &denial, &retry).await {
+                result = commands.run(&self.command, &mut retry, &context.focus).await;
+            }
+        }
+        let mut output =
+            ToolOutput { failed: !result.is_ok(), visited: result.visited, ..ToolOutput::new(result.for_model, "") };
+        if self.command.is_read_only() {
+            output.file_views = tokio::task::block_in_place(|| file_views(&self.command, &result.excerpt, env));
+            output.visited.extend(output.file_views.iter().map(|view| view.path.clone()));
+        }
+        Ok(output)
+    }
+}
+
+/// Works out which lines of which files a read-only command has shown, so that the model may patch them without another
+/// read. The candidates are the files that the command named, and those whose names it printed.
+fn file_views(command: &ShellCommand, shown: &str, env: &TurnEnv) -> Vec<FileView> {
+    // This is what `grep`, `cat -n` and `diff` put before a line: a file's name, a line number or a sign.
+    let line_prefix = pattern!(r"^(?:(\S+?)[:-])??\s*\d+[:\t-]|^(\S+?):|^[+ ]");
+    let mut printed_lines = HashSet::new();
+    let mut paths = BTreeSet::new();
+    for line in shown.lines() {
+        printed_lines.insert(line.trim());
+        printed_lines.insert(line_prefix.splitn(line, 2).last().unwrap_or(line).trim());
+        let name_in_prefix = || Some(line_prefix.captures(line)?.iter().skip(1).flatten().next()?.as_str());
+        if let Some(name) = line.strip_prefix("+++ b/").or_else(name_in_prefix) {
+            paths.insert(name);
+        }
+    }
+    let named = command.action().files.iter().filter(|file| file.access == Access::Read).map(|file| file.path.clone());
+    let printed = paths.iter().map(|name| env.workspace.resolve(name));
+    let files: BTreeSet<PathBuf> = named.chain(printed).filter(|path| path.is_file()).take(MAX_FILES_VIEWED).collect();
+    files.into_iter().filter_map(|path| file_view(path, &printed_lines, env)).collect()
+}
+
+fn file_view(path: PathBuf, printed_lines: &HashSet<&str>, env: &TurnEnv) -> Option<FileView> {
+    // A file that is too large or binary cannot be patched either, so nothing is lost by passing over it.
+    let bytes: Arc<[u8]> = text::read_bytes(&path, MAX_FILE_BYTES).ok()?.into();
+    let texts = Document::parse(&bytes)?.shown(&env.redactor);
+    let lines: Vec<usize> = (0..texts.len()).filter(|index| printed_lines.contains(texts[*index].trim())).collect();
+    if lines.iter().all(|index| texts[*index].trim().is_empty()) {
+        return None;
+    }
+    let is_deliberate = lines.len() > MAX_LINES_OF_A_GLIMPSE || lines.len() == texts.len();
+    Some(FileView { path, bytes, lines, is_deliberate })
 }

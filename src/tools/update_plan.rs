@@ -1,12 +1,21 @@
+//! `update_plan` sets the plan that the user sees.
+
+use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::llm::ToolSpec;
-use crate::protocol::{Plan, PlanStep};
+use super::tool::{parse_arguments, spec};
+use super::{Audience, CallDescription, PreparedCall, Tool, ToolContext, ToolError, ToolOutput};
+use crate::llm::{Call, ToolSpec};
+use crate::protocol::{CallKind, Plan, PlanStep};
+use crate::runtime::CallHandle;
+use crate::text::pattern;
+
+pub struct UpdatePlan;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Args {
+struct Args {
     steps: Vec<PlanStep>,
     objective: Option<String>,
     constraints: Option<Vec<String>>,
@@ -18,24 +27,43 @@ pub struct Args {
     blockers: Option<Vec<String>>,
 }
 
-pub fn spec() -> ToolSpec {
-    super::spec::<Args>("update_plan", "Set the plan that the user sees. Null keeps a field as it is.")
+impl Tool for UpdatePlan {
+    fn spec(&self) -> ToolSpec {
+        spec::<Args>("update_plan", "Set the plan that the user sees. Null keeps a field as it is.")
+    }
+
+    fn is_offered(&self, to: &Audience) -> bool {
+        !to.is_sub_agent
+    }
+
+    fn prepare(&self, call: &Call, _context: &ToolContext) -> Result<Box<dyn PreparedCall>, ToolError> {
+        Ok(Box::new(parse_arguments::<Args>(call)?))
+    }
 }
 
-impl Args {
-    pub fn applied_to(self, plan: Plan) -> Plan {
-        let list = |new: Option<Vec<String>>, old: Vec<String>| {
-            let says_something = |item: &String| !crate::text::pattern!(r"(?i)^\s*(none|n/a)?\.?\s*$").is_match(item);
-            new.unwrap_or(old).into_iter().filter(says_something).collect()
-        };
-        Plan {
-            steps: self.steps,
-            objective: self.objective.or(plan.objective),
-            constraints: list(self.constraints, plan.constraints),
-            deliverables: list(self.deliverables, plan.deliverables),
-            checks: list(self.checks, plan.checks),
-            risks: list(self.risks, plan.risks),
-            blockers: list(self.blockers, plan.blockers),
-        }
+#[async_trait]
+impl PreparedCall for Args {
+    fn describe(&self) -> CallDescription {
+        CallDescription { has_row: false, ..CallDescription::new(CallKind::Other, "update the plan") }
     }
+
+    async fn run(self: Box<Self>, context: &ToolContext, _call: &mut CallHandle) -> Result<ToolOutput, ToolError> {
+        let old = context.plan.clone();
+        let plan = Plan {
+            steps: self.steps,
+            objective: self.objective.or(old.objective),
+            constraints: without_fillers(self.constraints.unwrap_or(old.constraints)),
+            deliverables: without_fillers(self.deliverables.unwrap_or(old.deliverables)),
+            checks: without_fillers(self.checks.unwrap_or(old.checks)),
+            risks: without_fillers(self.risks.unwrap_or(old.risks)),
+            blockers: without_fillers(self.blockers.unwrap_or(old.blockers)),
+        };
+        Ok(ToolOutput { new_plan: Some(plan), ..ToolOutput::new("Plan updated.", "") })
+    }
+}
+
+/// Models write "None" for an empty list, which must not count as a blocker.
+fn without_fillers(mut items: Vec<String>) -> Vec<String> {
+    items.retain(|item| !pattern!(r"(?i)^\s*(none|n/a)?\.?\s*$").is_match(item));
+    items
 }

@@ -69,7 +69,7 @@ fn compaction_keeps_the_task_the_rules_the_plan_and_a_chained_archive() {
         world.write(
             &format!("f{n}.txt"),
             (0..200).map(|line| format!("file {n} has word number {line}\n")).collect::<String>(),
-        )
+        );
     });
     let plan = call("update_plan", json!({"steps": [{"text": "Count the herons", "status": "active"}]}));
     let run = world

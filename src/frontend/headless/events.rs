@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::protocol::{CallKind, Event, Level, PlanStep, Report, Usage};
+use crate::protocol::{CallClass, CallInfo, CallKind, Event, Level, PlanStep, Report, Usage};
 
 /// One line of JSON. It is a type of its own so that the protocol can change without changing the output.
 #[derive(Serialize)]
@@ -18,9 +18,9 @@ enum Kind<'a> {
     Started,
     Message { text: &'a str },
     Plan { steps: &'a [PlanStep] },
-    CallStarted { id: u64, class: CallKind, title: &'a str },
+    CallStarted { id: u64, class: CallClass, title: &'a str, tool: &'a str, action: CallKind, paths: &'a [String] },
     CallFinished { id: u64, ok: bool, summary: &'a str, millis: u64 },
-    Edited { files: Vec<&'a str> },
+    Edited { files: Vec<&'a str>, id: u64, tool: &'a str },
     Retrying { attempt: u32, wait_ms: u64, reason: &'a str },
     Notice { level: Level, text: &'a str },
     Compacted { tokens_before: u64, tokens_after: u64, summary: &'a str },
@@ -35,11 +35,17 @@ impl<'a> Line<'a> {
             Event::TurnStarted => Kind::Started,
             Event::Message(text) => Kind::Message { text },
             Event::Plan(plan) => Kind::Plan { steps: &plan.steps },
-            Event::CallStarted { id, kind, title, .. } => Kind::CallStarted { id: *id, class: *kind, title },
+            Event::CallStarted(CallInfo { id, tool, kind, title, paths }) => {
+                Kind::CallStarted { id: *id, class: kind.class(), title, tool, action: *kind, paths }
+            }
             Event::CallFinished { id, ok, summary, millis, .. } => {
                 Kind::CallFinished { id: *id, ok: *ok, summary, millis: *millis }
             }
-            Event::Applied(files) => Kind::Edited { files: files.iter().map(|file| file.path.as_str()).collect() },
+            Event::Applied { call, files } => Kind::Edited {
+                files: files.iter().map(|file| file.path.as_str()).collect(),
+                id: call.id,
+                tool: &call.tool,
+            },
             Event::Retrying { attempt, wait_ms, reason, .. } => {
                 Kind::Retrying { attempt: *attempt, wait_ms: *wait_ms, reason }
             }

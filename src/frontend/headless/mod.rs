@@ -98,9 +98,9 @@ pub fn show_progress(event: &Event) {
 
 fn progress_line(event: &Event) -> Option<String> {
     Some(match event {
-        Event::CallStarted { title, .. } => format!("● {}", text::fit(title, MAX_TITLE_COLUMNS)),
+        Event::CallStarted(call) => format!("● {}", text::fit(&call.title, MAX_TITLE_COLUMNS)),
         Event::CallFinished { ok, summary, .. } => format!("  {} {summary}", if *ok { '✓' } else { '✗' }),
-        Event::Applied(files) => {
+        Event::Applied { files, .. } => {
             files.iter().map(|file| format!("✎ {}", file.headline())).collect::<Vec<_>>().join("\n")
         }
         Event::Retrying { attempt, of, wait_ms, reason } => {

@@ -75,7 +75,7 @@ impl Status {
             Event::TextDelta(_) => self.set_activity("Writing"),
             Event::Drafting(tool) => self.set_activity(&format!("Preparing {tool}")),
             Event::Retrying { .. } => self.set_activity("Waiting to retry"),
-            Event::CallStarted { title, .. } => self.set_activity(&text::fit(title, MAX_ACTIVITY_COLUMNS)),
+            Event::CallStarted(call) => self.set_activity(&text::fit(&call.title, MAX_ACTIVITY_COLUMNS)),
             Event::Progress(label) if !label.is_empty() => self.set_activity(label),
             Event::CallFinished { .. } | Event::Progress(_) if self.is_in_turn => self.set_activity("Working"),
             Event::CallFinished { .. } | Event::Progress(_) => self.activity = None,

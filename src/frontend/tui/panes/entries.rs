@@ -3,7 +3,7 @@
 use ratatui::text::Line;
 
 use super::entry::{AppliedFile, Call, CallResult, Entry};
-use crate::protocol::{Event, Level};
+use crate::protocol::{CallInfo, Event, Level};
 
 #[derive(Default)]
 pub struct Entries {
@@ -110,7 +110,7 @@ impl Entries {
                     format!("{reason}; retry {attempt} of {of} in {seconds:.1} s."),
                 ));
             }
-            Event::CallStarted { id, kind, title, .. } => {
+            Event::CallStarted(CallInfo { id, kind, title, .. }) => {
                 self.push(Entry::Call(Call { id, kind, title, result: None }));
             }
             Event::CallFinished { id, ok, summary, millis, .. } => {
@@ -119,7 +119,7 @@ impl Entries {
                     call.result = Some(CallResult { ok, summary, millis });
                 }
             }
-            Event::Applied(files) => self.push(Entry::Applied(files.iter().map(AppliedFile::of).collect())),
+            Event::Applied { files, .. } => self.push(Entry::Applied(files.iter().map(AppliedFile::of).collect())),
             Event::Notice(level, text) => self.push(Entry::Notice(level, text)),
             Event::Compacted { before, after, .. } => self.push(Entry::Notice(
                 Level::Info,

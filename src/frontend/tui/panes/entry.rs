@@ -136,7 +136,7 @@ fn reasoning_rows(reasoning: &str, millis: Option<u64>, width: u16) -> Vec<Line<
 
 fn call_rows(call: &Call, width: u16) -> Vec<Line<'static>> {
     let theme = theme();
-    let is_tool = call.kind == CallKind::Tool;
+    let is_tool = !call.kind.runs_in_shell();
     let mut pieces = vec![(text::fit(&call.title, MAX_TITLE_COLUMNS), if is_tool { Style::new() } else { theme.code })];
     let lines = call.title.lines().count();
     if lines > 1 {

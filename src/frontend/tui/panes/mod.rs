@@ -20,7 +20,7 @@ pub use self::text_pane::TextPane;
 pub use self::transcript::Transcript;
 use super::render::{BORDER_ROWS, draw_border};
 use super::theme::theme;
-use crate::protocol::{CallId, CallKind, Event, FileDiff, Level, Plan, StepStatus};
+use crate::protocol::{CallId, CallInfo, CallKind, Event, FileDiff, Level, Plan, StepStatus};
 
 /// The content of the panes, and how they are arranged.
 #[derive(Default)]
@@ -50,7 +50,7 @@ impl Panes {
                 self.clear_last_turn();
                 self.plan = Plan::default();
             }
-            Event::CallStarted { id, kind: CallKind::Command | CallKind::Check, title, .. } => {
+            Event::CallStarted(CallInfo { id, kind: CallKind::Command | CallKind::Check, title, .. }) => {
                 self.output = TextPane::output(title);
                 self.output_call = Some(*id);
             }
@@ -60,7 +60,7 @@ impl Panes {
                     self.layout.focus(Pane::Output);
                 }
             }
-            Event::Applied(files) => self.diff = DiffPane::showing("Applied", files.clone()),
+            Event::Applied { files, .. } => self.diff = DiffPane::showing("Applied", files.clone()),
             _ => {}
         }
         self.transcript.receive(event);

@@ -1,0 +1,158 @@
+//! The task that takes the front end's commands.
+//!
+//! It hands the [`Session`] to one cancellable task at a time, and never waits for that task. So it can always take an
+//! interrupt, an answer or a steering message.
+
+use std::any::Any;
+use std::panic::AssertUnwindSafe;
+
+use futures::FutureExt;
+use tokio::sync::mpsc;
+use tokio::task::{JoinError, JoinHandle};
+use tokio_util::sync::CancellationToken;
+
+use super::inbox::Inbox;
+use super::session::Session;
+use super::slash;
+use crate::logging::LogError;
+use crate::protocol::{Command, Event, Level, Mode};
+use crate::runtime::Services;
+use crate::store::StoredSession;
+use crate::tools::Toolbox;
+
+/// The file picker can match this many names between two keys.
+const MAX_FILES_OFFERED: usize = 100_000;
+
+pub struct Actor {
+    services: Services,
+    toolbox: Toolbox,
+    inbox: Inbox,
+    /// The session is here while no task has it.
+    idle: Option<Box<Session>>,
+    running: Option<Task>,
+}
+
+struct Task {
+    /// It gives the session back when it ends.
+    handle: JoinHandle<Box<Session>>,
+    cancel: CancellationToken,
+}
+
+impl Actor {
+    pub fn new(session: Session, services: Services, toolbox: Toolbox) -> Self {
+        Self { services, toolbox, inbox: session.inbox().clone(), idle: Some(Box::new(session)), running: None }
+    }
+
+    pub async fn run(mut self, mut commands: mpsc::UnboundedReceiver<Command>, stored: Option<StoredSession>) {
+        if let Some(session) = &mut self.idle {
+            session.open(stored).await;
+        }
+        loop {
+            tokio::select! {
+                command = commands.recv() => match command {
+                    None | Some(Command::Quit) => break,
+                    Some(command) => self.handle(command),
+                },
+                returned = task_end(&mut self.running) => {
+                    let was_interrupted = self.running.take().is_some_and(|task| task.cancel.is_cancelled());
+                    let Some(session) = returned.log_error("the session was lost") else { break };
+                    self.idle = Some(session);
+                    self.start_queued_turn(was_interrupted);
+                }
+            }
+        }
+        if let Some(task) = self.running.take() {
+            task.cancel.cancel();
+            task.handle.await.log_error("the last task did not end well");
+        }
+        self.services.events.close();
+        tokio::join!(self.services.jobs.runner().shut_down(), self.toolbox.stop_servers());
+    }
+
+    /// Deals at once with what does not need the session, and starts a task for the rest.
+    fn handle(&mut self, command: Command) {
+        let services = self.services.clone();
+        match command {
+            Command::Send(text) if self.running.is_some() => self.inbox.push_user_message(text),
+            Command::Interrupt => {
+                if let Some(task) = &self.running {
+                    task.cancel.cancel();
+                }
+            }
+            Command::Answer(id, answer) => services.prompter.answer(id, answer),
+            Command::SetMode(mode) => self.set_mode(mode),
+            Command::Jobs => {
+                tokio::spawn(slash::jobs::manage(services));
+            }
+            Command::ShowOutput(id) => {
+                tokio::task::spawn_blocking(move || slash::jobs::show_output(&services, id));
+            }
+            Command::ListFiles => {
+                let list = move || services.events.show(Event::Files(services.workspace.files(MAX_FILES_OFFERED)));
+                tokio::task::spawn_blocking(list);
+            }
+            Command::Remember(text) => slash::remember::run(&services, &self.inbox, &text),
+            Command::Permissions(words) => slash::permissions::run(&services, &words),
+            _ if self.running.is_some() => {
+                services.events.notify(Level::Warning, "Wait for the running work, or interrupt it with Esc.");
+            }
+            command => self.spawn_task(command),
+        }
+    }
+
+    fn set_mode(&mut self, mode: Mode) {
+        // Bypass is chosen at launch, never by a key.
+        if mode == Mode::Bypass {
+            return;
+        }
+        let leaves_plan_mode = self.services.permissions.mode() == Mode::Plan && mode != Mode::Plan;
+        self.services.permissions.set_mode(mode);
+        self.services.status.publish();
+        if leaves_plan_mode {
+            self.spawn_task(Command::SetMode(mode));
+        }
+    }
+
+    /// Does nothing while another task has the session.
+    fn spawn_task(&mut self, command: Command) {
+        let Some(mut session) = self.idle.take() else { return };
+        let cancel = CancellationToken::new();
+        // A time limit cancels only the child, so that the parent tells of the user's own interrupt.
+        let child = cancel.child_token();
+        let handle = tokio::spawn(async move {
+            if let Err(panic) = AssertUnwindSafe(session.handle(command, child)).catch_unwind().await {
+                session.recover_from_panic(&panic_message(panic)).await;
+            }
+            session
+        });
+        self.running = Some(Task { handle, cancel });
+    }
+
+    /// Messages that came too late to steer a turn start the next one. After an interrupt they go back to the user.
+    fn start_queued_turn(&mut self, was_interrupted: bool) {
+        let queued = self.inbox.take_user_messages().join("\n\n");
+        if queued.is_empty() {
+            return;
+        }
+        if was_interrupted {
+            self.services.events.show(Event::Unsent(queued));
+        } else {
+            self.spawn_task(Command::Send(queued));
+        }
+    }
+}
+
+/// Never completes while there is no task.
+async fn task_end(task: &mut Option<Task>) -> Result<Box<Session>, JoinError> {
+    match task {
+        Some(task) => (&mut task.handle).await,
+        None => std::future::pending().await,
+    }
+}
+
+fn panic_message(panic: Box<dyn Any + Send>) -> String {
+    match panic.downcast::<String>() {
+        Ok(message) => *message,
+        Err(other) => other.downcast_ref::<&str>().copied().unwrap_or("no message").to_owned(),
+    }
+}

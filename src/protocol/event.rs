@@ -1,0 +1,113 @@
+//! What the agent tells a front end.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{CallId, CallInfo, FileDiff, Mode, Plan, Preview, Prompt, PromptId, Report, Usage};
+
+/// Something that happened, or that the user asked to see.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    State(SessionState),
+    TurnStarted,
+    UserMessage(String),
+    /// Hands back text that never reached the model, so that the user can send it again.
+    Unsent(String),
+    /// A request to the model has been sent.
+    Requesting,
+    ReasoningDelta(String),
+    /// The model has finished reasoning, this long after the request.
+    Reasoned {
+        millis: u64,
+    },
+    TextDelta(String),
+    /// Names slow work other than the model's in a few words. It is empty once that work is over.
+    Progress(String),
+    /// The model has begun to write a call of this tool.
+    Drafting(String),
+    /// What has streamed since `Requesting` is void, and the request is sent again after the wait.
+    Retrying {
+        attempt: u32,
+        of: u32,
+        wait_ms: u64,
+        reason: String,
+    },
+    /// The model's finished text, which replaces the deltas.
+    Message(String),
+    Usage {
+        total: Usage,
+        context_percent: u64,
+    },
+    Plan(Plan),
+    CallStarted(CallInfo),
+    /// The latest lines of a command's output.
+    Output {
+        id: CallId,
+        tail: String,
+    },
+    CallFinished {
+        id: CallId,
+        ok: bool,
+        summary: String,
+        millis: u64,
+    },
+    /// An edit was written. Its call has no `CallStarted` or `CallFinished`, as only an edit that fails has those.
+    Applied {
+        call: CallInfo,
+        files: Vec<FileDiff>,
+    },
+    Prompt(PromptId, Prompt),
+    PromptClosed(PromptId),
+    Preview(PromptId, Preview),
+    /// Asks the front end to open this file in the user's editor, and then to answer `Edited`.
+    OpenEditor(PromptId, PathBuf),
+    Notice(Level, String),
+    ShowDiff {
+        title: String,
+        files: Vec<FileDiff>,
+    },
+    ShowText {
+        title: String,
+        text: String,
+    },
+    /// The workspace's files, for completing `@` mentions.
+    Files(Vec<String>),
+    /// The user's and the project's own slash commands, each with its description.
+    Commands(Vec<(String, String)>),
+    /// The conversation now ends before the turn with this index.
+    Rewound(usize),
+    /// The history was compacted from `before` to `after` tokens.
+    Compacted {
+        before: u64,
+        after: u64,
+        summary: String,
+    },
+    /// The events before this one were a replay of a stored session.
+    Resumed,
+    TurnFinished(Box<Report>),
+}
+
+/// What the status line shows.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct SessionState {
+    pub session: String,
+    pub folder: String,
+    /// It ends in `*` when there are uncommitted changes.
+    pub branch: Option<String>,
+    pub model: String,
+    pub mode: Mode,
+    /// This is `None` until the sandbox has been tried.
+    pub sandboxed: Option<bool>,
+    pub background_jobs: usize,
+}
+
+/// How much a notice matters. The names are public through `exec --events`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    Info,
+    Warning,
+    Error,
+}

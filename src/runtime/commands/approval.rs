@@ -1,0 +1,152 @@
+//! Gets a command approved, and gives it the confinement that goes with the approval.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::ShellCommand;
+use crate::config::Ceiling;
+use crate::exec::{SandboxDenial, SandboxKind};
+use crate::policy::{Action, ActionAnalyzer, Needs, Ruling};
+use crate::protocol::{CommandRun, Level, RunStatus};
+use crate::runtime::{Approval, Authorizer, CallHandle, ChangeTracker, Denial, Jobs, Services, TurnEnv};
+use crate::shell::Part;
+use crate::store::Fact;
+use crate::validate;
+
+/// Each hidden file costs a mount.
+const MAX_HIDDEN_FILES: usize = 500;
+
+/// Adds to the [`Authorizer`] what only commands need: facts about the session's files, jobs and checks.
+#[derive(Clone)]
+pub struct CommandApprover {
+    env: TurnEnv,
+    authorizer: Authorizer,
+    changes: ChangeTracker,
+    jobs: Jobs,
+    required_checks: Arc<[String]>,
+}
+
+impl CommandApprover {
+    pub fn new(services: &Services, env: &TurnEnv, authorizer: &Authorizer, required_checks: Vec<String>) -> Self {
+        Self {
+            env: env.clone(),
+            authorizer: authorizer.clone(),
+            changes: services.changes.clone(),
+            jobs: services.jobs.clone(),
+            required_checks: required_checks.into(),
+        }
+    }
+
+    /// Returns an approver that the agent's profile does not limit.
+    pub fn without_bounds(&self) -> Self {
+        Self { authorizer: self.authorizer.without_bounds(), ..self.clone() }
+    }
+
+    /// Returns the commands that the user or the profile named as checks. Naming one approves it.
+    pub fn required_checks(&self) -> &[String] {
+        &self.required_checks
+    }
+
+    /// Returns the policy's ruling without asking anyone.
+    pub async fn ruling(&self, command: &ShellCommand) -> Ruling {
+        self.authorizer.decide(&command.action).await.ruling
+    }
+
+    /// A command that is not approved is listed in the report as skipped.
+    pub async fn approve(&self, command: &mut ShellCommand, call: &CallHandle) -> Result<(), Denial> {
+        if !command.is_read_only() {
+            command.action = self.analyze(command).await;
+        }
+        let question = if command.folder != self.env.workspace.root {
+            format!("Run this command in {}?", self.env.workspace.show(&command.folder))
+        } else if command.is_check {
+            "Run this check?".to_owned()
+        } else {
+            "Run this command?".to_owned()
+        };
+        let approval = Approval { action: &command.action, question: &question, subject: &command.text };
+        let permit = self.authorizer.authorize(approval, call).await.inspect_err(|denial| {
+            self.env.events.add_fact(Fact::Command(CommandRun {
+                command: command.text.clone(),
+                status: RunStatus::Skipped,
+                summary: denial.summary(),
+                exit_code: None,
+                output: None,
+            }));
+        })?;
+        command.confinement = permit.confinement;
+        command.was_confirmed = permit.was_confirmed;
+        self.hide_private_files(command).await;
+        self.protect_ignored_data(command).await;
+        self.reveal_registry_login(command);
+        Ok(())
+    }
+
+    /// Offers to run the command again without what stopped it. Returns whether that was approved.
+    pub async fn approve_retry(&self, command: &mut ShellCommand, denial: &SandboxDenial, call: &CallHandle) -> bool {
+        let (needs, question) = match denial {
+            SandboxDenial::Network => (Needs::Network, "Run it again with the network?"),
+            SandboxDenial::Files(_) => (Needs::Unsandboxed, "Run it again outside the sandbox?"),
+        };
+        let action = self.authorizer.analyzer(&HashSet::new()).command(&command.script, Some(needs));
+        let action = Action { needs: Some(needs), ..action };
+        if !self.authorizer.is_attended() || self.authorizer.decide(&action).await.ruling == Ruling::Deny {
+            return false;
+        }
+        self.env.events.notify(Level::Warning, format!("That failed because {}.", denial.describe()));
+        let approval = Approval { action: &action, question, subject: &command.text };
+        let Ok(permit) = self.authorizer.authorize(approval, call).await else { return false };
+        command.confinement = permit.confinement;
+        true
+    }
+
+    /// Works out the command's effects again, now with the files and processes that the session has made.
+    async fn analyze(&self, command: &ShellCommand) -> Action {
+        let created = self.changes.read(|log| log.created()).await;
+        let runner = self.jobs.runner();
+        let needs = command.action.needs;
+        let has_own_pids = runner.sandbox_kind().await == SandboxKind::Namespaces && needs != Some(Needs::Unsandboxed);
+        let own_processes = if has_own_pids { Some(!runner.running().is_empty()) } else { None };
+        let analyzer = ActionAnalyzer { own_processes, ..self.authorizer.analyzer(&created) };
+        let identity = command.identity();
+        let is_users_check =
+            self.required_checks.iter().any(|check| validate::identity(check, &self.env.workspace.root) == identity);
+        Action { is_users_check, ..analyzer.command(&command.script, needs) }
+    }
+
+    /// Keeps a sweep such as `grep -r` from coming across secret and denied files that it did not name.
+    async fn hide_private_files(&self, command: &mut ShellCommand) {
+        let sweeps = |part: &Part| ["grep", "egrep", "fgrep", "rg", "ag", "diff"].contains(&part.program());
+        // Git would report a hidden file as changed.
+        let compares = |part: &Part| part.program() == "git" && part.texts().get(1) != Some(&"ls-files");
+        let parts = &command.script.parts;
+        if !command.is_read_only() || !parts.iter().any(sweeps) || parts.iter().any(compares) {
+            return;
+        }
+        let filter = self.authorizer.read_filter();
+        let is_named = |path: &PathBuf| command.action.files.iter().any(|file| file.path == *path);
+        let candidates = self.changes.read(|log| log.files(self.authorizer.has_deny_rules())).await;
+        let private = candidates.into_iter().filter(|path| !is_named(path) && !filter.allows(path));
+        command.confinement.hidden = tokio::task::block_in_place(|| private.take(MAX_HIDDEN_FILES).collect());
+    }
+
+    /// A profile that may only make reversible changes must not write to what undo has no copy of.
+    async fn protect_ignored_data(&self, command: &mut ShellCommand) {
+        let may_write = !command.is_read_only() && command.stage().is_none();
+        if may_write && self.authorizer.ceiling() == Ceiling::MutateReversible {
+            command.confinement.protected.extend(self.changes.read(|log| log.ignored_data()).await);
+        }
+    }
+
+    /// A private registry's address and login are in `~/.npmrc`, which the sandbox otherwise hides.
+    fn reveal_registry_login(&self, command: &mut ShellCommand) {
+        let program = command.script.sole_part().map(Part::program);
+        if command.confinement.network
+            && matches!(program, Some("npm" | "pnpm" | "yarn" | "bun"))
+            && let Some(home) = &self.env.workspace.user_home
+        {
+            command.confinement.revealed.push(home.join(".npmrc"));
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Tells the user when a command turns out to have done more than they approved.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::ShellCommand;
+use crate::edit::FileEdit;
+use crate::runtime::{Authorizer, ChangeTracker, TurnEnv};
+use crate::text;
+
+/// Git's hooks and config files, each with the time of its last change.
+type GitSettings = Vec<(PathBuf, Option<SystemTime>)>;
+
+/// What was true before one command ran, to compare its effects with.
+pub struct SideEffects<'a> {
+    env: &'a TurnEnv,
+    authorizer: &'a Authorizer,
+    changes: &'a ChangeTracker,
+    command: &'a ShellCommand,
+    created_before: HashSet<PathBuf>,
+    git_settings_before: Option<GitSettings>,
+}
+
+impl<'a> SideEffects<'a> {
+    pub async fn watch(
+        env: &'a TurnEnv,
+        authorizer: &'a Authorizer,
+        changes: &'a ChangeTracker,
+        command: &'a ShellCommand,
+    ) -> Self {
+        let created_before = changes.read(|log| log.created()).await;
+        Self { env, authorizer, changes, command, created_before, git_settings_before: git_settings(env) }
+    }
+
+    /// Warns of changes that would have needed confirming, had they been known beforehand.
+    pub fn warn_of_unapproved(&self, edits: &[FileEdit]) {
+        let concerns = self.unapproved(edits);
+        if !concerns.is_empty() {
+            let undo = if self.authorizer.is_attended() { "/undo" } else { "`coder-tui undo`" };
+            self.warn(&format!(
+                "did more than was approved: {}. {undo} takes the turn back.",
+                text::list(&concerns, 4)
+            ));
+        }
+        if !self.command.was_confirmed && git_settings(self.env) != self.git_settings_before {
+            self.warn("changed git's hooks or config, which undo does not cover.");
+        }
+    }
+
+    /// Warns of those among the changed ignored paths that hold someone's data rather than a tool's output.
+    pub async fn warn_of_lost_data(&self, unrecorded: &[PathBuf]) {
+        if unrecorded.is_empty() {
+            return;
+        }
+        let data = self.changes.read(|log| log.ignored_data()).await;
+        let lost = unrecorded.iter().filter(|path| data.iter().any(|data| path.starts_with(data)));
+        let names: Vec<String> = lost.map(|path| self.env.workspace.show(path)).collect();
+        if !names.is_empty() {
+            self.warn(&format!("changed ignored files, which undo does not cover: {}.", text::list(&names, 5)));
+        }
+    }
+
+    fn unapproved(&self, edits: &[FileEdit]) -> Vec<String> {
+        if edits.is_empty() {
+            return Vec::new();
+        }
+        let action = tokio::task::block_in_place(|| self.authorizer.analyzer(&self.created_before).edit(edits));
+        let unforeseen = action.files.iter().filter(|file| !self.was_confirmed(&file.path));
+        let mut concerns: Vec<String> = unforeseen.filter_map(|file| file.concern.clone()).collect();
+        if let Some(reason) = self.authorizer.denial_in_any_mode(&action) {
+            concerns.push(format!("it changed a file although {reason}"));
+        }
+        concerns.dedup();
+        concerns
+    }
+
+    /// Whether the user's confirmation was about this path.
+    fn was_confirmed(&self, path: &Path) -> bool {
+        let mut files = self.command.action.files.iter();
+        self.command.was_confirmed && files.any(|file| file.concern.is_some() && path.starts_with(&file.path))
+    }
+
+    fn warn(&self, what_it_did: &str) {
+        self.env.events.warn_of_risk(format!("`{}` {what_it_did}", text::fit(&self.command.text, 80)));
+    }
+}
+
+fn git_settings(env: &TurnEnv) -> Option<GitSettings> {
+    env.workspace.git.as_ref().map(|git| git.settings_stamp())
+}

@@ -1,0 +1,125 @@
+//! Sends requests to the model, streams its replies to the screen, and keeps to the cost limit.
+
+mod stream;
+
+use self::stream::ReplyStream;
+use super::{Stop, TurnEnv};
+use crate::config::{Effort, Endpoint};
+use crate::context::BYTES_PER_TOKEN;
+use crate::llm::{self, Client, Failure, Item, Origin, Reply, Request, ToolSpec};
+use crate::protocol::{Event, StopReason, Usage};
+
+/// The size assumed for a reply when judging whether the next request fits under `--max-cost`.
+const USUAL_OUTPUT_TOKENS: u64 = 500;
+
+/// An agent's connection to its model for one turn.
+#[derive(Clone)]
+pub struct ModelClient {
+    env: TurnEnv,
+    client: Client,
+}
+
+/// Why a request has no reply.
+#[derive(Debug)]
+pub enum RequestError {
+    /// The provider refused or failed. The caller may be able to mend the request.
+    Provider(Failure),
+    Stopped(Stop),
+}
+
+impl From<Stop> for RequestError {
+    fn from(stop: Stop) -> Self {
+        Self::Stopped(stop)
+    }
+}
+
+impl From<RequestError> for Stop {
+    fn from(error: RequestError) -> Self {
+        match error {
+            RequestError::Provider(failure) => failure.into(),
+            RequestError::Stopped(stop) => stop,
+        }
+    }
+}
+
+impl ModelClient {
+    pub fn new(env: TurnEnv, client: Client) -> Self {
+        Self { env, client }
+    }
+
+    pub fn endpoint(&self) -> &Endpoint {
+        &self.client.endpoint
+    }
+
+    /// Asks for the next step of the conversation. The caller checks the cost first, and counts the reply's usage.
+    pub async fn next_step(
+        &self,
+        instructions: &str,
+        history: &[Item],
+        tools: &[ToolSpec],
+    ) -> Result<Reply, RequestError> {
+        self.env.events.show(Event::Requesting);
+        let cache_key = self.env.events.session_id();
+        let request = Request { instructions, history, tools, cache_key: &cache_key, effort: None };
+        let mut stream = ReplyStream::new(&self.env);
+        let reply = self.until_cancelled(self.client.complete(&request, |progress| stream.show(progress))).await;
+        stream.end_reasoning();
+        reply
+    }
+
+    /// Asks a question beside the conversation: it has no tools, and its answer is neither shown nor kept.
+    pub async fn side_request(&self, instructions: &str, input: &str) -> Result<String, RequestError> {
+        self.ensure_affordable(input.len() as u64 / BYTES_PER_TOKEN, 0)?;
+        let cache_key = self.env.events.session_id();
+        let history = [Item::Program(Origin::Note, self.env.redactor.mask(input).into_owned())];
+        let request =
+            Request { instructions, history: &history, tools: &[], cache_key: &cache_key, effort: Some(Effort::Low) };
+        let mut stream = ReplyStream::new(&self.env);
+        let reply =
+            self.until_cancelled(self.client.complete(&request, |progress| stream.show_quietly(progress))).await?;
+        self.env.events.add_usage(reply.usage);
+        Ok(reply.text)
+    }
+
+    async fn until_cancelled(
+        &self,
+        request: impl Future<Output = Result<Reply, Failure>>,
+    ) -> Result<Reply, RequestError> {
+        let reply = self.env.cancel.run_until_cancelled(request).await;
+        self.env.ensure_not_cancelled()?;
+        match reply.ok_or_else(Stop::interrupted)? {
+            Ok(reply) => {
+                tracing::info!(usage = ?reply.usage, calls = reply.calls.len(), "the model replied");
+                Ok(reply)
+            }
+            Err(failure) => {
+                tracing::warn!("a request failed: {}", self.env.redactor.mask(&failure.to_string()));
+                Err(RequestError::Provider(failure))
+            }
+        }
+    }
+
+    /// Stops before a request of this size would pass `--max-cost`.
+    pub fn ensure_affordable(&self, input_tokens: u64, cached_tokens: u64) -> Result<(), Stop> {
+        let Some(limit) = self.env.settings.max_cost else { return Ok(()) };
+        let total = self.env.events.total_usage();
+        if total.is_unpriced() {
+            return Err(Stop::blocked("--max-cost cannot be kept, as this session has used a model of unknown price."));
+        }
+        let usage = Usage { input_tokens, cached_tokens, output_tokens: USUAL_OUTPUT_TOKENS, cost_usd: None };
+        let Some(cost) = llm::cost(self.endpoint(), &usage, 0) else {
+            return Err(Stop::blocked(format!(
+                "--max-cost cannot be kept, as the price of {} is unknown; give its provider `prices` in the config.",
+                self.endpoint().model
+            )));
+        };
+        let spent = total.cost_usd.unwrap_or(0.0);
+        if spent + cost > limit {
+            let message = format!(
+                "The next request (about ${cost:.3}) would pass the cost limit of ${limit} (--max-cost); ${spent:.3} is spent."
+            );
+            return Err(Stop::new(StopReason::CostLimit, message));
+        }
+        Ok(())
+    }
+}

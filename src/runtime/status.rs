@@ -1,0 +1,96 @@
+//! Keeps the front end's status line up to date.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::{EventSink, Permissions};
+use crate::config::Settings;
+use crate::exec::{JobRunner, SandboxKind};
+use crate::logging::LogError;
+use crate::protocol::{Event, SessionState};
+use crate::workspace::{Workspace, git};
+
+/// Gathers the session's state from its owners, and sends it as an [`Event::State`].
+#[derive(Clone)]
+pub struct StatusLine {
+    workspace: Arc<Workspace>,
+    events: EventSink,
+    permissions: Permissions,
+    runner: Arc<JobRunner>,
+    has_screen: bool,
+    /// The parts that have no other owner, or are slow to look up.
+    cached: Arc<Mutex<SessionState>>,
+}
+
+impl StatusLine {
+    pub fn new(
+        settings: &Settings,
+        workspace: &Arc<Workspace>,
+        events: &EventSink,
+        permissions: &Permissions,
+        runner: &Arc<JobRunner>,
+    ) -> Self {
+        let folder = match workspace.user_home.as_ref().map(|home| workspace.root.strip_prefix(home)) {
+            Some(Ok(under_home)) => format!("~/{}", under_home.display()),
+            _ => workspace.root.display().to_string(),
+        };
+        let cached = SessionState {
+            folder,
+            branch: workspace.git.as_ref().map(git::Repository::branch),
+            model: settings.endpoint.model.clone(),
+            ..SessionState::default()
+        };
+        Self {
+            workspace: workspace.clone(),
+            events: events.clone(),
+            permissions: permissions.clone(),
+            runner: runner.clone(),
+            has_screen: settings.launch.interactive,
+            cached: Arc::new(Mutex::new(cached)),
+        }
+    }
+
+    pub fn set_model(&self, model: &str) {
+        model.clone_into(&mut self.cached.lock().model);
+        self.publish();
+    }
+
+    pub fn publish(&self) {
+        let cached = self.cached.lock().clone();
+        self.events.show(Event::State(SessionState {
+            session: self.events.session_id(),
+            mode: self.permissions.mode(),
+            background_jobs: self.runner.running().iter().filter(|(_, job)| job.is_in_background()).count(),
+            ..cached
+        }));
+    }
+
+    /// Looks up the slow parts in the background. It is for use between turns, as it also lets an idle sandbox go.
+    pub fn refresh(&self) {
+        if self.has_screen {
+            tokio::spawn(self.clone().look_up_slow_parts());
+        }
+    }
+
+    async fn look_up_slow_parts(self) {
+        if self.cached.lock().sandboxed.is_none() {
+            let is_sandboxed = self.runner.sandbox_kind().await != SandboxKind::None;
+            self.cached.lock().sandboxed = Some(is_sandboxed);
+        }
+        self.publish();
+        self.runner.rest().await;
+        if self.workspace.git.is_some() {
+            let workspace = self.workspace.clone();
+            let branch = tokio::task::spawn_blocking(move || describe_branch(&workspace)).await;
+            self.cached.lock().branch = branch.log_error("cannot look up the branch").flatten();
+        }
+        self.publish();
+    }
+}
+
+fn describe_branch(workspace: &Workspace) -> Option<String> {
+    let branch = workspace.git.as_ref()?.branch();
+    let is_dirty = !workspace.is_home() && git::status(&workspace.root).is_some_and(|changes| !changes.is_empty());
+    Some(if is_dirty { branch + "*" } else { branch })
+}
