@@ -15,6 +15,7 @@ pub fn start(folder: &Path) -> anyhow::Result<()> {
     tracing_subscriber::fmt()
         .with_writer(file)
         .with_max_level(tracing::Level::INFO)
+        .with_target(false)
         .log_internal_errors(false)
         .try_init()
         .map_err(anyhow::Error::from_boxed)?;

@@ -47,7 +47,7 @@ fn measure_recall(model: &str, roots: &[String], load_corpus: fn(&Path) -> Corpu
     let embedder = Embedder::new(Source::Folder(model.into()), cache, |message| eprintln!("{message}"));
     println!(
         "recall@{TOP_RESULTS} with the embeddings' weight at {EMBEDDING_WEIGHTS:?}; find_code uses {}",
-        retrieval::MEANING
+        retrieval::EMBEDDING_WEIGHT
     );
     let mut total_hits = [0; EMBEDDING_WEIGHTS.len()];
     let mut total_questions = 0;

@@ -33,7 +33,7 @@ pub fn brief(conversation: &mut Conversation, env: &TurnEnv, role: &Role, memory
     lists += &tagged("skills", &skills.iter().map(|skill| entry(&skill.name, &skill.description)).collect::<String>());
     if let (Some(profile), Some(wanted)) = (role.profile(), wanted_skills) {
         let missing = wanted.iter().filter(|name| !skills.iter().any(|skill| skill.name == **name));
-        faults.extend(missing.map(|name| profile.fault(name, &format!("there is no skill `{name}`")).to_string()));
+        faults.extend(missing.map(|name| profile.error_at(name, &format!("there is no skill `{name}`")).to_string()));
     }
     for fault in faults {
         env.events.notify(Level::Warning, fault);
@@ -42,7 +42,7 @@ pub fn brief(conversation: &mut Conversation, env: &TurnEnv, role: &Role, memory
     let briefing = tokio::task::block_in_place(|| {
         let mut checks = role.required_checks(&env.settings);
         if checks.is_empty() {
-            checks = validate::at_root(&env.workspace).into_iter().map(|check| check.command).collect();
+            checks = validate::root_checks(&env.workspace).into_iter().map(|check| check.command).collect();
         }
         overview::describe(&env.workspace, &checks) + &lists + &conversation.take_top_instructions()
     });

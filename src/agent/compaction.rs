@@ -154,7 +154,7 @@ impl Compactor {
             }
             match self.model.side_request(SUMMARY_PROMPT, &input).await {
                 Err(RequestError::Provider(Failure::ContextFull)) if max_tokens > MIN_TRANSCRIPT_TOKENS => {
-                    max_tokens /= 2
+                    max_tokens /= 2;
                 }
                 Err(error) => return Err(error.into()),
                 Ok(summary) if summary.trim().is_empty() => {

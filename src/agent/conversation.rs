@@ -129,7 +129,7 @@ impl Conversation {
 
     /// Sends the instructions of the folders that lead to `path`, unless they have been sent before.
     pub fn visit(&mut self, path: &Path) {
-        let instructions = self.instructions.on_the_way_to(&self.workspace, path);
+        let instructions = self.instructions.for_path(&self.workspace, path);
         if !instructions.is_empty() {
             self.push_instructions(instructions.trim().to_owned());
         }
@@ -137,7 +137,7 @@ impl Conversation {
 
     /// Adds instructions, and tells the user of any file that could not be given whole.
     pub fn push_instructions(&mut self, text: String) {
-        for fault in std::mem::take(&mut self.instructions.faults) {
+        for fault in std::mem::take(&mut self.instructions.warnings) {
             self.events.notify(Level::Warning, fault);
         }
         self.push(Item::Program(Origin::Instructions, text));

@@ -24,7 +24,7 @@ pub struct Lessons {
 impl Lessons {
     pub async fn learn_from_turn(&mut self, runtime: &Runtime, conversation: &Conversation, has_passed: bool) {
         let Runtime { services, env, model, .. } = runtime;
-        if has_passed && env.settings.reflects && !self.has_reflected {
+        if has_passed && env.settings.asks_for_lessons && !self.has_reflected {
             self.has_reflected = true;
             let reflection = reflect(services.clone(), model.clone(), transcript(conversation));
             // A person should not wait for it, whereas `exec` would end before it did.
@@ -42,7 +42,7 @@ impl Lessons {
 fn record_outcome(services: &Services, conversation: &Conversation, report: &Report) -> Result<()> {
     let mut memory = services.memory.open()?;
     if matches!(report.verdict, Verdict::Passed | Verdict::Failed) {
-        memory.weigh(&report.files_changed, report.verdict == Verdict::Passed)?;
+        memory.record_turn_outcome(&report.files_changed, report.verdict == Verdict::Passed)?;
     }
     let task = match conversation.turns() {
         [] => return Ok(()),
@@ -59,7 +59,7 @@ fn record_outcome(services: &Services, conversation: &Conversation, report: &Rep
         report.verdict.words(),
         text::fit(&report.summary, 200)
     );
-    memory.summarise(&services.redactor.mask(&summary))
+    memory.save_summary(&services.redactor.mask(&summary))
 }
 
 /// Leaves out what tools returned, so that no file or page can plant a lesson.

@@ -69,7 +69,7 @@ impl Limits {
 }
 
 fn is_short_of_time(env: &TurnEnv) -> bool {
-    let (Some(deadline), Some(limit)) = (env.deadline, env.settings.total_timeout) else { return false };
+    let (Some(deadline), Some(limit)) = (env.deadline, env.settings.turn_timeout) else { return false };
     deadline.saturating_duration_since(Instant::now()).div_duration_f64(limit) < 1.0 - WARNING_SHARE
 }
 

@@ -1,6 +1,6 @@
 //! What an agent is for, and the most that it may do.
 
-use crate::config::{Ceiling, Profile, Rules, Settings};
+use crate::config::{PermissionClass, Profile, Rules, Settings};
 use crate::context;
 use crate::policy::Bounds;
 use crate::tools::{Audience, ToolSet};
@@ -36,7 +36,7 @@ impl Role {
     }
 
     pub fn may_change_files(&self) -> bool {
-        self.bounds.ceiling > Ceiling::Propose
+        self.bounds.permission_class > PermissionClass::Propose
     }
 
     pub fn may_delegate(&self) -> bool {
@@ -72,7 +72,7 @@ impl Role {
     /// Returns those of the `available` tools that this role is offered.
     pub fn choose_tools(&self, available: &ToolSet, settings: &Settings, rules: &Rules, has_skills: bool) -> ToolSet {
         let audience = Audience {
-            ceiling: self.bounds.ceiling,
+            permission_class: self.bounds.permission_class,
             is_sub_agent: self.is_sub_agent,
             has_skills,
             api: settings.endpoint.api,

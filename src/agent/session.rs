@@ -41,7 +41,7 @@ pub struct Session {
 impl Session {
     pub fn new(settings: Arc<Settings>, role: Role, services: Services, toolbox: Toolbox) -> Self {
         Self {
-            client: Client::new(settings.endpoint.clone(), settings.stream_idle),
+            client: Client::new(settings.endpoint.clone(), settings.stream_idle_timeout),
             inbox: Inbox::default(),
             conversation: Conversation::new(services.events.clone(), services.workspace.clone()),
             lessons: Lessons::default(),
@@ -204,8 +204,8 @@ impl Session {
         for key in &settings.api_keys {
             self.services.redactor.learn(key);
         }
-        self.services.jobs.runner().withhold(&settings.api_keys);
-        self.client = Client::new(settings.endpoint.clone(), settings.stream_idle);
+        self.services.jobs.runner().withhold_api_keys(&settings.api_keys);
+        self.client = Client::new(settings.endpoint.clone(), settings.stream_idle_timeout);
         self.toolbox.start_servers(&settings);
         self.services.status.set_model(&settings.endpoint.model);
         self.settings = Arc::new(settings);

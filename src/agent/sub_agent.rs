@@ -46,7 +46,7 @@ impl Worker {
         let conversation = Conversation::new(events.clone(), env.workspace.clone());
         let options = RuntimeOptions {
             env: TurnEnv { events, ..env.clone() },
-            client: Client::new(endpoint, settings.stream_idle),
+            client: Client::new(endpoint, settings.stream_idle_timeout),
             bounds: role.bounds().clone(),
             required_checks: role.required_checks(settings),
             consent: consent.clone(),

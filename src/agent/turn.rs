@@ -35,7 +35,7 @@ pub struct Timer {
 impl Timer {
     /// Also sets the deadline in `env`.
     pub fn start(env: &mut TurnEnv) -> Self {
-        let Some(limit) = env.settings.total_timeout else { return Self { _task: None } };
+        let Some(limit) = env.settings.turn_timeout else { return Self { _task: None } };
         env.deadline = Some(Instant::now() + limit);
         let cancel = env.cancel.clone();
         let task = tokio::spawn(async move {

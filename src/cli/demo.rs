@@ -61,8 +61,8 @@ pub async fn run() -> Result<u8> {
     let home = Home::at(&temp_dir.path().join("state"));
     let mut settings = Launch { home, folder, flags, interactive: true, allowed_tools: None }.resolve()?;
     settings.endpoint.key = None;
-    settings.reflects = false;
-    settings.look.is_throwaway = true;
+    settings.asks_for_lessons = false;
+    settings.ui.is_throwaway = true;
 
     tokio::spawn(serve(listener, script.steps, script.afterwards));
     interactive::run_with_settings(settings, None, Some(Command::Send(script.task))).await

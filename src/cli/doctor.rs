@@ -30,7 +30,7 @@ pub async fn run(launch: &Launch) -> Result<u8> {
     let settings = launch.resolve()?;
     // A bad key binding or theme would keep the interface from starting, so it is an error here too.
     tui::Keys::of(&settings)?;
-    if let Some(name) = &settings.look.theme {
+    if let Some(name) = &settings.ui.theme {
         tui::Theme::named(name, &settings)?;
     }
 
@@ -72,7 +72,7 @@ fn report_model(settings: &Settings, checklist: &mut Checklist) {
 }
 
 fn report_checks(workspace: &Workspace, checklist: &mut Checklist) {
-    let commands: Vec<String> = validate::at_root(workspace).into_iter().map(|check| check.command).collect();
+    let commands: Vec<String> = validate::root_checks(workspace).into_iter().map(|check| check.command).collect();
     if commands.is_empty() {
         checklist.problem("checks found: none; name one with --check");
     } else {
@@ -81,7 +81,7 @@ fn report_checks(workspace: &Workspace, checklist: &mut Checklist) {
 }
 
 async fn report_sandbox(runner: JobRunner, checklist: &mut Checklist) {
-    for (is_enforced, line) in runner.describe().await {
+    for (is_enforced, line) in runner.describe_sandbox().await {
         if is_enforced {
             checklist.ok(&line);
         } else {

@@ -52,7 +52,7 @@ fn read_input(args: &ExecArgs) -> Result<Input> {
         Some("-") => text::decode(&console::read_stdin(MAX_INPUT_BYTES)?).into_owned(),
         task => task.unwrap_or_default().to_owned(),
     };
-    Ok(Input::of_task(task))
+    Ok(Input::from_task(task))
 }
 
 fn output_format(args: &ExecArgs) -> Format {

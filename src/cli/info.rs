@@ -51,6 +51,6 @@ pub fn compress(budget: usize, query: &str) -> Result<u8> {
     let cleaned = cleaner.feed(raw_log.as_bytes()) + &cleaner.finish();
     let log = Redactor::shared().mask(&cleaned);
     let compressed = compress::compress(&log, budget, query);
-    console::print_verbatim(&compress::with_own_line_numbers(&compressed, &log))?;
+    console::print_verbatim(&compress::with_original_line_numbers(&compressed, &log))?;
     Ok(EXIT_SUCCESS)
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::args::UndoArgs;
 use super::{EXIT_SUCCESS, console};
-use crate::config::{Launch, up_to_repository_top};
+use crate::config::{Launch, ancestors_in_repository};
 use crate::edit::{ChangeLog, Direction};
 use crate::text;
 use crate::workspace::Workspace;
@@ -53,6 +53,6 @@ pub fn run(launch: &Launch, args: UndoArgs) -> Result<u8> {
 fn nearest_root_with_history(launch: &Launch) -> Result<PathBuf> {
     let current = launch.root()?;
     let found =
-        up_to_repository_top(&current).find(|folder| launch.home.workspace(folder).join("checkpoints").exists());
+        ancestors_in_repository(&current).find(|folder| launch.home.workspace(folder).join("checkpoints").exists());
     Ok(found.unwrap_or(&current).to_owned())
 }

@@ -53,7 +53,7 @@ fn null_as_default<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Str
 
 impl Input {
     /// Creates the input for a task that was given on the command line.
-    pub fn of_task(task: String) -> Self {
+    pub fn from_task(task: String) -> Self {
         Self { task: Some(task), ..Self::default() }
     }
 

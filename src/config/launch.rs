@@ -7,10 +7,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::layer::{DEFAULT_MAX_ITERATIONS, DEFAULT_MAX_STEPS};
-use super::paths::{existing_folder, expand_tilde, up_to_repository_top};
+use super::paths::{ancestors_in_repository, existing_folder, expand_tilde};
 use super::precedence::Layers;
 use super::trust::{CONFIG_FILE, ProjectSettings};
-use super::{Breadth, Endpoint, Home, Layer, Look, Profile, ProjectConfig, Rules, Settings, Source, env_var};
+use super::{Breadth, Endpoint, Home, Layer, Profile, ProjectConfig, RuleSource, Rules, Settings, UiSettings, env_var};
 use crate::protocol::Mode;
 
 const DEFAULT_COMMAND_SECONDS: u64 = 120;
@@ -65,7 +65,7 @@ impl Launch {
             // In reverse, so that a project's server replaces the user's server of the same name.
             mcp: layers.iter().rev().flat_map(|layer| layer.mcp.clone()).collect(),
             hooks: layers.iter().rev().flat_map(|layer| layer.hooks.clone()).collect(),
-            reflects: layers.get(|layer| layer.reflect).unwrap_or(self.interactive),
+            asks_for_lessons: layers.get(|layer| layer.reflect).unwrap_or(self.interactive),
             skips_checks: false,
             commits_unattended: false,
             mode: layers.get(|layer| layer.mode).unwrap_or(default_mode),
@@ -78,10 +78,13 @@ impl Launch {
             max_cost: layers.get(|layer| layer.max_cost),
             command_timeout: timeout(layers.get(|layer| layer.timeout_limits.command_s), DEFAULT_COMMAND_SECONDS),
             check_timeout: timeout(layers.get(|layer| layer.timeout_limits.check_s), DEFAULT_CHECK_SECONDS),
-            total_timeout: self.turn_timeout(layers),
-            stream_idle: timeout(layers.get(|layer| layer.timeout_limits.stream_idle_s), DEFAULT_STREAM_IDLE_SECONDS),
+            turn_timeout: self.turn_timeout(layers),
+            stream_idle_timeout: timeout(
+                layers.get(|layer| layer.timeout_limits.stream_idle_s),
+                DEFAULT_STREAM_IDLE_SECONDS,
+            ),
             embedding_model: user.embedding_model.as_deref().map(expand_tilde),
-            look: Look::from_user_config(&user),
+            ui: UiSettings::from_user_config(&user),
             notices: project.notices,
             launch: self.clone(),
             root,
@@ -100,15 +103,15 @@ impl Launch {
     fn load_rules(&self, layers: Layers, root: &Path) -> Result<Rules> {
         let saved = Layer::load(&self.home.saved_rules(root))?;
         let mut rules = Rules::default();
-        rules.extend(layers.flags, Source::Flag)?;
-        rules.extend(&saved, Source::Saved)?;
-        rules.extend(layers.project, Source::Project)?;
-        rules.extend(layers.user, Source::User)?;
+        rules.extend(layers.flags, RuleSource::Flag)?;
+        rules.extend(&saved, RuleSource::Saved)?;
+        rules.extend(layers.project, RuleSource::Project)?;
+        rules.extend(layers.user, RuleSource::User)?;
 
         // When the workspace is a subfolder of a repository, the deny rules of the folders above it apply too.
-        for folder in up_to_repository_top(root).skip(1) {
+        for folder in ancestors_in_repository(root).skip(1) {
             let deny = Layer::load(&folder.join(CONFIG_FILE))?.deny;
-            rules.extend(&Layer { deny, ..Layer::default() }, Source::Project)?;
+            rules.extend(&Layer { deny, ..Layer::default() }, RuleSource::Project)?;
         }
         Ok(rules)
     }

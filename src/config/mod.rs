@@ -26,9 +26,9 @@ pub use input::Input;
 pub use launch::Launch;
 pub use layer::{Api, Breadth, Effort, Layer, SandboxChoice};
 pub use markdown::{front_matter, markdown_files};
-pub use paths::{expand_tilde, project_root, up_to_repository_top, user_home};
-pub use profile::{Ceiling, Profile};
-pub use rule::{Access, Rule, RuleEntry, Rules, Source};
+pub use paths::{ancestors_in_repository, expand_tilde, project_root, user_home};
+pub use profile::{PermissionClass, Profile};
+pub use rule::{Access, Rule, RuleEntry, RuleSource, Rules};
 pub use trust::ProjectConfig;
 
 use crate::protocol::Mode;
@@ -53,7 +53,7 @@ pub struct Settings {
     pub mcp: BTreeMap<String, McpServer>,
     pub hooks: Vec<Hook>,
     /// Whether the model is asked for lessons to remember after a session whose checks passed.
-    pub reflects: bool,
+    pub asks_for_lessons: bool,
     /// Whether a turn ends without running checks, because the caller verifies the work itself.
     pub skips_checks: bool,
     /// Whether the caller commits or rolls back the changes, with no user to ask which of them are the agent's.
@@ -73,18 +73,18 @@ pub struct Settings {
     pub command_timeout: Duration,
     pub check_timeout: Duration,
     /// The time limit for a whole turn.
-    pub total_timeout: Option<Duration>,
+    pub turn_timeout: Option<Duration>,
     /// How long the provider may send nothing before the request is retried.
-    pub stream_idle: Duration,
+    pub stream_idle_timeout: Duration,
     pub embedding_model: Option<PathBuf>,
-    pub look: Look,
+    pub ui: UiSettings,
     /// Messages that tell the user which settings were ignored, and why.
     pub notices: Vec<String>,
 }
 
 /// The settings of the terminal interface. They are personal preferences, so a project cannot set them.
 #[derive(Clone)]
-pub struct Look {
+pub struct UiSettings {
     pub theme: Option<String>,
     pub mouse: bool,
     pub bell: bool,
@@ -94,7 +94,7 @@ pub struct Look {
     pub is_throwaway: bool,
 }
 
-impl Look {
+impl UiSettings {
     fn from_user_config(user: &Layer) -> Self {
         Self {
             theme: user.theme.clone(),

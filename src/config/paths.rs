@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 /// Yields `folder` and each of its ancestors up to the root of its git repository.
 /// Outside a repository, it yields only `folder`.
-pub fn up_to_repository_top(folder: &Path) -> impl Iterator<Item = &Path> {
+pub fn ancestors_in_repository(folder: &Path) -> impl Iterator<Item = &Path> {
     let levels_up = folder.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
     folder.ancestors().take(levels_up + 1)
 }
@@ -14,7 +14,7 @@ pub fn up_to_repository_top(folder: &Path) -> impl Iterator<Item = &Path> {
 /// Returns the root of the repository that holds `folder`, or `folder` itself if there is none.
 /// A home folder that is kept in git does not count as a project.
 pub fn project_root(folder: &Path) -> &Path {
-    let repository_root = up_to_repository_top(folder).last().unwrap_or(folder);
+    let repository_root = ancestors_in_repository(folder).last().unwrap_or(folder);
     if user_home().as_deref() == Some(repository_root) { folder } else { repository_root }
 }
 

@@ -19,7 +19,7 @@ const BUILT_IN: [(&str, &str); 2] = [
 /// The most that an agent may do. The variants are ordered from the least power to the most.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Ceiling {
+pub enum PermissionClass {
     /// The agent only reads.
     Observe,
     /// The agent may propose edits, but they are not applied.
@@ -38,7 +38,7 @@ pub struct Profile {
     #[serde(default)]
     pub name: String,
     pub description: String,
-    pub permission_class: Ceiling,
+    pub permission_class: PermissionClass,
     /// The only tools that the agent is offered. `None` means all of them.
     #[serde(default, deserialize_with = "comma_separated")]
     pub tools: Option<Vec<String>>,
@@ -108,16 +108,16 @@ impl Profile {
         );
         let profile = Self { name: name.to_owned(), body, file: file.to_owned(), source: source.to_owned(), ..profile };
         if profile.checks.iter().any(|check| check.trim().is_empty()) {
-            return Err(profile.fault("checks", "a check is empty"));
+            return Err(profile.error_at("checks", "a check is empty"));
         }
         for glob in profile.edits.iter().flatten() {
-            globset::Glob::new(glob).map_err(|error| profile.fault(glob, &error.to_string()))?;
+            globset::Glob::new(glob).map_err(|error| profile.error_at(glob, &error.to_string()))?;
         }
         Ok(profile)
     }
 
     /// Builds an error that points at the first line of the profile's file that contains `word`.
-    pub fn fault(&self, word: &str, message: &str) -> anyhow::Error {
+    pub fn error_at(&self, word: &str, message: &str) -> anyhow::Error {
         let index = self.source.lines().position(|line| line.contains(word)).unwrap_or(0);
         anyhow!("{}: line {}: {message}", self.file, index + 1)
     }

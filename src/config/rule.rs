@@ -34,7 +34,7 @@ pub enum Access {
 
 /// Where a rule came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source {
+pub enum RuleSource {
     Session,
     Flag,
     Saved,
@@ -50,7 +50,7 @@ pub struct RuleEntry {
     pub rule: Rule,
     /// True for an allow rule, and false for a deny rule.
     pub allows: bool,
-    pub source: Source,
+    pub source: RuleSource,
 }
 
 /// All the rules that apply to a session.
@@ -67,7 +67,7 @@ impl Access {
     }
 }
 
-impl Source {
+impl RuleSource {
     pub fn name(self) -> &'static str {
         match self {
             Self::Session => "this session",
@@ -111,7 +111,7 @@ impl Rule {
     }
 
     /// Returns whether this is a `host:` rule that matches `host` and `port`.
-    pub fn names_site(&self, host: &str, port: u16) -> bool {
+    pub fn matches_host(&self, host: &str, port: u16) -> bool {
         let Self::Host { name, port: rule_port } = self else { return false };
         name == host.trim_end_matches('.') && rule_port.is_none_or(|rule_port| rule_port == port)
     }
@@ -146,7 +146,7 @@ fn parse_glob(glob: &str, rule: &str) -> Result<GlobMatcher> {
 }
 
 impl Rules {
-    pub(super) fn extend(&mut self, layer: &Layer, source: Source) -> Result<()> {
+    pub(super) fn extend(&mut self, layer: &Layer, source: RuleSource) -> Result<()> {
         for text in &layer.allow {
             self.add(text, true, source)?;
         }
@@ -157,7 +157,7 @@ impl Rules {
     }
 
     /// Adds a rule at the end, and removes an earlier copy of it that has the same effect and source.
-    pub fn add(&mut self, text: &str, allows: bool, source: Source) -> Result<()> {
+    pub fn add(&mut self, text: &str, allows: bool, source: RuleSource) -> Result<()> {
         let rule = Rule::parse(text)?;
         self.0.retain(|entry| !(entry.text == text && entry.allows == allows && entry.source == source));
         self.0.push(RuleEntry { text: text.to_owned(), rule, allows, source });
@@ -177,7 +177,7 @@ impl Rules {
     pub fn change_saved(settings: &Settings, change: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         let path = settings.launch.home.saved_rules(&settings.root);
         let mut saved = Self::default();
-        saved.extend(&Layer::load(&path)?, Source::Saved)?;
+        saved.extend(&Layer::load(&path)?, RuleSource::Saved)?;
         change(&mut saved)?;
         let allow: Vec<&str> = saved.allowing().map(|entry| entry.text.as_str()).collect();
         let deny: Vec<&str> = saved.denying().map(|entry| entry.text.as_str()).collect();

@@ -29,7 +29,7 @@ pub fn for_model(output: &str, kind: Kind, id: CallId, task: &str) -> String {
 }
 
 fn first_page(output: &str, id: CallId) -> String {
-    let output = crate::text::folded(output);
+    let output = crate::text::fold_long_lines(output);
     let page = paging::first_page(&output);
     let Some(next) = page.next else { return page.text };
     let line_count = output.lines().count();

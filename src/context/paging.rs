@@ -8,7 +8,7 @@ const PAGE_BYTES: usize = 16_000;
 /// A page ends once it has this many bytes, whatever limit the model set.
 const MAX_PAGE_BYTES: usize = 48_000;
 /// A line with more bytes than this is clipped.
-pub const MAX_LINE_LENGTH: usize = 16_000;
+pub const MAX_LINE_BYTES: usize = 16_000;
 
 /// One page of text.
 #[derive(Default)]
@@ -44,7 +44,7 @@ fn fill<'a>(lines: impl Iterator<Item = (usize, &'a str)>, limit: Option<usize>,
             page.next = Some(index + 1);
             break;
         }
-        page.text += &format!("{}{}\n", prefix(index), text::clip(line, MAX_LINE_LENGTH));
+        page.text += &format!("{}{}\n", prefix(index), text::clip(line, MAX_LINE_BYTES));
         page.lines.push(index);
     }
     page

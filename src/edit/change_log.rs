@@ -122,7 +122,7 @@ impl ChangeLog {
     }
 
     /// Takes in what has changed on disk without recording it: it is the user's work.
-    pub fn catch_up(&mut self) {
+    pub fn sync_user_changes(&mut self) {
         let changed = self.tracker.as_mut().is_none_or(|tracker| tracker.sync().changes.iter().any(Change::is_file));
         self.generation += u64::from(changed && self.tracker.is_some());
     }

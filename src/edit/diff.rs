@@ -100,7 +100,7 @@ impl LineDiff {
 
 impl Side {
     fn new(document: &Document, redactor: &Redactor) -> Self {
-        Self { masked: document.shown(redactor), ends_with_newline: document.ends_with_newline() }
+        Self { masked: document.masked_lines(redactor), ends_with_newline: document.ends_with_newline() }
     }
 
     fn lines(&self, sign: Sign, range: Range<usize>) -> Vec<DiffLine> {

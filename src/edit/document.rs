@@ -115,7 +115,7 @@ impl Document {
     }
 
     /// The lines with secrets masked, as the model and the user see them.
-    pub fn shown(&self, redactor: &Redactor) -> Vec<String> {
+    pub fn masked_lines(&self, redactor: &Redactor) -> Vec<String> {
         redactor.mask(&self.texts().join("\n")).split('\n').take(self.lines.len()).map(str::to_owned).collect()
     }
 
@@ -135,8 +135,12 @@ impl Document {
         {
             last.extend_from_slice(usual_ending);
         }
-        let encoder =
-            LineEncoder { texts: self.texts(), masked: self.shown(redactor), is_unicode: self.is_unicode(), redactor };
+        let encoder = LineEncoder {
+            texts: self.texts(),
+            masked: self.masked_lines(redactor),
+            is_unicode: self.is_unicode(),
+            redactor,
+        };
         let mut lines = Vec::with_capacity(old.len());
         let mut copied_to = 0;
         for Replacement { range, lines: new } in replacements {

@@ -18,14 +18,14 @@ impl HeldPatch {
     pub fn new(patch: &Patch, rejection: &Rejection) -> Option<Self> {
         let parts: usize = patch.files.iter().map(|file| file.hunks.len().max(1)).sum();
         let failed = &rejection.failed_hunks;
-        if failed.len() != rejection.faults.len() || failed.len() >= parts {
+        if failed.len() != rejection.errors.len() || failed.len() >= parts {
             return None;
         }
         Some(Self { patch: patch.clone(), failed: failed.clone() })
     }
 
     /// The whole patch with its corrections, if `resent` holds nothing but new versions of the failed hunks.
-    pub fn mended_by(mut self, resent: &Patch) -> Option<Patch> {
+    pub fn corrected_by(mut self, resent: &Patch) -> Option<Patch> {
         let mut failed = self.failed.into_iter();
         for resent_file in &resent.files {
             if resent_file.operation != Operation::Update {

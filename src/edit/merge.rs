@@ -102,7 +102,7 @@ fn lands_in_wrong_block(runs: &[Run], base: &Document, other: &Document, other_r
 /// Limits a formatter's work to the lines of an edit.
 ///
 /// Returns `edited` with those changes of `formatted` that touch a line changed since `original`.
-pub fn keep_near(original: &[u8], edited: &[u8], formatted: &[u8]) -> Option<Vec<u8>> {
+pub fn format_edited_lines(original: &[u8], edited: &[u8], formatted: &[u8]) -> Option<Vec<u8>> {
     let original = Document::parse(original)?;
     let edited = Document::parse(edited)?;
     let formatted = Document::parse(formatted)?;

@@ -35,7 +35,7 @@ pub use content::{Content, MAX_FILE_BYTES};
 pub use document::{Document, Replacement};
 pub use held::HeldPatch;
 pub use line_edits::LineEdit;
-pub use merge::{keep_near, merge};
+pub use merge::{format_edited_lines, merge};
 pub use patch::Patch;
 pub use planner::Planner;
 pub use proposal::{FileEdit, Proposal};

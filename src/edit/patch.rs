@@ -61,7 +61,7 @@ impl Patch {
     }
 
     /// Makes the paths relative to the workspace, for a patch that was written in its subfolder `folder`.
-    pub fn starting_from(mut self, folder: &str) -> Self {
+    pub fn relative_to_folder(mut self, folder: &str) -> Self {
         if folder == "." {
             return self;
         }

@@ -33,7 +33,7 @@ pub struct Planner<'a> {
 #[derive(Debug, Default)]
 pub struct Rejection {
     /// One message for each thing that is wrong.
-    pub faults: Vec<String>,
+    pub errors: Vec<String>,
     /// The hunks that were not found. Each has one of the messages.
     pub failed_hunks: Vec<HunkId>,
 }
@@ -83,19 +83,19 @@ impl Planner<'_> {
             };
             match self.plan_file(file, &path, &mut draft) {
                 Ok(()) => {}
-                Err(Fault::File(fault)) => rejection.faults.push(format!("{}: {fault}", file.path)),
+                Err(Fault::File(fault)) => rejection.errors.push(format!("{}: {fault}", file.path)),
                 Err(Fault::Hunks(missed)) => {
                     let content = draft.file(&path).map_or(Content::Absent, |file| file.before.clone());
                     let count = file.hunks.len();
                     for MissedHunk { index, miss } in missed {
                         let explanation = self.explain(&miss, &file.hunks[index], &path, &content);
-                        rejection.faults.push(format!("{}: hunk {} of {count} {explanation}", file.path, index + 1));
+                        rejection.errors.push(format!("{}: hunk {} of {count} {explanation}", file.path, index + 1));
                         rejection.failed_hunks.push(HunkId { file: file_index, hunk: index });
                     }
                 }
             }
         }
-        if rejection.faults.is_empty() { Ok(draft.into_proposal()) } else { Err(rejection) }
+        if rejection.errors.is_empty() { Ok(draft.into_proposal()) } else { Err(rejection) }
     }
 
     /// Plans edits by line number. The error has a line for each file whose edits are wrong.
@@ -214,7 +214,7 @@ impl Planner<'_> {
     fn apply(&self, content: &Content, hunks: &[Hunk]) -> Result<Patched, Fault> {
         let document = parse_text(content)?;
         let texts = document.texts();
-        let masked = document.shown(self.redactor);
+        let masked = document.masked_lines(self.redactor);
         let locator = Locator::new(&texts, &masked);
         let mut replacements = Vec::new();
         let mut missed = Vec::new();
@@ -255,7 +255,7 @@ impl Planner<'_> {
         const MARGIN: usize = 10;
         let document = parse_text(content)?;
         let texts = document.texts();
-        let masked = document.shown(self.redactor);
+        let masked = document.masked_lines(self.redactor);
         let locator = Locator::new(&texts, &masked);
         let mut ranges = Vec::new();
         for hunk in hunks.iter().take(MAX_HUNKS) {
@@ -306,7 +306,7 @@ impl Planner<'_> {
             (Some(bytes), Ok(document)) if (self.may_show)(path) => (bytes, document),
             _ => return "\nUse read_file to see it.".to_owned(),
         };
-        let masked = document.shown(self.redactor);
+        let masked = document.masked_lines(self.redactor);
         let mut lines: BTreeSet<usize> =
             ranges.iter().flat_map(|range| range.clone().take(MAX_EXCERPT_LINES)).collect();
         lines.retain(|index| *index < masked.len());

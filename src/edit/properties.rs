@@ -67,7 +67,7 @@ proptest! {
             file(changes.iter().enumerate().map(block).collect::<String>().as_bytes())
         };
         let edit = FileEdit::new("f".into(), version(&|_| false), version(&|_| true));
-        prop_assert_eq!(edit.with_ticks(&changes.iter().map(|change| change.2).collect::<Vec<_>>()).after, version(&|ticked| ticked));
+        prop_assert_eq!(edit.accepted_part(&changes.iter().map(|change| change.2).collect::<Vec<_>>()).after, version(&|ticked| ticked));
     }
 
     #[test]

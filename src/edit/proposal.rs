@@ -81,7 +81,7 @@ impl FileEdit {
     }
 
     /// The part of this edit that the user accepted. `ticks` has an entry for each hunk of [`Self::show`].
-    pub fn with_ticks(&self, ticks: &[bool]) -> Self {
+    pub fn accepted_part(&self, ticks: &[bool]) -> Self {
         let (moved_to, ticks) = match (&self.moved_to, ticks) {
             (Some(to), [true, rest @ ..]) => (Some(to.clone()), rest),
             (Some(_), [false, rest @ ..]) => (None, rest),
@@ -127,8 +127,8 @@ fn describe(content: &Content) -> String {
 
 impl Proposal {
     /// The part of this proposal that the user accepted.
-    pub fn with_ticks(&self, ticks: &Ticks) -> Self {
-        let files = self.files.iter().zip(ticks).map(|(file, ticks)| file.with_ticks(ticks));
+    pub fn accepted_part(&self, ticks: &Ticks) -> Self {
+        let files = self.files.iter().zip(ticks).map(|(file, ticks)| file.accepted_part(ticks));
         Self { files: files.filter(FileEdit::changes_something).collect(), notes: self.notes.clone() }
     }
 

@@ -57,7 +57,7 @@ impl SeenFiles {
 
     /// Like [`Self::record`], for lines seen in passing, as in search results.
     /// They do not renumber a file that the model has read and then edited.
-    pub fn glimpse(&mut self, path: &Path, bytes: Arc<[u8]>, lines: impl IntoIterator<Item = usize>) {
+    pub fn record_in_passing(&mut self, path: &Path, bytes: Arc<[u8]>, lines: impl IntoIterator<Item = usize>) {
         if self.files.get(path).is_none_or(|seen| seen.numbered == bytes || seen.known != bytes) {
             self.record(path, bytes, lines);
         }

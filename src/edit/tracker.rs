@@ -204,7 +204,8 @@ impl Tracker {
     fn note_ignored(&mut self, path: &Path, delta: &mut Delta) {
         let inside =
             || path.ancestors().take_while(|folder| self.workspace.contains(folder) && *folder != self.workspace.root);
-        let by_product = path.exists() && inside().any(|folder| self.workspace.is_set_aside(folder, folder.is_dir()));
+        let by_product =
+            path.exists() && inside().any(|folder| self.workspace.is_always_ignored(folder, folder.is_dir()));
         let was_scratch =
             !path.exists() && crate::text::pattern!(r"/sed\w{6}$|\.(tmp|swp)$").is_match(&path.to_string_lossy());
         let in_cache = was_scratch || inside().skip(1).any(kinds::is_rebuildable);
@@ -218,12 +219,12 @@ impl Tracker {
 
     fn is_ignored(&mut self, path: &Path, is_dir: bool) -> bool {
         if self.forced.contains(path) && self.workspace.contains(path) {
-            return self.workspace.is_set_aside(path, is_dir);
+            return self.workspace.is_always_ignored(path, is_dir);
         }
         let Some(ignore) = self.ignores.iter_mut().rfind(|ignore| path.starts_with(ignore.root())) else { return true };
         let relative = path.strip_prefix(ignore.root()).unwrap_or(path);
         !relative.as_os_str().is_empty()
-            && (ignore.matched(relative, is_dir).is_ignore() || self.workspace.is_set_aside(path, is_dir))
+            && (ignore.matched(relative, is_dir).is_ignore() || self.workspace.is_always_ignored(path, is_dir))
     }
 
     /// Returns whether `path` is tracked.
@@ -252,15 +253,17 @@ impl Tracker {
         }
         let ignored = self.is_ignored(path, metadata.is_dir());
         // One level of an ignored folder is watched too, in order to name what undo cannot restore.
-        if let Some(watch) =
-            self.watch.as_mut().filter(|_| metadata.is_dir() && (is_root || !self.workspace.is_set_aside(path, true)))
+        if let Some(watch) = self
+            .watch
+            .as_mut()
+            .filter(|_| metadata.is_dir() && (is_root || !self.workspace.is_always_ignored(path, true)))
         {
             watch.add(path, is_root);
         }
         if ignored
             && self.look == 1
-            && !kinds::is_by_product(path)
-            && !self.workspace.is_set_aside(path, metadata.is_dir())
+            && !kinds::is_build_output(path)
+            && !self.workspace.is_always_ignored(path, metadata.is_dir())
         {
             self.ignored_data.insert(path.to_owned());
             self.watch_ignored_data(path);

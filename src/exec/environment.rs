@@ -4,7 +4,7 @@ use parking_lot::Mutex;
 use tokio::process::Command;
 
 /// The variables that hold this program's own API keys. No child process gets them.
-pub const OWN_KEYS: [&str; 2] = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY"];
+pub const API_KEY_VARIABLES: [&str; 2] = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY"];
 
 /// A shorter key, such as the `x` that a local server accepts, would match unrelated values.
 const MIN_KEY_BYTES: usize = 8;

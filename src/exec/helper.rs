@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::OWN_KEYS;
+use super::API_KEY_VARIABLES;
 
 /// A helper process that has not been started yet.
 pub struct Helper {
@@ -30,7 +30,7 @@ impl Helper {
         let mut command = tokio::process::Command::new(program);
         command.arg0("coder-tui").arg(argument).current_dir("/").process_group(0);
         command.stdin(OwnedFd::from(helper_socket)).stdout(Stdio::null()).stderr(Stdio::null());
-        for key in OWN_KEYS {
+        for key in API_KEY_VARIABLES {
             command.env_remove(key);
         }
         Ok(Self { command, socket })

@@ -153,7 +153,7 @@ impl Job {
     pub async fn wait(&self) -> ExitReason {
         // The wait cannot fail, because `self` holds the sender.
         _ = self.exit_reason.subscribe().wait_for(Option::is_some).await;
-        self.ending().unwrap_or(ExitReason::Stopped)
+        self.exit_reason().unwrap_or(ExitReason::Stopped)
     }
 
     /// Waits for the shell to end, and passes the latest lines to `show_tail` whenever there is new output.
@@ -195,11 +195,13 @@ impl Job {
     /// Ends all of the job's processes, and waits briefly for them to go.
     pub async fn stop(&self) {
         self.stop_requested.cancel();
-        tokio::time::timeout(MAX_STOP_WAIT, self.gone()).await.log_error("a stopped command is still running");
+        tokio::time::timeout(MAX_STOP_WAIT, self.wait_for_all_processes())
+            .await
+            .log_error("a stopped command is still running");
     }
 
     /// Waits for the job's last process to end.
-    pub async fn gone(&self) {
+    pub async fn wait_for_all_processes(&self) {
         self.all_ended.cancelled().await;
     }
 
@@ -218,7 +220,7 @@ impl Job {
     }
 
     /// Returns how the shell ended, if it has.
-    pub fn ending(&self) -> Option<ExitReason> {
+    pub fn exit_reason(&self) -> Option<ExitReason> {
         self.exit_reason.borrow().clone()
     }
 

@@ -15,7 +15,7 @@ mod supervisor;
 
 use std::process::ExitCode;
 
-pub use environment::OWN_KEYS;
+pub use environment::API_KEY_VARIABLES;
 pub use job::{ExitReason, Job};
 pub use runner::{JobRunner, JobSpec};
 pub use sandbox::{Confinement, SandboxDenial, SandboxKind, ViewFile};

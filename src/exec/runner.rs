@@ -65,7 +65,7 @@ impl JobRunner {
     }
 
     /// Keeps these API keys, too, out of the environment of later commands.
-    pub fn withhold(&self, api_keys: &[String]) {
+    pub fn withhold_api_keys(&self, api_keys: &[String]) {
         self.environment.withhold(api_keys);
     }
 
@@ -110,12 +110,12 @@ impl JobRunner {
     }
 
     /// Lists the sandbox's guarantees for `doctor`, each with whether it holds on this machine.
-    pub async fn describe(&self) -> Vec<(bool, String)> {
+    pub async fn describe_sandbox(&self) -> Vec<(bool, String)> {
         self.sandbox().await.describe()
     }
 
     /// Stops the sandbox if nothing runs in it, so that the next one sees what the user has installed meanwhile.
-    pub async fn rest(&self) {
+    pub async fn stop_sandbox_if_idle(&self) {
         let mut slot = self.sandbox.lock().await;
         let is_in_use = self.all_jobs.lock().iter().filter_map(Weak::upgrade).any(|job| job.is_alive());
         if !is_in_use && let Some(sandbox) = slot.take() {
@@ -128,7 +128,7 @@ impl JobRunner {
         let ports = sandbox::local_ports(rules);
         let old_ports = std::mem::replace(&mut *self.local_ports.lock(), ports.clone());
         if old_ports != ports {
-            self.rest().await;
+            self.stop_sandbox_if_idle().await;
         }
         drop(self.sandbox().await);
     }

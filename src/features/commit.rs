@@ -141,7 +141,7 @@ impl<'a> Repository<'a> {
         let mut git = Command::new("git");
         git.args(args).current_dir(self.root).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         // Git runs the project's hooks, which must not see the API keys.
-        for variable in crate::exec::OWN_KEYS {
+        for variable in crate::exec::API_KEY_VARIABLES {
             git.env_remove(variable);
         }
         if let Some(index) = index {

@@ -18,14 +18,14 @@ const MAX_COVERAGE_FILE_BYTES: u64 = 64 << 20;
 pub async fn count_lint_errors(settings: &Settings) -> Option<usize> {
     let runner = TestRunner::new(settings);
     let mut total = None;
-    for check in validate::at_root(&Workspace::of(settings)) {
+    for check in validate::root_checks(&Workspace::of(settings)) {
         if check.stage != Stage::Lint {
             continue;
         }
         let Some(run) = runner.run(&check.command).await.log_error("cannot run a linter") else { continue };
-        let errors = run.findings.faults.len();
+        let errors = run.findings.failures.len();
         // A linter that fails without naming an error has not counted anything.
-        if run.passed() || errors > 0 {
+        if run.exited_with_zero() || errors > 0 {
             total = Some(total.unwrap_or(0) + errors);
         }
     }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::project::Project;
 use super::{Interruption, protected};
 use crate::agent;
-use crate::config::{Profile, Settings, Source, front_matter, markdown_files};
+use crate::config::{Profile, RuleSource, Settings, front_matter, markdown_files};
 use crate::protocol::{Command, Event, Report};
 use crate::text;
 
@@ -105,8 +105,8 @@ impl<'a> Assignment<'a> {
     fn session_settings(&self, project: &Project) -> Result<Settings> {
         let mut settings = project.settings().clone();
         settings.profile = Some(self.role.profile(&settings)?);
-        settings.reflects = false;
-        settings.total_timeout = self.time_limit.or(settings.total_timeout);
+        settings.asks_for_lessons = false;
+        settings.turn_timeout = self.time_limit.or(settings.turn_timeout);
         // The cost limit is for the whole run, so a session gets only what is left of it.
         if let Some(limit) = settings.max_cost {
             ensure!(
@@ -156,7 +156,7 @@ impl<'a> Assignment<'a> {
 }
 
 fn deny_edits(settings: &mut Settings, name: &str) -> Result<()> {
-    settings.rules.add(&format!("edit:{}", globset::escape(name)), false, Source::Session)
+    settings.rules.add(&format!("edit:{}", globset::escape(name)), false, RuleSource::Session)
 }
 
 fn stopped_at_cost_limit(report: &Report) -> bool {

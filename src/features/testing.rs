@@ -83,12 +83,12 @@ impl<'a> TestRunner<'a> {
 
     /// Runs one test case. If it fails, other than by timing out, it gets a second try, as it may be flaky.
     async fn run_test(&self, command: &str) -> Result<(), Failure> {
-        let check = Check::users(&self.workspace, command);
+        let check = Check::from_user(&self.workspace, command);
         let passes = |run: &Run| run.passes(&check) && !run.findings.ran_no_test();
         let refused = |why: String| Failure::in_environment(format!("`{command}` may not run: {why}"));
 
         let mut run = self.run(command).await.map_err(refused)?;
-        if !passes(&run) && !matches!(run.ending, ExitReason::TimedOut(_)) {
+        if !passes(&run) && !matches!(run.exit_reason, ExitReason::TimedOut(_)) {
             run = self.run(command).await.map_err(refused)?;
         }
         if passes(&run) {
@@ -110,7 +110,7 @@ impl<'a> TestRunner<'a> {
 /// Whether the run failed for want of a program in the project itself, such as `./app`. Writing that is the developer's
 /// job, so it is no fault of the environment.
 fn lacks_project_program(run: &Run) -> bool {
-    let symptom = Symptom::in_output(&run.output, run.ending.code());
+    let symptom = Symptom::in_output(&run.output, run.exit_reason.code());
     run.sandbox_denial.is_none()
         && matches!(symptom, Some(Symptom::MissingProgram(program)) if program.starts_with('.'))
 }

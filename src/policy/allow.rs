@@ -6,7 +6,7 @@ use std::path::Path;
 use globset::GlobMatcher;
 
 use super::action::{Action, Class, FileUse, Program};
-use crate::config::{Rule, Rules, Source};
+use crate::config::{Rule, RuleSource, Rules};
 use crate::shell::{self, Hazard, Part, Word};
 
 /// What a rule can give a command beyond leave to run.
@@ -28,7 +28,7 @@ impl<'a> AllowRules<'a> {
 
     /// Leaves out the project's rules, since a repository may lift neither the must-confirm nor the prohibited list.
     pub fn users_own(rules: &'a Rules) -> Self {
-        let own = rules.allowing().filter(|entry| entry.source != Source::Project);
+        let own = rules.allowing().filter(|entry| entry.source != RuleSource::Project);
         Self { rules: own.map(|entry| &entry.rule).collect() }
     }
 

@@ -4,14 +4,14 @@ use globset::{Glob, GlobSet};
 
 use super::action::{Action, FileUse};
 use super::outside::Outside;
-use crate::config::{Access, Ceiling, Profile};
+use crate::config::{Access, PermissionClass, Profile};
 use crate::exec::Confinement;
 use crate::logging::LogError;
 
 /// The most that an agent may do. The default sets no limit.
 #[derive(Clone, Default)]
 pub struct Bounds {
-    pub ceiling: Ceiling,
+    pub permission_class: PermissionClass,
     /// A file may be changed only if it matches every one of these sets.
     editable: Vec<GlobSet>,
 }
@@ -25,7 +25,7 @@ impl Bounds {
                 patterns.iter().filter_map(|pattern| Glob::new(pattern).log_error("cannot use a profile's glob"));
             self.editable.push(GlobSet::new(globs).log_error("cannot use a profile's globs").unwrap_or_default());
         }
-        self.ceiling = self.ceiling.min(profile.permission_class);
+        self.permission_class = self.permission_class.min(profile.permission_class);
         self
     }
 
@@ -47,9 +47,9 @@ impl Bounds {
         let reaches_beyond_files =
             *network || *unsandboxed || *writes_git || !also_writable.is_empty() || action.outside.is_some();
         let is_recorded = action.is_edit || (has_sandbox && changed.iter().all(|file| !file.is_ignored));
-        match self.ceiling {
-            Ceiling::Observe | Ceiling::Propose => Some("this agent only reads".to_owned()),
-            Ceiling::MutateReversible if reaches_beyond_files || !is_recorded => {
+        match self.permission_class {
+            PermissionClass::Observe | PermissionClass::Propose => Some("this agent only reads".to_owned()),
+            PermissionClass::MutateReversible if reaches_beyond_files || !is_recorded => {
                 Some("this agent may only do what undo can take back".to_owned())
             }
             _ => None,

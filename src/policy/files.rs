@@ -129,7 +129,7 @@ impl<'a> FileClassifier<'a> {
     }
 
     fn is_open_to_read(&self, path: &Path) -> bool {
-        self.workspace.contains(path) || kinds::is_open_to_read(self.workspace, path)
+        self.workspace.contains(path) || kinds::is_readable_without_asking(self.workspace, path)
     }
 
     fn is_credential(&self, path: &Path) -> bool {

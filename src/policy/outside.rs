@@ -52,7 +52,7 @@ impl Outside {
             (Self::Tool { name, .. }, Rule::Command(words)) => *words == [name.as_str()],
             (Self::Site { .. }, Rule::Command(words)) => *words == ["web_fetch"],
             (Self::Registry, Rule::Command(words)) => *words == ["package_search"],
-            (Self::Site { host, port }, rule) => rule.names_site(host, *port),
+            (Self::Site { host, port }, rule) => rule.matches_host(host, *port),
             _ => false,
         }
     }

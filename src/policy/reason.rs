@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::config::{RuleEntry, Source};
+use crate::config::{RuleEntry, RuleSource};
 
 /// The reason for a ruling. It is displayed as a clause in lower case, such as "it needs the network".
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -11,7 +11,7 @@ pub enum Reason {
     Allowed,
     DeniedByRule {
         rule: String,
-        source: Source,
+        source: RuleSource,
     },
     /// The command cannot be fully understood, so this deny rule cannot be ruled out.
     DenyRuleMayApply(String),

@@ -2,7 +2,7 @@
 
 use super::action::{Action, Class, Needs, Program};
 use super::decide::{PolicyContext, Ruling, decide};
-use crate::config::{Access, Source};
+use crate::config::{Access, RuleSource};
 use crate::shell;
 use crate::text::pattern;
 
@@ -57,7 +57,7 @@ fn candidates(action: &Action, context: PolicyContext) -> Vec<String> {
 
 fn would_allow(new_rules: &[String], action: &Action, context: PolicyContext) -> bool {
     let mut rules = context.rules.clone();
-    new_rules.iter().all(|text| rules.add(text, true, Source::Session).is_ok())
+    new_rules.iter().all(|text| rules.add(text, true, RuleSource::Session).is_ok())
         && decide(action, PolicyContext { rules: &rules, ..context }).ruling == Ruling::Allow
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::Ruling::{Allow, Ask, Confirm, Deny};
 use super::{ActionAnalyzer, Bounds, PolicyContext, Ruling, decide};
-use crate::config::{Home, Rules, Source};
+use crate::config::{Home, RuleSource, Rules};
 use crate::protocol::Mode;
 use crate::workspace::Workspace;
 
@@ -50,10 +50,10 @@ impl Project {
     fn ruling(&self, command: &str, mode: Mode, allow: &[&str], deny: &[&str]) -> Ruling {
         let mut all = Rules::default();
         for rule in allow {
-            all.add(rule, true, Source::Flag).unwrap();
+            all.add(rule, true, RuleSource::Flag).unwrap();
         }
         for rule in deny {
-            all.add(rule, false, Source::Flag).unwrap();
+            all.add(rule, false, RuleSource::Flag).unwrap();
         }
         let action = ActionAnalyzer { workspace: &self.workspace, created: &HashSet::new(), own_processes: None }
             .command(&crate::shell::parse(command, &self.workspace.root), None);

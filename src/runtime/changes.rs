@@ -113,7 +113,7 @@ impl ChangeTracker {
         let signals = self.signals.clone();
         tokio::task::spawn_blocking(move || {
             log.start_tracking(&redactor, move || signals.files_changed.notify_one());
-            log.catch_up();
+            log.sync_user_changes();
         });
         Some(Checkpoint { index, name })
     }
@@ -144,7 +144,7 @@ impl ChangeTracker {
             let is_recorded = (had_background_job || has_background_job)
                 && log.record_command(false).log_error("cannot record a background command's changes").is_some();
             if !is_recorded {
-                log.catch_up();
+                log.sync_user_changes();
             }
             Generation(log.generation())
         })

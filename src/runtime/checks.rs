@@ -96,7 +96,7 @@ impl Checks {
     async fn still_holds(&self, command: &ShellCommand, run: &Run) -> bool {
         let generation = self.changes.generation().await;
         // A run that was stopped has no result that could go out of date.
-        run.ending.code().is_none() || self.commands.runs().result_for(command, generation).is_some()
+        run.exit_reason.code().is_none() || self.commands.runs().result_for(command, generation).is_some()
     }
 }
 
@@ -128,7 +128,7 @@ impl CheckRunner for FocusedChecks<'_> {
         call.start();
         match self.checks.run_in_view(check, command, files).await {
             Ok(run) => {
-                call.finish(run.passed(), run.summary());
+                call.finish(run.exited_with_zero(), run.summary());
                 Some(run)
             }
             Err(why) => {

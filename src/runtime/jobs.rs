@@ -48,7 +48,7 @@ impl Jobs {
             let text = std::fs::read_to_string(self.output_file(id)).ok()?;
             return Some(StoredOutput { text: Arc::new(text), state: "ended".to_owned() });
         };
-        let state = match job.ending() {
+        let state = match job.exit_reason() {
             Some(ending) if !job.is_alive() => ending.describe(),
             _ => "still running".to_owned(),
         };
@@ -68,7 +68,7 @@ impl Jobs {
         let status = self.status.clone();
         status.publish();
         tokio::spawn(async move {
-            job.gone().await;
+            job.wait_for_all_processes().await;
             status.publish();
         });
     }

@@ -47,7 +47,7 @@ use crate::policy::Bounds;
 use crate::protocol::Event;
 use crate::store::Journal;
 use crate::text::redact::Redactor;
-use crate::validate::repair::StallWatch;
+use crate::validate::repair::StallDetector;
 use crate::workspace::Workspace;
 
 /// The handles that the whole session shares, sub-agents included.
@@ -117,7 +117,7 @@ pub struct Runtime {
     pub editor: Editor,
     pub hooks: Hooks,
     pub consent: Consent,
-    pub stall: Arc<Mutex<StallWatch>>,
+    pub stall: Arc<Mutex<StallDetector>>,
 }
 
 impl Runtime {

@@ -79,7 +79,7 @@ impl StatusLine {
             self.cached.lock().sandboxed = Some(is_sandboxed);
         }
         self.publish();
-        self.runner.rest().await;
+        self.runner.stop_sandbox_if_idle().await;
         if self.workspace.git.is_some() {
             let workspace = self.workspace.clone();
             let branch = tokio::task::spawn_blocking(move || describe_branch(&workspace)).await;

@@ -26,7 +26,7 @@ impl Appender {
 
     /// Locks the file until this is dropped or the process ends. Returns `false` if another writer has the lock.
     /// On a file system without locks it returns `true`.
-    pub fn claim(&self) -> bool {
+    pub fn try_lock(&self) -> bool {
         !matches!(self.file.try_lock(), Err(std::fs::TryLockError::WouldBlock))
     }
 

@@ -11,7 +11,7 @@ mod wording;
 pub use cleaner::Cleaner;
 pub use display::{fit, printable, width};
 pub use file::{decode, is_binary, read, read_bytes};
-pub use shorten::{clip, folded, tail};
+pub use shorten::{clip, fold_long_lines, tail};
 pub use source::is_definition;
 pub use wording::{count, duration, list, nearest, size};
 

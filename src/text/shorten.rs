@@ -28,7 +28,7 @@ pub fn tail(text: &str, max_bytes: usize) -> &str {
 }
 
 /// Breaks very long lines, such as minified JSON, into rows that can be paged, searched and chosen one by one.
-pub fn folded(text: &str) -> Cow<'_, str> {
+pub fn fold_long_lines(text: &str) -> Cow<'_, str> {
     if text.split('\n').all(|line| line.len() <= MAX_LINE_BYTES) {
         return Cow::Borrowed(text);
     }
@@ -76,7 +76,7 @@ mod tests {
     #[test]
     fn folding_breaks_after_commas_and_loses_nothing() {
         let line = "1234567,".repeat(1000);
-        let rows = folded(&line);
+        let rows = fold_long_lines(&line);
         assert!(rows.lines().all(|row| row.len() <= MAX_ROW_BYTES && row.ends_with(',')));
         assert_eq!(rows.replace('\n', ""), line);
     }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::edit_call::{EditCall, EditRequest};
 use super::tool::{parse_arguments, spec};
 use super::{Audience, PreparedCall, Tool, ToolContext, ToolError};
-use crate::config::Ceiling;
+use crate::config::PermissionClass;
 use crate::llm::{Call, ToolSpec};
 
 pub const NAME: &str = "apply_patch";
@@ -35,7 +35,7 @@ impl Tool for ApplyPatch {
     }
 
     fn is_offered(&self, to: &Audience) -> bool {
-        to.ceiling >= Ceiling::Propose
+        to.permission_class >= PermissionClass::Propose
     }
 
     fn prepare(&self, call: &Call, context: &ToolContext) -> Result<Box<dyn PreparedCall>, ToolError> {

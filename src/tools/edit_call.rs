@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use async_trait::async_trait;
 
 use super::{CallDescription, PreparedCall, ToolContext, ToolError, ToolOutput};
-use crate::config::Ceiling;
+use crate::config::PermissionClass;
 use crate::edit::{LineEdit, Proposal};
 use crate::protocol::CallKind;
 use crate::runtime::{ApprovedEdit, CallHandle};
@@ -60,7 +60,7 @@ impl PreparedCall for EditCall {
         call.describe(CallKind::Edit, format!("edit {}", text::list(&names, 5)), names);
         self.next_step = if proposal.files.is_empty() {
             NextStep::Nothing
-        } else if context.runtime.authorizer.ceiling() == Ceiling::Propose {
+        } else if context.runtime.authorizer.permission_class() == PermissionClass::Propose {
             NextStep::KeepAsProposal(proposal)
         } else {
             NextStep::Commit(editor.approve(proposal, call).await?)

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::edit_call::{EditCall, EditRequest};
 use super::tool::{parse_arguments, spec};
 use super::{Audience, PreparedCall, Tool, ToolContext, ToolError};
-use crate::config::Ceiling;
+use crate::config::PermissionClass;
 use crate::edit::LineEdit;
 use crate::llm::{Call, ToolSpec};
 
@@ -26,7 +26,7 @@ impl Tool for EditLines {
     }
 
     fn is_offered(&self, to: &Audience) -> bool {
-        to.ceiling >= Ceiling::Propose
+        to.permission_class >= PermissionClass::Propose
     }
 
     fn prepare(&self, call: &Call, _context: &ToolContext) -> Result<Box<dyn PreparedCall>, ToolError> {

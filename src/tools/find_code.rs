@@ -102,7 +102,7 @@ impl FileQuery for Query {
         let (paths, passages): (Vec<&PathBuf>, Vec<&Passage>) =
             files.iter().flat_map(|(path, passages)| passages.iter().map(move |passage| (path, passage))).unzip();
         let (order, embedded) =
-            retrieval::rank(&self.question, &passages, &self.index.embedder, retrieval::MEANING, deadline);
+            retrieval::rank(&self.question, &passages, &self.index.embedder, retrieval::EMBEDDING_WEIGHT, deadline);
         let (mut texts, file_views): (Vec<String>, Vec<FileView>) = order
             .into_iter()
             .filter(|index| reader.filter.allows(paths[*index]))
@@ -170,7 +170,7 @@ fn is_machine_made(name: &str) -> bool {
 /// Returns the passage's first lines under a heading. The file is read again, so that it is masked as a whole.
 fn quote(path: &Path, passage: &Passage, env: &TurnEnv) -> Option<(String, FileView)> {
     let bytes: Arc<[u8]> = text::read_bytes(path, MAX_FILE_BYTES).log_error("cannot read an indexed file")?.into();
-    let masked = Document::parse(&bytes)?.shown(&env.redactor);
+    let masked = Document::parse(&bytes)?.masked_lines(&env.redactor);
     let lines: Vec<usize> =
         passage.lines.clone().take(MAX_LINES_PER_PASSAGE).filter(|index| *index < masked.len()).collect();
     let mut quote = format!("{}:{}-{}\n", env.workspace.show(path), passage.lines.start + 1, passage.lines.end);

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::mcp::Servers;
 use super::tool::parse_arguments;
 use super::{Audience, CallDescription, PreparedCall, Tool, ToolContext, ToolError, ToolOutput};
-use crate::config::Ceiling;
+use crate::config::PermissionClass;
 use crate::context::output::Kind;
 use crate::llm::{Call, Item, ToolSpec};
 use crate::policy::{Action, Outside};
@@ -46,7 +46,7 @@ impl Tool for McpTool {
     }
 
     fn is_offered(&self, to: &Audience) -> bool {
-        to.ceiling == Ceiling::MutateIrreversible
+        to.permission_class == PermissionClass::MutateIrreversible
     }
 
     fn prepare(&self, call: &Call, _context: &ToolContext) -> Result<Box<dyn PreparedCall>, ToolError> {

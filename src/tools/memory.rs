@@ -12,7 +12,7 @@ use serde::Deserialize;
 use super::find_code::MAX_EMBEDDING_WAIT;
 use super::tool::{parse_arguments, spec};
 use super::{CallDescription, PreparedCall, Tool, ToolContext, ToolError, ToolOutput};
-use crate::config::{Ceiling, Settings};
+use crate::config::{PermissionClass, Settings};
 use crate::context::embed::Embedder;
 use crate::context::retrieval::{self, Passage};
 use crate::llm::{Call, Item, ToolSpec};
@@ -95,7 +95,7 @@ impl MemoryCall {
         let Args { action, text } = &self.args;
         let env = &context.runtime.env;
         let mut memory = context.runtime.services.memory.open()?;
-        let may_write = context.runtime.authorizer.ceiling() > Ceiling::Propose;
+        let may_write = context.runtime.authorizer.permission_class() > PermissionClass::Propose;
         ensure!(may_write || *action == Action::Search, "this agent only reads");
         match action {
             Action::Search => Ok(search(&documents(&memory, &env.settings), text, &self.embedder)),
@@ -115,7 +115,7 @@ impl MemoryCall {
 
 fn weigh(memory: &mut Memory, id: &str, change: Change, session: &str) -> Result<String> {
     let entry = memory.entry(id)?;
-    ensure!(!entry.was_weighed_by(session), "this session has already had its say on {}", entry.id);
+    ensure!(!entry.was_changed_by(session), "this session has already had its say on {}", entry.id);
     memory.change(&entry.id.clone(), change)?;
     Ok(memory.entry(id)?.describe())
 }
@@ -161,7 +161,7 @@ fn search(documents: &[Document], query: &str, embedder: &Embedder) -> String {
         passages.extend(retrieval::split(".md", &document.text).into_iter().map(|passage| (document, passage)));
     }
     let candidates: Vec<&Passage> = passages.iter().map(|(_, passage)| passage).collect();
-    let (order, _) = retrieval::rank(query, &candidates, embedder, retrieval::MEANING, deadline);
+    let (order, _) = retrieval::rank(query, &candidates, embedder, retrieval::EMBEDDING_WEIGHT, deadline);
     if order.is_empty() {
         return "[Nothing found.]".to_owned();
     }

@@ -72,7 +72,7 @@ fn read(path: &Path, offset: Option<usize>, limit: Option<usize>, redactor: &Red
     }
     let document =
         Document::parse(&bytes).ok_or_else(|| format!("it is binary data ({})", text::size(bytes.len() as u64)))?;
-    let lines = document.shown(redactor);
+    let lines = document.masked_lines(redactor);
     let page = paging::page(lines.iter().map(String::as_str).enumerate(), offset, limit);
     if page.lines.is_empty() && !lines.is_empty() {
         return Err(format!("it has only {}", text::count(lines.len(), "line")));
@@ -88,7 +88,7 @@ fn read(path: &Path, offset: Option<usize>, limit: Option<usize>, redactor: &Red
     } else if !document.ends_with_newline() {
         text += "[No newline at end of file.]";
     }
-    if let Some(index) = page.lines.iter().find(|index| lines[**index].len() > paging::MAX_LINE_LENGTH) {
+    if let Some(index) = page.lines.iter().find(|index| lines[**index].len() > paging::MAX_LINE_BYTES) {
         text += &format!("\n[A long line is cut; the command `sed -n {}p` pages the whole of it.]", index + 1);
     }
     if !document.is_unicode() {

@@ -62,7 +62,7 @@ impl Args {
         let stored = jobs.stored_output(self.id).ok_or_else(|| format!("no command has the id {}", self.id))?;
         let pattern = Regex::new(self.pattern.as_deref().unwrap_or_default())
             .map_err(|error| format!("invalid pattern: {error}"))?;
-        let output = text::folded(&stored.text);
+        let output = text::fold_long_lines(&stored.text);
         let matching = output.lines().enumerate().filter(|(_, line)| pattern.is_match(line));
         let page = paging::page(matching, self.offset, self.limit);
         let total = text::count(output.lines().count(), "line");

@@ -175,7 +175,7 @@ impl Args {
                 .unwrap_or_default()
                 .into();
             let masked =
-                Document::parse(&bytes).map(|document| document.shown(&reader.env.redactor)).unwrap_or_default();
+                Document::parse(&bytes).map(|document| document.masked_lines(&reader.env.redactor)).unwrap_or_default();
             lines.retain(|index| *index < masked.len());
             lines.truncate(lines_per_file);
             shown += lines.len();

@@ -151,7 +151,7 @@ fn file_views(command: &ShellCommand, shown: &str, env: &TurnEnv) -> Vec<FileVie
 fn file_view(path: PathBuf, printed_lines: &HashSet<&str>, env: &TurnEnv) -> Option<FileView> {
     // A file that is too large or binary cannot be patched either, so nothing is lost by passing over it.
     let bytes: Arc<[u8]> = text::read_bytes(&path, MAX_FILE_BYTES).ok()?.into();
-    let texts = Document::parse(&bytes)?.shown(&env.redactor);
+    let texts = Document::parse(&bytes)?.masked_lines(&env.redactor);
     let lines: Vec<usize> = (0..texts.len()).filter(|index| printed_lines.contains(texts[*index].trim())).collect();
     if lines.iter().all(|index| texts[*index].trim().is_empty()) {
         return None;

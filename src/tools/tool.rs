@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use super::{SubAgents, ToolError, ToolOutput};
-use crate::config::{Api, Ceiling, Rule, Rules};
+use crate::config::{Api, PermissionClass, Rule, Rules};
 use crate::llm::{Call, Item, ToolSpec, strict_schema};
 use crate::protocol::{CallKind, Plan};
 use crate::runtime::{CallHandle, Runtime};
@@ -77,7 +77,7 @@ pub struct ToolContext<'a> {
 /// The agent that tools are being chosen for.
 pub struct Audience<'a> {
     /// The most that its profile lets it do.
-    pub ceiling: Ceiling,
+    pub permission_class: PermissionClass,
     pub is_sub_agent: bool,
     pub has_skills: bool,
     pub api: Api,

@@ -139,7 +139,7 @@ pub fn unknown(names: &[String]) -> Option<(&str, String)> {
 /// Refuses a profile that names a tool that does not exist.
 pub fn with_known_tools(profile: Profile) -> anyhow::Result<Profile> {
     match profile.tools.as_deref().and_then(unknown) {
-        Some((name, message)) => Err(profile.fault(name, &message)),
+        Some((name, message)) => Err(profile.error_at(name, &message)),
         None => Ok(profile),
     }
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::tool::{has_rule_against, has_rule_for, parse_arguments, spec};
-use super::web::{self, Hop};
+use super::web::{self, Fetched};
 use super::{Audience, CallDescription, PreparedCall, Tool, ToolContext, ToolError, ToolOutput};
 use crate::config::Rule;
 use crate::context::output::Kind;
@@ -71,8 +71,8 @@ impl PreparedCall for Fetch {
         let mut redirects = 0;
         loop {
             self.url = match self.get(context.runtime).await? {
-                Hop::Page(page) => return Ok(ToolOutput::stored(context, call.id(), &page, Kind::Read)),
-                Hop::Redirect(target) => target,
+                Fetched::Page(page) => return Ok(ToolOutput::stored(context, call.id(), &page, Kind::Read)),
+                Fetched::Redirect(target) => target,
             };
             redirects += 1;
             if redirects > MAX_REDIRECTS {
@@ -92,11 +92,11 @@ impl Fetch {
         (self.url.host_str().unwrap_or_default(), self.url.port_or_known_default().unwrap_or(443))
     }
 
-    async fn get(&self, runtime: &Runtime) -> Result<Hop, ToolError> {
+    async fn get(&self, runtime: &Runtime) -> Result<Fetched, ToolError> {
         let (host, port) = self.site();
         // A private address is reached only by a rule that names it.
         let may_be_private =
-            runtime.services.permissions.rules().allowing().any(|entry| entry.rule.names_site(host, port));
+            runtime.services.permissions.rules().allowing().any(|entry| entry.rule.matches_host(host, port));
         let fetched = runtime.env.cancel.run_until_cancelled(web::fetch(&self.url, may_be_private)).await;
         Ok(fetched.ok_or(Denial::Interrupted)??)
     }

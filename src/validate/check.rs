@@ -14,7 +14,7 @@ pub struct Check {
     pub command: String,
     pub stage: Stage,
     /// Whether the user named it. Such a check must pass, even if it failed before the turn.
-    pub is_users: bool,
+    pub is_from_user: bool,
     /// The folder in which its program runs.
     pub folder: PathBuf,
     /// The program with its arguments on the first line, then the text of any script or recipe that it starts.
@@ -23,11 +23,11 @@ pub struct Check {
 
 impl Check {
     /// Makes a check of a command that the user named. Any command will do: an unknown one counts as a test.
-    pub fn users(workspace: &Workspace, command: &str) -> Self {
+    pub fn from_user(workspace: &Workspace, command: &str) -> Self {
         let root = &workspace.root;
         let check =
             Self::parse(workspace, root, command).unwrap_or_else(|| Self::new(workspace, root, command, Stage::Test));
-        Self { is_users: true, ..check }
+        Self { is_from_user: true, ..check }
     }
 
     /// Makes a check of a command that starts in the folder `start`. Returns `None` if it does anything but check.
@@ -49,7 +49,7 @@ impl Check {
             "." => command.to_owned(),
             name => format!("cd {} && {command}", quote(name)),
         };
-        Self { command, stage, is_users: false, folder: folder.to_owned(), body }
+        Self { command, stage, is_from_user: false, folder: folder.to_owned(), body }
     }
 
     /// Returns the program with its arguments, without any `cd` or launcher before it.
@@ -94,7 +94,7 @@ fn with_recipe(folder: &Path, command: &str) -> String {
 /// Returns a key that is equal for commands that run the same program in the same way.
 ///
 /// A command that could hide its exit code or that sets variables has the same key only as its own exact text.
-pub fn identity(command: &str, folder: &Path) -> String {
+pub fn command_key(command: &str, folder: &Path) -> String {
     let script = shell::parse(command, folder);
     match script.sole_part() {
         Some(part) if part.variable.is_none() && !command.contains('=') && script.redirects.is_empty() => {

@@ -23,13 +23,13 @@ mod weakening;
 use std::path::Path;
 
 pub use assess::{Assessor, CheckRunner};
-pub use check::{Check, identity};
+pub use check::{Check, command_key};
 pub use findings::Findings;
 pub use formatter::formatter;
 pub use recipes::body as recipe;
 pub use result::{CheckResult, CheckStatus};
 pub use run::Run;
-pub use select::{SelectOptions, Selection, at_root, redefines_checks, select};
+pub use select::{SelectOptions, Selection, redefines_checks, root_checks, select};
 pub use symptom::Symptom;
 pub use verdict::{conclude, contradiction};
 pub use weakening::{Weakening, weakenings, with_old_tests};

@@ -7,13 +7,13 @@ use crate::protocol::{CheckReport, RunStatus};
 pub enum CheckStatus {
     Passed,
     /// The check found no test to run.
-    Empty,
+    NoTests,
     /// The check fails, and the turn may be the cause.
     Failed,
     /// Everything that fails also failed before the turn.
-    Old,
+    Preexisting,
     /// The machine or the permission rules kept the check from running.
-    Stopped,
+    CouldNotRun,
 }
 
 /// A check with its assessed result.
@@ -33,10 +33,10 @@ pub struct CheckResult {
 
 impl CheckResult {
     /// Makes the result of a check that could not run.
-    pub fn stopped(check: &Check, reason: String) -> Self {
+    pub fn could_not_run(check: &Check, reason: String) -> Self {
         Self {
             check: check.clone(),
-            status: CheckStatus::Stopped,
+            status: CheckStatus::CouldNotRun,
             summary: reason,
             failing: Vec::new(),
             already_failing: Vec::new(),
@@ -61,8 +61,8 @@ impl CheckResult {
             command: self.check.command.clone(),
             status: match self.status {
                 CheckStatus::Passed => RunStatus::Passed,
-                CheckStatus::Failed | CheckStatus::Old => RunStatus::Failed,
-                CheckStatus::Empty | CheckStatus::Stopped => RunStatus::Skipped,
+                CheckStatus::Failed | CheckStatus::Preexisting => RunStatus::Failed,
+                CheckStatus::NoTests | CheckStatus::CouldNotRun => RunStatus::Skipped,
             },
             summary: self.summary.clone(),
             failing: self.failing.clone(),

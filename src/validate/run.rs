@@ -11,7 +11,7 @@ use crate::shell::Stage;
 /// A command that has ended.
 #[derive(Clone, Debug)]
 pub struct Run {
-    pub ending: ExitReason,
+    pub exit_reason: ExitReason,
     pub output: Arc<String>,
     pub findings: Findings,
     /// What the sandbox refused, if the command failed.
@@ -21,25 +21,25 @@ pub struct Run {
 impl Run {
     pub fn new(ending: ExitReason, output: Arc<String>, sandbox_denial: Option<SandboxDenial>) -> Self {
         let sandbox_denial = if ending == ExitReason::Exited(0) { None } else { sandbox_denial };
-        Self { findings: Findings::read(&output), sandbox_denial, ending, output }
+        Self { findings: Findings::read(&output), sandbox_denial, exit_reason: ending, output }
     }
 
     /// Whether the command exited with 0.
-    pub fn passed(&self) -> bool {
-        self.ending == ExitReason::Exited(0)
+    pub fn exited_with_zero(&self) -> bool {
+        self.exit_reason == ExitReason::Exited(0)
     }
 
     /// Whether this run counts as a pass of `check`.
     ///
     /// The exit code is not enough: `gofmt -l`, or a recipe that ends in `|| true`, exits with 0 after a failure.
     pub fn passes(&self, check: &Check) -> bool {
-        if !self.passed() {
+        if !self.exited_with_zero() {
             return false;
         }
         if check.stage == Stage::Format {
-            return self.findings.faults.is_empty();
+            return self.findings.failures.is_empty();
         }
-        if check.discards_exit_code() && !self.some_passed() && !self.findings.ran_no_test() {
+        if check.discards_exit_code() && !self.has_passing_tests() && !self.findings.ran_no_test() {
             return false;
         }
         self.findings.failed_count() == 0 || !check.is_indirect()
@@ -48,20 +48,20 @@ impl Run {
     /// Returns a few words on the result: the totals, and how the command ended unless they explain that.
     pub fn summary(&self) -> String {
         match self.findings.headline() {
-            Some(headline) if self.ending.code().is_some() => {
-                if self.passed() || !self.findings.faults.is_empty() {
+            Some(headline) if self.exit_reason.code().is_some() => {
+                if self.exited_with_zero() || !self.findings.failures.is_empty() {
                     headline
                 } else {
-                    format!("{}, {headline}", self.ending.describe())
+                    format!("{}, {headline}", self.exit_reason.describe())
                 }
             }
-            _ => self.ending.describe(),
+            _ => self.exit_reason.describe(),
         }
     }
 
     /// Returns the names of the failing tests and diagnostics.
     pub fn failing(&self) -> Vec<String> {
-        names(&self.findings.faults)
+        names(&self.findings.failures)
     }
 
     /// Returns what the user must do, if the sandbox or a missing program caused the failure.
@@ -74,12 +74,12 @@ impl Run {
     }
 
     /// Whether a runner counted at least one test that passed.
-    pub fn some_passed(&self) -> bool {
+    pub fn has_passing_tests(&self) -> bool {
         self.findings.passed_count() > 0
     }
 
     pub(super) fn symptom(&self) -> Option<Symptom> {
-        if self.passed() { None } else { Symptom::in_output(&self.output, self.ending.code()) }
+        if self.exited_with_zero() { None } else { Symptom::in_output(&self.output, self.exit_reason.code()) }
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::package::{self, MANIFESTS};
-use super::{Check, identity, near, read_or_empty};
+use super::{Check, command_key, near, read_or_empty};
 use crate::config::Breadth;
 use crate::edit::FileEdit;
 use crate::shell::Stage;
@@ -29,9 +29,9 @@ pub struct Selection {
 pub struct SelectOptions<'a> {
     pub breadth: Breadth,
     /// The commands that the user named as checks.
-    pub users: &'a [String],
+    pub user_checks: &'a [String],
     /// The commands that the model's plan names as checks.
-    pub planned: &'a [String],
+    pub planned_checks: &'a [String],
 }
 
 /// Whether an edit changes which tests a document or a build file names. A turn must not choose its own judge.
@@ -48,7 +48,7 @@ pub fn redefines_checks(edit: &FileEdit) -> bool {
 }
 
 /// Returns the checks of the package at the workspace's root.
-pub fn at_root(workspace: &Workspace) -> Vec<Check> {
+pub fn root_checks(workspace: &Workspace) -> Vec<Check> {
     if workspace.is_home() { Vec::new() } else { package::checks(workspace, &workspace.root, false).checks }
 }
 
@@ -56,9 +56,9 @@ pub fn at_root(workspace: &Workspace) -> Vec<Check> {
 ///
 /// The user's checks replace the project's own, unless the breadth is exhaustive. The plan's checks only add to them.
 pub fn select(workspace: &Workspace, edits: &[FileEdit], options: SelectOptions) -> Selection {
-    let SelectOptions { breadth, users, planned } = options;
+    let SelectOptions { breadth, user_checks: users, planned_checks: planned } = options;
     let mut selection = Selection::default();
-    selection.checks.extend(users.iter().map(|command| Check::users(workspace, command)));
+    selection.checks.extend(users.iter().map(|command| Check::from_user(workspace, command)));
     if edits.is_empty() {
         return selection;
     }
@@ -83,7 +83,7 @@ pub fn select(workspace: &Workspace, edits: &[FileEdit], options: SelectOptions)
         selection.checks.extend(Check::parse(workspace, &workspace.root, command.trim_matches('`')));
     }
     let mut seen = BTreeSet::new();
-    selection.checks.retain(|check| seen.insert(identity(&check.command, &workspace.root)));
+    selection.checks.retain(|check| seen.insert(command_key(&check.command, &workspace.root)));
     selection.checks.sort_by_key(|check| check.stage);
     selection
 }
@@ -103,11 +103,12 @@ impl Selection {
     fn narrow(&mut self, workspace: &Workspace, changed: &[PathBuf]) {
         let tested: Vec<PathBuf> =
             self.checks.iter().filter(|check| check.stage == Stage::Test).map(|check| check.folder.clone()).collect();
-        let is_extra = |check: &Check| !check.is_users && check.stage != Stage::Test && tested.contains(&check.folder);
+        let is_extra =
+            |check: &Check| !check.is_from_user && check.stage != Stage::Test && tested.contains(&check.folder);
         let mut left_out: Vec<String> =
             self.checks.extract_if(.., |check| is_extra(check)).map(|check| format!("`{}`", check.command)).collect();
         self.unavailable.retain(|(check, _)| !is_extra(check));
-        for check in self.checks.iter_mut().filter(|check| !check.is_users) {
+        for check in self.checks.iter_mut().filter(|check| !check.is_from_user) {
             if let Some(narrowed) = near::narrowed(workspace, check, changed) {
                 left_out.push(format!("the rest of `{}`", check.command));
                 *check = narrowed;

@@ -15,7 +15,7 @@ pub fn conclude(results: &[CheckResult], weakened_test: Option<&str>) -> (Verdic
     let with_status = |status| results.iter().filter(|result| result.status == status).collect::<Vec<_>>();
     let passed = with_status(CheckStatus::Passed);
     let failed = with_status(CheckStatus::Failed);
-    let old = with_status(CheckStatus::Old);
+    let old = with_status(CheckStatus::Preexisting);
     let what_passed = if passed.is_empty() { String::new() } else { format!(" Passed: {}.", commands(&passed)) };
 
     if !failed.is_empty() {
@@ -23,7 +23,7 @@ pub fn conclude(results: &[CheckResult], weakened_test: Option<&str>) -> (Verdic
         (Verdict::Failed, format!("{} failed{names}.", commands(&failed)))
     } else if let Some(test) = weakened_test {
         (Verdict::Failed, format!("A failing test was weakened, not fixed: {test}."))
-    } else if let Some(stopped) = with_status(CheckStatus::Stopped).first() {
+    } else if let Some(stopped) = with_status(CheckStatus::CouldNotRun).first() {
         (Verdict::NotRun, format!("`{}` could not run: {}.{what_passed}", stopped.check.command, stopped.summary))
     } else if !old.is_empty() {
         let names = in_brackets(old.iter().flat_map(|result| &result.already_failing));
@@ -41,7 +41,7 @@ pub fn conclude(results: &[CheckResult], weakened_test: Option<&str>) -> (Verdic
 }
 
 fn has_test(results: &[&CheckResult]) -> bool {
-    results.iter().any(|result| result.check.is_users || result.check.stage == Stage::Test)
+    results.iter().any(|result| result.check.is_from_user || result.check.stage == Stage::Test)
 }
 
 fn commands(results: &[&CheckResult]) -> String {

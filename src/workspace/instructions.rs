@@ -14,18 +14,18 @@ const MAX_BYTES: usize = 64 << 10;
 pub struct Instructions {
     visited: HashSet<PathBuf>,
     /// Warnings for the user about files that the model was not given in full.
-    pub faults: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 impl Instructions {
     /// The user's own instructions, then the project's from the top of the repository down to the workspace.
     pub fn at_start(&mut self, workspace: &Workspace) -> String {
         let own = file_in(workspace.config_folder()).map(|path| self.section("the user's own AGENTS.md", &path));
-        own.unwrap_or_default() + &self.on_the_way_to(workspace, &workspace.root)
+        own.unwrap_or_default() + &self.for_path(workspace, &workspace.root)
     }
 
     /// The instructions of the folders that lead to `path`, except those already given.
-    pub fn on_the_way_to(&mut self, workspace: &Workspace, path: &Path) -> String {
+    pub fn for_path(&mut self, workspace: &Workspace, path: &Path) -> String {
         let top = workspace.git.as_ref().map_or(&workspace.root, |git| &git.top);
         let folders: Vec<&Path> = path.ancestors().take_while(|folder| folder.starts_with(top)).collect();
         let mut sections = String::new();
@@ -49,11 +49,11 @@ impl Instructions {
 
     fn section(&mut self, name: &str, path: &Path) -> String {
         let body = text::read(path).unwrap_or_else(|error| {
-            self.faults.push(format!("Cannot read {name}: {error}."));
+            self.warnings.push(format!("Cannot read {name}: {error}."));
             format!("(not read: {error})")
         });
         if body.len() > MAX_BYTES {
-            self.faults.push(format!("Only the first {} of {name} go to the model.", text::size(MAX_BYTES as u64)));
+            self.warnings.push(format!("Only the first {} of {name} go to the model.", text::size(MAX_BYTES as u64)));
         }
         let body = body.replace("\r\n", "\n");
         format!("\n\n<instructions from=\"{name}\">\n{}\n</instructions>", text::clip(body.trim(), MAX_BYTES))

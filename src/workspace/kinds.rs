@@ -153,7 +153,7 @@ pub fn is_rebuildable(folder: &Path) -> bool {
 }
 
 /// Whether an ignored path is likely a tool's output, and not someone's data.
-pub fn is_by_product(path: &Path) -> bool {
+pub fn is_build_output(path: &Path) -> bool {
     is_rebuildable(path) || pattern!(r"^(\.git|\.?(build|dist|out|target|obj|bin|tmp|logs?|next|htmlcov|coverage|nyc_output))$|cache|\.(log|lock|pyc|o|a|so|class|egg-info|tsbuildinfo)$").is_match(&lowercase_name(path))
 }
 
@@ -173,7 +173,7 @@ pub fn is_temporary(workspace: &Workspace, path: &Path) -> bool {
 
 /// Whether a path outside the workspace may be read without asking. That holds for what is no more private than the
 /// workspace: system files, dependencies, the enclosing repository and temporary files.
-pub fn is_open_to_read(workspace: &Workspace, path: &Path) -> bool {
+pub fn is_readable_without_asking(workspace: &Workspace, path: &Path) -> bool {
     let system = [
         "/usr", "/lib", "/lib64", "/bin", "/sbin", "/opt", "/etc", "/nix", "/proc", "/sys", "/dev", "/Library",
         "/System",

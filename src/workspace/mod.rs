@@ -99,13 +99,13 @@ impl Workspace {
             .current_dir(&self.root)
             .sort_by_file_name(Ord::cmp)
             .filter_entry(move |entry| {
-                !workspace.is_set_aside(entry.path(), entry.file_type().is_some_and(|kind| kind.is_dir()))
+                !workspace.is_always_ignored(entry.path(), entry.file_type().is_some_and(|kind| kind.is_dir()))
             });
         walker
     }
 
     /// Whether the path is ignored even if no ignore file says so: `.git`, dependencies, caches and our own folders.
-    pub fn is_set_aside(&self, path: &Path, is_dir: bool) -> bool {
+    pub fn is_always_ignored(&self, path: &Path, is_dir: bool) -> bool {
         path.ends_with(".git")
             || (is_dir && (kinds::is_rebuildable(path) || self.own_folders.iter().any(|own| own == path)))
     }

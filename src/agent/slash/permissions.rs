@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow, ensure};
 
-use crate::config::Source;
+use crate::config::RuleSource;
 use crate::protocol::{Event, Level};
 use crate::runtime::{Permissions, Services};
 
@@ -14,10 +14,10 @@ pub fn run(services: &Services, words: &str) {
     let rule = rule.trim();
     let result = match verb {
         "" => return show(services),
-        "allow" => add(permissions, rule, true, Source::Session),
-        "deny" => add(permissions, rule, false, Source::Session),
-        "allow-project" => add(permissions, rule, true, Source::Saved),
-        "deny-project" => add(permissions, rule, false, Source::Saved),
+        "allow" => add(permissions, rule, true, RuleSource::Session),
+        "deny" => add(permissions, rule, false, RuleSource::Session),
+        "allow-project" => add(permissions, rule, true, RuleSource::Saved),
+        "deny-project" => add(permissions, rule, false, RuleSource::Saved),
         "remove" | "remove-project" => remove(permissions, rule),
         _ => Err(anyhow!(USAGE)),
     };
@@ -41,7 +41,7 @@ fn show(services: &Services) {
         .show(Event::ShowText { title: "Permissions".to_owned(), text: services.redactor.mask(&text).into_owned() });
 }
 
-fn add(permissions: &Permissions, rule: &str, allows: bool, source: Source) -> Result<String> {
+fn add(permissions: &Permissions, rule: &str, allows: bool, source: RuleSource) -> Result<String> {
     permissions.add_rule(rule, allows, source)?;
     Ok(format!("Added: {} `{rule}` ({}).", verb(allows), source.name()))
 }
@@ -49,7 +49,7 @@ fn add(permissions: &Permissions, rule: &str, allows: bool, source: Source) -> R
 fn remove(permissions: &Permissions, rule: &str) -> Result<String> {
     let sources = permissions.remove_rule(rule)?;
     ensure!(!sources.is_empty(), "there is no rule `{rule}`");
-    match sources.iter().find(|source| matches!(source, Source::Project | Source::User)) {
+    match sources.iter().find(|source| matches!(source, RuleSource::Project | RuleSource::User)) {
         Some(config) => Ok(format!("Removed `{rule}` for this session; it is still in {}.", config.name())),
         None => Ok(format!("Removed `{rule}`.")),
     }

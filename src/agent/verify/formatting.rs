@@ -69,6 +69,6 @@ async fn format_file(runtime: &Runtime, check: &Check, change: &FileEdit) -> Opt
         return None;
     }
     let original = change.before.bytes().map_or(&[][..], |bytes| bytes);
-    let after = current.with_bytes(edit::keep_near(original, current.bytes()?, &formatted)?);
+    let after = current.with_bytes(edit::format_edited_lines(original, current.bytes()?, &formatted)?);
     Some(FileEdit::new(change.path.clone(), current, after))
 }

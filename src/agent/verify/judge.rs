@@ -28,13 +28,13 @@ impl<'a> Judge<'a> {
     /// Chooses the checks, and makes `changes` what their failures are compared against.
     pub fn select(&mut self, changes: &[FileEdit], conversation: &Conversation) -> Selection {
         let Runtime { services, env, checks, .. } = self.runtime;
-        self.assessor.brief = conversation.focus();
+        self.assessor.task = conversation.focus();
         self.assessor.before = changes.iter().map(|change| (change.path.clone(), change.before.clone())).collect();
         self.assessor.is_baseline_whole = services.changes.is_baseline_complete();
         let options = SelectOptions {
             breadth: env.settings.breadth,
-            users: checks.required(),
-            planned: &conversation.plan().checks,
+            user_checks: checks.required(),
+            planned_checks: &conversation.plan().checks,
         };
         tokio::task::block_in_place(|| validate::select(&env.workspace, changes, options))
     }
@@ -50,9 +50,9 @@ impl<'a> Judge<'a> {
             return result.clone();
         }
         if env.cancel.is_cancelled() {
-            return CheckResult::stopped(check, "the turn ended first".to_owned());
+            return CheckResult::could_not_run(check, "the turn ended first".to_owned());
         }
-        let focus = self.assessor.brief.clone();
+        let focus = self.assessor.task.clone();
         let result = self.assessor.assess(&mut FocusedChecks { checks, focus: &focus }, check).await;
         self.results.push((services.changes.sync().await, result.clone()));
         result
@@ -85,7 +85,7 @@ impl<'a> Judge<'a> {
         for (check, why) in unavailable {
             // A linter that only CI has does not stand in the way of a verdict, but a test runner does.
             if check.stage == Stage::Test {
-                results.push(CheckResult::stopped(&check, why));
+                results.push(CheckResult::could_not_run(&check, why));
             } else {
                 remarks.push(format!("Not run: `{}`, as {why}.", check.command));
             }
@@ -109,7 +109,10 @@ impl<'a> Judge<'a> {
 fn report_blocked_checks(env: &TurnEnv, results: &[CheckResult]) {
     for result in results {
         let was_declined = env.settings.launch.interactive && result.run.is_none();
-        if result.check.is_users && result.status == CheckStatus::Stopped && !was_declined && !env.cancel.is_cancelled()
+        if result.check.is_from_user
+            && result.status == CheckStatus::CouldNotRun
+            && !was_declined
+            && !env.cancel.is_cancelled()
         {
             env.events.add_fact(Fact::Blocker(format!(
                 "The check `{}` cannot run: {}.",

@@ -34,7 +34,7 @@ impl Work for RepairRounds<'_, '_, '_> {
         for check in &checks {
             let mut result = self.judge.assess(check).await;
             let needs_formatting =
-                check.stage == Stage::Format && matches!(result.status, CheckStatus::Failed | CheckStatus::Old);
+                check.stage == Stage::Format && matches!(result.status, CheckStatus::Failed | CheckStatus::Preexisting);
             if needs_formatting
                 && self.stop.is_none()
                 && formatting::format_changes(runtime, conversation, check, &changes).await

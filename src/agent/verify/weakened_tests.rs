@@ -50,7 +50,8 @@ fn may_have_failed(found: &Weakening, run: &Run) -> bool {
     let stem = found.path.file_stem().unwrap_or_default().to_string_lossy();
     let is_its_file =
         |name: &str| name.contains(&*stem) && pattern!(r"_FailedTest|\.\w+$|failed to run$").is_match(name);
-    let tests: Vec<&str> = run.findings.faults.iter().filter(|fault| fault.is_test).map(|fault| &*fault.name).collect();
+    let tests: Vec<&str> =
+        run.findings.failures.iter().filter(|fault| fault.is_test).map(|fault| &*fault.name).collect();
     // A title such as `adds %i` is filled in for each case.
     let title = found.test.split(['%', '$']).next().unwrap_or_default();
     tests.is_empty() || tests.iter().any(|name| name.contains(title) || is_its_file(name))

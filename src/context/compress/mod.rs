@@ -34,7 +34,7 @@ pub fn compress(log: &str, budget: usize, query: &str) -> String {
     if log.chars().nth(budget).is_none() {
         return log.to_owned();
     }
-    let folded = text::folded(log);
+    let folded = text::fold_long_lines(log);
     let lines: Vec<&str> = folded.lines().collect();
     std::thread::scope(|scope| {
         let findings = scope.spawn(|| finding_lines(&folded));
@@ -57,13 +57,13 @@ pub fn compress(log: &str, budget: usize, query: &str) -> String {
 
 /// Rewrites the gap markers in `compressed` to use the line numbers of `log`. [`compress`] counts each row of a folded
 /// line as a line of its own, as `read_output` does.
-pub fn with_own_line_numbers(compressed: &str, log: &str) -> String {
-    if matches!(text::folded(log), Cow::Borrowed(_)) {
+pub fn with_original_line_numbers(compressed: &str, log: &str) -> String {
+    if matches!(text::fold_long_lines(log), Cow::Borrowed(_)) {
         return compressed.to_owned();
     }
     let mut line_of_row = Vec::new();
     for (index, line) in log.lines().enumerate() {
-        let rows = text::folded(line).split('\n').count();
+        let rows = text::fold_long_lines(line).split('\n').count();
         line_of_row.extend(std::iter::repeat_n(index + 1, rows));
     }
     let to_line_number = |row: &Captures| {
@@ -76,7 +76,7 @@ pub fn with_own_line_numbers(compressed: &str, log: &str) -> String {
 
 /// Returns the indexes of the lines that name a failing test or a compiler's diagnostic.
 pub fn finding_lines(log: &str) -> Vec<usize> {
-    Findings::read(log).faults.into_iter().map(|fault| fault.line).collect()
+    Findings::read(log).failures.into_iter().map(|fault| fault.line).collect()
 }
 
 /// Raises the scores of the lines that contain a word of `query`. Each word's weight is divided among its matches, so

@@ -15,7 +15,7 @@ const BM25_K1: f32 = 1.2;
 /// BM25's `b`: how much a long passage is penalized.
 const BM25_B: f32 = 0.75;
 /// The default weight of the embeddings in the combined score. BM25 has the rest.
-pub const MEANING: f32 = 0.4;
+pub const EMBEDDING_WEIGHT: f32 = 0.4;
 /// Only this many of the best passages by BM25 are embedded and ranked, which limits the background work.
 const MAX_CANDIDATES: usize = 20_000;
 

@@ -58,11 +58,7 @@ impl App {
             flash: Flash::default(),
             outbox: Outbox::new(commands),
         };
-        Self {
-            compositor,
-            cx,
-            bell: Bell { is_enabled: settings.look.bell, has_focus: true, last_key: Instant::now() },
-        }
+        Self { compositor, cx, bell: Bell { is_enabled: settings.ui.bell, has_focus: true, last_key: Instant::now() } }
     }
 
     pub fn context(&mut self) -> &mut Context {

@@ -58,7 +58,7 @@ pub async fn run(
 ) -> Result<u8> {
     let signals = Signals::listen()?;
     theme::choose(settings)?;
-    let screen = Screen::open(settings.look.mouse)?;
+    let screen = Screen::open(settings.ui.mouse)?;
     let app = App::new(settings, keys, board, connection.commands);
     if let Some(command) = opening {
         app.send(command);
@@ -73,7 +73,7 @@ pub async fn run(
         let logs = settings.launch.home.state.join("logs");
         eprintln!("coder-tui: an internal error ended the session. The log in {} has the details.", logs.display());
     }
-    if !settings.look.is_throwaway {
+    if !settings.ui.is_throwaway {
         let summary = app.parting_summary();
         std::io::stdout().write_all(text::printable(&summary).as_bytes()).log_error("cannot print the summary");
     }

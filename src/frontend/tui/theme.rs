@@ -76,7 +76,7 @@ pub fn choose(settings: &Settings) -> Result<()> {
     let has_true_colour = ["truecolor", "24bit"].contains(&variable("COLORTERM").as_str());
     let mut theme = if !variable("NO_COLOR").is_empty() {
         Theme::named("high-contrast", settings)?.map_styles(|style| Style { fg: None, bg: None, ..style })
-    } else if let Some(name) = &settings.look.theme {
+    } else if let Some(name) = &settings.ui.theme {
         Theme::named(name, settings)?
     } else if has_true_colour || variable("TERM").contains("256color") {
         Theme::named(name_for_background(), settings)?

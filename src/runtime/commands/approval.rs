@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::ShellCommand;
-use crate::config::Ceiling;
+use crate::config::PermissionClass;
 use crate::exec::{SandboxDenial, SandboxKind};
 use crate::policy::{Action, ActionAnalyzer, Needs, Ruling};
 use crate::protocol::{CommandRun, Level, RunStatus};
@@ -111,7 +111,7 @@ impl CommandApprover {
         let analyzer = ActionAnalyzer { own_processes, ..self.authorizer.analyzer(&created) };
         let identity = command.identity();
         let is_users_check =
-            self.required_checks.iter().any(|check| validate::identity(check, &self.env.workspace.root) == identity);
+            self.required_checks.iter().any(|check| validate::command_key(check, &self.env.workspace.root) == identity);
         Action { is_users_check, ..analyzer.command(&command.script, needs) }
     }
 
@@ -134,7 +134,7 @@ impl CommandApprover {
     /// A profile that may only make reversible changes must not write to what undo has no copy of.
     async fn protect_ignored_data(&self, command: &mut ShellCommand) {
         let may_write = !command.is_read_only() && command.stage().is_none();
-        if may_write && self.authorizer.ceiling() == Ceiling::MutateReversible {
+        if may_write && self.authorizer.permission_class() == PermissionClass::MutateReversible {
             command.confinement.protected.extend(self.changes.read(|log| log.ignored_data()).await);
         }
     }

@@ -51,7 +51,7 @@ impl ShellCommand {
         let mut command = Self::parse(env, &check.command, env.workspace.root.clone());
         command.is_check = true;
         command.timeout = env.settings.check_timeout;
-        command.action.is_users_check = check.is_users;
+        command.action.is_users_check = check.is_from_user;
         command
     }
 
@@ -96,7 +96,7 @@ impl ShellCommand {
 
     /// Is equal for commands that run the same program in the same way.
     pub fn identity(&self) -> String {
-        validate::identity(&self.text, &self.folder)
+        validate::command_key(&self.text, &self.folder)
     }
 
     /// Returns what the command checks, if it is no more than checks and reads.

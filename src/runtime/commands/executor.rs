@@ -39,7 +39,7 @@ pub struct CommandOutput {
 
 impl CommandOutput {
     pub fn is_ok(&self) -> bool {
-        self.run.as_ref().is_none_or(Run::passed)
+        self.run.as_ref().is_none_or(Run::exited_with_zero)
     }
 }
 
@@ -116,7 +116,7 @@ impl Executor {
         let excerpt = tokio::task::block_in_place(|| {
             output::for_model(&run.output, output_kind(command, &run), call.id(), focus)
         });
-        call.finish(run.passed(), run.summary());
+        call.finish(run.exited_with_zero(), run.summary());
         let was_shortened = excerpt.len() + 100 < run.output.len();
         if was_shortened {
             self.env.events.show(Event::Output { id: call.id(), tail: excerpt.clone() });
@@ -129,7 +129,7 @@ impl Executor {
     }
 
     fn add_to_report(&self, command: &ShellCommand, run: &Run, excerpt: &str) {
-        let (status, output) = if run.passed() {
+        let (status, output) = if run.exited_with_zero() {
             (RunStatus::Passed, None)
         } else {
             (RunStatus::Failed, Some(text::clip(excerpt, MAX_REPORTED_OUTPUT_BYTES).into_owned()))
@@ -138,7 +138,7 @@ impl Executor {
             command: command.text.clone(),
             status,
             summary: run.summary(),
-            exit_code: run.ending.code(),
+            exit_code: run.exit_reason.code(),
             output,
         }));
     }
@@ -148,7 +148,7 @@ fn output_kind(command: &ShellCommand, run: &Run) -> Kind {
     if command.is_read_only() {
         return Kind::Read;
     }
-    let surely_passed = run.passed() && run.findings.faults.is_empty() && !command.script.masks_status;
+    let surely_passed = run.exited_with_zero() && run.findings.failures.is_empty() && !command.script.masks_status;
     if surely_passed && (command.stage().is_some() || run.findings.tally.is_some() || installs(&command.text)) {
         Kind::Routine
     } else {
@@ -161,7 +161,7 @@ fn installs(command: &str) -> bool {
 }
 
 fn describe_result(run: &Run, excerpt: &str) -> String {
-    let mut text = format!("[{}]\n{excerpt}", run.ending.describe());
+    let mut text = format!("[{}]\n{excerpt}", run.exit_reason.describe());
     if let Some(denial) = &run.sandbox_denial {
         let needs = if *denial == SandboxDenial::Network { "network" } else { "unsandboxed" };
         text += &format!(

@@ -21,7 +21,7 @@ use super::{Authorizer, CallHandle, ChangeTracker, Jobs, Services, TurnEnv, Work
 use crate::edit::{Content, WriteScope};
 use crate::exec::SandboxKind;
 use crate::text;
-use crate::validate::repair::StallWatch;
+use crate::validate::repair::StallDetector;
 use crate::workspace::kinds;
 
 /// A sweeping change must not fill the context with every folder's instructions.
@@ -35,7 +35,7 @@ pub struct CommandRunner {
     changes: ChangeTracker,
     jobs: Jobs,
     authorizer: Authorizer,
-    stall: Arc<Mutex<StallWatch>>,
+    stall: Arc<Mutex<StallDetector>>,
     runs: RunLog,
 }
 
@@ -44,7 +44,7 @@ impl CommandRunner {
         services: &Services,
         env: &TurnEnv,
         authorizer: &Authorizer,
-        stall: &Arc<Mutex<StallWatch>>,
+        stall: &Arc<Mutex<StallDetector>>,
         latest_checks: LatestChecks,
     ) -> Self {
         Self {

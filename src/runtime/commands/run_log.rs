@@ -11,7 +11,7 @@ use crate::shell::Stage;
 use crate::store::Fact;
 use crate::text;
 use crate::validate::Run;
-use crate::validate::repair::StallWatch;
+use crate::validate::repair::StallDetector;
 
 /// Each check's latest result in a few words. It lasts for the conversation, so that a compaction can keep it.
 #[derive(Clone, Default)]
@@ -31,7 +31,7 @@ impl LatestChecks {
 #[derive(Clone)]
 pub struct RunLog {
     events: EventSink,
-    stall: Arc<Mutex<StallWatch>>,
+    stall: Arc<Mutex<StallDetector>>,
     latest_checks: LatestChecks,
     /// The key is the command's identity.
     runs: Arc<Mutex<HashMap<String, PastRun>>>,
@@ -44,7 +44,7 @@ struct PastRun {
 }
 
 impl RunLog {
-    pub(super) fn new(events: EventSink, stall: Arc<Mutex<StallWatch>>, latest_checks: LatestChecks) -> Self {
+    pub(super) fn new(events: EventSink, stall: Arc<Mutex<StallDetector>>, latest_checks: LatestChecks) -> Self {
         Self { events, stall, latest_checks, runs: Arc::default() }
     }
 
@@ -65,7 +65,7 @@ impl RunLog {
 
     /// Adds a run that began on the files of `started`, and whose result holds for those of `checked`.
     pub(super) fn add(&self, command: &ShellCommand, run: &Run, started: Generation, checked: Generation) {
-        if run.ending.code().is_none() {
+        if run.exit_reason.code().is_none() {
             return;
         }
         let earlier = self.result_for(command, started);
@@ -73,8 +73,8 @@ impl RunLog {
         let Some(stage) = command.stage() else { return };
 
         if let Some(earlier) = earlier
-            && run.passed()
-            && !earlier.passed()
+            && run.exited_with_zero()
+            && !earlier.exited_with_zero()
             && earlier.sandbox_denial.is_none()
         {
             self.events.add_fact(Fact::Risk(format!(
@@ -84,7 +84,7 @@ impl RunLog {
             )));
         }
         self.latest_checks.set(command.text.clone(), run.summary() + &failing_in_brackets(run));
-        if !run.passed() || !run.findings.faults.is_empty() {
+        if !run.exited_with_zero() || !run.findings.failures.is_empty() {
             self.stall.lock().check_failed();
         } else if stage == Stage::Test {
             self.stall.lock().progressed();

@@ -59,7 +59,7 @@ impl KnownFiles {
             if is_deliberate {
                 seen.record(&path, bytes, lines);
             } else {
-                seen.glimpse(&path, bytes, lines);
+                seen.record_in_passing(&path, bytes, lines);
             }
         }
     }
@@ -90,7 +90,7 @@ impl KnownFiles {
     ) -> Result<Proposal, String> {
         let held = self.0.lock().held_patch.take();
         let sent = parsed?;
-        let completed = held.and_then(|held| held.mended_by(&sent));
+        let completed = held.and_then(|held| held.corrected_by(&sent));
         let patch = completed.as_ref().unwrap_or(&sent);
         match self.with_planner(env, filter, |planner| planner.plan_patch(patch)) {
             Ok(mut proposal) => {
@@ -100,7 +100,7 @@ impl KnownFiles {
                 Ok(proposal)
             }
             Err(rejection) => {
-                let mut message = rejection.faults.join("\n");
+                let mut message = rejection.errors.join("\n");
                 if let Some(held) = HeldPatch::new(patch, &rejection) {
                     self.0.lock().held_patch = Some(held);
                     message +=

@@ -20,7 +20,7 @@ use crate::edit::{LineEdit, Patch, Proposal};
 use crate::policy::Ruling;
 use crate::protocol::{Event, FileDiff};
 use crate::store::Fact;
-use crate::validate::repair::StallWatch;
+use crate::validate::repair::StallDetector;
 use crate::{text, validate};
 
 /// Plans, approves and commits one agent's edits.
@@ -30,7 +30,7 @@ pub struct Editor {
     changes: ChangeTracker,
     reviewer: Reviewer,
     consent: Consent,
-    stall: Arc<Mutex<StallWatch>>,
+    stall: Arc<Mutex<StallDetector>>,
     known_files: KnownFiles,
     /// The patches of a profile that may only propose them.
     proposed_patches: Mutex<Vec<String>>,
@@ -70,7 +70,7 @@ impl Editor {
         authorizer: &Authorizer,
         checks: &Checks,
         consent: &Consent,
-        stall: &Arc<Mutex<StallWatch>>,
+        stall: &Arc<Mutex<StallDetector>>,
         known_files: KnownFiles,
     ) -> Self {
         Self {
@@ -88,7 +88,7 @@ impl Editor {
     /// Plans a V4A patch whose paths start from `folder`.
     pub async fn plan_patch(&self, source: &str, folder: &Path) -> Result<Proposal, EditError> {
         self.changes.sync().await;
-        let patch = Patch::parse(source).map(|patch| patch.starting_from(&self.env.workspace.show(folder)));
+        let patch = Patch::parse(source).map(|patch| patch.relative_to_folder(&self.env.workspace.show(folder)));
         let planned = self.known_files.plan_patch(&self.env, &self.authorizer.read_filter(), patch);
         planned.map_err(|why| failed(&self.env, why))
     }

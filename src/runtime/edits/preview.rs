@@ -34,7 +34,7 @@ async fn select(env: &TurnEnv, checks: &Checks, proposal: Proposal) -> Selection
     let workspace = env.workspace.clone();
     let required = checks.required().to_vec();
     let select = move || {
-        let options = SelectOptions { breadth: Breadth::Targeted, users: &required, planned: &[] };
+        let options = SelectOptions { breadth: Breadth::Targeted, user_checks: &required, planned_checks: &[] };
         validate::select(&workspace, &proposal.files, options)
     };
     tokio::task::spawn_blocking(select).await.log_error("cannot select the preview's checks").unwrap_or_default()
@@ -49,7 +49,7 @@ async fn run_checks(checks: &Checks, selection: &Selection, files: &[ViewFile], 
             Ok(run) => run,
             Err(why) => return Preview::Unavailable(why),
         };
-        if !run.some_passed()
+        if !run.has_passing_tests()
             && let Some(advice) = run.environment_advice(check)
         {
             return Preview::Unavailable(format!("{}: {advice}", check.command));
@@ -78,7 +78,7 @@ fn describe_failure(check: &Check, run: &Run, without_diff: Option<&Run>) -> Str
         return format!("{}: {}", check.command, run.summary());
     }
     let Some(without_diff) = without_diff else { return short_names(&failing) };
-    let new: Vec<String> = run.findings.beyond(&without_diff.findings).into_iter().map(|fault| fault.name).collect();
+    let new: Vec<String> = run.findings.new_since(&without_diff.findings).into_iter().map(|fault| fault.name).collect();
     if new.is_empty() {
         format!("{} (also without this diff)", short_names(&failing))
     } else {

@@ -125,7 +125,7 @@ impl Draft {
 
     /// Returns the edit without the hunks that the user has unticked.
     fn ticked(&self) -> Proposal {
-        self.proposal.with_ticks(&self.ticks)
+        self.proposal.accepted_part(&self.ticks)
     }
 
     /// Redraws the diffs after the proposal has changed. Hunks that are still there keep their ticks.
@@ -140,7 +140,7 @@ impl Draft {
     fn open_editor(&mut self, env: &TurnEnv, prompt: PromptId, index: usize, ticks: &Ticks) {
         self.open_in_editor = None;
         let (Some(file), Some(ticks)) = (self.proposal.files.get(index), ticks.get(index)) else { return };
-        match EditorCopy::create(index, &file.with_ticks(ticks)) {
+        match EditorCopy::create(index, &file.accepted_part(ticks)) {
             Ok(copy) => {
                 env.events.show(Event::OpenEditor(prompt, copy.path().to_owned()));
                 self.open_in_editor = Some(copy);

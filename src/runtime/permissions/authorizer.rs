@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::classifier::Classifier;
 use super::{Denial, Permissions, ReadFilter};
-use crate::config::{Ceiling, Source};
+use crate::config::{PermissionClass, RuleSource};
 use crate::exec::{Confinement, SandboxKind};
 use crate::policy::{self, Action, ActionAnalyzer, Bounds, Decision, PolicyContext, Ruling};
 use crate::protocol::{Answer, Grant, Level, Mode, Prompt};
@@ -57,8 +57,8 @@ impl Authorizer {
         Self { bounds: Bounds::default(), ..self.clone() }
     }
 
-    pub fn ceiling(&self) -> Ceiling {
-        self.bounds.ceiling
+    pub fn permission_class(&self) -> PermissionClass {
+        self.bounds.permission_class
     }
 
     pub fn is_attended(&self) -> bool {
@@ -139,8 +139,8 @@ impl Authorizer {
         };
         match self.prompter.ask(prompt, &self.env.cancel).await {
             Some(Answer::Allow(Grant::Once)) => {}
-            Some(Answer::Allow(Grant::Session)) => self.keep_rules(&rules, Source::Session),
-            Some(Answer::Allow(Grant::Project)) => self.keep_rules(&rules, Source::Saved),
+            Some(Answer::Allow(Grant::Session)) => self.keep_rules(&rules, RuleSource::Session),
+            Some(Answer::Allow(Grant::Project)) => self.keep_rules(&rules, RuleSource::Saved),
             Some(Answer::Reject { comment }) => return Err(Denial::Declined(comment)),
             Some(_) => return Err(Denial::Declined(None)),
             None => return Err(Denial::Interrupted),
@@ -148,7 +148,7 @@ impl Authorizer {
         Ok(())
     }
 
-    fn keep_rules(&self, rules: &[String], source: Source) {
+    fn keep_rules(&self, rules: &[String], source: RuleSource) {
         let events = &self.env.events;
         if let Err(error) = rules.iter().try_for_each(|rule| self.permissions.add_rule(rule, true, source)) {
             events.notify(Level::Warning, format!("The rule was not kept: {error:#}"));

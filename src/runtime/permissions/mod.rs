@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 pub use self::authorizer::{Approval, Authorizer};
 pub use self::denial::Denial;
-use crate::config::{RuleEntry, Rules, Settings, Source};
+use crate::config::{RuleEntry, RuleSource, Rules, Settings};
 use crate::policy::{self, ActionAnalyzer, Bounds, PolicyContext, Ruling};
 use crate::protocol::Mode;
 use crate::workspace::Workspace;
@@ -50,20 +50,20 @@ impl Permissions {
         self.state.lock().rules.clone()
     }
 
-    /// Adds a rule, and stores it for later sessions if its source is [`Source::Saved`].
-    pub fn add_rule(&self, rule: &str, allows: bool, source: Source) -> Result<()> {
+    /// Adds a rule, and stores it for later sessions if its source is [`RuleSource::Saved`].
+    pub fn add_rule(&self, rule: &str, allows: bool, source: RuleSource) -> Result<()> {
         self.state.lock().rules.add(rule, allows, source)?;
-        if source == Source::Saved {
+        if source == RuleSource::Saved {
             Rules::change_saved(&self.settings, |saved| saved.add(rule, allows, source))?;
         }
         Ok(())
     }
 
     /// Removes a rule from this session and from the saved rules, and returns where it came from.
-    pub fn remove_rule(&self, rule: &str) -> Result<Vec<Source>> {
-        let sources: Vec<Source> =
+    pub fn remove_rule(&self, rule: &str) -> Result<Vec<RuleSource>> {
+        let sources: Vec<RuleSource> =
             self.state.lock().rules.0.extract_if(.., |entry| entry.text == rule).map(|entry| entry.source).collect();
-        if sources.contains(&Source::Saved) {
+        if sources.contains(&RuleSource::Saved) {
             Rules::change_saved(&self.settings, |saved| {
                 saved.0.retain(|entry| entry.text != rule);
                 Ok(())
@@ -74,7 +74,7 @@ impl Permissions {
 
     /// Takes over the project's rules from settings that were resolved again.
     pub fn replace_project_rules(&self, resolved: &Rules) {
-        let is_the_projects = |entry: &RuleEntry| entry.source == Source::Project;
+        let is_the_projects = |entry: &RuleEntry| entry.source == RuleSource::Project;
         let rules = &mut self.state.lock().rules;
         rules.0.retain(|entry| !is_the_projects(entry));
         rules.0.extend(resolved.0.iter().filter(|entry| is_the_projects(entry)).cloned());

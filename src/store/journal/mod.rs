@@ -74,7 +74,7 @@ impl Journal {
 
     pub(super) fn reopen(id: &str, folder: &Path) -> anyhow::Result<Self> {
         let file = Appender::open(&folder.join(FILE))?;
-        anyhow::ensure!(file.claim(), super::InUse);
+        anyhow::ensure!(file.try_lock(), super::InUse);
         Ok(Self {
             id: id.to_owned(),
             folder: folder.to_owned(),
@@ -119,7 +119,7 @@ impl Journal {
             None => {
                 let file = Appender::open(&self.folder.join(FILE))?;
                 // The id is new, so nobody else can hold the claim.
-                file.claim();
+                file.try_lock();
                 self.file.insert(file)
             }
         };

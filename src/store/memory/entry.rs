@@ -135,7 +135,7 @@ impl Entry {
     }
 
     /// Whether `source` has already changed this entry. A session may move an entry's priority only once.
-    pub fn was_weighed_by(&self, source: &str) -> bool {
+    pub fn was_changed_by(&self, source: &str) -> bool {
         self.history.iter().any(|record| record.source == source)
     }
 

@@ -127,7 +127,7 @@ impl Memory {
     }
 
     /// Raises the priority of the entries about `changed_files` if the turn passed its checks, and lowers it if not.
-    pub fn weigh(&mut self, changed_files: &[String], passed: bool) -> Result<()> {
+    pub fn record_turn_outcome(&mut self, changed_files: &[String], passed: bool) -> Result<()> {
         let was_changed = |file: &String| changed_files.iter().any(|name| self.subfolder.join(name).starts_with(file));
         let ids = self.ids_where(|entry| self.may_reprioritize(entry) && entry.files().iter().any(was_changed));
         self.change_all(&ids, if passed { Change::Confirmed } else { Change::Implicated })
@@ -170,7 +170,7 @@ impl Memory {
     }
 
     /// Stores what this session has done, in place of its earlier summary.
-    pub fn summarise(&mut self, summary: &str) -> Result<()> {
+    pub fn save_summary(&mut self, summary: &str) -> Result<()> {
         let masked = note::mask_stated_secrets(&summary.replace('\n', " "));
         self.change("", Change::Summarised(text::fit(&masked, MAX_SUMMARY_WIDTH)))
     }
@@ -199,7 +199,7 @@ impl Memory {
 
     /// A session moves the priority only of active entries, and of each only once.
     fn may_reprioritize(&self, entry: &Entry) -> bool {
-        entry.state() == EntryState::Active && !entry.was_weighed_by(&self.source)
+        entry.state() == EntryState::Active && !entry.was_changed_by(&self.source)
     }
 
     fn has_lost_its_files(&self, entry: &Entry) -> bool {

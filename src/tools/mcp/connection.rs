@@ -45,7 +45,7 @@ impl Connection {
     async fn open_process(name: &str, program: &str, config: &McpServer, root: &Path) -> Result<Self> {
         let process_group = ProcessGroup::new()?;
         let mut command = tokio::process::Command::new(expand_variables(program));
-        for key in crate::exec::OWN_KEYS {
+        for key in crate::exec::API_KEY_VARIABLES {
             command.env_remove(key);
         }
         command

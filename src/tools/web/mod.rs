@@ -16,7 +16,7 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 const TEXT_WIDTH: usize = 400;
 
 /// The result of one request.
-pub enum Hop {
+pub enum Fetched {
     Page(String),
     Redirect(Url),
 }
@@ -54,15 +54,15 @@ pub fn is_private(address: IpAddr) -> bool {
 }
 
 /// Makes one request to `url`. A host with a private address is refused unless `may_be_private` is true.
-pub async fn fetch(url: &Url, may_be_private: bool) -> Result<Hop> {
+pub async fn fetch(url: &Url, may_be_private: bool) -> Result<Fetched> {
     let response = client_for(url, may_be_private).await?.get(url.clone()).send().await?;
     let status = response.status();
     if status.is_redirection() {
         let target = url.join(header(&response, "location"))?;
-        return Ok(Hop::Redirect(parse(target.as_str())?));
+        return Ok(Fetched::Redirect(parse(target.as_str())?));
     }
     ensure!(status.is_success(), "the server answered {status}");
-    Ok(Hop::Page(read_text(response).await?))
+    Ok(Fetched::Page(read_text(response).await?))
 }
 
 /// Builds a client that connects only to the addresses that were checked here. If it looked the host up again, the DNS

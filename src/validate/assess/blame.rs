@@ -40,7 +40,7 @@ impl Blame<'_> {
         let lacks_program = matches!(symptom, Some(Symptom::MissingProgram(_)));
         // If the task is to fix a test that needs the network, being offline is no excuse.
         let must_work_offline = symptom == Some(Symptom::NoNetwork)
-            && self.run.findings.faults.iter().any(|failure| self.is_named_in_task(failure));
+            && self.run.findings.failures.iter().any(|failure| self.is_named_in_task(failure));
         let is_code_at_fault = self.breaks_working_tests(baseline)
             || (!lacks_program && self.fails_an_assertion(baseline))
             || must_work_offline;
@@ -71,7 +71,7 @@ impl Blame<'_> {
     }
 
     fn predates_turn(&self, symptom: &Symptom, baseline: Option<&Run>) -> bool {
-        if self.run.ending.code() == Some(NOT_EXECUTABLE) && !self.changed_the_checks_script() {
+        if self.run.exit_reason.code() == Some(NOT_EXECUTABLE) && !self.changed_the_checks_script() {
             return true;
         }
         match (baseline, symptom) {
@@ -83,24 +83,24 @@ impl Blame<'_> {
 
     /// A missing piece does not explain a run in which other tests work, unless it is the user's check's one failure.
     fn symptom_explains_run(&self) -> bool {
-        !self.run.some_passed() || (self.check.is_users && self.run.findings.faults.len() <= 1)
+        !self.run.has_passing_tests() || (self.check.is_from_user && self.run.findings.failures.len() <= 1)
     }
 
     /// Whether tests can pass on this machine, and one fails that did not before the turn.
     fn breaks_working_tests(&self, baseline: Option<&Run>) -> bool {
         let findings = &self.run.findings;
         let has_new_failure = match baseline {
-            Some(baseline) => findings.beyond(&baseline.findings).iter().any(|failure| failure.is_test),
+            Some(baseline) => findings.new_since(&baseline.findings).iter().any(|failure| failure.is_test),
             // With nothing to compare with, a failure after a change is taken to be new.
-            None => !self.before.is_empty() && findings.faults.iter().any(|failure| failure.is_test),
+            None => !self.before.is_empty() && findings.failures.iter().any(|failure| failure.is_test),
         };
-        has_new_failure && (self.run.some_passed() || baseline.is_some_and(Run::some_passed))
+        has_new_failure && (self.run.has_passing_tests() || baseline.is_some_and(Run::has_passing_tests))
     }
 
     /// A failed assertion is the code's doing, whatever else went wrong, unless it is an old failure.
     fn fails_an_assertion(&self, baseline: Option<&Run>) -> bool {
-        let is_excused = !self.check.is_users
-            && baseline.is_some_and(|baseline| self.run.findings.beyond(&baseline.findings).is_empty());
+        let is_excused = !self.check.is_from_user
+            && baseline.is_some_and(|baseline| self.run.findings.new_since(&baseline.findings).is_empty());
         !is_excused && pattern!(r"(?m)^(E +)?AssertionError|^E +assert ").is_match(&self.run.output)
     }
 

@@ -29,7 +29,7 @@ pub trait CheckRunner {
 #[derive(Default)]
 pub struct Assessor {
     /// The task and the plan. A test that is named here must pass, however long it has been failing.
-    pub brief: String,
+    pub task: String,
     /// Each changed file as it was before the turn.
     pub before: Vec<ViewFile>,
     /// False once a command has changed a source file of which no earlier copy is kept.
@@ -50,7 +50,7 @@ impl Assessor {
     pub async fn assess(&mut self, runner: &mut impl CheckRunner, check: &Check) -> CheckResult {
         let mut run = match runner.run(check, false).await {
             Ok(run) => run,
-            Err(reason) => return CheckResult::stopped(check, reason),
+            Err(reason) => return CheckResult::could_not_run(check, reason),
         };
         if let Some(denial) = run.sandbox_denial.clone() {
             run = runner.run_unconfined(check, &denial).await.unwrap_or(run);
@@ -58,14 +58,14 @@ impl Assessor {
         let failure = SteadyFailure { command: check.command.clone(), failing: run.failing() };
         if may_be_flaky(check, &run) && !self.steady_failures.contains(&failure) {
             run = runner.run(check, true).await.unwrap_or(run);
-            if !run.passed() {
+            if !run.exited_with_zero() {
                 self.steady_failures.push(failure);
             }
         }
-        match &run.ending {
-            ExitReason::Stopped | ExitReason::NotStarted(_) => CheckResult::stopped(check, run.summary()),
+        match &run.exit_reason {
+            ExitReason::Stopped | ExitReason::NotStarted(_) => CheckResult::could_not_run(check, run.summary()),
             ExitReason::TimedOut(_) => CheckResult::new(check, CheckStatus::Failed, run),
-            _ if found_no_test(check, &run) => CheckResult::new(check, CheckStatus::Empty, run),
+            _ if found_no_test(check, &run) => CheckResult::new(check, CheckStatus::NoTests, run),
             _ if run.passes(check) => CheckResult::new(check, CheckStatus::Passed, run),
             _ => self.assess_failure(runner, check, run).await,
         }
@@ -73,13 +73,13 @@ impl Assessor {
 
     async fn assess_failure(&mut self, runner: &mut impl CheckRunner, check: &Check, run: Run) -> CheckResult {
         let may_be_environment = self.blame(check, &run).may_be_environment();
-        let may_be_old = !check.is_users && !run.findings.faults.is_empty();
+        let may_be_old = !check.is_from_user && !run.findings.failures.is_empty();
         let baseline = if may_be_environment || may_be_old { self.baseline(runner, check).await } else { None };
         if let Some(advice) = self.blame(check, &run).environment_advice(baseline.as_ref()) {
-            return CheckResult { run: Some(run), ..CheckResult::stopped(check, advice) };
+            return CheckResult { run: Some(run), ..CheckResult::could_not_run(check, advice) };
         }
         match baseline {
-            Some(baseline) if !check.is_users => self.compare(runner, check, run, &baseline).await,
+            Some(baseline) if !check.is_from_user => self.compare(runner, check, run, &baseline).await,
             _ => {
                 let mut result = CheckResult::new(check, CheckStatus::Failed, run);
                 if may_be_old && !self.before.is_empty() {
@@ -92,11 +92,11 @@ impl Assessor {
 
     /// Sorts a run's failures into old and new. The check is excused only if all are old and none can be hidden.
     async fn compare(&self, runner: &mut impl CheckRunner, check: &Check, run: Run, baseline: &Run) -> CheckResult {
-        let mut new = run.findings.beyond(&baseline.findings);
+        let mut new = run.findings.new_since(&baseline.findings);
         let blame = self.blame(check, &run);
         let (requested, old): (Vec<Failure>, Vec<Failure>) = run
             .findings
-            .faults
+            .failures
             .iter()
             .filter(|failure| !new.contains(failure))
             .cloned()
@@ -106,7 +106,7 @@ impl Assessor {
         let mut is_comparable = self.is_baseline_whole
             && !old.is_empty()
             && !run.findings.is_partial
-            && baseline.ending.code().is_some()
+            && baseline.exit_reason.code().is_some()
             && !check.stops_at_first_failure();
         // The real run stopped at the first failing step, which may have hidden a new failure in a later one.
         if is_comparable
@@ -114,13 +114,13 @@ impl Assessor {
             && let Some(command) = keep_going::command(check)
         {
             match runner.run_in_view(check, &command, &[]).await {
-                Some(whole) if whole.ending.code().is_some() && !whole.findings.is_partial => {
-                    new = whole.findings.beyond(&baseline.findings);
+                Some(whole) if whole.exit_reason.code().is_some() && !whole.findings.is_partial => {
+                    new = whole.findings.new_since(&baseline.findings);
                 }
                 _ => is_comparable = false,
             }
         }
-        let status = if is_comparable && new.is_empty() { CheckStatus::Old } else { CheckStatus::Failed };
+        let status = if is_comparable && new.is_empty() { CheckStatus::Preexisting } else { CheckStatus::Failed };
         CheckResult { failing: names(&new), already_failing: names(&old), ..CheckResult::new(check, status, run) }
     }
 
@@ -135,7 +135,7 @@ impl Assessor {
     }
 
     fn blame<'a>(&'a self, check: &'a Check, run: &'a Run) -> Blame<'a> {
-        Blame { task: &self.brief, before: &self.before, check, run }
+        Blame { task: &self.task, before: &self.before, check, run }
     }
 }
 
@@ -143,22 +143,22 @@ impl Assessor {
 fn may_be_flaky(check: &Check, run: &Run) -> bool {
     check.stage == Stage::Test
         && !run.passes(check)
-        && run.ending.code().is_some()
+        && run.exit_reason.code().is_some()
         && run.sandbox_denial.is_none()
         && matches!(run.symptom(), None | Some(Symptom::NoNetwork))
 }
 
 fn found_no_test(check: &Check, run: &Run) -> bool {
-    if check.stage != Stage::Test || !run.findings.faults.is_empty() {
+    if check.stage != Stage::Test || !run.findings.failures.is_empty() {
         return false;
     }
-    if run.passed() {
+    if run.exited_with_zero() {
         let proves_nothing = check.can_pass_vacuously() && run.findings.tally.is_none() && run.passes(check);
         return run.findings.ran_no_test() || proves_nothing;
     }
     // Some runners exit with an error when they find no test.
     let says_so = pattern!(r"(?im)no tests? (ran|(files )?found)|deselected in");
-    !check.is_users && run.findings.ran_no_test() && says_so.is_match(&run.output)
+    !check.is_from_user && run.findings.ran_no_test() && says_so.is_match(&run.output)
 }
 
 #[cfg(test)]

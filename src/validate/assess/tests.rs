@@ -49,7 +49,7 @@ fn exit(code: i32, output: &str) -> Run {
 
 fn check(command: &str, steps: &str) -> Check {
     let body = format!("{command}\n{steps}");
-    Check { command: command.to_owned(), stage: Stage::Test, is_users: false, folder: "/project".into(), body }
+    Check { command: command.to_owned(), stage: Stage::Test, is_from_user: false, folder: "/project".into(), body }
 }
 
 fn pytest() -> Check {
@@ -79,7 +79,7 @@ async fn a_pass_is_run_once() {
 #[tokio::test]
 async fn a_check_that_may_not_run_is_stopped_with_the_reason() {
     let result = assessor().assess(&mut Scripted::default(), &pytest()).await;
-    assert_eq!(result.status, CheckStatus::Stopped);
+    assert_eq!(result.status, CheckStatus::CouldNotRun);
     assert_eq!(result.summary, "a rule denies it");
 }
 
@@ -100,7 +100,7 @@ async fn a_steady_failure_is_rerun_once_a_turn() {
 #[tokio::test]
 async fn a_failure_from_before_the_turn_is_old() {
     let result = assessor().assess(&mut Scripted::new([exit(1, ONE_FAILS)], [exit(1, ONE_FAILS)]), &pytest()).await;
-    assert_eq!(result.status, CheckStatus::Old);
+    assert_eq!(result.status, CheckStatus::Preexisting);
     assert_eq!(result.already_failing, ["test_a.py::test_old"]);
 }
 
@@ -113,14 +113,14 @@ async fn an_old_failure_does_not_excuse_a_new_one() {
 
 #[tokio::test]
 async fn an_old_failure_that_the_task_names_must_be_fixed() {
-    let mut assessor = Assessor { brief: "Make test_old pass.".to_owned(), ..assessor() };
+    let mut assessor = Assessor { task: "Make test_old pass.".to_owned(), ..assessor() };
     let result = assessor.assess(&mut Scripted::new([exit(1, ONE_FAILS)], [exit(1, ONE_FAILS)]), &pytest()).await;
     assert_eq!(result.status, CheckStatus::Failed);
 }
 
 #[tokio::test]
 async fn the_users_own_check_has_no_old_failures() {
-    let check = Check { is_users: true, ..pytest() };
+    let check = Check { is_from_user: true, ..pytest() };
     assert_eq!(status(&check, Scripted::new([exit(1, ONE_FAILS)], [exit(1, ONE_FAILS)])).await, CheckStatus::Failed);
 }
 
@@ -140,7 +140,7 @@ async fn without_a_view_a_failure_is_not_excused() {
 #[tokio::test]
 async fn a_dependency_that_was_always_missing_stops_the_check() {
     let runner = Scripted::new([exit(1, NO_MODULE)], [exit(1, NO_MODULE)]);
-    assert_eq!(status(&pytest(), runner).await, CheckStatus::Stopped);
+    assert_eq!(status(&pytest(), runner).await, CheckStatus::CouldNotRun);
 }
 
 #[tokio::test]
@@ -150,7 +150,7 @@ async fn a_dependency_that_the_turn_introduced_is_its_fault() {
 
 #[tokio::test]
 async fn a_run_that_finds_no_test_is_empty() {
-    assert_eq!(status(&pytest(), Scripted::new([exit(5, "no tests ran in 0.1s")], [])).await, CheckStatus::Empty);
+    assert_eq!(status(&pytest(), Scripted::new([exit(5, "no tests ran in 0.1s")], [])).await, CheckStatus::NoTests);
 }
 
 #[tokio::test]

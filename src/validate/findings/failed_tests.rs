@@ -104,7 +104,7 @@ impl<'a> FailedTestReader<'a> {
         // A file without `test()` calls is reported as one test, whatever fails in it.
         findings.is_partial |= pattern!(r"\.[cm]?[jt]s$").is_match(title);
         // Two files may each have a test of this name.
-        let namesakes = findings.faults.iter().filter(|failure| failure.name == name).count();
+        let namesakes = findings.failures.iter().filter(|failure| failure.name == name).count();
         Some(failed_test(line, &name, &format!("{name} {namesakes}")))
     }
 }

@@ -44,7 +44,7 @@ pub struct Tally {
 /// What a command's output says about its tests and diagnostics.
 #[derive(Clone, Debug, Default)]
 pub struct Findings {
-    pub faults: Vec<Failure>,
+    pub failures: Vec<Failure>,
     /// `None` if no runner reported a count.
     pub tally: Option<Tally>,
     /// Whether failures may be missing from the list: the run stopped early, or counted more than it named.
@@ -99,18 +99,18 @@ impl Findings {
         totals.finish(&mut findings);
         tests.finish(&mut findings);
         let has_unnamed_failures = findings.failed_count() > findings.failed_tests().count() as u64;
-        findings.is_partial |= has_unnamed_failures || findings.faults.len() >= MAX_FAILURES;
+        findings.is_partial |= has_unnamed_failures || findings.failures.len() >= MAX_FAILURES;
         findings
     }
 
     /// Returns the failures that `baseline` does not account for. Two alike need two in the baseline.
-    pub fn beyond(&self, baseline: &Self) -> Vec<Failure> {
+    pub fn new_since(&self, baseline: &Self) -> Vec<Failure> {
         let mut unmatched: HashMap<&str, usize> = HashMap::new();
-        for failure in &baseline.faults {
+        for failure in &baseline.failures {
             *unmatched.entry(&failure.key).or_default() += 1;
         }
         let mut new = Vec::new();
-        for failure in &self.faults {
+        for failure in &self.failures {
             match unmatched.get_mut(failure.key.as_str()) {
                 Some(count) if *count > 0 => *count -= 1,
                 _ => new.push(failure.clone()),
@@ -139,7 +139,7 @@ impl Findings {
 
     /// Returns a few words such as `12 passed, 1 failed` or `3 problems`, or `None` if nothing was counted.
     pub fn headline(&self) -> Option<String> {
-        let problems = self.faults.iter().filter(|failure| !failure.is_test).count();
+        let problems = self.failures.iter().filter(|failure| !failure.is_test).count();
         match (self.passed_count(), self.failed_count()) {
             (0, 0) if problems > 0 => Some(text::count(problems, "problem")),
             (0, 0) => self.tally.map(|_| "no test ran".to_owned()),
@@ -150,15 +150,15 @@ impl Findings {
     }
 
     fn failed_tests(&self) -> impl Iterator<Item = &Failure> {
-        self.faults.iter().filter(|failure| failure.is_test)
+        self.failures.iter().filter(|failure| failure.is_test)
     }
 
     /// Adds a failure, unless the output has already named it.
     fn add(&mut self, mut failure: Failure) {
         failure.name = text::fit(&failure.name, MAX_NAME_CHARS);
         let is_same = |other: &Failure| other.name == failure.name && other.key == failure.key;
-        if self.faults.len() < MAX_FAILURES && !self.faults.iter().any(is_same) {
-            self.faults.push(failure);
+        if self.failures.len() < MAX_FAILURES && !self.failures.iter().any(is_same) {
+            self.failures.push(failure);
         }
     }
 

@@ -12,7 +12,7 @@ macro_rules! fixture {
 fn assert_reads(output: &str, headline: &str, names: &[&str]) {
     let findings = Findings::read(output);
     assert_eq!(findings.headline().as_deref(), Some(headline));
-    assert_eq!(findings.faults.iter().map(|failure| &failure.name).collect::<Vec<_>>(), names);
+    assert_eq!(findings.failures.iter().map(|failure| &failure.name).collect::<Vec<_>>(), names);
     assert!(!findings.is_partial);
 }
 
@@ -98,17 +98,17 @@ fn the_output_of_two_tools_is_read_together() {
 #[test]
 fn a_diagnostic_that_moved_to_another_line_is_not_new() {
     let moved = Findings::read(&fixture!("mypy").replace("cart.py:1", "cart.py:9"));
-    assert_eq!(moved.beyond(&Findings::read(fixture!("mypy"))), []);
+    assert_eq!(moved.new_since(&Findings::read(fixture!("mypy"))), []);
 }
 
 #[test]
 fn a_second_diagnostic_like_an_old_one_is_new() {
     let twice = Findings::read(&(fixture!("mypy").replace("cart.py:1", "cart.py:9") + fixture!("mypy")));
-    assert_eq!(twice.beyond(&Findings::read(fixture!("mypy"))).len(), 1);
+    assert_eq!(twice.new_since(&Findings::read(fixture!("mypy"))).len(), 1);
 }
 
 #[test]
 fn a_go_test_of_the_same_name_in_another_package_is_new() {
     let elsewhere = Findings::read(&fixture!("go").replace("shop/cart", "shop/till"));
-    assert_eq!(elsewhere.beyond(&Findings::read(fixture!("go"))).len(), 1);
+    assert_eq!(elsewhere.new_since(&Findings::read(fixture!("go"))).len(), 1);
 }

@@ -66,12 +66,12 @@ impl TotalsReader {
     /// Reads the result of a Go package. Go prints no totals, so a package that passes counts as one test.
     fn go(&mut self, line: Line, findings: &mut Findings) -> Option<Tally> {
         let (_, [result, package, remark]) = pattern!(r"^(ok|FAIL) *\t(\S+)\s+(.*)").captures(line.text)?.extract();
-        let failures = &mut findings.faults[self.go_package_start..];
+        let failures = &mut findings.failures[self.go_package_start..];
         for failure in failures.iter_mut() {
             failure.key += package;
         }
         let failed_tests = failures.iter().filter(|failure| failure.is_test).count() as u64;
-        self.go_package_start = findings.faults.len();
+        self.go_package_start = findings.failures.len();
         // `[build failed]` or `[setup failed]`.
         findings.is_partial |= remark.contains("failed]");
         let ran_tests = self.go_test_passed.take() != Some(false) && !remark.contains("no tests to run");

@@ -2,7 +2,7 @@
 
 mod stall;
 
-pub use stall::{Stall, StallWatch};
+pub use stall::{Stall, StallDetector};
 
 use crate::protocol::RepairAttempt;
 use crate::shell::Stage;

@@ -21,7 +21,7 @@ pub enum Stall {
 
 /// Counts the calls and edits of a turn that lead nowhere.
 #[derive(Default)]
-pub struct StallWatch {
+pub struct StallDetector {
     /// How often each call has failed since a file last changed.
     failed_calls: HashMap<String, u32>,
     edited_since_check: BTreeSet<String>,
@@ -30,7 +30,7 @@ pub struct StallWatch {
     pending: Option<Stall>,
 }
 
-impl StallWatch {
+impl StallDetector {
     pub fn call_failed(&mut self, tool: &str, input: &str) {
         let times = increment(&mut self.failed_calls, format!("{tool} {input}"));
         self.apply(FAILED_CALL_LIMITS, times, format!("the same {tool} call has failed {times} times"));

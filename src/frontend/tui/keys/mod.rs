@@ -56,7 +56,7 @@ impl Binding {
 impl Keys {
     /// Fails if the config names an unknown action or key, or binds one key twice.
     pub fn of(settings: &Settings) -> Result<Self> {
-        Self::new(&settings.look.keys, |name| place_in_config(name, settings))
+        Self::new(&settings.ui.keys, |name| place_in_config(name, settings))
     }
 
     /// `rebound` maps an action's name to its keys. `place` tells where an action is bound, for an error message.
