@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{CallHandle, ChangeTracker, CommandApprover, CommandRunner, Jobs, Services, ShellCommand, TurnEnv};
-use crate::exec::{Confinement, ExitReason, JobSpec, SandboxDenial, SandboxKind, ViewFile};
+use super::views::ViewRunner;
+use super::{CallHandle, ChangeTracker, CommandApprover, CommandRunner, Services, ShellCommand, TurnEnv};
+use crate::exec::{Confinement, SandboxDenial, ViewFile};
 use crate::policy::Ruling;
 use crate::protocol::CallKind;
 use crate::store::Fact;
@@ -22,7 +23,7 @@ pub struct Checks {
     approver: CommandApprover,
     commands: CommandRunner,
     changes: ChangeTracker,
-    jobs: Jobs,
+    views: ViewRunner,
     /// The confinement that each check was approved with, so that the user is asked about it once in a turn.
     approved: Arc<Mutex<HashMap<String, Confinement>>>,
 }
@@ -40,7 +41,7 @@ impl Checks {
             approver: approver.clone(),
             commands: commands.clone(),
             changes: services.changes.clone(),
-            jobs: services.jobs.clone(),
+            views: ViewRunner::new(env, &services.jobs),
             approved: Arc::default(),
         }
     }
@@ -53,24 +54,11 @@ impl Checks {
     /// Runs `command`, which is the check or a variant of it, in a private view with `files` changed. It shows nothing
     /// and never asks, so the error may be that the check is not approved yet.
     pub async fn run_in_view(&self, check: &Check, command: &str, files: &[ViewFile]) -> Result<Run, String> {
-        let runner = self.jobs.runner();
-        if runner.sandbox_kind().await != SandboxKind::Namespaces {
-            return Err("a private view needs the Linux namespace sandbox".to_owned());
-        }
         let is_approved = self.approved.lock().contains_key(&check.command);
         if !is_approved && self.approver.ruling(&ShellCommand::for_check(&self.env, check)).await != Ruling::Allow {
             return Err(format!("{} needs your approval to run", check.command));
         }
-        // Code that nobody has approved gets no network, whatever the real check may have.
-        let confinement = Confinement::default();
-        let spec = JobSpec { view: Some(files), ..JobSpec::new(command, &self.env.workspace.root, &confinement) };
-        let job = runner.start(spec).await.map_err(|error| error.to_string())?;
-        let exit = job.finish(self.env.settings.check_timeout, &self.env.cancel, drop).await;
-        if matches!(exit, ExitReason::NotStarted(_) | ExitReason::Stopped) {
-            return Err(exit.describe());
-        }
-        let denial = SandboxDenial::in_output(&job.output(), SandboxKind::Namespaces, &confinement);
-        Ok(Run::new(exit, job.output(), denial))
+        self.views.run(command, files).await
     }
 
     fn new_call(&self, title: &str) -> CallHandle {

@@ -18,6 +18,7 @@ mod permissions;
 mod prompts;
 mod status;
 mod turn;
+mod views;
 
 use std::sync::Arc;
 
