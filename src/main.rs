@@ -8,6 +8,7 @@ mod edit;
 mod exec;
 mod features;
 mod frontend;
+mod lang;
 mod llm;
 mod logging;
 mod policy;

@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::{Workspace, follow_links};
+use crate::lang;
+pub use crate::lang::{is_rebuildable, is_source};
 use crate::text::pattern;
 
 /// Where programs keep credentials and private history, relative to the home folder.
@@ -67,12 +69,6 @@ pub fn credential_paths(workspace: &Workspace) -> Vec<PathBuf> {
     // A user who starts the program inside one of them means to work there.
     paths.retain(|path| !workspace.root.starts_with(path));
     paths
-}
-
-/// Whether the extension is that of a programming language.
-pub fn is_source(path: &Path) -> bool {
-    pattern!(r"\.(rs|pyi?|[cm]?[jt]sx?|go|[ch](c|h|pp)?|java|kt|cs|rb|php|swift|scala|exs?|lua|zig|sh|vue|svelte)$")
-        .is_match(&lowercase_name(path))
 }
 
 /// Whether the file's whole purpose is to hold secrets, as with `.env` or a private key.
@@ -141,15 +137,7 @@ pub fn has_generated_header(content: &[u8]) -> bool {
 
 /// Whether a path, relative to the workspace, is a test or lies in a folder of tests.
 pub fn is_test(relative: &str) -> bool {
-    pattern!(r"(^|/)(tests?|__tests__|spec)/|(^|/)(test_[^/]*|tests?|conftest)\.\w+$|[._-](tests?|spec)\.\w+$")
-        .is_match(relative)
-}
-
-/// Whether a build or an install would make this folder again.
-pub fn is_rebuildable(folder: &Path) -> bool {
-    let by_name = ["node_modules", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox"];
-    by_name.iter().any(|name| folder.ends_with(name))
-        || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|marker| folder.join(marker).exists())
+    lang::is_test(Path::new(relative))
 }
 
 /// Whether an ignored path is likely a tool's output, and not someone's data.

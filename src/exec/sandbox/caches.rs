@@ -3,14 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::lang;
 use crate::logging::LogError;
 use crate::workspace::Workspace;
-
-/// Caches that are always at the same place under the home folder.
-const UNDER_HOME: [&str; 5] =
-    [".m2/repository", ".local/share/pnpm/store", ".yarn/berry/cache", ".bun/install/cache", "Library/Caches"];
-/// Variables that move a cache out of `~/.cache`.
-const VARIABLES: [&str; 4] = ["GOCACHE", "UV_CACHE_DIR", "PIP_CACHE_DIR", "CCACHE_DIR"];
 
 /// The build caches of this user.
 #[derive(Default)]
@@ -84,36 +79,22 @@ impl Caches {
 }
 
 fn candidates(home: &Path, project: &Path) -> Vec<Cache> {
-    let locate = |variable: &str, usual: &str| path_in(variable).unwrap_or_else(|| home.join(usual));
+    let general = path_in("XDG_CACHE_HOME").unwrap_or_else(|| home.join(".cache"));
     let mut caches = vec![
-        Cache { folder: locate("XDG_CACHE_HOME", ".cache"), is_needed: true, ..Cache::default() },
-        Cache {
-            folder: locate("CARGO_HOME", ".cargo"),
-            shared_parts: &["registry", "git", ".package-cache", ".package-cache-mutate", ".global-cache"],
-            protected_parts: &["bin", "config", "config.toml", "env"],
-            is_needed: project.join("Cargo.toml").exists(),
-            ..Cache::default()
-        },
-        Cache {
-            folder: locate("npm_config_cache", ".npm"),
-            shared_parts: &["_cacache", "_logs"],
-            is_needed: project.join("package.json").exists(),
-            ..Cache::default()
-        },
-        Cache {
-            folder: path_in("GOMODCACHE").unwrap_or_else(|| locate("GOPATH", "go").join("pkg")),
-            is_needed: project.join("go.mod").exists(),
-            ..Cache::default()
-        },
-        Cache {
-            folder: locate("GRADLE_USER_HOME", ".gradle"),
-            shared_parts: &["caches", "daemon", "native"],
-            protected_parts: &["init.d", "init.gradle", "gradle.properties"],
-            ..Cache::default()
-        },
+        Cache { folder: general, is_needed: true, ..Cache::default() },
+        Cache { folder: home.join("Library/Caches"), ..Cache::default() },
     ];
-    let others = UNDER_HOME.into_iter().map(|name| home.join(name)).chain(VARIABLES.into_iter().filter_map(path_in));
-    caches.extend(others.map(|folder| Cache { folder, ..Cache::default() }));
+    for language in lang::all() {
+        for cache in language.caches() {
+            caches.extend(cache.folder(home).map(|folder| Cache {
+                folder,
+                shared_parts: cache.shared_parts,
+                protected_parts: cache.protected_parts,
+                is_needed: cache.is_required && language.has_manifest_in(project),
+                ..Cache::default()
+            }));
+        }
+    }
     caches
 }
 

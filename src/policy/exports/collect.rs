@@ -1,10 +1,12 @@
 //! Lists what a source file exports, from its syntax tree.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use tree_sitter::Node;
 
-use crate::edit::syntax::Language;
+use super::Language;
+use crate::lang;
 use crate::text::pattern;
 
 /// Members are not followed under a longer name than this, which bounds the recursion.
@@ -40,8 +42,8 @@ pub struct Parameter {
 }
 
 /// Returns `None` if the source has a syntax error.
-pub fn exports(language: Language, source: &str) -> Option<Exports> {
-    let tree = language.parse(source)?;
+pub(super) fn exports(language: Language, path: &Path, source: &str) -> Option<Exports> {
+    let tree = lang::parse(path, source)?;
     if tree.root_node().has_error() {
         return None;
     }

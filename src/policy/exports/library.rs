@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use crate::edit::syntax::Language;
+use super::Language;
 use crate::text::{self, pattern};
 use crate::workspace::{Workspace, kinds};
 
 /// Whether `path`, which holds `source`, is a public file of a library.
-pub fn is_published(workspace: &Workspace, path: &Path, language: Language, source: &str) -> bool {
+pub(super) fn is_published(workspace: &Workspace, path: &Path, language: Language, source: &str) -> bool {
     let name = workspace.show(path);
     if kinds::is_test(&name) || pattern!(r"(^|/)(examples?|benches|scripts|docs?|internal|bin)/").is_match(&name) {
         return false;

@@ -7,8 +7,31 @@ use std::path::Path;
 
 use collect::{Export, Exports, Signature};
 
-use crate::edit::syntax::Language;
+use crate::lang;
 use crate::workspace::Workspace;
+
+/// The languages whose exports are understood.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Language {
+    Rust,
+    Python,
+    JavaScript,
+    TypeScript,
+    Go,
+}
+
+impl Language {
+    fn of(path: &Path) -> Option<Self> {
+        Some(match lang::grammar(path)?.name {
+            "Rust" => Self::Rust,
+            "Python" => Self::Python,
+            "JavaScript" => Self::JavaScript,
+            "TypeScript" | "TSX" => Self::TypeScript,
+            "Go" => Self::Go,
+            _ => return None,
+        })
+    }
+}
 
 /// The names of the exports that the change from `before` to `after` breaks. A file that is not part of a library,
 /// or that has a syntax error, breaks none.
@@ -22,8 +45,8 @@ pub fn broken(workspace: &Workspace, path: &Path, before: &str, after: &str) -> 
 }
 
 fn compare(language: Language, path: &Path, before: &str, after: &str) -> Option<Vec<String>> {
-    let before = collect::exports(language, before)?;
-    let after = collect::exports(language, after)?;
+    let before = collect::exports(language, path, before)?;
+    let after = collect::exports(language, path, after)?;
     // A Python module's imports are its own business, except in a package's `__init__.py`.
     let re_exports_count = language != Language::Python || path.ends_with("__init__.py");
     let mut broken = Vec::new();

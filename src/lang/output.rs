@@ -1,0 +1,79 @@
+//! Matches a line of a tool's output against the patterns of all languages.
+
+use std::sync::{LazyLock, OnceLock};
+
+use regex::bytes::{Captures, Regex, RegexBuilder, RegexSet, RegexSetBuilder};
+
+/// What a line of output says. Unless a variant says otherwise, its pattern's groups hold the name of what it is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LineKind {
+    /// A runner's totals. They are read from the groups `passed`, `failed` and `skipped`, or else from the line's words.
+    Totals,
+    FailedTest,
+    /// The result of a whole test program, whose name is in the group `passed`, `failed` or `skipped`.
+    TestProgram,
+    /// The heading of a list of failing tests.
+    FailuresHeading,
+    /// The heading of a list of other tests, such as skipped ones.
+    OtherHeading,
+    /// A test in the list under the latest heading.
+    ListedTest,
+    /// A compiler's or linter's message, with the groups `file`, `line` and `message`.
+    Diagnostic,
+    /// Something that fails the run without failing a test.
+    FailedStep,
+    /// The run ended before all tests had run.
+    StoppedEarly,
+    MissingProgram,
+    MissingDependency,
+    /// The script or recipe that the command names does not exist.
+    MissingScript,
+}
+
+/// A kind of line, and a regular expression for it. Classes such as `\w` match ASCII only.
+pub type Pattern = (LineKind, &'static str);
+
+/// A line that a pattern matched.
+pub struct OutputLine<'a> {
+    pub kind: LineKind,
+    text: &'a str,
+    groups: Captures<'a>,
+}
+
+impl<'a> OutputLine<'a> {
+    pub fn group(&self, name: &str) -> Option<&'a str> {
+        self.text.get(self.groups.name(name)?.range())
+    }
+
+    /// Returns all the groups that matched, joined by spaces.
+    pub fn name(&self) -> String {
+        let groups = self.groups.iter().skip(1).flatten();
+        groups.filter_map(|group| self.text.get(group.range())).collect::<Vec<_>>().join(" ")
+    }
+}
+
+/// One pass over a line finds its pattern. A pattern is compiled by itself only once its groups are needed.
+struct Matcher {
+    set: RegexSet,
+    patterns: Vec<(Pattern, OnceLock<Regex>)>,
+}
+
+static MATCHER: LazyLock<Matcher> = LazyLock::new(|| {
+    let patterns = || super::all().flat_map(|language| language.output).copied();
+    let set = RegexSetBuilder::new(patterns().map(|(_, source)| source)).unicode(false).build();
+    Matcher {
+        set: set.expect("the patterns in the source are valid"),
+        patterns: patterns().map(|pattern| (pattern, OnceLock::new())).collect(),
+    }
+});
+
+/// Returns what the line says, by the first pattern that matches it.
+pub fn read_line(text: &str) -> Option<OutputLine<'_>> {
+    if !MATCHER.set.is_match(text.as_bytes()) {
+        return None;
+    }
+    let index = MATCHER.set.matches(text.as_bytes()).into_iter().next()?;
+    let ((kind, source), regex) = &MATCHER.patterns[index];
+    let regex = regex.get_or_init(|| RegexBuilder::new(source).unicode(false).build().expect("the set holds it"));
+    Some(OutputLine { kind: *kind, text, groups: regex.captures(text.as_bytes())? })
+}
