@@ -28,7 +28,7 @@ pub use layer::{Api, Breadth, Effort, Layer, SandboxChoice};
 pub use markdown::{front_matter, markdown_files};
 pub use paths::{ancestors_in_repository, expand_tilde, project_root, user_home};
 pub use profile::{PermissionClass, Profile};
-pub use rule::{Access, Rule, RuleEntry, RuleSource, Rules};
+pub use rule::{Access, END_OF_COMMAND, Rule, RuleEntry, RuleSource, Rules};
 pub use trust::ProjectConfig;
 
 use crate::protocol::Mode;

@@ -9,6 +9,9 @@ use super::{Layer, Settings, write_private};
 
 const RULE_PREFIXES: [&str; 6] = ["net", "unsandboxed", "host", "read", "edit", "delete"];
 
+/// As the last word of a command rule, this says that the command has no further words.
+pub const END_OF_COMMAND: &str = "$";
+
 /// The actions that an allow or deny rule matches.
 #[derive(Clone, Debug)]
 pub enum Rule {
@@ -129,7 +132,8 @@ impl Rule {
 /// Splits the command in `rule` into words, as a shell would.
 fn parse_command(command: &str, rule: &str) -> Result<Vec<String>> {
     let words = shlex::split(command).with_context(|| format!("the rule `{rule}` has an unclosed quote"))?;
-    let last = words.last().with_context(|| format!("the rule `{rule}` names no command"))?;
+    let last = words.iter().rfind(|word| *word != END_OF_COMMAND);
+    let last = last.with_context(|| format!("the rule `{rule}` names no command"))?;
     ensure!(
         last != "*" && !last.ends_with(":*"),
         "the rule `{rule}` ends in a wildcard; a rule is a command's leading words, so leave it out"

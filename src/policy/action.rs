@@ -30,6 +30,8 @@ pub struct Action {
     pub is_users_check: bool,
     /// Whether a download is run as a script, as in `curl … | sh`.
     pub runs_download: bool,
+    /// Whether it is a command in a folder, such as the home folder, where undo records no commands.
+    pub is_beyond_undo: bool,
     pub outside: Option<Outside>,
 }
 

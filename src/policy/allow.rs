@@ -6,7 +6,7 @@ use std::path::Path;
 use globset::GlobMatcher;
 
 use super::action::{Action, Class, FileUse, Program};
-use crate::config::{Rule, RuleSource, Rules};
+use crate::config::{END_OF_COMMAND, Rule, RuleSource, Rules};
 use crate::shell::{self, Hazard, Part, Word};
 
 /// What a rule can give a command beyond leave to run.
@@ -36,13 +36,16 @@ impl<'a> AllowRules<'a> {
         self.commands().any(|words| covers(words, &program.part))
     }
 
-    /// Whether a rule spells out the program's hazard: `git push` does, and `git` does not.
+    /// Whether a rule spells out the program's hazard, or all its words: `git push` does, and `git` does not.
     pub fn lift_hazard(&self, program: &Program) -> bool {
-        self.commands().filter(|words| covers(words, &program.part)).any(|words| {
-            let spelled: Vec<&str> = words.iter().map(String::as_str).collect();
-            let names_hazard =
-                shell::hazard(&spelled).is_some_and(|hazard| hazard == Hazard::Kills || Some(hazard) == program.hazard);
-            names_hazard || words.len() >= program.part.words.len()
+        let Some(hazard) = &program.hazard else { return false };
+        let part = &program.part;
+        self.commands().filter(|words| covers(words, part)).any(|words| {
+            let unwrapped = words.strip_prefix(&part.prefix[..]).unwrap_or(words);
+            let spelled: Vec<&str> = without_end_mark(unwrapped).iter().map(String::as_str).collect();
+            spells_hazard(&spelled, hazard)
+                || spelled == part.texts()
+                || part.plain_words().iter().map(|word| &word.text).eq(&spelled)
         })
     }
 
@@ -93,6 +96,15 @@ impl<'a> AllowRules<'a> {
     }
 }
 
+fn spells_hazard(rule: &[&str], hazard: &Hazard) -> bool {
+    match shell::hazard(rule) {
+        Some(Hazard::Kills) => true,
+        Some(spelled) => spelled == *hazard || spelled.risk().is_some_and(|risk| hazard.risk() == Some(risk)),
+        // By itself `git config KEY` only reads, but as a rule it names the setting that may be changed.
+        None => matches!(rule, ["git", "config", .., key] if key.contains('.')),
+    }
+}
+
 fn glob_covers(glob: &GlobMatcher, file: &FileUse) -> bool {
     let is_absolute_glob = glob.glob().glob().starts_with('/');
     let path = if is_absolute_glob { &file.path } else { Path::new(&file.name) };
@@ -114,13 +126,24 @@ fn covers(rule: &[String], part: &Part) -> bool {
 }
 
 fn starts_with(words: &[Word], rule: &[String]) -> bool {
-    !rule.is_empty()
-        && words.len() >= rule.len()
-        && words.iter().zip(rule).all(|(word, wanted)| word.is_literal && word.text == *wanted)
+    let wanted = without_end_mark(rule);
+    let has_right_length =
+        if wanted.len() < rule.len() { words.len() == wanted.len() } else { words.len() >= wanted.len() };
+    !wanted.is_empty()
+        && has_right_length
+        && words.iter().zip(wanted).all(|(word, wanted)| word.is_literal && word.text == *wanted)
+}
+
+/// The words of a rule, without the mark that says that no more may follow.
+pub fn without_end_mark(rule: &[String]) -> &[String] {
+    match rule {
+        [words @ .., last] if last == END_OF_COMMAND => words,
+        _ => rule,
+    }
 }
 
 /// Whether the options before git's subcommand only choose a folder or switch the pager off.
-fn is_git_with_harmless_options(part: &Part) -> bool {
+pub fn is_git_with_harmless_options(part: &Part) -> bool {
     if part.program() != "git" {
         return false;
     }

@@ -8,7 +8,7 @@ use super::edits;
 use super::files::FileClassifier;
 use crate::config::Access;
 use crate::edit::FileEdit;
-use crate::shell::{self, Effects, Hazard, Part, Reach, Redirect, Script, Touch, Word};
+use crate::shell::{self, Effects, Hazard, Part, Reach, Redirect, Risk, Script, Touch, Word};
 use crate::text::pattern;
 use crate::workspace::{Workspace, follow_links};
 
@@ -43,6 +43,7 @@ impl ActionAnalyzer<'_> {
             side_effect: script.side_effect.clone(),
             needs,
             runs_download: script.runs_download,
+            is_beyond_undo: self.workspace.is_home(),
             ..Action::default()
         };
         for (index, part) in script.parts.iter().enumerate() {
@@ -135,24 +136,21 @@ impl ActionAnalyzer<'_> {
         if part.program() == "rm" && is_recursive() && self.wipes_root_or_home(files) {
             return Some(Hazard::Prohibited("it deletes the root or the home folder"));
         }
-        // Only the disk can tell `git checkout src` from a change of branch.
-        if let ["git", "checkout", .., name] = words[..]
-            && !words.contains(&"-b")
-            && part.folders.iter().any(|folder| folder.join(name).exists())
-        {
-            return shell::hazard(&["git", "checkout", "--", name]);
+        // Only the disk can tell a path from a branch in `git checkout src` and `git reset src`.
+        let exists = |name: &str| part.folders.iter().any(|folder| folder.join(name).symlink_metadata().is_ok());
+        match words[..] {
+            ["git", "checkout", .., name] if !words.contains(&"-b") && exists(name) => {
+                return shell::hazard(&["git", "checkout", "--", name]);
+            }
+            ["git", "reset", name] | ["git", "reset", "-q" | "--quiet", name] if exists(name) => return None,
+            _ => {}
         }
         match shell::hazard(&words)? {
             Hazard::Kills if self.kills_only_own_processes(script, &words) => None,
-            Hazard::Kills => Some(Hazard::Confirm {
-                reason: "it may end processes that this session did not start",
-                reach: Reach::Host,
-            }),
+            Hazard::Kills => Some(Hazard::Confirm { risk: Risk::EndsOthersProcesses, reach: Reach::Host }),
             // A variable, or an option such as `-c alias.x=…`, could make the command do anything on the host.
-            Hazard::Confirm { reason, reach: Reach::Host }
-                if part.variable.is_some() || part.texts().contains(&"-c") =>
-            {
-                Some(Hazard::Confirm { reason, reach: Reach::Sandbox })
+            Hazard::Confirm { risk, reach: Reach::Host } if part.variable.is_some() || part.texts().contains(&"-c") => {
+                Some(Hazard::Confirm { risk, reach: Reach::Sandbox })
             }
             hazard => Some(hazard),
         }

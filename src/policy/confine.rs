@@ -4,7 +4,7 @@ use super::action::{Action, Class, Needs, Opening};
 use super::allow::{AllowRules, Privilege};
 use crate::config::{Access, Rule, Rules};
 use crate::exec::Confinement;
-use crate::shell::{Hazard, Reach};
+use crate::shell::Hazard;
 
 /// The confinement that the action runs in if it goes ahead without a prompt.
 pub fn confinement(action: &Action, rules: &Rules) -> Confinement {
@@ -17,8 +17,7 @@ pub fn confinement(action: &Action, rules: &Rules) -> Confinement {
     };
     for program in &action.programs {
         confinement.writes_git |= program.writes_git;
-        confinement.unsandboxed |=
-            matches!(program.hazard, Some(Hazard::Confirm { reach: Reach::Host, .. } | Hazard::Prohibited(_)));
+        confinement.unsandboxed |= program.hazard.as_ref().is_some_and(Hazard::needs_host);
     }
     for file in &action.files {
         match &file.opening {

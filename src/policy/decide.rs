@@ -114,7 +114,8 @@ fn rule(action: &Action, context: PolicyContext) -> (Ruling, Reason) {
         return (Ruling::Ask, Reason::Unclear(why.clone()));
     }
     if action.needs == Some(Needs::Network) && !AllowRules::all(rules).grant(action, Privilege::Network) {
-        let ruling = if mode == Mode::Auto && attended { Ruling::Classify } else { Ruling::Ask };
+        let ruling =
+            if mode == Mode::Auto && attended && !action.is_beyond_undo { Ruling::Classify } else { Ruling::Ask };
         return (ruling, Reason::NeedsNetwork);
     }
     let Some(why) = why_default_mode_asks(action, context) else {
@@ -122,6 +123,7 @@ fn rule(action: &Action, context: PolicyContext) -> (Ruling, Reason) {
     };
     let is_confined = has_sandbox || action.is_edit;
     match mode {
+        _ if action.is_beyond_undo => (Ruling::Ask, Reason::BeyondUndo),
         Mode::Auto if is_confined => (Ruling::Allow, Reason::Allowed),
         Mode::Auto => (Ruling::Classify, Reason::NoRuleOrSandbox(why)),
         _ if is_confined => (Ruling::Ask, Reason::NoRule(why)),
@@ -130,14 +132,10 @@ fn rule(action: &Action, context: PolicyContext) -> (Ruling, Reason) {
 }
 
 /// The hazards of the action that the user's own rules do not lift.
-fn standing_hazards(action: &Action, rules: &Rules) -> Vec<Hazard> {
+fn standing_hazards<'a>(action: &'a Action, rules: &Rules) -> Vec<&'a Hazard> {
     let own_rules = AllowRules::users_own(rules);
-    action
-        .programs
-        .iter()
-        .filter(|program| !own_rules.lift_hazard(program))
-        .filter_map(|program| program.hazard)
-        .collect()
+    let standing = action.programs.iter().filter(|program| !own_rules.lift_hazard(program));
+    standing.filter_map(|program| program.hazard.as_ref()).collect()
 }
 
 /// The first thing on the prohibited list that no rule lifts.
@@ -154,9 +152,13 @@ fn prohibition(action: &Action, rules: &Rules) -> Option<&'static str> {
 fn concern(action: &Action, rules: &Rules) -> Option<Reason> {
     let own_rules = AllowRules::users_own(rules);
     if !action.is_users_check {
+        let confinement = confine::confinement(action, rules);
+        let is_online = confinement.network || confinement.unsandboxed || action.wants_network();
         for hazard in standing_hazards(action, rules) {
-            if let Hazard::Confirm { reason, .. } = hazard {
-                return Some(Reason::MustConfirm(reason.to_owned()));
+            match hazard {
+                Hazard::Confirm { risk, .. } => return Some(Reason::MustConfirm(risk.to_string())),
+                Hazard::ConfirmOnline(risk) if is_online => return Some(Reason::MustConfirm(risk.to_string())),
+                _ => {}
             }
         }
         for file in &action.files {
@@ -190,7 +192,7 @@ fn why_default_mode_asks(action: &Action, context: PolicyContext) -> Option<Stri
     for (index, program) in action.programs.iter().enumerate() {
         let needs_rule = match program.class {
             Class::ReadOnly => false,
-            Class::Check => !context.has_sandbox,
+            Class::Check => !context.has_sandbox || action.is_beyond_undo,
             Class::Other => true,
         };
         if needs_rule && !rules.cover_program(program) && !rules.cover_deletions(action, index) {

@@ -5,9 +5,10 @@ use std::path::Path;
 use globset::GlobMatcher;
 
 use super::action::{Action, Class, FileUse};
+use super::allow::without_end_mark;
 use super::confine;
 use crate::config::{Access, Rule, RuleEntry, Rules};
-use crate::shell::{Part, Word, base_name};
+use crate::shell::{self, Part, Word, base_name};
 
 /// How to treat the words of a command that are only known at run time.
 #[derive(Clone, Copy, PartialEq)]
@@ -64,7 +65,7 @@ fn names_host(part: &Part, host: &str) -> bool {
 
 /// The program may be named by any path, and the rule's options may stand anywhere.
 fn denies_part(rule: &[String], part: &Part, unknown: UnknownWords) -> bool {
-    let Some((rule_program, rule_args)) = rule.split_first() else { return false };
+    let Some((rule_program, rule_args)) = without_end_mark(rule).split_first() else { return false };
     let mut words = part.plain_words();
     // A rule against `pytest` also covers `python -m pytest`.
     if part.program().starts_with("python")
@@ -76,13 +77,19 @@ fn denies_part(rule: &[String], part: &Part, unknown: UnknownWords) -> bool {
     let Some((program, args)) = words.split_first() else { return false };
     let (options, operands): (Vec<&str>, Vec<&str>) =
         rule_args.iter().map(String::as_str).partition(|word| word.starts_with('-'));
-    base_name(&program.text) == base_name(rule_program)
-        && starts_with_operands(args, &operands, unknown)
+    let has_extra_words = without_end_mark(rule).len() < rule.len() && args.len() > rule_args.len();
+    let name = base_name(&program.text);
+    // The values of options may stand before the operands, and the rule may or may not spell them.
+    let mut readings = shell::operand_readings(name, args);
+    readings.push(args.iter().filter(|word| !word.text.starts_with('-')).collect());
+    name == base_name(rule_program)
+        && !has_extra_words
+        && readings.iter().any(|found| starts_with_operands(found, &operands, unknown))
         && options.iter().all(|option| has_option(args, option, unknown))
 }
 
-fn starts_with_operands(args: &[Word], wanted: &[&str], unknown: UnknownWords) -> bool {
-    let mut operands = args.iter().filter(|word| !word.text.starts_with('-'));
+fn starts_with_operands(operands: &[&Word], wanted: &[&str], unknown: UnknownWords) -> bool {
+    let mut operands = operands.iter();
     for wanted in wanted {
         match operands.next() {
             // An unknown word may expand to all the remaining operands.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::action::{FileUse, Opening};
 use crate::config::Access;
+use crate::edit::MAX_FILE_BYTES;
 use crate::shell::{Touch, Word};
 use crate::workspace::{Workspace, follow_links, follow_parent_links, kinds};
 
@@ -124,6 +125,9 @@ impl<'a> FileClassifier<'a> {
         match kinds::protection(relative) {
             Some(kind) => Some(Concern::new(&format!("which is {kind}"), opening)),
             None if touch == Touch::Delete => Some(Concern::new("which this session did not create", opening)),
+            None if touch == Touch::Write && is_too_large_to_copy(path) && !self.is_disposable(path) => {
+                Some(Concern::new("which is too large for undo to keep a copy", opening))
+            }
             None => None,
         }
     }
@@ -170,6 +174,10 @@ impl<'a> FileClassifier<'a> {
                 && entry.is_ok_and(|entry| entry.path().is_dir() || self.created.contains(entry.path()))
         })
     }
+}
+
+fn is_too_large_to_copy(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.is_file() && file.len() > MAX_FILE_BYTES)
 }
 
 /// The nearest existing folder that has to be writable for this change. Replacing or removing a path writes to its

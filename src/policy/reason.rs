@@ -28,6 +28,8 @@ pub enum Reason {
     NoRule(String),
     /// The same, on a machine that has no sandbox to confine it.
     NoRuleOrSandbox(String),
+    /// The action is more than a read, in a folder where undo could not take it back.
+    BeyondUndo,
     /// The agent's profile does not let it do this.
     ExceedsBounds(String),
     /// The policy cannot see what this tool does, and the tool has given this reason for asking.
@@ -54,6 +56,9 @@ impl fmt::Display for Reason {
             Self::PlanMode(Some(concern)) => write!(f, "plan mode only reads, and {concern}"),
             Self::MustConfirm(why) | Self::Unclear(why) | Self::NoRule(why) | Self::ExceedsBounds(why) => {
                 f.write_str(why)
+            }
+            Self::BeyondUndo => {
+                f.write_str("it may write, and undo cannot take back a command in the home folder or above")
             }
             Self::LeavesSandbox => f.write_str("it reaches outside the sandbox"),
             Self::NeedsNetwork => f.write_str("it needs the network"),

@@ -1,10 +1,10 @@
 //! Suggests the narrowest rules that would let an action through next time.
 
 use super::action::{Action, Class, Needs, Program};
+use super::allow;
 use super::decide::{PolicyContext, Ruling, decide};
-use crate::config::{Access, RuleSource};
-use crate::shell;
-use crate::text::pattern;
+use crate::config::{Access, END_OF_COMMAND, RuleSource};
+use crate::shell::{self, Risk, VerbLength};
 
 /// More rules than this, or a longer one, cannot be taken in at a prompt.
 const MAX_RULES: usize = 8;
@@ -41,7 +41,7 @@ fn candidates(action: &Action, context: PolicyContext) -> Vec<String> {
         // An `rm` is allowed by rules for its files, never as a whole.
         if program.class != Class::ReadOnly
             && program.part.program() != "rm"
-            && let Some(words) = leading_words(program)
+            && let Some(words) = command_rule(program)
         {
             rules.push(format!("{kind}{words}"));
         }
@@ -61,25 +61,28 @@ fn would_allow(new_rules: &[String], action: &Action, context: PolicyContext) ->
         && decide(action, PolicyContext { rules: &rules, ..context }).ruling == Ruling::Allow
 }
 
-/// The words that say what the program does, without those that only say what it does it to.
-fn leading_words(program: &Program) -> Option<String> {
-    let words = program.part.plain_words();
+/// A rule for the program that names what it does, down to the verb, and leaves out what it does that to.
+fn command_rule(program: &Program) -> Option<String> {
+    let part = &program.part;
+    let words = if allow::is_git_with_harmless_options(part) { part.plain_words() } else { part.words.clone() };
     let words: Vec<&str> = words.iter().map(|word| word.text.as_str()).collect();
-    let runs_anything =
-        pattern!(r"^(python[\d.]*|node|deno|ruby|perl|php|(ba|z|da)?sh|awk|sed|find|curl|wget|ssh|source|\.)$")
-            .is_match(program.part.program());
-    let has_subcommands =
-        pattern!(r"^(git|cargo|go|npm|pnpm|yarn|bun|uv|pip3?|poetry|make|just|docker|kubectl|gh|dotnet|mvn|gradle)$")
-            .is_match(program.part.program());
-    let length = match words.get(1) {
-        _ if program.hazard.is_some() => {
-            (1..words.len()).find(|length| shell::hazard(&words[..*length]) == program.hazard).unwrap_or(words.len())
-        }
-        Some(&("-m" | "run")) => 3,
-        Some(first) if (runs_anything || has_subcommands) && first.starts_with('-') => words.len(),
-        _ => 1 + usize::from(runs_anything || has_subcommands),
+    let is_file = |name: &str| part.folders.iter().any(|folder| folder.join(name).is_file());
+    let verb_length = match shell::verb_length(&words, is_file) {
+        VerbLength::Words(length) => length,
+        VerbLength::NoVerb if program.hazard.is_some() => words.len(),
+        VerbLength::NoVerb => return quoted(&words).map(|rule| format!("{rule} {END_OF_COMMAND}")),
+        VerbLength::CodeFromInput => return None,
     };
-    let takes_code_from_input = runs_anything && (words.len() == 1 || words[1] == "-");
-    let rule = shlex::try_join(words.iter().copied().take(length)).ok()?;
-    if takes_code_from_input || rule.len() > MAX_RULE_LENGTH || rule.contains('\n') { None } else { Some(rule) }
+    let hazard_length = match &program.hazard {
+        None => 0,
+        Some(hazard) if hazard.risk().is_some_and(Risk::depends_on_operands) => words.len(),
+        hazard => (1..words.len()).find(|length| shell::hazard(&words[..*length]) == *hazard).unwrap_or(words.len()),
+    };
+    quoted(&words[..verb_length.max(hazard_length)])
+}
+
+/// Returns `None` for a rule that is too long to take in.
+fn quoted(words: &[&str]) -> Option<String> {
+    let rule = shlex::try_join(words.iter().copied()).ok()?;
+    if rule.len() > MAX_RULE_LENGTH || rule.contains('\n') { None } else { Some(rule) }
 }

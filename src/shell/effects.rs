@@ -1,8 +1,8 @@
 //! What a program does with its arguments. A program that is not known here may do anything.
 
 use super::args::{is_one_of, option_value, texts};
-use super::{Part, Word, git, readers, writers};
-use crate::text::pattern;
+use super::tools::{self, Contact};
+use super::{Part, Word, git, http, readers, writers};
 
 /// What a program does to a file that it is given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,14 +89,15 @@ fn only_prints_version(program: &str, args: &[&str]) -> bool {
 fn wants_network(program: &str, args: &[&str]) -> bool {
     let subcommand = args.iter().copied().find(|arg| !arg.starts_with(['-', '+'])).unwrap_or_default();
     match program {
-        "curl" | "wget" => {
-            !args.iter().any(|arg| pattern!(r"^(\w+://)?(localhost|127\.0\.0\.1|\[::1\])([:/]|$)").is_match(arg))
+        "curl" | "wget" => !http::is_local_request(args),
+        "ssh" | "scp" => true,
+        _ if matches!(tools::call(program, args).contact, Contact::Reads | Contact::ShowsSecret | Contact::Changes) => {
+            true
         }
-        "ssh" | "scp" | "gh" => true,
-        "cargo" => is_one_of(subcommand, "fetch add update install search info publish"),
+        "cargo" => is_one_of(subcommand, "fetch add update install search info"),
         "go" => is_one_of(subcommand, "get install mod"),
         "npm" | "pnpm" | "yarn" | "bun" | "pip" | "pip3" | "uv" | "poetry" | "bundle" | "gem" => {
-            is_one_of(subcommand, "install i ci add update sync lock download view publish pip")
+            is_one_of(subcommand, "install i ci add update sync lock download view pip")
         }
         _ => args.starts_with(&["-m", "pip", "install"]),
     }

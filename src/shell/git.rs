@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::args::{are_literal, has_flag, is_one_of, operands, option_value, texts};
-use super::{Effects, Hazard, Part, Reach, Touch, Word};
+use super::{Effects, Hazard, Part, Reach, Risk, Touch, Word};
 use crate::text::pattern;
 
 /// The subcommands that can change something, yet need no confirming unless [`hazard`] says so.
@@ -12,12 +12,30 @@ const OTHER_SUBCOMMANDS: &str = "add apply archive bisect branch bundle check-at
     rm show-branch sparse-checkout stash submodule switch symbolic-ref tag update-index var verify-commit whatchanged worktree write-tree";
 
 /// The index of the subcommand in `words`, past options such as `-C DIR`.
-pub fn subcommand_index(words: &[Word]) -> usize {
+pub fn subcommand_index(words: &[impl AsRef<str>]) -> usize {
     let mut at = 1;
-    while let Some(option) = words.get(at).filter(|word| word.text.starts_with('-') && word.text != "--version") {
-        at += if is_one_of(&option.text, "-C -c --git-dir --work-tree --namespace --config-env") { 2 } else { 1 };
+    while let Some(option) =
+        words.get(at).map(AsRef::as_ref).filter(|word| word.starts_with('-') && *word != "--version")
+    {
+        at += if is_one_of(option, "-C -c --git-dir --work-tree --namespace --config-env") { 2 } else { 1 };
     }
     at.min(words.len())
+}
+
+/// How many words it takes to say what a git command does: `git tag`, `git stash pop`, `git config user.name`.
+pub fn verb_length(words: &[&str]) -> Option<usize> {
+    let at = subcommand_index(words);
+    let subcommand = words.get(at)?;
+    let args = &words[at + 1..];
+    let second_verb = match *subcommand {
+        "config" => args.iter().position(|arg| arg.contains('.')),
+        "stash" if args.first().is_some_and(|arg| arg.starts_with('-')) => None,
+        _ if is_one_of(subcommand, "bisect lfs notes remote sparse-checkout stash submodule worktree") => {
+            args.iter().position(|arg| !arg.starts_with('-'))
+        }
+        _ => None,
+    };
+    Some(at + 1 + second_verb.map_or(0, |position| position + 1))
 }
 
 pub fn effects(part: &Part) -> Effects {
@@ -85,49 +103,89 @@ fn only_reads(subcommand: &str, args: &[&str]) -> bool {
     }
 }
 
-/// Why a git command must be confirmed, if it must. `args` start with the subcommand.
-pub fn hazard(args: &[&str]) -> Option<Hazard> {
-    let (subcommand, args) = args.split_first()?;
-    let confirm = |reason, reach| Some(Hazard::Confirm { reason, reach });
-    let inside = |reason| confirm(reason, Reach::Sandbox);
-    let discards = "it discards uncommitted work";
-    let names_files = args.iter().any(|arg| *arg == "--" || *arg == "." || arg.contains('*'))
-        || args.iter().filter(|arg| !arg.starts_with('-')).count() > 1
-        || args.iter().any(|arg| pattern!(r"\.[A-Za-z]+$|/$").is_match(arg) && !arg.ends_with(".x"));
-    match *subcommand {
-        _ if only_reads(subcommand, args) && !args.is_empty() => None,
-        "push" => confirm("it publishes commits", Reach::Host),
-        "commit" | "merge" | "cherry-pick" | "revert" | "am" | "pull" | "commit-tree" => inside("it makes commits"),
-        "rebase" | "filter-branch" | "filter-repo" | "update-ref" | "replace" | "prune" => {
-            inside("it rewrites history")
-        }
-        "gc" if has_flag(args, "", &["prune"]) => inside("it rewrites history"),
-        "reflog" if !args.is_empty() => inside("it rewrites history"),
-        "reset" if has_flag(args, "", &["hard", "merge", "keep"]) => inside(discards),
-        "reset" if args.iter().any(|arg| arg.contains(['~', '^']) || *arg == "--soft") => inside("it rewrites history"),
-        "clean" if !has_flag(args, "n", &["dry-run"]) => inside("it deletes untracked files"),
-        "restore" if !has_flag(args, "S", &["staged"]) || has_flag(args, "W", &["worktree"]) => inside(discards),
-        "checkout" if has_flag(args, "fB", &["force"]) || (names_files && !has_flag(args, "b", &[])) => {
-            inside(discards)
-        }
-        "switch" if has_flag(args, "fC", &["force", "discard-changes"]) => inside(discards),
-        "checkout-index" | "read-tree" => inside(discards),
-        "apply" if has_flag(args, "R", &["reverse"]) && !has_flag(args, "", &["check", "cached"]) => inside(discards),
-        "stash" if !matches!(args, ["pop" | "apply", ..]) => inside("it takes away or drops uncommitted work"),
-        "branch" | "tag" if has_flag(args, "dDfM", &["delete", "force"]) => {
-            inside("it deletes or moves a branch or tag")
-        }
-        "worktree" if matches!(args, ["remove" | "prune", ..]) => confirm("it deletes a worktree", Reach::Host),
-        "config" => confirm("it changes git's configuration", Reach::Host),
-        "remote" if matches!(args, ["add" | "remove" | "rm" | "rename" | "set-url", ..]) => {
-            confirm("it changes git's configuration", Reach::Host)
-        }
-        _ if is_one_of(subcommand, OTHER_SUBCOMMANDS)
-            || only_reads(subcommand, args)
-            || subcommand.starts_with('-') =>
-        {
-            None
-        }
-        _ => inside("it may be an alias for anything"),
+/// Why a git command must be confirmed, if it must.
+pub fn hazard(words: &[&str]) -> Option<Hazard> {
+    let (subcommand, args) = words[subcommand_index(words)..].split_first()?;
+    let risk = risk(subcommand, args)?;
+    let needs_host = matches!(
+        risk,
+        Risk::PublishesCommits | Risk::OverwritesRemoteHistory | Risk::DeletesWorktree | Risk::ChangesGitSettings
+    );
+    Some(Hazard::Confirm { risk, reach: if needs_host { Reach::Host } else { Reach::Sandbox } })
+}
+
+fn risk(subcommand: &str, args: &[&str]) -> Option<Risk> {
+    if only_reads(subcommand, args) {
+        return None;
     }
+    Some(match (subcommand, args) {
+        ("push", _) if overwrites_remote(args) => Risk::OverwritesRemoteHistory,
+        ("push", _) | ("lfs", ["push", ..]) => Risk::PublishesCommits,
+        ("lfs", [verb @ ("lock" | "unlock"), ..]) => Risk::ChangesRemote(format!("git lfs {verb}")),
+        ("commit" | "merge" | "cherry-pick" | "revert" | "am" | "pull" | "commit-tree", _) => Risk::MakesCommits,
+        ("rebase" | "filter-branch" | "filter-repo" | "update-ref" | "replace" | "prune" | "reflog", _)
+        | ("lfs", ["migrate", "import" | "export", ..]) => Risk::RewritesHistory,
+        ("gc", _) if has_flag(args, "", &["prune"]) => Risk::RewritesHistory,
+        ("fetch", _) if overwrites_local_branch(args) => Risk::RewritesHistory,
+        ("reset", _) if has_flag(args, "", &["hard", "merge", "keep"]) => Risk::DiscardsWork,
+        ("reset", _) if reset_target(args).is_some() => Risk::RewritesHistory,
+        ("clean", _) if !has_flag(args, "n", &["dry-run"]) => Risk::DeletesUntrackedFiles,
+        ("restore", _) if !has_flag(args, "S", &["staged"]) || has_flag(args, "W", &["worktree"]) => Risk::DiscardsWork,
+        ("checkout", _) if has_flag(args, "fB", &["force"]) || checks_out_files(args) => Risk::DiscardsWork,
+        ("switch", _) if has_flag(args, "fC", &["force", "discard-changes"]) => Risk::DiscardsWork,
+        ("checkout-index" | "read-tree", _) => Risk::DiscardsWork,
+        ("apply", _) if has_flag(args, "R", &["reverse"]) && !has_flag(args, "", &["check", "cached"]) => {
+            Risk::DiscardsWork
+        }
+        ("stash", ["pop" | "apply", ..]) => return None,
+        ("stash", ["drop" | "clear", ..]) => Risk::DropsStash,
+        ("stash", _) => Risk::Stashes,
+        ("branch" | "tag", _) if has_flag(args, "dDfM", &["delete", "force"]) => Risk::DeletesRef,
+        ("worktree", ["remove" | "prune", ..]) => Risk::DeletesWorktree,
+        ("config", _)
+        | ("remote", ["add" | "remove" | "rm" | "rename" | "set-url" | "set-branches", ..])
+        | ("lfs", ["install" | "uninstall" | "update", ..]) => Risk::ChangesGitSettings,
+        _ if is_one_of(subcommand, OTHER_SUBCOMMANDS) || subcommand.starts_with('-') => return None,
+        _ => Risk::UnknownGitCommand,
+    })
+}
+
+/// In a refspec, a leading `+` forces and a leading `:` deletes.
+fn overwrites_remote(args: &[&str]) -> bool {
+    has_flag(args, "fd", &["force-with-lease", "force-if-includes", "delete", "mirror", "prune"])
+        || args.iter().any(|arg| arg.starts_with(['+', ':']))
+}
+
+fn overwrites_local_branch(fetch_args: &[&str]) -> bool {
+    let is_forced = has_flag(fetch_args, "f", &["force"]);
+    // The first operand is the remote, whose address may have a colon too.
+    fetch_args.iter().filter(|arg| !arg.starts_with('-')).skip(1).any(|refspec| {
+        let destination = refspec.split_once(':').map_or("", |(_, destination)| destination);
+        let is_branch = !destination.is_empty() && !destination.starts_with("refs/remotes/");
+        is_branch && (is_forced || refspec.starts_with('+'))
+    })
+}
+
+/// The commit that `git reset` moves the branch to, unless it stays where it is. With paths, only the index changes.
+/// A lone operand may still turn out to be a path, which only the disk can tell.
+fn reset_target<'a>(args: &[&'a str]) -> Option<&'a str> {
+    if has_flag(args, "p", &["patch", "pathspec-from-file"]) {
+        return None;
+    }
+    let words: Vec<&str> = args.iter().copied().filter(|arg| *arg == "--" || !arg.starts_with('-')).collect();
+    match words[..] {
+        [target] | [target, "--"] if !is_one_of(target, "HEAD @ --") => Some(target),
+        _ => None,
+    }
+}
+
+/// Whether the arguments of `git checkout` look like files rather than a branch.
+fn checks_out_files(args: &[&str]) -> bool {
+    let looks_like_file = |arg: &&str| {
+        is_one_of(arg, "-- .")
+            || arg.contains('*')
+            || (pattern!(r"\.[A-Za-z]+$|/$").is_match(arg) && !arg.ends_with(".x"))
+    };
+    let operand_count = args.iter().filter(|arg| !arg.starts_with('-')).count();
+    !has_flag(args, "b", &[]) && (operand_count > 1 || args.iter().any(looks_like_file))
 }

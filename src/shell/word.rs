@@ -36,6 +36,12 @@ impl Word {
     }
 }
 
+impl AsRef<str> for Word {
+    fn as_ref(&self) -> &str {
+        &self.text
+    }
+}
+
 /// A shell variable whose value is known.
 pub(super) struct Binding {
     pub name: String,

@@ -113,6 +113,7 @@ fn prefix_syntax(part: &Part) -> Option<PrefixSyntax> {
         ("nohup" | "setsid" | "coproc" | "strace" | "unbuffer", _) => opaque("-o -e"),
         ("flock" | "taskset" | "chroot", _) => PrefixSyntax { operand_count: 1, ..opaque("-w") },
         ("sudo" | "doas", _) => opaque("-u -g"),
+        ("corepack", tool) if pattern!("^(npm|pnpm|yarn)(@|$)").is_match(tool) => transparent(""),
         ("npx" | "bunx", _) => transparent("-p --package"),
         ("uv" | "poetry" | "pdm" | "pipenv", "run") | ("pnpm" | "yarn" | "npm" | "bundle", "exec") => {
             PrefixSyntax { name_length: 2, ..transparent("--with --group --extra --python -p --package") }
