@@ -15,7 +15,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::capture::Capture;
 use super::helper::{self, Helper};
-use super::sandbox::Scratch;
+use super::localhost::{Server, Side};
+use super::observations::Observations;
+use super::process_tree::ProcessTree;
+use super::sandbox::{Diagnosis, SandboxDenial, Scratch};
 use super::supervisor::{Message, Request};
 use crate::logging::LogError;
 
@@ -34,6 +37,8 @@ pub enum ExitReason {
     Exited(i32),
     TimedOut(Duration),
     Stopped,
+    /// It was stopped because it had done its work and was waiting for files to change.
+    StayedInWatchMode,
     NotStarted(String),
 }
 
@@ -47,6 +52,9 @@ impl ExitReason {
             Self::Exited(code) => format!("exit {code}"),
             Self::TimedOut(limit) => format!("timed out after {} s", limit.as_secs()),
             Self::Stopped => "interrupted".to_owned(),
+            Self::StayedInWatchMode => {
+                "it stays in watch mode, so it gives no result; run it so that it exits".to_owned()
+            }
             Self::NotStarted(why) => format!("could not start: {why}"),
         }
     }
@@ -56,20 +64,24 @@ impl ExitReason {
 pub struct Job {
     pub command: String,
     pub started: Instant,
+    supervisor_pid: u32,
     capture: Mutex<Capture>,
+    observations: Observations,
     /// Set when the shell ends.
     exit_reason: watch::Sender<Option<ExitReason>>,
     stop_requested: CancellationToken,
     /// Cancelled when the last process has ended.
     all_ended: CancellationToken,
     in_background: AtomicBool,
+    outlived_its_shell: AtomicBool,
 }
 
 impl Job {
     /// Starts the supervisor. `scratch` is kept until the last process has ended.
     pub(super) fn spawn(
         helper: Helper,
-        request: &Request,
+        request: Request,
+        side: Side,
         capture: Capture,
         scratch: Option<Scratch>,
     ) -> io::Result<Arc<Self>> {
@@ -78,25 +90,35 @@ impl Job {
         let mut supervisor = command.stdout(writer.try_clone()?).stderr(writer).spawn()?;
         // `command` holds the far ends of the pipe and the socket, which would keep both open.
         drop(command);
-        helper::send(&socket, request)?;
+        helper::send(&socket, &request)?;
         socket.set_nonblocking(true)?;
         let socket = UnixStream::from_std(socket)?;
         let output = pipe::Receiver::from_owned_fd(reader.into())?;
+        let diagnosis = request.profile.map(|profile| Diagnosis::new(profile, request.folder));
         let job = Arc::new(Self {
-            command: request.command.clone(),
+            command: request.command,
+            supervisor_pid: supervisor.id().unwrap_or_default(),
+            observations: Observations::new(side, diagnosis),
             started: Instant::now(),
             capture: Mutex::new(capture),
             exit_reason: watch::Sender::new(None),
             stop_requested: CancellationToken::new(),
             all_ended: CancellationToken::new(),
             in_background: AtomicBool::new(false),
+            outlived_its_shell: AtomicBool::new(false),
         });
         let handle = job.clone();
         tokio::spawn(async move {
-            let reason = job.collect_output(output, socket).await;
+            let reason = tokio::select! {
+                reason = job.collect_output(output, socket) => reason,
+                never = job.observations.follow_servers(job.supervisor_pid) => never,
+            };
             job.capture.lock().finish();
-            job.all_ended.cancel();
-            job.exit_reason.send_replace(Some(reason));
+            // Whoever waits for one of the two must find the other set as well.
+            job.exit_reason.send_modify(|exit_reason| {
+                *exit_reason = Some(reason);
+                job.all_ended.cancel();
+            });
             supervisor.wait().await.log_error("cannot wait for a command's supervisor");
             tokio::task::spawn_blocking(move || drop(scratch));
         });
@@ -127,11 +149,13 @@ impl Job {
                     let Ok(Some(line)) = line else { return reason };
                     match serde_json::from_str(&line).log_error("cannot read a supervisor's message") {
                         Some(Message::NotStarted(why)) => return ExitReason::NotStarted(why),
+                        Some(Message::Refused(refusal)) => self.observations.record(refusal),
                         Some(Message::Exited { code, has_leftovers }) => {
                             reason = if is_stopping { ExitReason::Stopped } else { ExitReason::Exited(code) };
                             if !has_leftovers {
                                 return reason;
                             }
+                            self.outlived_its_shell.store(true, Ordering::Relaxed);
                             self.exit_reason.send_replace(Some(reason.clone()));
                         }
                         None => return reason,
@@ -163,16 +187,29 @@ impl Job {
         &self,
         timeout: Duration,
         cancel: &CancellationToken,
-        mut show_tail: impl FnMut(String),
+        show_tail: impl FnMut(String),
     ) -> ExitReason {
+        self.finish_unless(std::future::pending(), timeout, cancel, show_tail).await.unwrap_or(ExitReason::Stopped)
+    }
+
+    /// Is like [`Self::finish`], but returns `None` and leaves the job running if `give_up` completes first.
+    pub async fn finish_unless(
+        &self,
+        give_up: impl Future<Output = ()>,
+        timeout: Duration,
+        cancel: &CancellationToken,
+        mut show_tail: impl FnMut(String),
+    ) -> Option<ExitReason> {
+        let mut give_up = std::pin::pin!(give_up);
         let stop_if_dropped = self.stop_requested.clone().drop_guard();
         let deadline = tokio::time::Instant::now() + timeout;
         let mut bytes_shown = 0;
         let reason = loop {
             tokio::select! {
-                reason = self.wait() => break reason,
-                () = cancel.cancelled() => break ExitReason::Stopped,
-                () = tokio::time::sleep_until(deadline) => break ExitReason::TimedOut(timeout),
+                reason = self.wait() => break Some(reason),
+                () = &mut give_up => break None,
+                () = cancel.cancelled() => break Some(ExitReason::Stopped),
+                () = tokio::time::sleep_until(deadline) => break Some(ExitReason::TimedOut(timeout)),
                 () = tokio::time::sleep(TAIL_INTERVAL) => {}
             }
             let bytes_received = self.capture.lock().raw_bytes();
@@ -182,7 +219,7 @@ impl Job {
                 show_tail(self.tail());
             }
         };
-        if reason.code().is_none() {
+        if reason.as_ref().is_some_and(|reason| reason.code().is_none()) {
             self.stop().await;
         }
         stop_if_dropped.disarm();
@@ -219,9 +256,52 @@ impl Job {
         !self.all_ended.is_cancelled()
     }
 
+    /// Says whether the shell left processes behind, whose exit codes are not known.
+    pub fn outlived_its_shell(&self) -> bool {
+        self.outlived_its_shell.load(Ordering::Relaxed)
+    }
+
+    /// Says whether the job was told to stop, rather than ending by itself.
+    pub fn was_stopped(&self) -> bool {
+        self.stop_requested.is_cancelled()
+    }
+
     /// Returns how the shell ended, if it has.
     pub fn exit_reason(&self) -> Option<ExitReason> {
         self.exit_reason.borrow().clone()
+    }
+
+    /// Returns the ports on which the job listens, or on which it listened when it ended.
+    pub fn servers(&self) -> Vec<Server> {
+        self.observations.servers()
+    }
+
+    /// Says whether the job waits for files to change.
+    pub fn watches_files(&self) -> bool {
+        self.processes().watches_files()
+    }
+
+    /// Returns what the sandbox has kept the job from doing, whatever its exit code.
+    pub fn sandbox_denial(&self) -> Option<SandboxDenial> {
+        let has_failed = self.exit_reason().is_some_and(|reason| reason != ExitReason::Exited(0));
+        self.observations.denial(&self.output(), has_failed)
+    }
+
+    /// Returns the ports of the user's services that were refused while the job ran, to it or to a job beside it.
+    pub fn refused_services(&self) -> Vec<u16> {
+        self.observations.refused_services()
+    }
+
+    pub(super) fn observations(&self) -> &Observations {
+        &self.observations
+    }
+
+    pub(super) fn processes(&self) -> ProcessTree {
+        ProcessTree::below(self.supervisor_pid)
+    }
+
+    pub(super) fn output_bytes(&self) -> u64 {
+        self.capture.lock().raw_bytes()
     }
 
     /// Returns the end of the output so far.

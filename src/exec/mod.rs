@@ -6,19 +6,26 @@
 mod capture;
 mod environment;
 mod helper;
+mod idle;
 mod job;
+mod localhost;
+mod npmrc;
+mod observations;
 mod overflow;
 mod process_tree;
 mod runner;
 mod sandbox;
 mod supervisor;
+mod venv;
 
 use std::process::ExitCode;
 
 pub use environment::API_KEY_VARIABLES;
+pub use idle::IdleMeter;
 pub use job::{ExitReason, Job};
+pub use localhost::Server;
 pub use runner::{JobRunner, JobSpec};
-pub use sandbox::{Confinement, SandboxDenial, SandboxKind, ViewFile};
+pub use sandbox::{Confinement, SandboxDenial, SandboxKind, ViewFile, host_rule, is_port_denied};
 
 /// If this process was started as a helper, does the helper's work and returns its exit code.
 pub fn run_if_helper() -> Option<ExitCode> {

@@ -11,6 +11,7 @@ use tokio::sync::{MappedMutexGuard, MutexGuard};
 use super::capture::Capture;
 use super::environment::Environment;
 use super::helper::Helper;
+use super::localhost::Side;
 use super::sandbox::{self, Sandbox};
 use super::{Confinement, ExitReason, Job, SandboxKind, ViewFile, supervisor};
 use crate::config::{Rules, SandboxChoice, Settings};
@@ -41,7 +42,7 @@ pub struct JobRunner {
     choice: SandboxChoice,
     redactor: Redactor,
     environment: Environment,
-    /// The ports of this machine that the next sandbox may reach.
+    /// The ports of this machine that sandboxed commands may reach.
     local_ports: Mutex<Vec<u16>>,
     sandbox: tokio::sync::Mutex<Option<Sandbox>>,
     jobs_by_id: Mutex<BTreeMap<u64, Arc<Job>>>,
@@ -51,12 +52,13 @@ pub struct JobRunner {
 
 impl JobRunner {
     pub fn new(settings: &Settings, redactor: &Redactor) -> Self {
+        let workspace = Workspace::of(settings);
         Self {
-            workspace: Workspace::of(settings),
+            environment: Environment::new(&workspace, &settings.api_keys),
+            workspace,
             state_folder: settings.launch.home.workspace(&settings.root),
             choice: settings.sandbox,
             redactor: redactor.clone(),
-            environment: Environment::new(&settings.api_keys),
             local_ports: Mutex::new(sandbox::local_ports(&settings.rules)),
             sandbox: tokio::sync::Mutex::default(),
             jobs_by_id: Mutex::default(),
@@ -95,8 +97,7 @@ impl JobRunner {
 
     /// Starts a sandbox and runs a trivial command in it, because some systems refuse only the last step.
     async fn try_sandbox(&self, kind: SandboxKind) -> io::Result<Sandbox> {
-        let ports = self.local_ports.lock().clone();
-        let sandbox = Sandbox::start(kind, &self.workspace, &self.state_folder, &ports).await?;
+        let sandbox = Sandbox::start(kind, &self.workspace, &self.state_folder).await?;
         let probe = self.spawn(&sandbox, &JobSpec::new("exit 0", &self.workspace.root, &Confinement::default()))?;
         match probe.wait().await {
             ExitReason::Exited(0) => Ok(sandbox),
@@ -125,19 +126,30 @@ impl JobRunner {
 
     /// Starts the sandbox ahead of the first command, with the ports that the `host:` rules open.
     pub async fn prepare(&self, rules: &Rules) {
-        let ports = sandbox::local_ports(rules);
-        let old_ports = std::mem::replace(&mut *self.local_ports.lock(), ports.clone());
-        if old_ports != ports {
-            self.stop_sandbox_if_idle().await;
-        }
-        drop(self.sandbox().await);
+        *self.local_ports.lock() = sandbox::local_ports(rules);
+        self.sandbox().await.set_open_ports(&self.local_ports.lock());
+    }
+
+    /// Lets commands, including those that are running, reach these ports too, until the next [`Self::prepare`].
+    pub async fn open_ports(&self, ports: &[u16]) {
+        self.local_ports.lock().extend_from_slice(ports);
+        self.sandbox().await.set_open_ports(&self.local_ports.lock());
+    }
+
+    /// If a refused write was to ignored build output of the enclosing repository, lets later commands write there.
+    pub async fn allow_build_output(&self, refused: &Path) -> bool {
+        self.sandbox().await.allow_build_output(refused)
     }
 
     pub async fn start(&self, spec: JobSpec<'_>) -> io::Result<Arc<Job>> {
-        let sandbox = self.sandbox().await;
+        let mut sandbox = self.sandbox().await;
+        sandbox.set_open_ports(&self.local_ports.lock());
         let job = self.spawn(&sandbox, &spec)?;
         let mut all_jobs = self.all_jobs.lock();
-        all_jobs.retain(|job| job.strong_count() > 0);
+        all_jobs.retain(|other| other.upgrade().is_some_and(|other| other.is_alive()));
+        for other in all_jobs.iter().filter_map(Weak::upgrade) {
+            job.observations().meet(other.observations());
+        }
         all_jobs.push(Arc::downgrade(&job));
         if let Some((id, _)) = spec.keep {
             self.jobs_by_id.lock().insert(id, job.clone());
@@ -148,14 +160,20 @@ impl JobRunner {
     fn spawn(&self, sandbox: &Sandbox, spec: &JobSpec) -> io::Result<Arc<Job>> {
         let setup = sandbox.set_up_command(spec.confinement, spec.view)?;
         let mut helper = Helper::new(supervisor::ARGUMENT)?;
-        self.environment.apply(&mut helper.command);
+        self.environment.apply(&mut helper.command, spec, sandbox.kind());
         let request = supervisor::Request {
             command: spec.command.to_owned(),
             folder: spec.folder.to_owned(),
             profile: setup.profile,
         };
         let output_file = spec.keep.as_ref().map(|(_, file)| file.clone());
-        Job::spawn(helper, &request, Capture::new(self.redactor.clone(), output_file), setup.scratch)
+        let side = match sandbox.bridge() {
+            Some(_) if spec.view.is_some() || spec.confinement.unsandboxed => Side::Unbridged,
+            Some(bridge) if spec.confinement.network => Side::Host(bridge),
+            Some(bridge) => Side::Sandbox(bridge),
+            None => Side::Unbridged,
+        };
+        Job::spawn(helper, request, side, Capture::new(self.redactor.clone(), output_file), setup.scratch)
     }
 
     pub fn job(&self, id: u64) -> Option<Arc<Job>> {

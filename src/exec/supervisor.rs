@@ -7,6 +7,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -18,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use super::helper;
 use super::process_tree::signal_descendants;
-use super::sandbox::Profile;
+use super::sandbox::{Profile, Refusal, RefusalWatch};
 
 pub const ARGUMENT: &str = "__supervise";
 /// The time between `SIGTERM` and `SIGKILL`.
@@ -37,6 +38,7 @@ pub struct Request {
 #[derive(Serialize, Deserialize)]
 pub enum Message {
     NotStarted(String),
+    Refused(Refusal),
     /// The shell has ended. `has_leftovers` says whether a process that it started is still running.
     Exited {
         code: i32,
@@ -64,10 +66,15 @@ fn supervise(socket: &UnixStream) -> Result<()> {
     }
     #[cfg(target_os = "linux")]
     nix::sys::prctl::set_child_subreaper(true)?;
+    let refusals = request.profile.as_ref().and_then(RefusalWatch::start).map(Arc::new);
     // SAFETY: a helper has one thread until it has forked.
     let ForkResult::Parent { child: shell } = (unsafe { fork() })? else { return become_shell(&request) };
 
     std::thread::spawn(move || end_all_on_close(shell));
+    if let Some(refusals) = refusals.clone() {
+        let socket = socket.try_clone()?;
+        std::thread::spawn(move || refusals.follow(|refusal| report(&socket, &Message::Refused(refusal))));
+    }
     loop {
         let code = match waitpid(None, None) {
             Ok(WaitStatus::Exited(pid, code)) if pid == shell => code,
@@ -75,6 +82,9 @@ fn supervise(socket: &UnixStream) -> Result<()> {
             Ok(_) | Err(Errno::EINTR) => continue,
             Err(_) => break,
         };
+        if let Some(refusals) = &refusals {
+            refusals.flush(|refusal| report(socket, &Message::Refused(refusal)));
+        }
         report(socket, &Message::Exited { code, has_leftovers: has_living_child() || is_group_alive(shell) });
     }
     // On a system where orphans cannot be adopted, the process group is all that is known of them.

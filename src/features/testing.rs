@@ -8,7 +8,7 @@ use super::INIT_SCRIPT;
 use super::failure::{Failure, FailureKind};
 use crate::config::Settings;
 use crate::context::compress::{self, FAILURE_BUDGET};
-use crate::exec::{ExitReason, JobRunner, JobSpec, SandboxDenial, SandboxKind};
+use crate::exec::{ExitReason, JobRunner, JobSpec, SandboxKind};
 use crate::policy::{self, Action, ActionAnalyzer, PolicyContext, Ruling};
 use crate::shell;
 use crate::text::redact::Redactor;
@@ -72,8 +72,7 @@ impl<'a> TestRunner<'a> {
         let spec = JobSpec::new(command, root, &decision.confinement);
         let job = self.jobs.start(spec).await.map_err(|error| error.to_string())?;
         let exit_reason = job.finish(self.settings.check_timeout, &CancellationToken::new(), drop).await;
-        let denial = SandboxDenial::in_output(&job.output(), sandbox_kind, &decision.confinement);
-        Ok(Run::new(exit_reason, job.output(), denial))
+        Ok(Run::new(exit_reason, job.output(), job.sandbox_denial()))
     }
 
     /// Stops whatever the commands have left running.

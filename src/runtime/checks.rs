@@ -129,6 +129,11 @@ impl CheckRunner for FocusedChecks<'_> {
     async fn run_unconfined(&mut self, check: &Check, denial: &SandboxDenial) -> Option<Run> {
         let mut command = ShellCommand::for_check(&self.checks.env, check);
         let call = self.checks.new_call(&check.command);
+        let approved = self.checks.approved.lock().get(&check.command).cloned();
+        match approved {
+            Some(confinement) => command = command.with_confinement(confinement),
+            None => self.checks.approver.without_bounds().approve(&mut command, &call).await.ok()?,
+        }
         if !self.checks.approver.approve_retry(&mut command, denial, &call).await {
             return None;
         }

@@ -78,7 +78,7 @@ impl Services {
         let permissions = Permissions::new(settings.clone());
         let runner = Arc::new(JobRunner::new(settings, &redactor));
         let status = StatusLine::new(settings, &workspace, &events, &permissions, &runner);
-        let jobs = Jobs::new(runner, events.clone(), status.clone());
+        let jobs = Jobs::new(runner, events.clone(), status.clone(), redactor.clone());
         Ok(Self {
             prompter: Prompter::new(events.clone(), redactor.clone(), settings.launch.interactive),
             changes: ChangeTracker::open(settings, &workspace, &redactor, &events, &jobs)?,

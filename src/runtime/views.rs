@@ -1,7 +1,7 @@
 //! Runs checks in private views of the workspace.
 
 use super::{Jobs, TurnEnv};
-use crate::exec::{Confinement, ExitReason, JobSpec, SandboxDenial, SandboxKind, ViewFile};
+use crate::exec::{Confinement, ExitReason, JobSpec, SandboxKind, ViewFile};
 use crate::validate::Run;
 
 /// Runs commands in private views for one turn. It shows nothing, and its caller sees to the permissions.
@@ -30,7 +30,7 @@ impl ViewRunner {
         if matches!(exit, ExitReason::NotStarted(_) | ExitReason::Stopped) {
             return Err(exit.describe());
         }
-        let denial = SandboxDenial::in_output(&job.output(), SandboxKind::Namespaces, &confinement);
+        let denial = job.sandbox_denial();
         Ok(Run::new(exit, job.output(), denial))
     }
 }

@@ -1,4 +1,4 @@
-//! `read_output` pages or searches the stored output of an earlier call.
+//! `read_output` pages or searches the stored output of an earlier call, and stops a background command.
 
 use async_trait::async_trait;
 use regex::Regex;
@@ -24,6 +24,8 @@ struct Args {
     pattern: Option<String>,
     offset: Option<usize>,
     limit: Option<usize>,
+    /// End the command first
+    stop: Option<bool>,
 }
 
 /// Models often send an id in quotes.
@@ -45,15 +47,22 @@ impl Tool for ReadOutput {
 #[async_trait]
 impl PreparedCall for Args {
     fn describe(&self) -> CallDescription {
+        if self.stop == Some(true) {
+            return CallDescription::new(CallKind::Read, format!("stop job {}", self.id));
+        }
         CallDescription::new(CallKind::Read, format!("read output {}", self.id))
     }
 
     fn is_read_only(&self) -> bool {
-        true
+        self.stop != Some(true)
     }
 
     async fn run(self: Box<Self>, context: &ToolContext, _call: &mut CallHandle) -> Result<ToolOutput, ToolError> {
-        tokio::task::block_in_place(|| self.read(&context.runtime.services.jobs)).map_err(ToolError::Failed)
+        let jobs = &context.runtime.services.jobs;
+        if self.stop == Some(true) {
+            jobs.stop(self.id).await;
+        }
+        tokio::task::block_in_place(|| self.read(jobs)).map_err(ToolError::Failed)
     }
 }
 

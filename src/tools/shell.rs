@@ -16,7 +16,7 @@ use crate::config::Access;
 use crate::edit::{Document, MAX_FILE_BYTES};
 use crate::llm::{Call, ToolSpec};
 use crate::policy::Needs;
-use crate::protocol::CallKind;
+use crate::protocol::{CallKind, Mode};
 use crate::runtime::{CallHandle, FileView, Runtime, ShellCommand, TurnEnv};
 use crate::text::redact::MASK;
 use crate::text::{self, pattern};
@@ -24,6 +24,8 @@ use crate::text::{self, pattern};
 const DESCRIPTION: &str = "Run a bash command in a fresh shell without input. The sandbox allows writes to the workspace and temp, and loopback; say in `needs` if it must have more.";
 /// Linux refuses a single argument of more than 128 KiB.
 const MAX_COMMAND_BYTES: usize = 120_000;
+/// A command may be refused one thing after another, such as a database and then a cache.
+const MAX_RETRIES: usize = 3;
 const MAX_FILES_VIEWED: usize = 50;
 /// A command that shows more lines of a file than this counts as a deliberate read of it.
 const MAX_LINES_OF_A_GLIMPSE: usize = 20;
@@ -109,13 +111,21 @@ impl PreparedCall for ShellCall {
     }
 
     async fn run(mut self: Box<Self>, context: &ToolContext, call: &mut CallHandle) -> Result<ToolOutput, ToolError> {
-        let Runtime { env, approver, commands, .. } = context.runtime;
+        let Runtime { env, approver, commands, services, .. } = context.runtime;
         let mut result = commands.run(&self.command, call, &context.focus).await;
-        if let Some(denial) = result.run.as_ref().and_then(|run| run.sandbox_denial.clone()) {
-            let mut retry = call.another_attempt();
-            if approver.approve_retry(&mut self.command, &denial, &retry).await {
-                result = commands.run(&self.command, &mut retry, &context.focus).await;
+        for _ in 0..MAX_RETRIES {
+            let Some(denial) = result.denial.take() else { break };
+            // A command that really succeeded is not repeated on a guess, or without the user's word.
+            let may_have_failed = !result.is_ok() || self.command.script().masks_status;
+            let is_worth_asking = denial.is_certain() && services.permissions.mode() != Mode::Bypass;
+            if !may_have_failed && !is_worth_asking || env.cancel.is_cancelled() {
+                break;
             }
+            let mut retry = call.another_attempt();
+            if !approver.approve_retry(&mut self.command, &denial, &retry).await {
+                break;
+            }
+            result = commands.run(&self.command, &mut retry, &context.focus).await;
         }
         let mut output =
             ToolOutput { failed: !result.is_ok(), visited: result.visited, ..ToolOutput::new(result.for_model, "") };

@@ -14,13 +14,13 @@ pub struct Run {
     pub exit_reason: ExitReason,
     pub output: Arc<String>,
     pub findings: Findings,
-    /// What the sandbox refused, if the command failed.
+    /// What the sandbox refused, if the command failed or may have skipped something for that reason.
     pub sandbox_denial: Option<SandboxDenial>,
 }
 
 impl Run {
     pub fn new(ending: ExitReason, output: Arc<String>, sandbox_denial: Option<SandboxDenial>) -> Self {
-        let sandbox_denial = if ending == ExitReason::Exited(0) { None } else { sandbox_denial };
+        let sandbox_denial = sandbox_denial.filter(|denial| ending != ExitReason::Exited(0) || denial.is_certain());
         Self { findings: Findings::read(&output), sandbox_denial, exit_reason: ending, output }
     }
 
@@ -71,6 +71,11 @@ impl Run {
             (None, Some(symptom @ Symptom::MissingProgram(_))) => Some(symptom.advice()),
             _ => None,
         }
+    }
+
+    /// Returns the denial if the run was refused one of the user's services, and so differs from a run in their shell.
+    pub fn refused_service(&self) -> Option<&SandboxDenial> {
+        self.sandbox_denial.as_ref().filter(|denial| denial.is_certain())
     }
 
     /// Whether a runner counted at least one test that passed.

@@ -79,6 +79,23 @@ pub fn tracked_but_ignored(workspace: &Workspace) -> Vec<PathBuf> {
     names.unwrap_or_default().split_terminator('\0').map(|name| workspace.root.join(name)).collect()
 }
 
+/// The folders of the repository above the workspace, innermost first. A repository of the whole home folder has none.
+pub fn enclosing_folders(workspace: &Workspace) -> impl Iterator<Item = &Path> {
+    let top = workspace.git.as_ref().map(|git| &git.top).filter(|top| Some(*top) != workspace.user_home.as_ref());
+    workspace.root.ancestors().skip(1).take_while(move |folder| top.is_some_and(|top| folder.starts_with(top)))
+}
+
+/// Whether git tracks `path`, or a file beneath it.
+pub fn is_tracked(workspace: &Workspace, path: &Path) -> bool {
+    let args = ["--literal-pathspecs", "ls-files", "--", &path.to_string_lossy()];
+    workspace.git.is_some() && run(&workspace.root, &args).is_some_and(|names| !names.is_empty())
+}
+
+/// Whether an ignore rule matches `path`, which may be anywhere in the repository and need not exist.
+pub fn is_ignored(workspace: &Workspace, path: &Path) -> bool {
+    run(&workspace.root, &["check-ignore", "--quiet", "--", &path.to_string_lossy()]).is_some()
+}
+
 /// The subjects of the last three commits, one a line.
 pub fn recent_commits(root: &Path) -> Option<String> {
     run(root, &["log", "-3", "--no-show-signature", "--format=%s"])

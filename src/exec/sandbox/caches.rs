@@ -9,7 +9,11 @@ use crate::workspace::Workspace;
 
 /// The build caches of this user.
 #[derive(Default)]
-pub struct Caches(Vec<Cache>);
+pub struct Caches {
+    caches: Vec<Cache>,
+    /// The project's own build output outside the workspace. It never gets a lasting layer.
+    build_output: Vec<PathBuf>,
+}
 
 #[derive(Default)]
 struct Cache {
@@ -41,29 +45,42 @@ impl Caches {
                 found.push(Cache { folder, ..cache });
             }
         }
-        Self(found)
+        Self { caches: found, build_output: super::build_output::find(workspace) }
+    }
+
+    pub fn build_output(&self) -> &[PathBuf] {
+        &self.build_output
+    }
+
+    /// Returns false if the folder is already known.
+    pub fn add_build_output(&mut self, folder: PathBuf) -> bool {
+        let is_new = !self.build_output.contains(&folder);
+        if is_new {
+            self.build_output.push(folder);
+        }
+        is_new
     }
 
     #[cfg(target_os = "linux")]
     pub fn folders(&self) -> Vec<PathBuf> {
-        self.0.iter().map(|cache| cache.folder.clone()).collect()
+        self.caches.iter().map(|cache| cache.folder.clone()).collect()
     }
 
     /// Records which of the folders have got a private layer.
     #[cfg(target_os = "linux")]
     pub fn mark_layered(&mut self, folders: &[PathBuf]) {
-        for cache in &mut self.0 {
+        for cache in &mut self.caches {
             cache.is_layered = folders.contains(&cache.folder);
         }
     }
 
     pub fn are_all_layered(&self) -> bool {
-        self.0.iter().all(|cache| cache.is_layered)
+        self.caches.iter().all(|cache| cache.is_layered)
     }
 
     pub fn writable_paths(&self) -> Vec<PathBuf> {
         let mut paths = Vec::new();
-        for cache in &self.0 {
+        for cache in &self.caches {
             if cache.is_layered || cache.shared_parts.is_empty() {
                 paths.push(cache.folder.clone());
             } else {
@@ -74,7 +91,7 @@ impl Caches {
     }
 
     pub fn protected_paths(&self) -> Vec<PathBuf> {
-        self.0.iter().flat_map(|cache| cache.protected_parts.iter().map(|part| cache.folder.join(part))).collect()
+        self.caches.iter().flat_map(|cache| cache.protected_parts.iter().map(|part| cache.folder.join(part))).collect()
     }
 }
 
@@ -100,13 +117,4 @@ fn candidates(home: &Path, project: &Path) -> Vec<Cache> {
 
 fn path_in(variable: &str) -> Option<PathBuf> {
     std::env::var_os(variable).map(PathBuf::from)
-}
-
-/// Returns the folder for build output, if the user keeps it outside the workspace. It is created if need be.
-pub fn build_folder() -> Option<PathBuf> {
-    let folder = path_in("CARGO_TARGET_DIR")?;
-    if !folder.is_absolute() {
-        return None;
-    }
-    fs::create_dir_all(&folder).and_then(|()| folder.canonicalize()).log_error("cannot create the build folder")
 }

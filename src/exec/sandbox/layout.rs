@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::Confinement;
-use super::caches::{self, Caches};
+use super::caches::Caches;
 use crate::workspace::{Workspace, kinds};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,9 +28,9 @@ pub struct PathLayout {
     hidden: Vec<PathBuf>,
 }
 
-/// Returns the folders in which the project's own work happens: the workspace and its build folder.
-pub fn project_folders(workspace: &Workspace) -> Vec<PathBuf> {
-    workspace.folders().cloned().chain(caches::build_folder()).collect()
+/// Returns the folders in which the project's own work happens: the workspace and its build output.
+pub fn project_folders(workspace: &Workspace, caches: &Caches) -> Vec<PathBuf> {
+    workspace.folders().chain(caches.build_output()).cloned().collect()
 }
 
 impl PathLayout {
@@ -41,7 +41,7 @@ impl PathLayout {
         layout.add(Access::ReadOnly, workspace.user_home.clone());
 
         let work_access = if confinement.read_only { Access::ReadOnly } else { Access::Writable };
-        layout.add(work_access, project_folders(workspace));
+        layout.add(work_access, project_folders(workspace, caches));
         layout.add(work_access, caches.writable_paths());
         layout.add(Access::Writable, confinement.also_writable.clone());
 
@@ -69,6 +69,17 @@ impl PathLayout {
     /// Returns the rules in the order in which to apply them. Where two overlap, the later one wins.
     pub fn rules(&self) -> &[PathRule] {
         &self.rules
+    }
+
+    pub fn access(&self, path: &Path) -> Access {
+        self.rules.iter().rfind(|rule| path.starts_with(&rule.path)).map_or(Access::ReadOnly, |rule| rule.access)
+    }
+
+    /// Says whether a rule makes `path` read-only on purpose, which is any but the rule for the whole home folder.
+    pub fn is_protected(&self, path: &Path) -> bool {
+        let home = crate::config::user_home();
+        let rule = self.rules.iter().rfind(|rule| path.starts_with(&rule.path));
+        rule.is_some_and(|rule| rule.access == Access::ReadOnly && Some(&rule.path) != home.as_ref())
     }
 
     /// Returns the paths that can be neither read nor written.

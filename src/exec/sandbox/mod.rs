@@ -3,9 +3,11 @@
 //! The policy gives each command a [`Confinement`]. A [`Sandbox`] turns it into a [`Profile`], which travels to the
 //! command's supervisor and is enforced there by `linux` or `seatbelt`.
 
+mod build_output;
 mod caches;
 mod confinement;
 mod denial;
+mod diagnosis;
 mod guarantees;
 mod kind;
 mod layout;
@@ -19,11 +21,15 @@ mod view;
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub use confinement::Confinement;
-pub use denial::SandboxDenial;
+pub use denial::{Refusal, SandboxDenial, host_rule};
+pub use diagnosis::Diagnosis;
 pub use kind::SandboxKind;
-pub use ports::local_ports;
+#[cfg(target_os = "linux")]
+pub use linux::refusals::RefusalWatch;
+pub use ports::{is_port_denied, local_ports};
 pub use profile::Profile;
 pub use scratch::Scratch;
 pub use view::ViewFile;
@@ -31,7 +37,23 @@ pub use view::ViewFile;
 use self::caches::Caches;
 use self::layout::PathLayout;
 use self::view::OverlayView;
+use super::localhost::Bridge;
 use crate::workspace::Workspace;
+
+/// Other systems do not show which connections they refuse.
+#[cfg(not(target_os = "linux"))]
+pub enum RefusalWatch {}
+
+#[cfg(not(target_os = "linux"))]
+impl RefusalWatch {
+    pub fn start(_: &Profile) -> Option<Self> {
+        None
+    }
+
+    pub fn follow(&self, _: impl Fn(Refusal)) {}
+
+    pub fn flush(&self, _: impl Fn(Refusal)) {}
+}
 
 /// What the commands of one session share: the kind of sandbox, the build caches and, on Linux, the namespaces.
 pub struct Sandbox {
@@ -39,7 +61,8 @@ pub struct Sandbox {
     workspace: Workspace,
     state_folder: PathBuf,
     caches: Caches,
-    forwards_ports: bool,
+    /// The ports of the user's own services that commands may reach.
+    open_ports: Vec<u16>,
     #[cfg(target_os = "linux")]
     holder: Option<linux::holder::Holder>,
     /// Why each stronger kind of sandbox is not available.
@@ -63,39 +86,32 @@ impl Sandbox {
             workspace: workspace.clone(),
             state_folder: PathBuf::new(),
             caches: Caches::default(),
-            forwards_ports: false,
+            open_ports: Vec::new(),
             #[cfg(target_os = "linux")]
             holder: None,
             shortfalls: Vec::new(),
         }
     }
 
-    /// Starts a sandbox whose commands may reach these `ports` of the machine.
-    pub async fn start(
-        kind: SandboxKind,
-        workspace: &Workspace,
-        state_folder: &Path,
-        ports: &[u16],
-    ) -> io::Result<Self> {
+    pub async fn start(kind: SandboxKind, workspace: &Workspace, state_folder: &Path) -> io::Result<Self> {
         crate::config::create_private_dir(state_folder)?;
         let sandbox = Self {
             kind,
             state_folder: state_folder.canonicalize()?,
             caches: Caches::find(workspace),
-            forwards_ports: !ports.is_empty(),
             ..Self::none(workspace)
         };
         #[cfg(target_os = "linux")]
         if kind == SandboxKind::Namespaces {
-            return sandbox.with_namespaces(ports).await;
+            return sandbox.with_namespaces().await;
         }
         Ok(sandbox)
     }
 
     #[cfg(target_os = "linux")]
-    async fn with_namespaces(mut self, ports: &[u16]) -> io::Result<Self> {
+    async fn with_namespaces(mut self) -> io::Result<Self> {
         let caches = self.caches.folders();
-        let holder = linux::holder::Holder::start(&self.workspace.root, &self.state_folder, caches, ports).await?;
+        let holder = linux::holder::Holder::start(&self.workspace.root, &self.state_folder, caches).await?;
         self.caches.mark_layered(holder.layered_caches());
         self.holder = Some(holder);
         Ok(self)
@@ -107,6 +123,27 @@ impl Sandbox {
 
     pub fn kind(&self) -> SandboxKind {
         self.kind
+    }
+
+    /// Returns what joins the sandbox's network to the host's, if it has one of its own.
+    pub fn bridge(&self) -> Option<Arc<Bridge>> {
+        #[cfg(target_os = "linux")]
+        if let Some(holder) = &self.holder {
+            return Some(holder.bridge().clone());
+        }
+        None
+    }
+
+    pub fn set_open_ports(&mut self, ports: &[u16]) {
+        self.open_ports = ports.to_vec();
+        if let Some(bridge) = self.bridge() {
+            bridge.allow(ports);
+        }
+    }
+
+    /// Makes the build output around a refused path writable. Returns false if that changes nothing.
+    pub fn allow_build_output(&mut self, refused: &Path) -> bool {
+        build_output::containing(&self.workspace, refused).is_some_and(|folder| self.caches.add_build_output(folder))
     }
 
     pub async fn stop(self) {
@@ -138,9 +175,9 @@ impl Sandbox {
         let Some(files) = view_files else { return Ok(CommandSetup { profile: Some(profile), scratch: None }) };
 
         let scratch = Scratch::new(&self.state_folder)?;
-        let project = layout::project_folders(&self.workspace);
+        let project = layout::project_folders(&self.workspace, &self.caches);
         let mut view = OverlayView::stage(&scratch, files, project, self.caches.writable_paths())?;
-        view.has_own_network = !self.forwards_ports && !confinement.network;
+        view.has_own_network = self.open_ports.is_empty() && !confinement.network;
         profile.view = Some(view);
         Ok(CommandSetup { profile: Some(profile), scratch: Some(scratch) })
     }

@@ -8,7 +8,7 @@ pub fn local_ports(rules: &Rules) -> Vec<u16> {
     for entry in rules.allowing() {
         if let Rule::Host { name, port: Some(port) } = &entry.rule
             && is_local(name)
-            && !is_denied(rules, *port)
+            && !is_port_denied(rules, *port)
         {
             ports.push(*port);
         }
@@ -18,7 +18,8 @@ pub fn local_ports(rules: &Rules) -> Vec<u16> {
     ports
 }
 
-fn is_denied(rules: &Rules, wanted: u16) -> bool {
+/// Says whether a deny rule closes this port of the machine.
+pub fn is_port_denied(rules: &Rules, wanted: u16) -> bool {
     rules.denying().any(|entry| match &entry.rule {
         Rule::Host { name, port } => is_local(name) && port.is_none_or(|port| port == wanted),
         _ => false,

@@ -1,16 +1,16 @@
 //! Gets a command approved, and gives it the confinement that goes with the approval.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::ShellCommand;
+use super::retry::Retry;
 use crate::config::PermissionClass;
 use crate::exec::{SandboxDenial, SandboxKind};
 use crate::policy::{Action, ActionAnalyzer, Needs, Ruling};
-use crate::protocol::{CommandRun, Level, RunStatus};
+use crate::protocol::{CommandRun, RunStatus};
 use crate::runtime::{Approval, Authorizer, CallHandle, ChangeTracker, Denial, Jobs, Services, TurnEnv};
-use crate::shell::Part;
+use crate::shell::{self, Part};
 use crate::store::Fact;
 use crate::validate;
 
@@ -85,20 +85,10 @@ impl CommandApprover {
 
     /// Offers to run the command again without what stopped it. Returns whether that was approved.
     pub async fn approve_retry(&self, command: &mut ShellCommand, denial: &SandboxDenial, call: &CallHandle) -> bool {
-        let (needs, question) = match denial {
-            SandboxDenial::Network => (Needs::Network, "Run it again with the network?"),
-            SandboxDenial::Files(_) => (Needs::Unsandboxed, "Run it again outside the sandbox?"),
-        };
-        let action = self.authorizer.analyzer(&HashSet::new()).command(&command.script, Some(needs));
-        let action = Action { needs: Some(needs), ..action };
-        if !self.authorizer.is_attended() || self.authorizer.decide(&action).await.ruling == Ruling::Deny {
-            return false;
-        }
-        self.env.events.notify(Level::Warning, format!("That failed because {}.", denial.describe()));
-        let approval = Approval { action: &action, question, subject: &command.text };
-        let Ok(permit) = self.authorizer.authorize(approval, call).await else { return false };
-        command.confinement = permit.confinement;
-        true
+        let retry = Retry { env: &self.env, authorizer: &self.authorizer, jobs: &self.jobs, call };
+        let is_approved = retry.approve(command, denial).await;
+        self.reveal_registry_login(command);
+        is_approved
     }
 
     /// Works out the command's effects again, now with the files and processes that the session has made.
@@ -139,11 +129,16 @@ impl CommandApprover {
         }
     }
 
-    /// A private registry's address and login are in `~/.npmrc`, which the sandbox otherwise hides.
+    /// A private registry's login is in `~/.npmrc`. Other commands get a copy of that file without logins.
     fn reveal_registry_login(&self, command: &mut ShellCommand) {
-        let program = command.script.sole_part().map(Part::program);
+        let is_package_manager = |part: &Part| ["npm", "pnpm", "yarn", "bun"].contains(&part.program());
+        // A filter such as `| tail` may go along, but nothing that could read the file for itself.
+        let is_harmless = |part: &Part| part.is_wrapper || shell::effects(part).read_only;
+        let parts = &command.script.parts;
         if command.confinement.network
-            && matches!(program, Some("npm" | "pnpm" | "yarn" | "bun"))
+            && command.script.unclear.is_none()
+            && parts.iter().any(is_package_manager)
+            && parts.iter().all(|part| is_package_manager(part) || is_harmless(part))
             && let Some(home) = &self.env.workspace.user_home
         {
             command.confinement.revealed.push(home.join(".npmrc"));

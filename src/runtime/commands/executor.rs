@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::ShellCommand;
+use super::{ShellCommand, lingering};
 use crate::context::output::{self, Kind};
 use crate::exec::{ExitReason, Job, JobSpec, SandboxDenial};
 use crate::protocol::{CallId, CommandRun, Event, RunStatus};
@@ -35,11 +35,17 @@ pub struct CommandOutput {
     pub for_model: String,
     /// The folders that it ran in, and some of the files that it changed.
     pub visited: Vec<PathBuf>,
+    /// What the sandbox refused it, whatever its exit code.
+    pub denial: Option<SandboxDenial>,
 }
 
 impl CommandOutput {
     pub fn is_ok(&self) -> bool {
         self.run.as_ref().is_none_or(Run::exited_with_zero)
+    }
+
+    fn add_remark(&mut self, remark: &str) {
+        self.for_model += &format!("\n[{remark}]");
     }
 }
 
@@ -60,29 +66,31 @@ impl Executor {
             Ok(job) => job,
             Err(error) => {
                 let exit = ExitReason::NotStarted(error.to_string());
-                return self.conclude(command, exit, Arc::default(), call, focus).await;
+                return self.conclude(command, exit, None, call, focus);
             }
         };
-        let exit = self.wait(command, &job, id).await;
-        let output = job.output();
-        let lives_on = job.is_alive();
-        if lives_on {
-            self.jobs.move_to_background(job);
-        }
-        let Some(exit) = exit else {
-            call.finish(true, "running in the background");
-            let excerpt = text::tail(&output, MAX_STARTUP_OUTPUT_BYTES).to_owned();
-            let for_model = format!("Running in the background; read_output id {id} shows its output.\n{excerpt}");
-            return CommandOutput { run: None, excerpt, for_model, visited: Vec::new() };
+        let Some(exit) = self.wait(command, &job, id).await else {
+            return self.leave_running(command, job, call);
         };
-        let mut concluded = self.conclude(command, exit, output, call, focus).await;
-        if lives_on {
-            concluded.for_model += &format!("\n[It left a process running; read_output id {id} follows it.]");
+        let has_timed_out = matches!(exit, ExitReason::TimedOut(_));
+        let mut output = self.conclude(command, exit, Some(&job), call, focus);
+        let refused_services = job.refused_services();
+        if let Some(denial) = &output.denial {
+            output.add_remark(&denial.note_for_model());
+        } else if !refused_services.is_empty() && !command.is_read_only() {
+            let refusal = SandboxDenial::Services(refused_services).describe();
+            output.add_remark(&format!("While this ran, {refusal}. The caller may have been a background job."));
         }
-        concluded
+        if job.is_alive() {
+            let servers = self.jobs.move_to_background(id, job);
+            output.add_remark(&format!("It left a process running; read_output id {id} follows or stops it.{servers}"));
+        } else if has_timed_out && command.stage().is_none() && !job.servers().is_empty() {
+            output.add_remark("It was listening on a port. Start a server with background: true.");
+        }
+        output
     }
 
-    /// Returns `None` for a background command that is still running.
+    /// Returns `None` for a command that goes on in the background.
     async fn wait(&self, command: &ShellCommand, job: &Job, id: CallId) -> Option<ExitReason> {
         if command.in_background {
             return tokio::time::timeout(BACKGROUND_GRACE, job.wait()).await.ok();
@@ -90,27 +98,49 @@ impl Executor {
         let show_tail = |tail| {
             self.env.events.show(Event::Output { id, tail });
         };
-        Some(job.finish(command.timeout, &self.env.cancel, show_tail).await)
+        let lingers = lingering::wait(command, job);
+        let exit = job.finish_unless(lingers, command.timeout, &self.env.cancel, show_tail).await;
+        if exit.is_none() && (command.is_check || command.stage().is_some() && job.servers().is_empty()) {
+            job.stop().await;
+            return Some(ExitReason::StayedInWatchMode);
+        }
+        exit
     }
 
-    async fn conclude(
+    fn leave_running(&self, command: &ShellCommand, job: Arc<Job>, call: &mut CallHandle) -> CommandOutput {
+        call.finish(true, "running in the background");
+        let id = call.id();
+        let excerpt = text::tail(&job.tail(), MAX_STARTUP_OUTPUT_BYTES).to_owned();
+        let denial = job.sandbox_denial();
+        let servers = self.jobs.move_to_background(id, job);
+        let why = if command.in_background { "" } else { "It has gone quiet without exiting. " };
+        let for_model = format!(
+            "{why}Running in the background; read_output id {id} shows its output or stops it.{servers}\n{excerpt}"
+        );
+        let mut output = CommandOutput { run: None, excerpt, for_model, visited: Vec::new(), denial: None };
+        if let Some(denial) = denial {
+            output.add_remark(&denial.note_for_model());
+        }
+        output
+    }
+
+    /// `job` is `None` if the command could not be started.
+    fn conclude(
         &self,
         command: &ShellCommand,
         exit: ExitReason,
-        output: Arc<String>,
+        job: Option<&Job>,
         call: &mut CallHandle,
         focus: &str,
     ) -> CommandOutput {
-        let sandbox_kind = self.jobs.runner().sandbox_kind().await;
+        let output = job.map(Job::output).unwrap_or_default();
+        // What a reader prints is not its own result, however much it looks like a test's or the sandbox's.
+        let denial = if command.is_read_only() { None } else { job.and_then(Job::sandbox_denial) };
         let run = tokio::task::block_in_place(|| {
             if command.is_read_only() {
-                // What a reader prints is not its own result, however much it looks like a test's.
                 Run { output, ..Run::new(exit, Arc::default(), None) }
-            } else if exit == ExitReason::Exited(0) {
-                Run::new(exit, output, None)
             } else {
-                let denial = SandboxDenial::in_output(&output, sandbox_kind, &command.confinement);
-                Run::new(exit, output, denial)
+                Run::new(exit, output, denial.clone())
             }
         });
         let excerpt = tokio::task::block_in_place(|| {
@@ -125,7 +155,8 @@ impl Executor {
 
         let mut visited: Vec<PathBuf> = command.script.parts.iter().flat_map(|part| part.folders.clone()).collect();
         visited.push(command.folder.clone());
-        CommandOutput { for_model: describe_result(&run, &excerpt), run: Some(run), excerpt, visited }
+        let for_model = format!("[{}]\n{excerpt}", run.exit_reason.describe());
+        CommandOutput { for_model, run: Some(run), excerpt, visited, denial }
     }
 
     fn add_to_report(&self, command: &ShellCommand, run: &Run, excerpt: &str) {
@@ -158,16 +189,4 @@ fn output_kind(command: &ShellCommand, run: &Run) -> Kind {
 
 fn installs(command: &str) -> bool {
     pattern!(r"^\S*(npm|pnpm|yarn|bun|pip3?|uv|poetry|cargo|go|apt-get|make|cmake|python3? -m pip) +(install|ci|add|sync|fetch|get|mod|--build|all)\b|^make$").is_match(command)
-}
-
-fn describe_result(run: &Run, excerpt: &str) -> String {
-    let mut text = format!("[{}]\n{excerpt}", run.exit_reason.describe());
-    if let Some(denial) = &run.sandbox_denial {
-        let needs = if *denial == SandboxDenial::Network { "network" } else { "unsandboxed" };
-        text += &format!(
-            "\n[This looks like the sandbox's doing: {}. If the task requires it, run it again with needs \"{needs}\".]",
-            denial.describe()
-        );
-    }
-    text
 }

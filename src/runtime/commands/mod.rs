@@ -3,6 +3,8 @@
 mod approval;
 mod command;
 mod executor;
+mod lingering;
+mod retry;
 mod run_log;
 mod side_effects;
 

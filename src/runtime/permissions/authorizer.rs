@@ -61,6 +61,10 @@ impl Authorizer {
         self.bounds.permission_class
     }
 
+    pub fn permissions(&self) -> &Permissions {
+        &self.permissions
+    }
+
     pub fn is_attended(&self) -> bool {
         self.prompter.is_attended()
     }
@@ -137,10 +141,15 @@ impl Authorizer {
             rules: rules.clone(),
             must_confirm: decision.ruling == Ruling::Confirm,
         };
+        self.ask(prompt, &rules).await
+    }
+
+    /// Puts a permission prompt to the user. If they say "always", `rules` are kept.
+    pub async fn ask(&self, prompt: Prompt, rules: &[String]) -> Result<(), Denial> {
         match self.prompter.ask(prompt, &self.env.cancel).await {
             Some(Answer::Allow(Grant::Once)) => {}
-            Some(Answer::Allow(Grant::Session)) => self.keep_rules(&rules, RuleSource::Session),
-            Some(Answer::Allow(Grant::Project)) => self.keep_rules(&rules, RuleSource::Saved),
+            Some(Answer::Allow(Grant::Session)) => self.keep_rules(rules, RuleSource::Session),
+            Some(Answer::Allow(Grant::Project)) => self.keep_rules(rules, RuleSource::Saved),
             Some(Answer::Reject { comment }) => return Err(Denial::Declined(comment)),
             Some(_) => return Err(Denial::Declined(None)),
             None => return Err(Denial::Interrupted),

@@ -37,6 +37,11 @@ impl Blame<'_> {
             }
             _ => return None,
         };
+        // Without its service a test fails in any way at all. Only a run that lacked it too can show the code at fault.
+        if self.run.refused_service().is_some() {
+            let is_comparable = baseline.is_some_and(|baseline| baseline.refused_service().is_some());
+            return if is_comparable && self.breaks_working_tests(baseline) { None } else { Some(advice) };
+        }
         let lacks_program = matches!(symptom, Some(Symptom::MissingProgram(_)));
         // If the task is to fix a test that needs the network, being offline is no excuse.
         let must_work_offline = symptom == Some(Symptom::NoNetwork)

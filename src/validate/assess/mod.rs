@@ -13,6 +13,9 @@ use crate::exec::{ExitReason, SandboxDenial, ViewFile};
 use crate::shell::Stage;
 use crate::text::pattern;
 
+/// A check may be refused one thing after another, such as a database and then a cache.
+const MAX_RETRIES: usize = 3;
+
 /// Runs checks for the [`Assessor`].
 pub trait CheckRunner {
     /// Runs the check in the workspace, or returns why it may not run.
@@ -52,8 +55,10 @@ impl Assessor {
             Ok(run) => run,
             Err(reason) => return CheckResult::could_not_run(check, reason),
         };
-        if let Some(denial) = run.sandbox_denial.clone() {
-            run = runner.run_unconfined(check, &denial).await.unwrap_or(run);
+        for _ in 0..MAX_RETRIES {
+            let Some(denial) = &run.sandbox_denial else { break };
+            let Some(retried) = runner.run_unconfined(check, denial).await else { break };
+            run = retried;
         }
         let failure = SteadyFailure { command: check.command.clone(), failing: run.failing() };
         if may_be_flaky(check, &run) && !self.steady_failures.contains(&failure) {
@@ -63,9 +68,23 @@ impl Assessor {
             }
         }
         match &run.exit_reason {
-            ExitReason::Stopped | ExitReason::NotStarted(_) => CheckResult::could_not_run(check, run.summary()),
+            ExitReason::Stopped | ExitReason::NotStarted(_) | ExitReason::StayedInWatchMode => {
+                CheckResult::could_not_run(check, run.summary())
+            }
+            ExitReason::TimedOut(_) if let Some(denial) = run.refused_service() => {
+                CheckResult::could_not_run(check, denial.advice(&check.body))
+            }
             ExitReason::TimedOut(_) => CheckResult::new(check, CheckStatus::Failed, run),
             _ if found_no_test(check, &run) => CheckResult::new(check, CheckStatus::NoTests, run),
+            // Tests often skip themselves when their service seems to be down.
+            _ if run.passes(check)
+                && let Some(denial) = run.refused_service() =>
+            {
+                let caveat = format!(" (but {})", denial.advice(&check.body));
+                let mut result = CheckResult::new(check, CheckStatus::Passed, run);
+                result.summary += &caveat;
+                result
+            }
             _ if run.passes(check) => CheckResult::new(check, CheckStatus::Passed, run),
             _ => self.assess_failure(runner, check, run).await,
         }
@@ -93,6 +112,16 @@ impl Assessor {
     /// Sorts a run's failures into old and new. The check is excused only if all are old and none can be hidden.
     async fn compare(&self, runner: &mut impl CheckRunner, check: &Check, run: Run, baseline: &Run) -> CheckResult {
         let mut new = run.findings.new_since(&baseline.findings);
+        // A test that could not reach its service may well pass for the user, so no failure is called old.
+        if let Some(denial) = run.refused_service().or(baseline.refused_service()) {
+            let caveat = format!(" (some may fail only because {})", denial.advice(&check.body));
+            let mut result = CheckResult::new(check, CheckStatus::Failed, run);
+            result.summary += &caveat;
+            if !new.is_empty() {
+                result.failing = names(&new);
+            }
+            return result;
+        }
         let blame = self.blame(check, &run);
         let (requested, old): (Vec<Failure>, Vec<Failure>) = run
             .findings

@@ -3,47 +3,47 @@
 //! Every command joins them, so the commands share one loopback and all end when the holder does.
 
 use std::fs::File;
-use std::io::{self, IoSlice, IoSliceMut, Read, Write};
-use std::net::{Ipv4Addr, TcpListener};
+use std::io::{self, BufRead, BufReader, IoSlice, IoSliceMut, Read, Write};
+use std::net::{Shutdown, SocketAddr};
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::signal::{SigHandler, Signal, signal};
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tokio::task::JoinSet;
+use socket2::{Domain, Socket, Type};
+use tokio::net::TcpSocket;
 
 use super::{id_map, mounts, network, overlay};
 use crate::exec::helper::{self, Helper};
+use crate::exec::localhost::{Bridge, SocketSource};
 use crate::exec::sandbox::Scratch;
 use crate::logging::LogError;
 
 pub const ARGUMENT: &str = "__hold-sandbox";
-const MAX_STOP_WAIT: Duration = Duration::from_secs(3);
+const MAX_WAIT: Duration = Duration::from_secs(3);
+
+/// Once the holder is ready, each of these bytes asks it for a TCP socket of the sandbox's network.
+const IPV4_SOCKET: u8 = b'4';
+const IPV6_SOCKET: u8 = b'6';
 
 /// What the program asks the holder to set up.
 #[derive(Serialize, Deserialize)]
 struct Request {
     caches: Vec<PathBuf>,
     layers_folder: PathBuf,
-    ports: Vec<u16>,
 }
 
-/// The holder's answer: the caches that got a layer, or why it failed. The listeners travel beside it.
+/// The holder's answer: the caches that got a layer, or why it failed.
 type Reply = Result<Vec<PathBuf>, String>;
-
-/// What the holder has set up.
-struct Ready {
-    layered_caches: Vec<PathBuf>,
-    /// One listener inside the sandbox for each port of the request.
-    listeners: Vec<TcpListener>,
-}
 
 /// Where the layers over the build caches are stored.
 enum LayerStore {
@@ -78,15 +78,15 @@ pub struct Holder {
     process: tokio::process::Child,
     socket: UnixStream,
     layered_caches: Vec<PathBuf>,
-    _forwarders: JoinSet<()>,
+    bridge: Arc<Bridge>,
     _layers: LayerStore,
 }
 
 impl Holder {
-    /// Starts the holder, with a private layer over each of `caches` and with `ports` forwarded to the host.
-    pub async fn start(root: &Path, state_folder: &Path, caches: Vec<PathBuf>, ports: &[u16]) -> io::Result<Self> {
+    /// Starts the holder, with a private layer over each of `caches`.
+    pub async fn start(root: &Path, state_folder: &Path, caches: Vec<PathBuf>) -> io::Result<Self> {
         let layers = LayerStore::claim(state_folder)?;
-        let request = Request { caches, layers_folder: layers.folder().to_owned(), ports: ports.to_vec() };
+        let request = Request { caches, layers_folder: layers.folder().to_owned() };
         let workspace_owner = root.metadata()?.uid();
         let Helper { mut command, socket } = Helper::new(ARGUMENT)?;
         let process = command.spawn()?;
@@ -94,16 +94,16 @@ impl Holder {
         drop(command);
         let pid = process.id().unwrap_or_default();
         let blocking_socket = socket.try_clone()?;
-        let ready =
+        let layered_caches =
             tokio::task::spawn_blocking(move || handshake(&blocking_socket, pid, workspace_owner, &request)).await??;
 
-        let mut forwarders = JoinSet::new();
-        for (listener, port) in ready.listeners.into_iter().zip(ports) {
-            listener.set_nonblocking(true)?;
-            forwarders.spawn(network::forward_to_host(tokio::net::TcpListener::from_std(listener)?, *port));
-        }
-        let layered_caches = ready.layered_caches;
-        Ok(Self { pid, process, socket, layered_caches, _forwarders: forwarders, _layers: layers })
+        socket.set_read_timeout(Some(MAX_WAIT))?;
+        let bridge = Arc::new(Bridge::new(Arc::new(HolderSockets(Mutex::new(socket.try_clone()?)))));
+        Ok(Self { pid, process, socket, layered_caches, bridge, _layers: layers })
+    }
+
+    pub fn bridge(&self) -> &Arc<Bridge> {
+        &self.bridge
     }
 
     pub fn pid(&self) -> u32 {
@@ -115,33 +115,56 @@ impl Holder {
     }
 
     pub async fn stop(mut self) {
-        drop(self.socket);
-        tokio::time::timeout(MAX_STOP_WAIT, self.process.wait()).await.log_error("the sandbox is slow to end");
+        self.hang_up();
+        tokio::time::timeout(MAX_WAIT, self.process.wait()).await.log_error("the sandbox is slow to end");
+    }
+
+    /// Ends the holder, even though finished jobs still refer to the bridge, and with it to the socket.
+    fn hang_up(&self) {
+        self.bridge.allow(&[]);
+        // This fails only if the holder has already gone.
+        _ = self.socket.shutdown(Shutdown::Both);
+    }
+}
+
+impl Drop for Holder {
+    fn drop(&mut self) {
+        self.hang_up();
+    }
+}
+
+/// Asks the holder for sockets, one at a time. A socket stays in the network namespace in which it was created.
+struct HolderSockets(Mutex<UnixStream>);
+
+impl SocketSource for HolderSockets {
+    fn socket(&self, address: SocketAddr) -> io::Result<TcpSocket> {
+        let mut holder = self.0.lock();
+        holder.write_all(&[if address.is_ipv4() { IPV4_SOCKET } else { IPV6_SOCKET }])?;
+        let mut byte = [0];
+        let mut space = nix::cmsg_space!(RawFd);
+        let mut slices = [IoSliceMut::new(&mut byte)];
+        let reply = recvmsg::<()>(holder.as_raw_fd(), &mut slices, Some(&mut space), MsgFlags::MSG_CMSG_CLOEXEC)?;
+        match reply.cmsgs()?.next() {
+            Some(ControlMessageOwned::ScmRights(descriptors)) if descriptors.len() == 1 => {
+                // SAFETY: the kernel has just opened this descriptor for us, and nothing else owns it.
+                Ok(unsafe { TcpSocket::from_raw_fd(descriptors[0]) })
+            }
+            _ => Err(io::Error::other("the sandbox has no such socket")),
+        }
     }
 }
 
 /// In the program: waits for the holder's user namespace, maps the ids into it, and has it set up the rest.
-fn handshake(mut socket: &UnixStream, pid: u32, workspace_owner: u32, request: &Request) -> io::Result<Ready> {
+fn handshake(mut socket: &UnixStream, pid: u32, workspace_owner: u32, request: &Request) -> io::Result<Vec<PathBuf>> {
     if socket.read_exact(&mut [0]).is_err() {
         return Err(io::Error::other("this system does not let programs create user namespaces"));
     }
     id_map::write(pid, workspace_owner)?;
     helper::send(socket, request)?;
 
-    let mut buffer = vec![0; 64 << 10];
-    let mut space = nix::cmsg_space!([RawFd; 64]);
-    let mut slices = [IoSliceMut::new(&mut buffer)];
-    let message = recvmsg::<()>(socket.as_raw_fd(), &mut slices, Some(&mut space), MsgFlags::MSG_CMSG_CLOEXEC)?;
-    let mut listeners = Vec::new();
-    for part in message.cmsgs()? {
-        if let ControlMessageOwned::ScmRights(descriptors) = part {
-            // SAFETY: the kernel has just opened these descriptors for us, and nothing else owns them.
-            listeners.extend(descriptors.into_iter().map(|descriptor| unsafe { TcpListener::from_raw_fd(descriptor) }));
-        }
-    }
-    let length = message.bytes;
-    let reply: Reply = serde_json::from_slice(&buffer[..length])?;
-    Ok(Ready { layered_caches: reply.map_err(io::Error::other)?, listeners })
+    let mut line = String::new();
+    BufReader::new(socket).read_line(&mut line)?;
+    serde_json::from_str::<Reply>(&line)?.map_err(io::Error::other)
 }
 
 pub fn main() -> ExitCode {
@@ -153,23 +176,26 @@ fn hold() -> Result<()> {
     unshare(CloneFlags::CLONE_NEWUSER)?;
     // Any byte tells the program that it can map the ids.
     socket.write_all(b"u")?;
-    match set_up() {
-        Ok(ready) => send_reply(&socket, &Ok(ready.layered_caches), &ready.listeners)?,
-        Err(error) => send_reply(&socket, &Err(format!("{error:#}")), &[])?,
+    let reply: Reply = set_up().map_err(|error| format!("{error:#}"));
+    helper::send(&socket, &reply)?;
+    // The loop ends when the program closes its end of the socket.
+    for request in io::stdin().lock().bytes() {
+        send_socket(&socket, if request? == IPV4_SOCKET { Domain::IPV4 } else { Domain::IPV6 })?;
     }
-    helper::wait_for_close();
     Ok(())
 }
 
-fn send_reply(socket: &UnixStream, reply: &Reply, listeners: &[TcpListener]) -> Result<()> {
-    let json = serde_json::to_vec(reply)?;
-    let descriptors: Vec<RawFd> = listeners.iter().map(AsRawFd::as_raw_fd).collect();
+/// Sends one byte, and beside it a new socket if the kernel has this family.
+fn send_socket(program: &UnixStream, family: Domain) -> Result<()> {
+    let socket = Socket::new(family, Type::STREAM.nonblocking(), None);
+    let descriptors: Vec<RawFd> = socket.iter().map(AsRawFd::as_raw_fd).collect();
     let rights = [ControlMessage::ScmRights(&descriptors)];
-    sendmsg::<()>(socket.as_raw_fd(), &[IoSlice::new(&json)], &rights, MsgFlags::empty(), None)?;
+    sendmsg::<()>(program.as_raw_fd(), &[IoSlice::new(b"s")], &rights, MsgFlags::empty(), None)?;
     Ok(())
 }
 
-fn set_up() -> Result<Ready> {
+/// Returns the caches that got a layer.
+fn set_up() -> Result<Vec<PathBuf>> {
     let request: Request = helper::receive()?;
     unshare(CloneFlags::CLONE_NEWNET | CloneFlags::CLONE_NEWPID | CloneFlags::CLONE_NEWNS | CloneFlags::CLONE_NEWIPC)
         .context("creating namespaces")?;
@@ -187,9 +213,5 @@ fn set_up() -> Result<Ready> {
             layered_caches.push(cache);
         }
     }
-    let mut listeners = Vec::new();
-    for port in request.ports {
-        listeners.push(TcpListener::bind((Ipv4Addr::LOCALHOST, port))?);
-    }
-    Ok(Ready { layered_caches, listeners })
+    Ok(layered_caches)
 }

@@ -10,6 +10,7 @@ pub mod landlock;
 mod mounts;
 mod network;
 mod overlay;
+pub mod refusals;
 mod seccomp;
 
 use std::fs::File;

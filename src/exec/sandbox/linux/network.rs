@@ -1,4 +1,4 @@
-//! The sandbox's own network, which has only loopback, and its links to the host's.
+//! The sandbox's own network, which has only loopback.
 
 use std::collections::BTreeSet;
 use std::os::fd::AsRawFd;
@@ -7,8 +7,6 @@ use std::os::unix::net::UnixDatagram;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use tokio::net::{TcpListener, TcpStream};
-use tokio::task::JoinSet;
 
 /// Brings up the loopback interface, which is down in a new network namespace.
 pub fn start_loopback() -> Result<()> {
@@ -34,16 +32,4 @@ pub fn unix_socket_paths() -> Vec<PathBuf> {
         }
     }
     paths.into_iter().filter(|path| path.metadata().is_ok_and(|file| file.file_type().is_socket())).collect()
-}
-
-/// Relays each connection to `listener`, which is inside the sandbox, to `port` on the host.
-pub async fn forward_to_host(listener: TcpListener, port: u16) {
-    let mut connections = JoinSet::new();
-    while let Ok((mut inside, _)) = listener.accept().await {
-        while connections.try_join_next().is_some() {}
-        connections.spawn(async move {
-            let mut outside = TcpStream::connect(("localhost", port)).await?;
-            tokio::io::copy_bidirectional(&mut inside, &mut outside).await
-        });
-    }
 }
