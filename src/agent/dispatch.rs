@@ -11,8 +11,8 @@ use super::conversation::Conversation;
 use super::tool_loop::Equipment;
 use crate::llm::{Call, Item};
 use crate::policy::Cooldown;
-use crate::protocol::CallKind;
-use crate::runtime::{CallHandle, Denial};
+use crate::protocol::{CallKind, Level};
+use crate::runtime::{CallHandle, Denial, Services};
 use crate::store::Hash;
 use crate::text;
 use crate::tools::{PreparedCall, ToolContext, ToolError, ToolOutput};
@@ -76,6 +76,7 @@ impl<'a> Dispatcher<'a> {
             self.ask_hooks(&mut open).instrument(span.clone()).await;
             if !open.is_read_only() {
                 self.run_together(std::mem::take(&mut batch)).await;
+                learn_secrets(&self.equipment.runtime.services, &open.handle).await;
             }
             self.authorize(&mut open).instrument(span).await;
             let can_wait = open.is_read_only();
@@ -85,6 +86,10 @@ impl<'a> Dispatcher<'a> {
             }
         }
         self.run_together(batch).await;
+        let services = &self.equipment.runtime.services;
+        for warning in services.jobs.runner().secret_files().take_warnings() {
+            services.events.notify(Level::Warning, warning);
+        }
 
         for FollowUp { images, visited } in self.follow_ups {
             for image in images {
@@ -192,6 +197,12 @@ impl<'a> Dispatcher<'a> {
     }
 }
 
+/// Brings the redactor up to date before a call can show anything: a read when it runs, and any other before its review.
+async fn learn_secrets(services: &Services, call: &CallHandle) {
+    let paths: Vec<PathBuf> = call.info().paths.iter().map(|path| services.workspace.resolve(path)).collect();
+    services.jobs.runner().secret_files().sync_briefly(&paths).await;
+}
+
 impl OpenCall {
     fn is_read_only(&self) -> bool {
         self.work.as_ref().is_ok_and(|prepared| prepared.is_read_only())
@@ -200,6 +211,9 @@ impl OpenCall {
     async fn run(mut self, context: &ToolContext<'_>) -> FinishedCall {
         if self.has_row {
             self.handle.start();
+        }
+        if self.is_read_only() {
+            learn_secrets(&context.runtime.services, &self.handle).await;
         }
         let was_turned_down = self.work.is_err();
         let result = match self.work {

@@ -4,12 +4,11 @@ use std::path::PathBuf;
 
 use super::conversation::Conversation;
 use crate::llm::{Item, Origin};
-use crate::logging::LogError;
 use crate::protocol::Level;
 use crate::runtime::{Runtime, TurnEnv};
-use crate::text::{self, pattern};
+use crate::text::pattern;
 use crate::tools;
-use crate::workspace::{Workspace, kinds};
+use crate::workspace::{Workspace, learn_secrets_in, learn_secrets_near};
 
 const MAX_MENTIONS: usize = 10;
 
@@ -40,14 +39,13 @@ pub fn attach(message: &str, conversation: &mut Conversation, runtime: &Runtime)
     }
 }
 
-/// Learns the values in the top folder's secret files and in those of `named`, for text that cannot wait for the scan.
+/// Learns the secrets in and near the `named` files, for text that cannot wait for the search for secret files.
 pub fn learn_secrets(env: &TurnEnv, named: impl Iterator<Item = PathBuf>) {
-    let at_top = env.workspace.root.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    for path in at_top.chain(named).filter(|path| kinds::is_secret(path) && path.is_file()) {
-        if let Some(content) = text::read(&path).log_error("cannot read a secret file") {
-            env.redactor.learn_assignments(&content);
-        }
+    let named: Vec<PathBuf> = named.collect();
+    for path in &named {
+        learn_secrets_in(&env.workspace.root, path, &env.redactor);
     }
+    learn_secrets_near(&env.workspace.root, &named, &env.redactor);
 }
 
 fn mentioned_files<'a>(message: &'a str, workspace: &Workspace) -> Vec<&'a str> {

@@ -7,6 +7,7 @@ use super::diff::LineDiff;
 use super::merge::merge;
 use super::transaction::Write;
 use super::{Content, syntax};
+use crate::logging::LogError;
 use crate::protocol::{FileDiff, FileState, Hunk, Ticks};
 use crate::text::redact::Redactor;
 use crate::workspace::{Workspace, follow_parent_links};
@@ -70,6 +71,12 @@ impl FileEdit {
             (_, Content::Absent) => FileState::Deleted,
             _ => FileState::Modified,
         };
+        // The old content may be from an earlier session, and so hold values that were never learnt.
+        if let Some(bytes) = self.before.bytes().filter(|_| crate::workspace::kinds::is_secret(&self.path)) {
+            redactor
+                .learn_secret_file(&self.path, &crate::text::decode(bytes))
+                .log_error("cannot learn an old secret file");
+        }
         let mut hunks = self.line_diff().map(|diff| diff.show(redactor)).unwrap_or_default();
         if hunks.is_empty() && self.before != self.after {
             hunks.push(Hunk::note(format!("{} → {}", describe(&self.before), describe(&self.after))));

@@ -249,7 +249,7 @@ impl Tracker {
         let is_new = previous.is_none();
         if metadata.is_file() && kinds::is_secret(path) {
             self.secret_files.insert(path.to_owned());
-            self.redactor.learn_assignments(&crate::text::read(path).unwrap_or_default());
+            crate::workspace::learn_secrets_in(&self.workspace.root, path, &self.redactor);
         }
         let ignored = self.is_ignored(path, metadata.is_dir());
         // One level of an ignored folder is watched too, in order to name what undo cannot restore.

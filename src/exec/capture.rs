@@ -24,6 +24,8 @@ const MAX_RESIDENT_BYTES: usize = 16 << 10;
 /// The output of one command.
 pub struct Capture {
     redactor: Redactor,
+    /// How much the redactor knew when the first output was masked.
+    known_at_first_output: Option<usize>,
     cleaner: Cleaner,
     masker: LineStream,
     head: Arc<String>,
@@ -43,6 +45,7 @@ impl Capture {
         Self {
             masker: LineStream::new(redactor.clone()),
             redactor,
+            known_at_first_output: None,
             cleaner: Cleaner::default(),
             head: Arc::default(),
             head_lines: 0,
@@ -60,6 +63,7 @@ impl Capture {
             overflow.feed(bytes);
             return;
         }
+        self.known_at_first_output.get_or_insert_with(|| self.redactor.known_count());
         let lines = self.cleaner.feed(bytes);
         self.head_lines += lines.bytes().filter(|byte| *byte == b'\n').count();
         Arc::make_mut(&mut self.head).push_str(&self.masker.mask(&lines));
@@ -125,6 +129,11 @@ impl Capture {
         self.overflow = None;
         self.cleaner = Cleaner::default();
         Arc::make_mut(&mut self.head).push_str(&rest);
+        // The command may have printed a value first, and saved it in a secret file later.
+        if self.known_at_first_output != Some(self.redactor.known_count()) {
+            self.head = Arc::new(self.redactor.mask(&self.head).into_owned());
+            self.saved_bytes = 0;
+        }
         self.save();
         if self.saved_bytes > MAX_RESIDENT_BYTES && self.file.is_some() {
             self.head = Arc::new(text::tail(&self.head, MAX_RESIDENT_BYTES).to_owned());

@@ -14,6 +14,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::capture::Capture;
+use super::gate::OutputGate;
 use super::helper::{self, Helper};
 use super::localhost::{Server, Side};
 use super::observations::Observations;
@@ -82,6 +83,7 @@ impl Job {
         helper: Helper,
         request: Request,
         side: Side,
+        mut gate: OutputGate,
         capture: Capture,
         scratch: Option<Scratch>,
     ) -> io::Result<Arc<Self>> {
@@ -110,9 +112,10 @@ impl Job {
         let handle = job.clone();
         tokio::spawn(async move {
             let reason = tokio::select! {
-                reason = job.collect_output(output, socket) => reason,
+                reason = job.collect_output(output, socket, &mut gate) => reason,
                 never = job.observations.follow_servers(job.supervisor_pid) => never,
             };
+            job.release(&mut gate).await;
             job.capture.lock().finish();
             // Whoever waits for one of the two must find the other set as well.
             job.exit_reason.send_modify(|exit_reason| {
@@ -126,7 +129,12 @@ impl Job {
     }
 
     /// Reads output and the supervisor's messages until the last process has ended.
-    async fn collect_output(&self, mut output: pipe::Receiver, socket: UnixStream) -> ExitReason {
+    async fn collect_output(
+        &self,
+        mut output: pipe::Receiver,
+        socket: UnixStream,
+        gate: &mut OutputGate,
+    ) -> ExitReason {
         let (messages, mut to_supervisor) = socket.into_split();
         let mut messages = BufReader::new(messages).lines();
         let mut buffer = vec![0; 64 << 10];
@@ -135,17 +143,18 @@ impl Job {
         let mut reason = ExitReason::Stopped;
         loop {
             tokio::select! {
-                read = output.read(&mut buffer), if is_output_open => match read {
+                read = output.read(&mut buffer), if is_output_open && !gate.is_full() => match read {
                     Ok(0) | Err(_) => is_output_open = false,
-                    Ok(length) => self.capture.lock().feed(&buffer[..length]),
+                    Ok(length) => gate.hold(&buffer[..length]),
                 },
+                () = gate.due() => self.release(gate).await,
                 () = self.stop_requested.cancelled(), if !is_stopping => {
                     is_stopping = true;
                     // This fails only if the supervisor has already gone.
                     _ = to_supervisor.shutdown().await;
                 }
                 line = messages.next_line() => {
-                    self.drain(&output, &mut buffer);
+                    Self::drain(&output, &mut buffer, gate);
                     let Ok(Some(line)) = line else { return reason };
                     match serde_json::from_str(&line).log_error("cannot read a supervisor's message") {
                         Some(Message::NotStarted(why)) => return ExitReason::NotStarted(why),
@@ -155,6 +164,7 @@ impl Job {
                             if !has_leftovers {
                                 return reason;
                             }
+                            self.release(gate).await;
                             self.outlived_its_shell.store(true, Ordering::Relaxed);
                             self.exit_reason.send_replace(Some(reason.clone()));
                         }
@@ -165,11 +175,16 @@ impl Job {
         }
     }
 
+    async fn release(&self, gate: &mut OutputGate) {
+        let bytes = gate.release().await;
+        self.capture.lock().feed(&bytes);
+    }
+
     /// Reads what is in the pipe without waiting. After the shell's end, that is all that the shell wrote.
-    fn drain(&self, output: &pipe::Receiver, buffer: &mut [u8]) {
+    fn drain(output: &pipe::Receiver, buffer: &mut [u8], gate: &mut OutputGate) {
         for _ in 0..MAX_DRAINING_READS {
             let Ok(length @ 1..) = nix::unistd::read(output.as_fd(), buffer) else { break };
-            self.capture.lock().feed(&buffer[..length]);
+            gate.hold(&buffer[..length]);
         }
     }
 

@@ -5,6 +5,7 @@
 
 mod capture;
 mod environment;
+mod gate;
 mod helper;
 mod idle;
 mod job;

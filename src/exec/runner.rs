@@ -10,13 +10,14 @@ use tokio::sync::{MappedMutexGuard, MutexGuard};
 
 use super::capture::Capture;
 use super::environment::Environment;
+use super::gate::OutputGate;
 use super::helper::Helper;
 use super::localhost::Side;
 use super::sandbox::{self, Sandbox};
 use super::{Confinement, ExitReason, Job, SandboxKind, ViewFile, supervisor};
 use crate::config::{Rules, SandboxChoice, Settings};
 use crate::text::redact::Redactor;
-use crate::workspace::Workspace;
+use crate::workspace::{SecretFiles, Workspace};
 
 /// A command to run, and how to run it.
 pub struct JobSpec<'a> {
@@ -41,6 +42,7 @@ pub struct JobRunner {
     state_folder: PathBuf,
     choice: SandboxChoice,
     redactor: Redactor,
+    secret_files: SecretFiles,
     environment: Environment,
     /// The ports of this machine that sandboxed commands may reach.
     local_ports: Mutex<Vec<u16>>,
@@ -55,6 +57,7 @@ impl JobRunner {
         let workspace = Workspace::of(settings);
         Self {
             environment: Environment::new(&workspace, &settings.api_keys),
+            secret_files: SecretFiles::start(&workspace, redactor),
             workspace,
             state_folder: settings.launch.home.workspace(&settings.root),
             choice: settings.sandbox,
@@ -64,6 +67,11 @@ impl JobRunner {
             jobs_by_id: Mutex::default(),
             all_jobs: Mutex::default(),
         }
+    }
+
+    /// Returns the search that keeps the redactor up to date for these commands' output.
+    pub fn secret_files(&self) -> &SecretFiles {
+        &self.secret_files
     }
 
     /// Keeps these API keys, too, out of the environment of later commands.
@@ -173,7 +181,8 @@ impl JobRunner {
             Some(bridge) => Side::Sandbox(bridge),
             None => Side::Unbridged,
         };
-        Job::spawn(helper, request, side, Capture::new(self.redactor.clone(), output_file), setup.scratch)
+        let gate = OutputGate::new(self.secret_files.clone());
+        Job::spawn(helper, request, side, gate, Capture::new(self.redactor.clone(), output_file), setup.scratch)
     }
 
     pub fn job(&self, id: u64) -> Option<Arc<Job>> {

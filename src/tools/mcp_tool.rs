@@ -79,6 +79,8 @@ impl PreparedCall for McpCall {
         let Ok(answer) = recorded.result.ok_or(Denial::Interrupted)? else {
             return Err(ToolError::failed("the server did not answer in time"));
         };
+        // The server may have read or written any file.
+        services.jobs.runner().secret_files().sync().await;
         let (blocks, failed) = answer?;
 
         let (images, others): (Vec<&Value>, Vec<&Value>) = blocks.iter().partition(|block| block["type"] == "image");

@@ -174,6 +174,7 @@ impl Args {
                 .log_error("cannot read a matching file")
                 .unwrap_or_default()
                 .into();
+            crate::workspace::learn_secrets_in(&reader.env.workspace.root, &path, &reader.env.redactor);
             let masked =
                 Document::parse(&bytes).map(|document| document.masked_lines(&reader.env.redactor)).unwrap_or_default();
             lines.retain(|index| *index < masked.len());

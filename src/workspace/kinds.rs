@@ -75,13 +75,21 @@ pub fn credential_paths(workspace: &Workspace) -> Vec<PathBuf> {
 pub fn is_secret(path: &Path) -> bool {
     let name = lowercase_name(path);
     let secret = pattern!(
-        r"(?x) ^\.env(\..+|rc)?$ | \.(env|pem|key|p12|pfx|jks|keystore|tfvars|tfstate)$ | ^id_(rsa|dsa|ecdsa|ed25519)$
-          | ^\.(netrc|npmrc|pypirc|pgpass|htpasswd|git-credentials)$ | ^credentials$
-          | ^\.?(secrets?|credentials|service[-_]account.*)\.(json|ya?ml|toml|ini|txt)$"
+        r"(?x) ^\.env([._-].+|rc)?$ | ^\.dev\.vars$ | ^id_(rsa|dsa|ecdsa|ed25519)([_-][\w-]+)?$
+          | \.(env|pem|key|p8|p12|pfx|ppk|jks|keystore|secrets?|tfvars(\.json)?|tfstate(\.backup)?)$
+          | ^[._]netrc$ | ^\.(npmrc|pypirc|pgpass|htpasswd|git-credentials|my\.cnf|s3cfg|vault[_-](token|pass\w*))$
+          | ^(credentials|kubeconfig|pgpass\.conf)$
+          | ^\.?(secrets?|credentials|service[-_]account.*|client_secret.*)(\.\w+)?\.(json|ya?ml|toml|ini|properties|txt)$"
     );
-    let is_example = || pattern!(r"\b(example|sample|template|dist)\b").is_match(&name);
+    // Docker and Kubernetes keep each secret in a file of its own.
+    let is_in_secrets_folder =
+        path.parent().is_some_and(|folder| folder.ends_with("secrets") || folder.ends_with(".secrets"))
+            && pattern!(r"^[\w-]+(\.txt)?$").is_match(&name)
+            && !pattern!(r"^(readme|license|owners|makefile|dockerfile|build|cmakelists)\b").is_match(&name);
+    let is_example =
+        || pattern!(r"\b(example|sample|template|dist|schema)\b|_(example|sample)|\.d\.ts$").is_match(&name);
     let is_process_environment = path.starts_with("/proc") && name == "environ";
-    is_process_environment || (secret.is_match(&name) && !is_example())
+    is_process_environment || ((is_in_secrets_folder || secret.is_match(&name)) && !is_example())
 }
 
 /// If an edit of this file must be confirmed, describes what it is, such as "a CI file".

@@ -5,12 +5,14 @@ pub mod instructions;
 pub mod kinds;
 pub mod library;
 pub mod overview;
+mod secret_files;
 mod watch;
 
 use std::path::{Component, Path, PathBuf};
 
 use ignore::WalkBuilder;
 
+pub use secret_files::{SecretFiles, learn_secrets_in, learn_secrets_near};
 pub use watch::Watch;
 
 use crate::config::{self, Home, Settings};

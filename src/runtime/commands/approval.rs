@@ -116,7 +116,10 @@ impl CommandApprover {
         }
         let filter = self.authorizer.read_filter();
         let is_named = |path: &PathBuf| command.action.files.iter().any(|file| file.path == *path);
-        let candidates = self.changes.read(|log| log.files(self.authorizer.has_deny_rules())).await;
+        let mut candidates = self.jobs.runner().secret_files().paths().await;
+        if self.authorizer.has_deny_rules() {
+            candidates.extend(self.changes.read(|log| log.files(true)).await);
+        }
         let private = candidates.into_iter().filter(|path| !is_named(path) && !filter.allows(path));
         command.confinement.hidden = tokio::task::block_in_place(|| private.take(MAX_HIDDEN_FILES).collect());
     }

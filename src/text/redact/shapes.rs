@@ -2,26 +2,9 @@
 
 use std::ops::Range;
 
+use super::assignments;
+use super::values::is_wording;
 use crate::text::pattern;
-
-/// Returns whether a variable of this name usually holds a secret.
-pub fn is_secret_name(name: &str) -> bool {
-    let name = name.to_ascii_uppercase();
-    let words: Vec<&str> = name.split(['_', '-', '.']).collect();
-    let last = words.last().copied().unwrap_or_default();
-    let describes_one =
-        ["FILE", "PATH", "DIR", "URL", "URI", "NAME", "ID", "LENGTH", "TYPE", "HELPER", "HEADER"].contains(&last);
-    let secret_word = |word: &&str| {
-        ["SECRET", "TOKEN", "PASSWORD", "PASSWD", "PASSPHRASE", "APIKEY"].iter().any(|end| word.ends_with(end))
-    };
-    let short_form = words.len() > 1 && ["KEY", "PASS", "PWD", "PAT", "AUTH", "CREDENTIALS", "DSN"].contains(&last);
-    !describes_one && !words.contains(&"PUBLIC") && (words.iter().any(secret_word) || short_form)
-}
-
-/// Returns whether the name can only be that of a secret, unlike `SORT_KEY` or `TOKEN_LIFETIME`.
-pub fn is_surely_secret(name: &str) -> bool {
-    pattern!(r"(?i)(secret|token|passw(or)?d|passphrase|_pass|(api|access|secret|private)_?key)$").is_match(name)
-}
 
 /// Returns where the secrets in `text` are. `in_private_key` carries over from one piece of text to the next.
 pub fn find(text: &str, in_private_key: &mut bool) -> Vec<Range<usize>> {
@@ -34,9 +17,10 @@ pub fn find(text: &str, in_private_key: &mut bool) -> Vec<Range<usize>> {
           | eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,} | ya29\.[\w-]{30,} | django-insecure-[!\x23-&(-~]{20,} )
           | hooks\.slack\.com/services/([\w/]{20,})"
     );
-    let not_a_css_class = |token: &regex::Match| pattern!(r"[A-Z]|[a-z]\d|\d[a-z\d]{3}").is_match(token.as_str());
+    // `sk-fading-circle-container` has the prefix of a key, but is only words.
+    let is_random = |token: &regex::Match| pattern!(r"[A-Z]|[a-z]\d|\d[a-z\d]{3}").is_match(token.as_str());
     let tokens = issued.captures_iter(text).filter_map(|groups| groups.get(1).or(groups.get(2)));
-    let mut found: Vec<_> = tokens.filter(not_a_css_class).map(|token| token.range()).collect();
+    let mut found: Vec<_> = tokens.filter(is_random).map(|token| token.range()).collect();
 
     if text.contains("://") || text.contains("Bearer ") || text.contains("Basic ") {
         let login = pattern!(
@@ -45,41 +29,14 @@ pub fn find(text: &str, in_private_key: &mut bool) -> Vec<Range<usize>> {
         let values = login.captures_iter(text).filter_map(|groups| groups.get(1).or(groups.get(2)));
         found.extend(values.filter(|value| !is_wording(value.as_str())).map(|value| value.range()));
     }
-    found.extend(assigned_values(text));
+    found.extend(assignments::find(text));
     if *in_private_key || text.contains("PRIVATE KEY") {
         found.extend(private_key_bodies(text, in_private_key));
     }
     found
 }
 
-/// Returns whether `value` reads as an identifier or a phrase.
-pub fn is_wording(value: &str) -> bool {
-    value.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_.-".contains(&byte))
-}
-
-/// Finds the value in `DB_PASSWORD=value`, and in `api_key: "value"` where the value looks random.
-fn assigned_values(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let name = pattern!(
-        r"(?-u)(?:SECRET|[sS]ecret|TOKEN|[tT]oken|PASSW(?:OR)?D|[pP]assword|(?:API|ACCESS|SECRET|PRIVATE)_?KEY|(?:api|access|secret)_?[kK]ey)\b"
-    );
-    let value = pattern!(r#"^["']?[ \t]*[:=][ \t]*(["']?)([[:alnum:]_+/=.~!@#%^&*-]{8,})(["'\s\\]|$)"#);
-    name.find_iter(text).filter_map(move |name| {
-        let groups = value.captures(&text[name.end()..])?;
-        let secret = groups.get(2)?;
-        let digits = secret.as_str().bytes().filter(u8::is_ascii_digit).count();
-        let shouted = name.as_str().bytes().all(|byte| !byte.is_ascii_lowercase());
-        let environment_style = shouted && secret.start() == 1 + groups[1].len();
-        let is_reference = pattern!(r"^(%\w+%|[a-z_]+(\.[A-Z_][A-Z\d_]*)+)$").is_match(secret.as_str());
-        let is_amount = digits == secret.len() && name.as_str() == "TOKEN";
-        let may_be_code = groups[1].is_empty() && !(groups[0].starts_with(':') && name.as_str().ends_with("assword"));
-        let is_base64 = secret.len() >= 40 && digits > 0 && !secret.as_str().contains(['_', '.']);
-        let random =
-            is_base64 || digits >= 3 && digits < secret.len() && secret.len() >= if may_be_code { 24 } else { 12 };
-        (random || (environment_style && !is_wording(secret.as_str()) && !is_reference && !is_amount))
-            .then(|| name.end() + secret.start()..name.end() + secret.end())
-    })
-}
-
+/// Finds the base64 between a private key's `BEGIN` and `END` lines.
 fn private_key_bodies(text: &str, inside: &mut bool) -> Vec<Range<usize>> {
     let begin = pattern!(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----");
     // Long runs anywhere, as in a quoted or prefixed line; a short one only as a key's whole last line.

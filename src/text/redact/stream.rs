@@ -1,8 +1,9 @@
 //! Masks text that arrives in pieces.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
-use super::{Redactor, replace};
+use super::{MASK, Origin, Redactor, replace};
 
 /// Masks whole lines, remembering that a private key spans several.
 #[derive(Clone)]
@@ -17,19 +18,22 @@ impl LineStream {
     }
 
     pub fn mask<'a>(&mut self, lines: &'a str) -> Cow<'a, str> {
-        replace(lines, &self.redactor.find_continuing(lines, &mut self.in_private_key))
+        replace(lines, &self.find(lines))
     }
 
     /// Returns what can be shown of a line that is still being written.
     pub fn preview<'a>(&self, line: &'a str) -> Cow<'a, str> {
         let word = line.rsplit(' ').next().unwrap_or_default();
         let is_progress_bar = !word.bytes().any(|byte| byte.is_ascii_alphabetic()) && word.contains(['%', '.', ']']);
-        self.peek(if is_progress_bar { line } else { self.redactor.settled(line) })
+        self.clone().mask(if is_progress_bar { line } else { self.settled(line) })
     }
 
-    fn peek<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let mut in_private_key = self.in_private_key;
-        replace(text, &self.redactor.find_continuing(text, &mut in_private_key))
+    fn find(&mut self, lines: &str) -> Vec<Range<usize>> {
+        self.redactor.find_in(lines, Origin::Lines, &mut self.in_private_key)
+    }
+
+    fn settled<'a>(&self, line: &'a str) -> &'a str {
+        self.redactor.matcher().settled(line)
     }
 }
 
@@ -37,7 +41,7 @@ impl LineStream {
 pub struct TextStream {
     lines: LineStream,
     line: String,
-    /// How much of the masked `line` has been given out.
+    /// How much of `line` has been given out, as it is or as a mask.
     given: usize,
 }
 
@@ -55,16 +59,37 @@ impl TextStream {
                 shown += &self.finish();
             }
         }
-        let settled = self.lines.peek(self.lines.redactor.settled(&self.line));
-        shown += settled.get(self.given..).unwrap_or_default();
-        self.given = self.given.max(settled.len());
+        let end = self.lines.settled(&self.line).len();
+        if end > self.given {
+            let secrets = self.lines.clone().find(&self.line);
+            shown += &self.give(end, &secrets);
+        }
         shown
     }
 
     /// Returns the masked text that was held back.
     pub fn finish(&mut self) -> String {
-        let line = std::mem::take(&mut self.line);
-        let given = std::mem::take(&mut self.given);
-        self.lines.mask(&line).get(given..).unwrap_or_default().to_owned()
+        let secrets = self.lines.find(&self.line);
+        let shown = self.give(self.line.len(), &secrets);
+        self.line.clear();
+        self.given = 0;
+        shown
+    }
+
+    /// Gives out the line up to `end`, with masks in place of `secrets`.
+    fn give(&mut self, end: usize, secrets: &[Range<usize>]) -> String {
+        let mut shown = String::new();
+        for secret in secrets.iter().filter(|secret| secret.start < end) {
+            if secret.end > self.given {
+                shown += &self.line[self.given..secret.start.max(self.given)];
+                shown += MASK;
+                self.given = secret.end;
+            }
+        }
+        if self.given < end {
+            shown += &self.line[self.given..end];
+            self.given = end;
+        }
+        shown
     }
 }

@@ -33,7 +33,7 @@ impl Connection {
     /// Starts or contacts the server, and teaches `redactor` the secrets in its environment and headers.
     pub async fn open(name: &str, config: &McpServer, root: &Path, redactor: &Redactor) -> Result<Self> {
         for (key, value) in config.env.iter().chain(&config.headers) {
-            redactor.learn_assignments(&format!("{key}={}", expand_variables(value).trim_start_matches("Bearer ")));
+            redactor.learn_variable(key, expand_variables(value).trim_start_matches("Bearer "));
         }
         match (&config.command, &config.url) {
             (Some(program), None) => Self::open_process(name, program, config, root).await,
