@@ -4,6 +4,7 @@
 //! interrupt, an answer or a steering message.
 
 use std::any::Any;
+use std::collections::VecDeque;
 use std::panic::AssertUnwindSafe;
 
 use futures::FutureExt;
@@ -15,7 +16,7 @@ use super::inbox::Inbox;
 use super::session::Session;
 use super::slash;
 use crate::logging::LogError;
-use crate::protocol::{Command, Event, Level, Mode};
+use crate::protocol::{Command, Event, Level, Mode, ShellRun};
 use crate::runtime::Services;
 use crate::store::StoredSession;
 use crate::tools::Toolbox;
@@ -30,6 +31,8 @@ pub struct Actor {
     /// The session is here while no task has it.
     idle: Option<Box<Session>>,
     running: Option<Task>,
+    /// The user's own commands that ended while a task had the session.
+    shell_runs: VecDeque<ShellRun>,
 }
 
 struct Task {
@@ -40,7 +43,14 @@ struct Task {
 
 impl Actor {
     pub fn new(session: Session, services: Services, toolbox: Toolbox) -> Self {
-        Self { services, toolbox, inbox: session.inbox().clone(), idle: Some(Box::new(session)), running: None }
+        Self {
+            services,
+            toolbox,
+            inbox: session.inbox().clone(),
+            idle: Some(Box::new(session)),
+            running: None,
+            shell_runs: VecDeque::new(),
+        }
     }
 
     pub async fn run(mut self, mut commands: mpsc::UnboundedReceiver<Command>, stored: Option<StoredSession>) {
@@ -57,7 +67,7 @@ impl Actor {
                     let was_interrupted = self.running.take().is_some_and(|task| task.cancel.is_cancelled());
                     let Some(session) = returned.log_error("the session was lost") else { break };
                     self.idle = Some(session);
-                    self.start_queued_turn(was_interrupted);
+                    self.start_queued_work(was_interrupted);
                 }
             }
         }
@@ -74,6 +84,7 @@ impl Actor {
         let services = self.services.clone();
         match command {
             Command::Send(text) if self.running.is_some() => self.inbox.push_user_message(text),
+            Command::Shell(run) if self.running.is_some() => self.shell_runs.push_back(run),
             Command::Interrupt => {
                 if let Some(task) = &self.running {
                     task.cancel.cancel();
@@ -129,7 +140,10 @@ impl Actor {
     }
 
     /// Messages that came too late to steer a turn start the next one. After an interrupt they go back to the user.
-    fn start_queued_turn(&mut self, was_interrupted: bool) {
+    fn start_queued_work(&mut self, was_interrupted: bool) {
+        if let Some(run) = self.shell_runs.pop_front() {
+            return self.spawn_task(Command::Shell(run));
+        }
         let queued = self.inbox.take_user_messages().join("\n\n");
         if queued.is_empty() {
             return;

@@ -88,7 +88,7 @@ impl Session {
                     self.take_turn(request, env).await;
                 }
             }
-            Command::Shell(text) => slash::user_shell::run(&services, &env, &self.role, conversation, &text).await,
+            Command::Shell(run) => slash::user_shell::record(&services, &env, &self.role, conversation, &run).await,
             Command::Undo => slash::undo::reverse(&services, &env, conversation, Direction::Undo).await,
             Command::Redo => slash::undo::reverse(&services, &env, conversation, Direction::Redo).await,
             Command::Rewind => slash::rewind::run(&services, &env, conversation).await,

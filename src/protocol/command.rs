@@ -1,5 +1,7 @@
 //! What a front end can ask of the agent.
 
+use std::time::Instant;
+
 use super::{Answer, CallId, Mode, PromptId};
 
 /// A request from the user. Most variants stand for the slash command of the same name.
@@ -7,8 +9,8 @@ use super::{Answer, CallId, Mode, PromptId};
 pub enum Command {
     /// Starts a turn with this message, or steers the running turn.
     Send(String),
-    /// Runs a command that the user typed after `!`.
-    Shell(String),
+    /// Tells of a command that the user typed after `!`, and that the front end has run in its terminal.
+    Shell(ShellRun),
     Interrupt,
     Answer(PromptId, Answer),
     SetMode(Mode),
@@ -41,4 +43,14 @@ pub enum Command {
     /// Runs one of the commands in [`Event::Commands`](super::Event::Commands), given its name and its arguments.
     Custom(String, String),
     Quit,
+}
+
+/// A command that the user has run.
+#[derive(Clone, Debug)]
+pub struct ShellRun {
+    pub command: String,
+    /// What it printed, as plain text and without what the user typed. Its secrets are not masked yet.
+    pub output: String,
+    pub exit_code: i32,
+    pub started: Instant,
 }

@@ -16,7 +16,7 @@ mod report_text;
 use tokio::sync::mpsc;
 
 pub use call::{CallClass, CallId, CallInfo, CallKind};
-pub use command::Command;
+pub use command::{Command, ShellRun};
 pub use diff::{DiffLine, DiffText, FileDiff, FileState, Hunk, Sign, Ticks};
 pub use event::{Event, Level, SessionState};
 pub use mode::Mode;

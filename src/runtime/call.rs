@@ -59,9 +59,14 @@ impl CallHandle {
     }
 
     pub fn start(&mut self) {
+        self.start_as_of(Instant::now());
+    }
+
+    /// Shows the start of a call whose work began at `started`.
+    pub fn start_as_of(&mut self, started: Instant) {
         if self.is_waiting() {
             self.events.show(Event::CallStarted(self.info()));
-            self.progress = Progress::Started(Instant::now());
+            self.progress = Progress::Started(started);
         }
     }
 

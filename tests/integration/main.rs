@@ -15,5 +15,6 @@ mod real_tools;
 mod screen;
 mod sessions;
 mod tui;
+mod user_shell;
 mod verdict;
 mod world;

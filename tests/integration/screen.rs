@@ -11,6 +11,8 @@ use crate::world::{BINARY, World};
 
 const ROWS: u16 = 30;
 const COLUMNS: u16 = 120;
+/// Keys that are this far apart are not taken for typing.
+const DELIBERATE_GAP: Duration = Duration::from_millis(700);
 
 /// A running TUI. Dropping it ends the program.
 pub struct Screen {
@@ -82,16 +84,28 @@ impl Screen {
         self
     }
 
-    /// Waits until the open prompt takes keys, which its hints show by turning bold.
+    /// Waits for `prompt`, and then presses each key by itself, as a user who is not typing would.
     #[track_caller]
     pub fn answer(&mut self, prompt: &str, keys: &str) -> &mut Self {
         self.wait(prompt);
         std::thread::sleep(Duration::from_millis(100));
+        for (index, key) in keys.chars().enumerate() {
+            if index > 0 {
+                std::thread::sleep(DELIBERATE_GAP);
+            }
+            self.wait_until_ready().keys(&key.to_string());
+        }
+        self
+    }
+
+    /// Waits until the open prompt takes keys, which its hints show by turning bold.
+    #[track_caller]
+    pub fn wait_until_ready(&mut self) -> &mut Self {
         crate::world::until("the prompt to take keys", || {
             let emulator = self.emulator.lock().unwrap();
             emulator.screen().cell(emulator.screen().size().0.get() - 1, 1).unwrap().bold()
         });
-        self.keys(keys)
+        self
     }
 
     pub fn resize(&mut self, cols: u16, rows: u16) -> &mut Self {

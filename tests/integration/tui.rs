@@ -41,7 +41,7 @@ fn a_diff_is_tested_hunk_by_hunk_before_it_lands_and_can_be_undone() {
     screen.wait("adds (also without").answer("hunk 1/2", "j ").wait("it passes");
     snapshot!("review", screen);
     assert_eq!(world.sh("git status --porcelain"), "");
-    screen.keys("y").wait("completed: passed");
+    screen.answer("it passes", "y").wait("completed: passed");
     snapshot!("report", screen);
     has(screen.model.results().last().unwrap(), &["NOT applied", "echo 0"]);
     assert!(world.text("cart.sh").contains(FIX) && world.text("cart.sh").contains("# line 35"));
@@ -60,7 +60,8 @@ fn a_review_follows_the_users_saves_and_takes_their_edit_or_comment() {
     screen.wait("hunk 1/2");
     // As an editor saves: the file is empty for a moment.
     world.sh("text=$(sed 's/line 34/saved meanwhile/' cart.sh); { sleep 0.1; echo \"$text\"; } > cart.sh");
-    screen.answer("saved meanwhile", "e").answer("echo 7", "y").answer("new.txt (new)", "cnot needed\r");
+    screen.answer("saved meanwhile", "e").answer("echo 7", "y").answer("new.txt (new)", "c");
+    screen.wait("comment ›").keys("not needed\r");
     until("the comment", || screen.model.sent().contains("They say: not needed"));
     has(
         screen.model.sent() + &world.text("cart.sh"),
@@ -70,21 +71,35 @@ fn a_review_follows_the_users_saves_and_takes_their_edit_or_comment() {
 }
 
 #[test]
-fn a_command_prompt_ignores_typing_and_always_means_the_rule_shown() {
+fn a_sentence_typed_at_a_command_prompt_becomes_a_message() {
     let world = World::new(&[]);
-    let mut screen = world.tui(
-        vec![shell("touch denied"), shell("mkdir one"), shell("mkdir two"), say("Both made.")],
-        &["--sandbox", "off", "Go."],
-    );
-    screen.wait("Conversation");
-    while !screen.text().contains("Run this command?") {
-        screen.keys("y");
-        std::thread::sleep(std::time::Duration::from_millis(10));
-    }
-    screen.keys("yay\x15").resize(80, 24).answer("touch denied", "");
+    let mut screen = world.tui(vec![shell("touch denied"), say("Stopped.")], &["--sandbox", "off", "Go."]);
+    screen.wait("Conversation").resize(80, 24).wait("touch denied").wait_until_ready();
     snapshot!("command_prompt_80x24", screen);
-    screen.keys("n").answer("mkdir one", "p").wait("Both made.").keys("/permissions\r").wait("saved for this project");
-    assert!(!world.exists("denied") && world.exists("two") && !world.exists(".coder"));
+    screen.keys("please don't").wait("› please don't");
+    snapshot!("command_prompt_with_draft_80x24", screen);
+    screen.keys("\r").answer("queued: please don't", "n").wait("Stopped.");
+    assert!(!world.exists("denied"));
+    has(screen.model.sent(), &["please don't"]);
+}
+
+#[test]
+fn a_grant_for_the_project_covers_the_rule_shown() {
+    let world = World::new(&[]);
+    let steps = vec![shell("mkdir one"), shell("mkdir two"), say("Both made.")];
+    let mut screen = world.tui(steps, &["--sandbox", "off", "Go."]);
+    screen.answer("mkdir one", "p").wait("Both made.").keys("/permissions\r").wait("saved for this project");
+    assert!(world.exists("two") && !world.exists(".coder"));
+}
+
+#[test]
+fn a_lasting_grant_on_the_must_confirm_list_waits_for_the_second_key() {
+    let world = World::new(&[("a.txt", "a\n")]);
+    let mut screen = world.tui(vec![shell("git commit --allow-empty -m wanted"), say("Committed.")], &["Go."]);
+    screen.answer("this project", "p").wait("Press ctrl+y to always allow it");
+    lacks(world.sh("git log --format=%s"), &["wanted"]);
+    screen.keys("\x19").wait("Committed.");
+    has(world.sh("git log --format=%s"), &["wanted"]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The whole interface, apart from the terminal: it takes input and the agent's events, and draws frames.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use crossterm::event::{self, KeyEvent, KeyEventKind, MouseEvent, MouseEventKind};
@@ -7,7 +8,6 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Position};
 use tokio::sync::mpsc;
 
-use super::Board;
 use super::composer::{Composer, paste};
 use super::compositor::{Compositor, Input, Letters};
 use super::context::{Context, Effect, Outbox};
@@ -15,9 +15,9 @@ use super::hints::Flash;
 use super::keys::{self, Keys, Scope};
 use super::layers::{Base, Dialogs};
 use super::panes::Panes;
+use super::rhythm::Rhythm;
 use super::slash::SlashCommands;
 use super::status::Status;
-use crate::config::Settings;
 use crate::protocol::{Command, Event, Level};
 
 const WHEEL_ROWS: isize = 3;
@@ -28,37 +28,36 @@ const AWAY_AFTER: Duration = Duration::from_secs(15);
 pub struct App {
     compositor: Compositor,
     cx: Context,
-    bell: Bell,
-}
-
-/// Decides whether to ring when the agent needs the user.
-struct Bell {
-    is_enabled: bool,
+    /// Whether the terminal's window has the keyboard.
     has_focus: bool,
-    last_key: Instant,
-}
-
-impl Bell {
-    fn should_ring(&self) -> bool {
-        self.is_enabled && (!self.has_focus || self.last_key.elapsed() > AWAY_AFTER)
-    }
 }
 
 impl App {
-    pub fn new(settings: &Settings, keys: Keys, board: Board, commands: mpsc::UnboundedSender<Command>) -> Self {
+    pub fn new(
+        keys: Keys,
+        status: Status,
+        slash_commands: SlashCommands,
+        history_file: PathBuf,
+        commands: mpsc::UnboundedSender<Command>,
+    ) -> Self {
         let mut compositor = Compositor::default();
         compositor.open(Box::new(Base::default()));
         compositor.open(Box::new(Dialogs::default()));
         let cx = Context {
             keys,
-            status: Status::new(settings),
+            status,
             panes: Panes::default(),
-            composer: Composer::new(settings.launch.home.workspace(&settings.root).join("prompts.json")),
-            slash_commands: SlashCommands::new(settings, board),
+            composer: Composer::new(history_file),
+            rhythm: Rhythm::new(),
+            slash_commands,
             flash: Flash::default(),
             outbox: Outbox::new(commands),
         };
-        Self { compositor, cx, bell: Bell { is_enabled: settings.ui.bell, has_focus: true, last_key: Instant::now() } }
+        Self { compositor, cx, has_focus: true }
+    }
+
+    fn is_user_away(&self) -> bool {
+        !self.has_focus || self.cx.rhythm.last_key().elapsed() > AWAY_AFTER
     }
 
     pub fn context(&mut self) -> &mut Context {
@@ -73,20 +72,26 @@ impl App {
         self.cx.outbox.take_effects()
     }
 
-    /// Acts on an event from the terminal.
-    pub fn handle_input(&mut self, event: event::Event) {
+    /// Acts on an event that came from the terminal at `now`.
+    pub fn handle_input(&mut self, event: event::Event, now: Instant) {
         let input = match event {
             event::Event::Key(key) if key.kind != KeyEventKind::Release => {
-                self.bell.last_key = Instant::now();
+                match keys::typed_char(key) {
+                    Some(_) => self.cx.rhythm.record_text(now),
+                    None => self.cx.rhythm.record_key(now),
+                }
                 Some(self.key_input(key))
             }
             event::Event::Paste(pasted) => match paste::prepare(pasted) {
-                Ok(text) => Some(Input::Paste(text)),
+                Ok(text) => {
+                    self.cx.rhythm.record_text(now);
+                    Some(Input::Paste(text))
+                }
                 Err(error) => return self.cx.panes.notify(Level::Warning, error.to_string()),
             },
             event::Event::Mouse(mouse) => mouse_input(mouse),
             event::Event::FocusGained | event::Event::FocusLost => {
-                self.bell.has_focus = event == event::Event::FocusGained;
+                self.has_focus = event == event::Event::FocusGained;
                 None
             }
             _ => None,
@@ -107,7 +112,7 @@ impl App {
     /// Acts on an event from the agent.
     pub fn handle_event(&mut self, event: Event) {
         match &event {
-            Event::Prompt(..) | Event::TurnFinished(_) if self.bell.should_ring() => {
+            Event::Prompt(..) | Event::TurnFinished(_) if self.is_user_away() => {
                 self.cx.outbox.perform(Effect::Bell);
             }
             Event::OpenEditor(prompt, path) => self.cx.outbox.perform(Effect::EditFile(*prompt, path.clone())),
@@ -121,8 +126,8 @@ impl App {
     }
 
     /// Does whatever has become due with time.
-    pub fn tick(&mut self) {
-        self.compositor.tick(&mut self.cx);
+    pub fn tick(&mut self, now: Instant) {
+        self.compositor.tick(now, &mut self.cx);
     }
 
     /// When the screen will next change by itself. `None` lets an idle session sleep.

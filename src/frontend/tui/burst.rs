@@ -1,9 +1,12 @@
 //! Tells a paste from typing, in a terminal that does not mark its pastes with brackets.
 
+use std::task::Poll;
 use std::time::Duration;
 
-use crossterm::event::{Event, EventStream, KeyCode, KeyModifiers};
+use crossterm::event::{Event, EventStream};
 use futures::StreamExt;
+
+use super::keys;
 
 /// Nobody types two keys within this time.
 const KEY_GAP: Duration = Duration::from_millis(4);
@@ -12,17 +15,24 @@ const PIECE_GAP: Duration = Duration::from_millis(100);
 /// Fewer lines than this may be messages that were typed ahead.
 const MIN_PASTED_LINES: usize = 4;
 
-/// Returns `first` and, if it is Enter, the keys that follow at once. Many lines are returned as one paste.
+/// Returns `first` and the keys that came with it. Many lines are returned as one paste.
+///
+/// Keys that arrive together are handled together, with no frame between them, so that their times show that they
+/// were pasted.
 pub async fn starting_with(first: Event, keyboard: &mut EventStream) -> Vec<Event> {
     let mut events = vec![first];
     let mut lines = 0;
     while let Some(last) = events.last().and_then(typed_char) {
         lines += usize::from(last == '\n');
-        if lines == 0 {
-            break;
-        }
-        let gap = if lines < MIN_PASTED_LINES { KEY_GAP } else { PIECE_GAP };
-        let Ok(Some(Ok(next))) = tokio::time::timeout(gap, keyboard.next()).await else { break };
+        let next = if lines > 0 {
+            let gap = if lines < MIN_PASTED_LINES { KEY_GAP } else { PIECE_GAP };
+            tokio::time::timeout(gap, keyboard.next()).await.unwrap_or(None)
+        } else if let Poll::Ready(next) = futures::poll!(keyboard.next()) {
+            next
+        } else {
+            None
+        };
+        let Some(Ok(next)) = next else { break };
         events.push(next);
     }
     if lines < MIN_PASTED_LINES {
@@ -33,13 +43,6 @@ pub async fn starting_with(first: Event, keyboard: &mut EventStream) -> Vec<Even
     merged
 }
 
-/// The character that an event stands for if it is part of a paste.
 fn typed_char(event: &Event) -> Option<char> {
-    let key = event.as_key_press_event()?;
-    match (key.code, key.modifiers - KeyModifiers::SHIFT) {
-        (KeyCode::Enter, KeyModifiers::NONE) | (KeyCode::Char('j'), KeyModifiers::CONTROL) => Some('\n'),
-        (KeyCode::Tab, KeyModifiers::NONE) => Some('\t'),
-        (KeyCode::Char(letter), KeyModifiers::NONE) => Some(letter),
-        _ => None,
-    }
+    keys::typed_char(event.as_key_press_event()?)
 }

@@ -115,7 +115,7 @@ pub trait Layer {
     }
 
     /// Does whatever has become due with time.
-    fn tick(&mut self, _cx: &mut Context) {}
+    fn tick(&mut self, _now: Instant, _cx: &mut Context) {}
 }
 
 /// What a layer can ask of the compositor. It is done once the current input has been handled.
@@ -168,9 +168,9 @@ impl Compositor {
         self.serve_requests(cx);
     }
 
-    pub fn tick(&mut self, cx: &mut Context) {
+    pub fn tick(&mut self, now: Instant, cx: &mut Context) {
         for layer in self.layers.values_mut() {
-            layer.tick(cx);
+            layer.tick(now, cx);
         }
         self.serve_requests(cx);
     }

@@ -9,6 +9,7 @@ use super::compositor::{Input, Layer, Request};
 use super::hints::Flash;
 use super::keys::Keys;
 use super::panes::Panes;
+use super::rhythm::Rhythm;
 use super::slash::SlashCommands;
 use super::status::Status;
 use crate::protocol::{Command, PromptId};
@@ -19,6 +20,7 @@ pub struct Context {
     pub status: Status,
     pub panes: Panes,
     pub composer: Composer,
+    pub rhythm: Rhythm,
     pub slash_commands: SlashCommands,
     pub flash: Flash,
     pub outbox: Outbox,
@@ -36,6 +38,15 @@ pub enum Effect {
     EditDraft,
     /// Opens a file of a review in the user's editor.
     EditFile(PromptId, PathBuf),
+    /// Runs a command that the user typed after `!`.
+    RunShell(String),
+}
+
+impl Effect {
+    /// Whether another program gets the terminal.
+    pub fn lends_terminal(&self) -> bool {
+        matches!(self, Self::Suspend | Self::EditDraft | Self::EditFile(..) | Self::RunShell(_))
+    }
 }
 
 /// Carries what a layer asks of the agent, the event loop and the compositor.
@@ -65,6 +76,10 @@ impl Outbox {
 
     pub fn dispatch(&mut self, input: Input) {
         self.requests.push(Request::Dispatch(input));
+    }
+
+    pub fn will_lend_terminal(&self) -> bool {
+        self.effects.iter().any(Effect::lends_terminal)
     }
 
     pub fn take_effects(&mut self) -> Vec<Effect> {

@@ -1,12 +1,10 @@
 //! The `/` commands.
 
-use super::Board;
 use super::compositor::Input;
 use super::context::{Context, Effect};
 use super::keys::Action;
 use super::layers::{self, Viewer};
 use super::render::last_code_block;
-use crate::config::Settings;
 use crate::protocol::{Command, Level};
 use crate::text;
 
@@ -65,9 +63,8 @@ pub struct SlashCommands {
 }
 
 impl SlashCommands {
-    pub fn new(settings: &Settings, board: Board) -> Self {
-        let settings = settings.clone();
-        Self { custom: Vec::new(), render_board: Box::new(move || board(&settings)) }
+    pub fn new(render_board: Box<dyn Fn() -> anyhow::Result<String>>) -> Self {
+        Self { custom: Vec::new(), render_board }
     }
 
     pub fn set_custom(&mut self, custom: Vec<(String, String)>) {

@@ -2,6 +2,7 @@
 
 use std::io::{self, Stdout, stdout};
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use crossterm::clipboard::CopyToClipboard;
@@ -60,11 +61,15 @@ impl Screen {
     }
 
     /// Puts the terminal in its ordinary state for as long as `work` runs.
-    async fn lend<R>(&mut self, work: impl Future<Output = R>) -> io::Result<R> {
+    pub async fn lend<R>(&mut self, work: impl Future<Output = R>) -> io::Result<R> {
         self.input = None;
         restore();
         let result = work.await;
         self.take_over()?;
+        // Keys that the other program left unread were meant for it, and may be a password.
+        while crossterm::event::poll(Duration::ZERO)? {
+            crossterm::event::read()?;
+        }
         self.redraw()?;
         Ok(result)
     }

@@ -5,7 +5,6 @@ mod menu;
 pub mod paste;
 
 use std::path::PathBuf;
-use std::time::Instant;
 
 use crossterm::event::KeyEvent;
 use ratatui::text::Line;
@@ -27,13 +26,12 @@ pub struct Composer {
     history: History,
     /// The workspace's files, for `@`. It is `None` until they have been asked for.
     files: Option<Vec<String>>,
-    typed_at: Option<Instant>,
 }
 
 impl Composer {
     pub fn new(history_file: PathBuf) -> Self {
         let field = TextField::new(" › ", "Describe a task");
-        Self { field, menu: None, history: History::new(history_file), files: None, typed_at: None }
+        Self { field, menu: None, history: History::new(history_file), files: None }
     }
 
     pub fn field(&self) -> &TextField {
@@ -76,15 +74,6 @@ impl Composer {
 
     pub fn delete_to_line_start(&mut self) {
         self.field.delete_to_line_start();
-    }
-
-    /// When the user last typed or pasted.
-    pub fn typed_at(&self) -> Option<Instant> {
-        self.typed_at
-    }
-
-    pub fn mark_typing(&mut self) {
-        self.typed_at = Some(Instant::now());
     }
 
     pub fn add_to_history(&mut self, prompt: &str) {

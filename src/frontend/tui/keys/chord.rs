@@ -26,6 +26,11 @@ impl Chord {
         }
     }
 
+    /// Whether typing or pasting text can produce this key.
+    pub fn is_text(self) -> bool {
+        typed_char(KeyEvent::new(self.code, self.modifiers)).is_some()
+    }
+
     /// Reads a label such as `y`, `ctrl+y` or `f2`.
     pub fn parse(label: &str) -> Result<Self> {
         let (prefixes, name) = match label.rsplit_once('+') {
@@ -70,4 +75,18 @@ pub fn letter(key: KeyEvent) -> Option<char> {
         KeyCode::Char(letter) if (key.modifiers - KeyModifiers::SHIFT).is_empty() => Some(letter),
         _ => None,
     }
+}
+
+/// The character that a key stands for in a text, including a line break or a tab.
+pub fn typed_char(key: KeyEvent) -> Option<char> {
+    match (key.code, key.modifiers - KeyModifiers::SHIFT) {
+        (KeyCode::Enter, KeyModifiers::NONE) | (KeyCode::Char('j'), KeyModifiers::CONTROL) => Some('\n'),
+        (KeyCode::Tab, KeyModifiers::NONE) => Some('\t'),
+        _ => letter(key),
+    }
+}
+
+/// Whether this is Enter by itself.
+pub fn is_enter(key: KeyEvent) -> bool {
+    key.code == KeyCode::Enter && key.modifiers.is_empty()
 }

@@ -5,11 +5,11 @@ mod table;
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use crossterm::event::KeyEvent;
 
 use self::chord::Chord;
-pub use self::chord::letter;
+pub use self::chord::{is_enter, letter, typed_char};
 pub use self::table::{Action, Scope};
 use self::table::{DEFINITIONS, Definition};
 use crate::config::Settings;
@@ -46,9 +46,19 @@ impl Binding {
         Ok(Self { definition, labels, chords })
     }
 
+    /// Gives up the keys that `others` use.
+    fn yield_to(&mut self, others: &[Self]) {
+        while let Some(index) =
+            self.chords.iter().position(|chord| others.iter().any(|other| other.chords.contains(chord)))
+        {
+            self.chords.remove(index);
+            self.labels.remove(index);
+        }
+    }
+
     fn conflicts_with(&self, other: &Self) -> bool {
         let scopes = [self.definition.scope, other.definition.scope];
-        let can_meet = scopes[0] == scopes[1] || scopes.contains(&Scope::Anywhere);
+        let can_meet = scopes[0] == scopes[1] || scopes.contains(&Scope::Anywhere) || scopes.contains(&Scope::Prompt);
         can_meet && self.chords.iter().any(|chord| other.chords.contains(chord))
     }
 }
@@ -60,7 +70,7 @@ impl Keys {
     }
 
     /// `rebound` maps an action's name to its keys. `place` tells where an action is bound, for an error message.
-    fn new(rebound: &BTreeMap<String, String>, place: impl Fn(&str) -> String) -> Result<Self> {
+    pub(super) fn new(rebound: &BTreeMap<String, String>, place: impl Fn(&str) -> String) -> Result<Self> {
         let names: Vec<&str> = DEFINITIONS.iter().map(|definition| definition.name).collect();
         if let Some(unknown) = rebound.keys().find(|name| !names.contains(&name.as_str())) {
             let advice = text::nearest(unknown, names).map(|name| format!("; did you mean `{name}`?"));
@@ -69,7 +79,15 @@ impl Keys {
         let mut bindings: Vec<Binding> = Vec::new();
         for definition in DEFINITIONS {
             let keys = rebound.get(definition.name).map_or(definition.keys, String::as_str);
-            let binding = Binding::new(definition, keys).with_context(|| place(definition.name))?;
+            let mut binding = Binding::new(definition, keys).with_context(|| place(definition.name))?;
+            if definition.action == Action::GoToPrompt {
+                // It comes last in the table, so its defaults can make way for any binding of the user's.
+                if !rebound.contains_key(definition.name) {
+                    binding.yield_to(&bindings);
+                }
+                let is_safe = !binding.chords.is_empty() && !binding.chords.iter().any(|chord| chord.is_text());
+                ensure!(is_safe, "{} needs a free key that typing cannot produce, such as f3", place(definition.name));
+            }
             if let Some(other) = bindings.iter().find(|other| other.conflicts_with(&binding)) {
                 let other = place(other.definition.name);
                 bail!("{other} and keys.{} have the same key; rebind one of them", definition.name);
@@ -149,7 +167,7 @@ mod tests {
 
     #[test]
     fn a_rebound_action_answers_to_its_new_keys_only() {
-        let keys = rebind("apply", "Ctrl+Y f2").unwrap();
+        let keys = rebind("apply", "Ctrl+Y f3").unwrap();
         let action = |modifiers| keys.action(Scope::Review, KeyEvent::new(KeyCode::Char('y'), modifiers));
         assert_eq!(action(KeyModifiers::CONTROL), Some(Action::Apply));
         assert_eq!(action(KeyModifiers::NONE), None);
@@ -163,6 +181,16 @@ mod tests {
     #[test]
     fn a_key_that_is_in_use_is_refused() {
         assert!(error_of("apply", "n").contains("same key"));
+    }
+
+    #[test]
+    fn the_second_key_cannot_be_one_that_types() {
+        assert!(error_of("go_to_prompt", "z").contains("typing cannot produce"));
+    }
+
+    #[test]
+    fn the_second_key_makes_way_for_a_binding_of_the_users() {
+        assert_eq!(rebind("apply", "y ctrl+y").unwrap().label(Action::GoToPrompt), "f2");
     }
 
     #[test]

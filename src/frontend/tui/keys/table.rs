@@ -1,7 +1,7 @@
 //! Every action, with its name in the config, its default keys and its help. Dispatch, the hints and the help page
 //! all come from this one table.
 
-/// Where a key applies. The same key may be bound in several scopes, unless one of them is `Anywhere`.
+/// Where a key applies. The same key may be bound in several scopes, unless one is `Anywhere` or `Prompt`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
     Anywhere,
@@ -10,6 +10,8 @@ pub enum Scope {
     Review,
     List,
     Viewer,
+    /// Any dialog.
+    Prompt,
 }
 
 /// One row of the table.
@@ -90,4 +92,6 @@ table! {
         LineUp "line_up" "k up" "up",
         Top "top" "g home" "top",
         Bottom "bottom" "G end" "end",;
+    Prompt:
+        GoToPrompt "go_to_prompt" "ctrl+y f2" "turn from a draft to the prompt; confirm a lasting grant",;
 }

@@ -13,7 +13,7 @@ use super::{Viewer, copy, page_rows};
 use crate::frontend::tui::compositor::{Depth, Handled, Input, Layer, Letters, Region, Slot};
 use crate::frontend::tui::context::{Context, Effect};
 use crate::frontend::tui::hints::Hints;
-use crate::frontend::tui::keys::{Action, Hint, Scope};
+use crate::frontend::tui::keys::{self, Action, Hint, Scope};
 use crate::frontend::tui::slash;
 use crate::frontend::tui::status::Activity;
 use crate::frontend::tui::theme::theme;
@@ -80,8 +80,16 @@ impl Base {
 
     fn send_message(&mut self, message: &str, cx: &mut Context) {
         if let Some(command) = message.strip_prefix('!') {
+            if command.trim().is_empty() {
+                return cx.flash.show("Type a shell command after the !.");
+            }
+            // What the command changed would be taken for the agent's doing.
+            if cx.status.is_in_turn() {
+                cx.composer.set(message);
+                return cx.flash.show("A ! command must wait for the turn to end.");
+            }
             cx.panes.focus_next_output();
-            cx.outbox.send(Command::Shell(command.trim().to_owned()));
+            cx.outbox.perform(Effect::RunShell(command.trim().to_owned()));
         } else {
             if cx.status.activity().is_some() {
                 self.queued.push(message.to_owned());
@@ -115,7 +123,7 @@ impl Layer for Base {
                 handle_key(*key, cx);
             }
             Input::Paste(text) => {
-                cx.composer.mark_typing();
+                cx.rhythm.mark_typed();
                 cx.composer.paste(text);
                 cx.composer.refresh_menu(&cx.slash_commands, &cx.outbox);
             }
@@ -208,7 +216,10 @@ fn cancel(cx: &mut Context) {
 }
 
 fn handle_key(key: KeyEvent, cx: &mut Context) {
-    cx.composer.mark_typing();
+    cx.rhythm.mark_typed();
+    if keys::letter(key).is_some() && !cx.composer.is_empty() {
+        cx.rhythm.learn_speed();
+    }
     match cx.keys.action(Scope::Composer, key) {
         Some(Action::Older) => return cx.composer.move_vertically(-1),
         Some(Action::Newer) => return cx.composer.move_vertically(1),

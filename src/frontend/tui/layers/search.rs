@@ -42,7 +42,7 @@ impl Layer for Search {
             Input::Paste(text) => self.field.insert(text),
             _ => return Handled::Passed,
         }
-        cx.composer.mark_typing();
+        cx.rhythm.mark_typed();
         cx.outbox.dispatch(Input::Find { query: self.field.text(), is_next });
         Handled::Taken
     }

@@ -12,7 +12,7 @@ mod transcript;
 use ratatui::Frame;
 use ratatui::layout::{Position, Rect};
 
-pub use self::diff::DiffPane;
+pub use self::diff::{Bookmark, DiffPane};
 use self::entry::Entry;
 pub use self::layout::NARROW_COLUMNS;
 use self::layout::{Pane, PaneLayout};
@@ -60,7 +60,9 @@ impl Panes {
                     self.layout.focus(Pane::Output);
                 }
             }
-            Event::Applied { files, .. } => self.diff = DiffPane::showing("Applied", files.clone()),
+            Event::Applied { files, .. } if !self.diff.is_review() => {
+                self.diff = DiffPane::showing("Applied", files.clone());
+            }
             _ => {}
         }
         self.transcript.receive(event);
@@ -72,8 +74,11 @@ impl Panes {
         self.focus_conversation();
     }
 
+    /// A review stays, as its prompt is still open.
     pub fn clear_diff_and_output(&mut self) {
-        self.diff = DiffPane::default();
+        if !self.diff.is_review() {
+            self.diff = DiffPane::default();
+        }
         self.output = TextPane::default();
     }
 

@@ -3,6 +3,7 @@
 use ratatui::style::Style;
 use ratatui::text::Line;
 
+use super::gate::Stakes;
 use super::list::{Checklist, Choose, Question};
 use super::permission::Permission;
 use super::review::Review;
@@ -18,7 +19,16 @@ pub trait Form {
     /// The actions to name in the hints, with the most important first.
     fn actions(&self) -> &'static [Action];
 
+    /// What `action` would do here, or `None` if it is not on offer.
+    fn role(&self, action: Action) -> Option<Role>;
+
     fn act(&mut self, action: Action, panes: &mut Panes) -> Reply;
+
+    /// A copy to go back to, should the keys that change this form turn out to be typing.
+    fn duplicate(&self) -> Box<dyn Form>;
+
+    /// Puts what the form shows in a pane there.
+    fn fill_pane(&self, _panes: &mut Panes) {}
 
     /// What to show in the dialog's panel. A review has none, because it uses the diff pane.
     fn view(&self, width: u16) -> Option<View>;
@@ -47,6 +57,15 @@ impl Kind {
             Self::Question | Self::List => Scope::List,
         }
     }
+}
+
+/// Whether an action can be taken back.
+#[derive(Clone, Copy)]
+pub enum Role {
+    /// It moves the selection or changes a tick.
+    Move,
+    /// It answers, or leaves the dialog for a comment or an editor.
+    Answer(Stakes),
 }
 
 /// What follows from an action.
@@ -83,10 +102,10 @@ impl View {
 /// The form that shows `prompt`.
 pub fn of(prompt: &Prompt) -> Box<dyn Form> {
     match prompt {
-        Prompt::Permission { title, subject, reason, rules, .. } => {
-            Box::new(Permission::new(title, subject, reason, rules))
+        Prompt::Permission { title, subject, reason, rules, must_confirm, .. } => {
+            Box::new(Permission::new(title, subject, reason, rules, *must_confirm))
         }
-        Prompt::Review { .. } => Box::new(Review),
+        Prompt::Review { files, reason, .. } => Box::new(Review::new(files, reason.clone())),
         Prompt::Question { question, options, .. } => Box::new(Question::new(question, options)),
         Prompt::Choose { title, detail, options, .. } => Box::new(Choose::new(title, detail, options)),
         Prompt::Checklist { title, detail, choices, .. } => Box::new(Checklist::new(title, detail, choices)),

@@ -3,7 +3,8 @@
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use super::form::{Form, Kind, Reply, View};
+use super::form::{Form, Kind, Reply, Role, View};
+use super::gate::Stakes;
 use crate::frontend::tui::keys::Action;
 use crate::frontend::tui::panes::Panes;
 use crate::frontend::tui::render::wrap;
@@ -11,7 +12,7 @@ use crate::frontend::tui::theme::theme;
 use crate::protocol::{Answer, Choice};
 
 /// The selected item of a list.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Selection {
     index: usize,
 }
@@ -38,7 +39,12 @@ impl Selection {
     }
 }
 
+fn role_in_list(action: Action) -> Role {
+    if action == Action::Choose { Role::Answer(Stakes::Ordinary) } else { Role::Move }
+}
+
 /// A question from the model, with the answers that it suggests.
+#[derive(Clone)]
 pub struct Question {
     question: String,
     options: Vec<String>,
@@ -60,12 +66,20 @@ impl Form for Question {
         &[Action::Choose]
     }
 
+    fn role(&self, action: Action) -> Option<Role> {
+        Some(role_in_list(action))
+    }
+
     fn act(&mut self, action: Action, _panes: &mut Panes) -> Reply {
         self.selection.navigate(action, self.options.len());
         match self.options.get(self.selection.index) {
             Some(option) if action == Action::Choose => Reply::Final(Answer::Text(option.clone())),
             _ => Reply::Nothing,
         }
+    }
+
+    fn duplicate(&self) -> Box<dyn Form> {
+        Box::new(self.clone())
     }
 
     fn view(&self, width: u16) -> Option<View> {
@@ -83,6 +97,7 @@ impl Form for Question {
 }
 
 /// A choice of one option.
+#[derive(Clone)]
 pub struct Choose {
     title: String,
     detail: String,
@@ -106,9 +121,17 @@ impl Form for Choose {
         &[Action::Choose, Action::NextItem, Action::PreviousItem]
     }
 
+    fn role(&self, action: Action) -> Option<Role> {
+        Some(role_in_list(action))
+    }
+
     fn act(&mut self, action: Action, _panes: &mut Panes) -> Reply {
         self.selection.navigate(action, self.options.len());
         if action == Action::Choose { Reply::Final(Answer::Chose(self.selection.index)) } else { Reply::Nothing }
+    }
+
+    fn duplicate(&self) -> Box<dyn Form> {
+        Box::new(self.clone())
     }
 
     fn view(&self, width: u16) -> Option<View> {
@@ -122,6 +145,7 @@ impl Form for Choose {
 }
 
 /// A list in which any number of items can be ticked.
+#[derive(Clone)]
 pub struct Checklist {
     title: String,
     detail: String,
@@ -145,6 +169,10 @@ impl Form for Checklist {
         &[Action::Choose, Action::ToggleItem, Action::NextItem, Action::PreviousItem]
     }
 
+    fn role(&self, action: Action) -> Option<Role> {
+        Some(role_in_list(action))
+    }
+
     fn act(&mut self, action: Action, _panes: &mut Panes) -> Reply {
         match action {
             Action::Choose => {
@@ -158,6 +186,10 @@ impl Form for Checklist {
             _ => self.selection.navigate(action, self.choices.len()),
         }
         Reply::Nothing
+    }
+
+    fn duplicate(&self) -> Box<dyn Form> {
+        Box::new(self.clone())
     }
 
     fn view(&self, width: u16) -> Option<View> {

@@ -50,7 +50,8 @@ impl Panel {
         self.top = self.top.saturating_add_signed(rows);
     }
 
-    pub fn draw(&mut self, area: Rect, frame: &mut Frame, keys: &Keys) {
+    /// The border stands out only if the dialog `is_active`, which is when keys go to it.
+    pub fn draw(&mut self, area: Rect, frame: &mut Frame, keys: &Keys, is_active: bool) {
         let Some(view) = &self.view else { return };
         self.rows = area.height.saturating_sub(BORDER_ROWS);
         let hidden = view.lines.len().saturating_sub(self.rows.into());
@@ -63,7 +64,7 @@ impl Panel {
             let more = text::count(hidden - self.top, "more line");
             title += &format!("  ({more} below; {} scrolls)", keys.label(Action::PageDown));
         }
-        let inside = draw_border(frame, area, &title, theme().warning);
+        let inside = draw_border(frame, area, &title, if is_active { theme().warning } else { theme().border });
         let lines: Vec<_> = view.lines.iter().skip(self.top).take(inside.height.into()).cloned().collect();
         frame.render_widget(Paragraph::new(lines), inside);
     }

@@ -1,23 +1,32 @@
 //! The prompt that asks whether a command or another action may go ahead.
 
-use super::form::{Form, Kind, Reply, View};
+use super::form::{Form, Kind, Reply, Role, View};
+use super::gate::Stakes;
 use crate::frontend::tui::keys::Action;
 use crate::frontend::tui::panes::Panes;
 use crate::frontend::tui::render::{highlight, wrap};
 use crate::frontend::tui::theme::theme;
 use crate::protocol::{Answer, Grant};
 
+#[derive(Clone)]
 pub struct Permission {
     title: String,
     subject: String,
     reason: String,
     /// The rules that a lasting grant would add. Without any, only a single grant is offered.
     rules: Vec<String>,
+    must_confirm: bool,
 }
 
 impl Permission {
-    pub fn new(title: &str, subject: &str, reason: &str, rules: &[String]) -> Self {
-        Self { title: title.to_owned(), subject: subject.to_owned(), reason: reason.to_owned(), rules: rules.to_vec() }
+    pub fn new(title: &str, subject: &str, reason: &str, rules: &[String], must_confirm: bool) -> Self {
+        Self {
+            title: title.to_owned(),
+            subject: subject.to_owned(),
+            reason: reason.to_owned(),
+            rules: rules.to_vec(),
+            must_confirm,
+        }
     }
 }
 
@@ -35,15 +44,31 @@ impl Form for Permission {
         }
     }
 
+    fn role(&self, action: Action) -> Option<Role> {
+        if !self.actions().contains(&action) {
+            return None;
+        }
+        Some(Role::Answer(match action {
+            Action::AllowSession | Action::AllowProject if self.must_confirm => Stakes::Highest,
+            Action::AllowSession | Action::AllowProject => Stakes::High,
+            Action::AllowOnce if self.must_confirm => Stakes::High,
+            _ => Stakes::Ordinary,
+        }))
+    }
+
     fn act(&mut self, action: Action, _panes: &mut Panes) -> Reply {
         match action {
             Action::AllowOnce => Reply::Final(Answer::Allow(Grant::Once)),
-            Action::AllowSession if !self.rules.is_empty() => Reply::Final(Answer::Allow(Grant::Session)),
-            Action::AllowProject if !self.rules.is_empty() => Reply::Final(Answer::Allow(Grant::Project)),
+            Action::AllowSession => Reply::Final(Answer::Allow(Grant::Session)),
+            Action::AllowProject => Reply::Final(Answer::Allow(Grant::Project)),
             Action::Deny => Reply::Final(Answer::Reject { comment: None }),
             Action::DenyWithComment => Reply::AskForComment,
             _ => Reply::Nothing,
         }
+    }
+
+    fn duplicate(&self) -> Box<dyn Form> {
+        Box::new(self.clone())
     }
 
     fn view(&self, width: u16) -> Option<View> {

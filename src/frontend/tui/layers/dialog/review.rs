@@ -1,11 +1,25 @@
 //! The prompt that asks which hunks of an edit to apply. The diff pane shows the hunks and holds their ticks.
 
-use super::form::{Form, Kind, Reply, View};
+use std::rc::Rc;
+
+use super::form::{Form, Kind, Reply, Role, View};
+use super::gate::Stakes;
 use crate::frontend::tui::keys::Action;
 use crate::frontend::tui::panes::Panes;
-use crate::protocol::Answer;
+use crate::protocol::{Answer, FileDiff};
 
-pub struct Review;
+#[derive(Clone)]
+pub struct Review {
+    files: Rc<[FileDiff]>,
+    /// Why the edit must be confirmed, if it must.
+    reason: Option<String>,
+}
+
+impl Review {
+    pub fn new(files: &[FileDiff], reason: Option<String>) -> Self {
+        Self { files: files.into(), reason }
+    }
+}
 
 impl Form for Review {
     fn kind(&self) -> Kind {
@@ -25,6 +39,15 @@ impl Form for Review {
             Action::PreviousHunk,
             Action::SideBySide,
         ]
+    }
+
+    fn role(&self, action: Action) -> Option<Role> {
+        Some(match action {
+            Action::ApplyAll => Role::Answer(Stakes::High),
+            Action::Apply if self.reason.is_some() => Role::Answer(Stakes::High),
+            Action::Apply | Action::Reject | Action::Comment | Action::EditFile => Role::Answer(Stakes::Ordinary),
+            _ => Role::Move,
+        })
     }
 
     fn act(&mut self, action: Action, panes: &mut Panes) -> Reply {
@@ -56,6 +79,14 @@ impl Form for Review {
                 Reply::Nothing
             }
         }
+    }
+
+    fn fill_pane(&self, panes: &mut Panes) {
+        panes.show_review(self.files.to_vec(), self.reason.clone());
+    }
+
+    fn duplicate(&self) -> Box<dyn Form> {
+        Box::new(self.clone())
     }
 
     fn view(&self, _width: u16) -> Option<View> {

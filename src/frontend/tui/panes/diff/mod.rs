@@ -55,6 +55,14 @@ struct Place {
     row: usize,
 }
 
+/// All that keys can change in a diff pane.
+pub struct Bookmark {
+    cursor: usize,
+    top: Place,
+    is_layout_flipped: bool,
+    ticks: Ticks,
+}
+
 impl DiffPane {
     /// A change to look at.
     pub fn showing(heading: &str, files: Vec<FileDiff>) -> Self {
@@ -110,6 +118,22 @@ impl DiffPane {
     pub fn toggle_file(&mut self) {
         if let (Some(review), Some(hunk)) = (&mut self.review, self.hunks.get(self.cursor)) {
             review.toggle_file(hunk.file);
+        }
+    }
+
+    pub fn bookmark(&self) -> Bookmark {
+        Bookmark { cursor: self.cursor, top: self.top, is_layout_flipped: self.is_layout_flipped, ticks: self.ticks() }
+    }
+
+    /// Takes back the keys since `bookmark`, which must be of this same diff.
+    pub fn return_to(&mut self, bookmark: Bookmark) {
+        if self.is_layout_flipped != bookmark.is_layout_flipped {
+            self.navigate(Action::SideBySide);
+        }
+        self.cursor = bookmark.cursor;
+        self.top = bookmark.top;
+        if let Some(review) = &mut self.review {
+            review.set_ticks(bookmark.ticks);
         }
     }
 

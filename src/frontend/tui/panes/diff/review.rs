@@ -32,6 +32,10 @@ impl ReviewState {
         &self.ticks
     }
 
+    pub fn set_ticks(&mut self, ticks: Ticks) {
+        self.ticks = ticks;
+    }
+
     pub fn is_ticked(&self, file: usize, hunk: usize) -> bool {
         self.ticks[file][hunk]
     }
