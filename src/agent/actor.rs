@@ -33,12 +33,16 @@ pub struct Actor {
     running: Option<Task>,
     /// The user's own commands that ended while a task had the session.
     shell_runs: VecDeque<ShellRun>,
+    /// The command that a background task is being stopped for.
+    deferred: Option<Command>,
 }
 
 struct Task {
     /// It gives the session back when it ends.
     handle: JoinHandle<Box<Session>>,
     cancel: CancellationToken,
+    /// Whether it only checks, and so gives way to whatever the user asks for.
+    is_background: bool,
 }
 
 impl Actor {
@@ -50,6 +54,7 @@ impl Actor {
             idle: Some(Box::new(session)),
             running: None,
             shell_runs: VecDeque::new(),
+            deferred: None,
         }
     }
 
@@ -67,7 +72,7 @@ impl Actor {
                     let was_interrupted = self.running.take().is_some_and(|task| task.cancel.is_cancelled());
                     let Some(session) = returned.log_error("the session was lost") else { break };
                     self.idle = Some(session);
-                    self.start_queued_work(was_interrupted);
+                    self.start_next_task(was_interrupted);
                 }
             }
         }
@@ -75,16 +80,19 @@ impl Actor {
             task.cancel.cancel();
             task.handle.await.log_error("the last task did not end well");
         }
-        self.services.events.close();
-        tokio::join!(self.services.jobs.runner().shut_down(), self.toolbox.stop_servers());
+        tokio::join!(self.services.close(), self.toolbox.stop_servers());
+    }
+
+    fn is_busy(&self) -> bool {
+        self.deferred.is_some() || self.running.as_ref().is_some_and(|task| !task.is_background)
     }
 
     /// Deals at once with what does not need the session, and starts a task for the rest.
     fn handle(&mut self, command: Command) {
         let services = self.services.clone();
         match command {
-            Command::Send(text) if self.running.is_some() => self.inbox.push_user_message(text),
-            Command::Shell(run) if self.running.is_some() => self.shell_runs.push_back(run),
+            Command::Shell(run) if self.is_busy() => self.shell_runs.push_back(run),
+            Command::Send(text) if self.is_busy() => self.inbox.push_user_message(text),
             Command::Interrupt => {
                 if let Some(task) = &self.running {
                     task.cancel.cancel();
@@ -104,7 +112,7 @@ impl Actor {
             }
             Command::Remember(text) => slash::remember::run(&services, &self.inbox, &text),
             Command::Permissions(words) => slash::permissions::run(&services, &words),
-            _ if self.running.is_some() => {
+            _ if self.is_busy() => {
                 services.events.notify(Level::Warning, "Wait for the running work, or interrupt it with Esc.");
             }
             command => self.spawn_task(command),
@@ -124,9 +132,15 @@ impl Actor {
         }
     }
 
-    /// Does nothing while another task has the session.
+    /// Does nothing while another task has the session, unless that is a background task.
     fn spawn_task(&mut self, command: Command) {
+        if let Some(task) = self.running.as_ref().filter(|task| task.is_background) {
+            task.cancel.cancel();
+            self.deferred.get_or_insert(command);
+            return;
+        }
         let Some(mut session) = self.idle.take() else { return };
+        let is_background = matches!(command, Command::Check);
         let cancel = CancellationToken::new();
         // A time limit cancels only the child, so that the parent tells of the user's own interrupt.
         let child = cancel.child_token();
@@ -136,7 +150,17 @@ impl Actor {
             }
             session
         });
-        self.running = Some(Task { handle, cancel });
+        self.running = Some(Task { handle, cancel, is_background });
+    }
+
+    fn start_next_task(&mut self, was_interrupted: bool) {
+        if let Some(command) = self.deferred.take() {
+            return self.spawn_task(command);
+        }
+        self.start_queued_work(was_interrupted);
+        if !was_interrupted && self.idle.as_ref().is_some_and(|session| session.has_more_to_check()) {
+            self.spawn_task(Command::Check);
+        }
     }
 
     /// Messages that came too late to steer a turn start the next one. After an interrupt they go back to the user.

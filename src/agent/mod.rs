@@ -11,10 +11,12 @@ mod inbox;
 mod lessons;
 mod limits;
 mod mentions;
+mod recheck;
 mod resume;
 mod role;
 mod session;
 mod slash;
+mod standalone;
 mod sub_agent;
 #[cfg(test)]
 mod tests;
@@ -30,6 +32,7 @@ use tokio::task::JoinHandle;
 
 use self::actor::Actor;
 use self::session::Session;
+pub use self::standalone::start as start_verifying;
 use crate::config::Settings;
 use crate::protocol::Connection;
 use crate::runtime::Services;
@@ -54,7 +57,7 @@ fn start_with_tools(
     let (commands, command_receiver) = mpsc::unbounded_channel();
     let (event_sender, events) = mpsc::unbounded_channel();
     let settings = Arc::new(settings);
-    let services = Services::open(&settings, event_sender)?;
+    let services = Services::open(&settings, &settings.launch.home, event_sender)?;
     let toolbox = make_toolbox(&settings, &services);
     let session = Session::new(settings, role::Role::main(profile), services.clone(), toolbox.clone());
     let actor = Actor::new(session, services, toolbox);

@@ -12,7 +12,7 @@ use super::lessons::Lessons;
 use super::role::Role;
 use super::tool_loop::{Agent, Equipment};
 use super::turn::{self, Timer, TurnRequest};
-use super::{briefing, resume, slash};
+use super::{briefing, recheck, resume, slash};
 use crate::config::Settings;
 use crate::edit::Direction;
 use crate::llm::Client;
@@ -34,6 +34,10 @@ pub struct Session {
     lessons: Lessons,
     /// The tools of the latest turn.
     tools: ToolSet,
+    /// What the user agreed to in the latest turn. It also holds for the checks that follow that turn.
+    consent: Consent,
+    /// The first checkpoint whose changes still wait for the rest of a slow suite, or for their evidence.
+    unchecked_since: Option<usize>,
     /// Whether a front end is waiting for a report.
     is_in_turn: bool,
 }
@@ -46,6 +50,8 @@ impl Session {
             conversation: Conversation::new(services.events.clone(), services.workspace.clone()),
             lessons: Lessons::default(),
             tools: ToolSet::default(),
+            consent: Consent::default(),
+            unchecked_since: None,
             is_in_turn: false,
             settings,
             role,
@@ -56,6 +62,11 @@ impl Session {
 
     pub fn inbox(&self) -> &Inbox {
         &self.inbox
+    }
+
+    /// Whether a turn has left checks for a [`Command::Check`] to finish.
+    pub fn has_more_to_check(&self) -> bool {
+        self.unchecked_since.is_some()
     }
 
     /// Restores a stored session, if there is one, and tells the front end what it needs to start.
@@ -89,9 +100,13 @@ impl Session {
                 }
             }
             Command::Shell(run) => slash::user_shell::record(&services, &env, &self.role, conversation, &run).await,
+            Command::Check => self.recheck(&env).await,
             Command::Undo => slash::undo::reverse(&services, &env, conversation, Direction::Undo).await,
             Command::Redo => slash::undo::reverse(&services, &env, conversation, Direction::Redo).await,
-            Command::Rewind => slash::rewind::run(&services, &env, conversation).await,
+            Command::Rewind => {
+                self.unchecked_since = None;
+                slash::rewind::run(&services, &env, conversation).await;
+            }
             Command::Diff { whole_session } => slash::diff::show(&services, &env, whole_session).await,
             Command::Trust => self.adopt(slash::trust::offer(&services, &env).await),
             Command::SwitchModel(words) => self.adopt(slash::model::switch_model(&services, &env, &words).await),
@@ -128,6 +143,8 @@ impl Session {
             return;
         };
         env.events.begin_turn();
+        self.services.runs.clear();
+        self.consent = Consent::default();
         let equipment = self.equip(&env).await;
         self.conversation.begin_turn(&request.message, checkpoint.index);
         env.events.record(Record::Setup(describe_setup(&self.settings)));
@@ -135,6 +152,9 @@ impl Session {
 
         let agent = Agent::new(&equipment, &mut self.conversation, self.inbox.clone());
         let result = turn::run(agent, request, timer).await;
+        if result.has_more_to_check {
+            self.unchecked_since.get_or_insert(checkpoint.index);
+        }
         if result.has_begun {
             self.lessons.learn_from_turn(&equipment.runtime, &self.conversation, result.has_passed).await;
         }
@@ -150,16 +170,32 @@ impl Session {
         let is_first_turn = self.tools.specs().is_empty();
         let available = self.toolbox.ready_tools(settings, &rules, is_first_turn, &env.cancel).await;
         self.tools = role.choose_tools(&available, settings, &rules, !skills.is_empty());
+        Equipment { role: self.role.clone(), tools: self.tools.clone(), skills, runtime: self.runtime(env) }
+    }
+
+    fn runtime(&self, env: &TurnEnv) -> Runtime {
         let options = RuntimeOptions {
             env: env.clone(),
             client: self.client.clone(),
-            bounds: role.bounds().clone(),
-            required_checks: role.required_checks(settings),
-            consent: Consent::default(),
+            bounds: self.role.bounds().clone(),
+            required_checks: self.role.required_checks(&self.settings),
+            consent: self.consent.clone(),
             known_files: self.conversation.known_files().clone(),
             latest_checks: self.conversation.latest_checks().clone(),
         };
-        Equipment { role: role.clone(), tools: self.tools.clone(), skills, runtime: Runtime::new(services, options) }
+        Runtime::new(&self.services, options)
+    }
+
+    async fn recheck(&mut self, env: &TurnEnv) {
+        // Taken at once, so that a panic below does not start the same work over and over.
+        let first = self.unchecked_since.take();
+        if first.is_none() {
+            // The user has asked for a run, perhaps because something outside the files has changed.
+            self.services.runs.clear();
+        }
+        if !recheck::run(&self.runtime(env), &mut self.conversation, first).await {
+            self.unchecked_since = first;
+        }
     }
 
     fn finish_turn(&mut self) {
@@ -221,6 +257,7 @@ impl Session {
         services.status.publish();
         self.conversation = Conversation::new(services.events.clone(), services.workspace.clone());
         self.lessons = Lessons::default();
+        self.unchecked_since = None;
     }
 
     async fn restore(&mut self, stored: StoredSession) {

@@ -7,7 +7,7 @@ use super::briefing;
 use super::conversation::Conversation;
 use super::inbox::Inbox;
 use super::tool_loop::{Agent, Equipment};
-use super::verify::{Conclusion, Verifier};
+use super::verify::{Conclusion, Depth, Verifier};
 use crate::config::{Endpoint, Profile};
 use crate::llm::Client;
 use crate::protocol::{StopReason, Verdict};
@@ -69,10 +69,10 @@ impl Worker {
         // Without checks of its own, its work is judged with the rest of the turn.
         let mut conclusion = None;
         if !self.equipment.role.own_checks().is_empty() {
-            let mut verifier = Verifier::default();
+            let mut verifier = Verifier::new(&self.equipment.runtime, Depth::ChecksOnly);
             conclusion = verifier.repair_and_conclude(&mut agent, &mut stop).await;
         }
-        if let Some(Conclusion { verdict: Verdict::Failed, explanation }) = &conclusion {
+        if let Some(Conclusion { verdict: Verdict::Failed, explanation, .. }) = &conclusion {
             let risk = format!("The agent {} stopped with its checks failing: {explanation}", self.name);
             self.equipment.runtime.env.events.warn_of_risk(risk);
         }
@@ -94,7 +94,7 @@ fn write_answer(agent: &Agent, conclusion: Option<&Conclusion>, stop: Option<&St
     for patch in agent.equipment().runtime.editor.proposed_patches() {
         answer += &format!("\nProposed, and not applied:\n{patch}");
     }
-    if let Some(Conclusion { verdict, explanation }) = conclusion {
+    if let Some(Conclusion { verdict, explanation, .. }) = conclusion {
         answer += &format!("\n[The agent's checks: {}. {explanation}]", verdict.words());
     }
     match stop {

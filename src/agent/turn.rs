@@ -4,9 +4,10 @@ use std::time::Instant;
 
 use tokio_util::task::AbortOnDropHandle;
 
+use super::recheck;
 use super::sub_agent::Worker;
 use super::tool_loop::Agent;
-use super::verify::Verifier;
+use super::verify::{Depth, Verifier};
 use crate::llm::{Item, Origin};
 use crate::protocol::{CallKind, Event, StopReason, Verdict};
 use crate::runtime::{EventSink, Runtime, Stop, TurnEnv};
@@ -23,6 +24,8 @@ pub struct TurnRequest {
 /// How a turn went, as far as the session needs to know beyond its report.
 pub struct TurnResult {
     pub has_passed: bool,
+    /// Whether the rest of a slow suite, or the evidence, was left for afterwards.
+    pub has_more_to_check: bool,
     /// Whether the model got to work at all.
     pub has_begun: bool,
 }
@@ -48,7 +51,8 @@ impl Timer {
 
 /// Runs the turn up to the point where its report is complete.
 pub async fn run(mut agent: Agent<'_>, request: TurnRequest, timer: Timer) -> TurnResult {
-    let Runtime { services, env, hooks, .. } = &agent.equipment().runtime;
+    let runtime = &agent.equipment().runtime;
+    let Runtime { services, env, hooks, .. } = runtime;
     agent.push_user_message(&request.message);
     let (mut stop, has_begun) = match &request.sub_agent {
         Some(profile) => hand_over(&mut agent, profile, &request.message).await,
@@ -59,7 +63,8 @@ pub async fn run(mut agent: Agent<'_>, request: TurnRequest, timer: Timer) -> Tu
         take_back(&mut agent, request.message);
     }
 
-    let mut verifier = Verifier::default();
+    let mut verifier =
+        Verifier::new(runtime, if services.prompter.is_attended() { Depth::Prompt } else { Depth::Complete });
     if request.sub_agent.is_some() {
         verifier.expect_changes();
     }
@@ -76,7 +81,15 @@ pub async fn run(mut agent: Agent<'_>, request: TurnRequest, timer: Timer) -> Tu
         verifier.expect_changes();
         conclusion = verifier.conclude(&mut agent).await;
     }
-    TurnResult { has_passed: conclusion.is_some_and(|concluded| concluded.verdict == Verdict::Passed), has_begun }
+    let Some(conclusion) = conclusion else {
+        return TurnResult { has_passed: false, has_more_to_check: false, has_begun };
+    };
+    recheck::tell_model(agent.conversation(), &conclusion);
+    TurnResult {
+        has_passed: conclusion.verdict == Verdict::Passed,
+        has_more_to_check: conclusion.has_more_to_check,
+        has_begun,
+    }
 }
 
 /// Has a sub-agent do the work. Returns why it stopped, if it did, and whether it began at all.

@@ -75,6 +75,9 @@ pub enum Subcommand {
     /// Run one task without the interface, and print a report
     #[command(after_help = EXEC_HELP)]
     Exec(ExecArgs),
+    /// Check a change that anyone made, and show which of its hunks the tests run. It needs no model
+    #[command(after_help = super::verify::HELP)]
+    Verify(super::verify::VerifyArgs),
     /// Continue an earlier session
     Resume(ResumeArgs),
     /// List, show, export or archive sessions

@@ -14,6 +14,7 @@ mod memory;
 mod sessions;
 mod transcript;
 mod undo;
+mod verify;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -61,6 +62,7 @@ async fn run(cli: Cli) -> Result<u8> {
     };
     match subcommand {
         Subcommand::Exec(args) => exec::run(global, args).await,
+        Subcommand::Verify(args) => verify::run(global, args).await,
         Subcommand::Resume(args) => sessions::resume(global, args).await,
         Subcommand::Session(command) => sessions::run(&global.into_launch()?, command),
         Subcommand::Mem(command) => memory::run(&global.into_launch()?, command),

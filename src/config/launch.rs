@@ -15,6 +15,7 @@ use crate::protocol::Mode;
 
 const DEFAULT_COMMAND_SECONDS: u64 = 120;
 const DEFAULT_CHECK_SECONDS: u64 = 900;
+const DEFAULT_EVIDENCE_SECONDS: u64 = 300;
 const DEFAULT_HEADLESS_TURN_SECONDS: u64 = 3600;
 const DEFAULT_STREAM_IDLE_SECONDS: u64 = 300;
 /// A longer timeout is cut to this, so that adding it to the current time cannot overflow.
@@ -72,12 +73,15 @@ impl Launch {
             rules,
             checks: layers.iter().map(|layer| layer.check.clone()).find(|list| !list.is_empty()).unwrap_or_default(),
             breadth: layers.get(|layer| layer.validation_preference).unwrap_or(default_breadth),
+            requires_tests: layers.iter().any(|layer| layer.require_tests),
+            gathers_evidence: layers.get(|layer| layer.evidence).unwrap_or(true),
             sandbox: layers.get(|layer| layer.sandbox).unwrap_or_default(),
             max_iterations: layers.get(|layer| layer.max_iterations).unwrap_or(DEFAULT_MAX_ITERATIONS),
             max_steps: layers.get(|layer| layer.max_steps).unwrap_or(DEFAULT_MAX_STEPS),
             max_cost: layers.get(|layer| layer.max_cost),
             command_timeout: timeout(layers.get(|layer| layer.timeout_limits.command_s), DEFAULT_COMMAND_SECONDS),
             check_timeout: timeout(layers.get(|layer| layer.timeout_limits.check_s), DEFAULT_CHECK_SECONDS),
+            evidence_timeout: timeout(layers.get(|layer| layer.timeout_limits.evidence_s), DEFAULT_EVIDENCE_SECONDS),
             turn_timeout: self.turn_timeout(layers),
             stream_idle_timeout: timeout(
                 layers.get(|layer| layer.timeout_limits.stream_idle_s),

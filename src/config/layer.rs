@@ -61,6 +61,12 @@ pub struct Layer {
     /// How many of the repository's checks to run [default: targeted; for exec, standard]
     #[arg(long, global = true, value_name = "BREADTH")]
     pub validation_preference: Option<Breadth>,
+    /// Fail unless a test runs every changed statement. The model is first asked to add the missing tests
+    #[arg(long, global = true)]
+    pub require_tests: bool,
+    /// Find out which hunks the tests run, and what the change fixes. It takes two more runs of the tests [default: true]
+    #[arg(long, global = true, value_name = "BOOL")]
+    pub evidence: Option<bool>,
     /// Which sandbox commands run in [default: auto]
     #[arg(long, global = true)]
     pub sandbox: Option<SandboxChoice>,
@@ -118,6 +124,8 @@ pub struct Timeouts {
     pub command_s: Option<u64>,
     /// The limit for one check. Default: 900.
     pub check_s: Option<u64>,
+    /// The limit for finding out which hunks the tests run, and what the change fixes. Default: 300.
+    pub evidence_s: Option<u64>,
     /// The limit for a whole turn. Default: 3600 in `exec`, none in the TUI.
     pub total_s: Option<u64>,
     /// How long the provider may send nothing before the request is retried. Default: 300.
@@ -150,7 +158,7 @@ pub enum Api {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Breadth {
-    /// Run only the tests near the change.
+    /// Run only the tests of the changed packages. In a slow suite, those near the change come first.
     Targeted,
     /// Run all checks of the changed packages.
     Standard,
@@ -208,12 +216,13 @@ impl Layer {
             ensure!(server.command.is_some() != server.url.is_some(), "mcp.{name} needs either a command or a url");
         }
         ensure!(self.max_cost.is_none_or(|cost| cost > 0.0), "max_cost must be above 0");
-        let Timeouts { command_s, check_s, total_s, stream_idle_s } = self.timeout_limits;
+        let Timeouts { command_s, check_s, evidence_s, total_s, stream_idle_s } = self.timeout_limits;
         for (field, value) in [
             ("max_steps", self.max_steps.map(u64::from)),
             ("context_window", self.context_window),
             ("timeout_limits.command_s", command_s),
             ("timeout_limits.check_s", check_s),
+            ("timeout_limits.evidence_s", evidence_s),
             ("timeout_limits.total_s", total_s),
             ("timeout_limits.stream_idle_s", stream_idle_s),
         ] {

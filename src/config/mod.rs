@@ -63,6 +63,9 @@ pub struct Settings {
     /// The commands that must pass after the last change.
     pub checks: Vec<String>,
     pub breadth: Breadth,
+    /// Whether a hunk that no test runs fails the turn.
+    pub requires_tests: bool,
+    pub gathers_evidence: bool,
     pub sandbox: SandboxChoice,
     /// How many times the model may try to fix a failed check.
     pub max_iterations: u32,
@@ -72,6 +75,7 @@ pub struct Settings {
     pub max_cost: Option<f64>,
     pub command_timeout: Duration,
     pub check_timeout: Duration,
+    pub evidence_timeout: Duration,
     /// The time limit for a whole turn.
     pub turn_timeout: Option<Duration>,
     /// How long the provider may send nothing before the request is retried.

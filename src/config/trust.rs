@@ -178,6 +178,7 @@ fn remove_settings_needing_trust(layer: &mut Layer, user: &Layer, default_mode: 
         ("add_dir", !take(&mut layer.add_dir).is_empty()),
         ("sandbox", layer.sandbox.take().is_some()),
         ("validation_preference", layer.validation_preference.take().is_some()),
+        ("evidence", layer.evidence.take().is_some()),
         ("timeout_limits", take(&mut layer.timeout_limits) != Timeouts::default()),
         ("max_steps", layer.max_steps.take_if(|steps| *steps > max_steps).is_some()),
         ("max_iterations", layer.max_iterations.take_if(|iterations| *iterations > max_iterations).is_some()),

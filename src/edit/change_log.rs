@@ -242,6 +242,12 @@ impl ChangeLog {
         self.changes_since(self.turns.len().saturating_sub(1))
     }
 
+    /// The changes of the last turn that changed anything.
+    pub fn latest_changes(&self) -> Vec<FileEdit> {
+        let mut since_each_turn = (0..self.turn_count()).rev().map(|first| self.changes_since(first));
+        since_each_turn.find(|changes| !changes.is_empty()).unwrap_or_default()
+    }
+
     /// Whether this session has changed the file, and that has not been undone.
     pub fn has_changed(&self, path: &Path) -> bool {
         let standing = self.turns.iter().filter(|(turn, _)| turn.undone_at.is_none());

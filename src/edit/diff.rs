@@ -34,6 +34,10 @@ impl LineDiff {
         Some(Self { old, new, hunks })
     }
 
+    pub fn into_hunks(self) -> Vec<Vec<Run>> {
+        self.hunks
+    }
+
     pub fn hunk_count(&self) -> usize {
         self.hunks.len()
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::diff::LineDiff;
 use super::merge::merge;
 use super::transaction::Write;
-use super::{Content, syntax};
+use super::{Content, Run, syntax};
 use crate::logging::LogError;
 use crate::protocol::{FileDiff, FileState, Hunk, Ticks};
 use crate::text::redact::Redactor;
@@ -58,6 +58,32 @@ impl FileEdit {
             if *content == Content::Absent { Some(&[]) } else { content.bytes().map(|bytes| &bytes[..]) }
         }
         LineDiff::between(side(&self.before)?, side(&self.after)?)
+    }
+
+    /// The runs of changed lines in each hunk, or `None` if there are no lines to compare.
+    pub fn runs_by_hunk(&self) -> Option<Vec<Vec<Run>>> {
+        self.line_diff().map(LineDiff::into_hunks).filter(|hunks| !hunks.is_empty())
+    }
+
+    /// What each of the edit's paths held before it. A rename has two paths.
+    pub fn old_files(&self) -> Vec<(PathBuf, Content)> {
+        let mut files = vec![(self.path.clone(), self.before.clone())];
+        files.extend(self.moved_to.clone().map(|target| (target, Content::Absent)));
+        files
+    }
+
+    /// What the same paths hold afterwards, in the same order.
+    pub fn new_files(&self) -> Vec<(PathBuf, Content)> {
+        match &self.moved_to {
+            Some(target) => vec![(self.path.clone(), Content::Absent), (target.clone(), self.after.clone())],
+            None => vec![(self.path.clone(), self.after.clone())],
+        }
+    }
+
+    /// The change from the same start to the file as it is now, or `None` if that is no change or cannot be read.
+    pub fn up_to_now(self) -> Option<Self> {
+        let after = Content::read(self.final_path()).ok()?;
+        Some(Self { after, ..self }).filter(Self::changes_something)
     }
 
     pub fn changed_lines(&self) -> usize {

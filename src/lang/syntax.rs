@@ -8,6 +8,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tree_sitter::{Node, Parser, Query, QueryCursor, StreamingIterator, Tree};
 
+use super::probes::{ProbeMap, Probes};
 use super::{is_listed, paths};
 use crate::logging::LogError;
 use crate::text::pattern;
@@ -28,6 +29,7 @@ pub struct Grammar {
     /// - `@only` skips each test that it does not lie in or around.
     /// - `@embedded` is test code within a source file.
     pub(super) tests: &'static str,
+    pub(super) probes: &'static Probes,
     /// Finds test code that a query cannot, such as the examples in doc comments.
     pub(super) doc_tests: fn(Node, &str) -> Vec<Range<usize>>,
 }
@@ -58,15 +60,22 @@ impl Grammar {
         parser.parse(source, None)
     }
 
+    /// Finds the places in a parsed file where probes can go.
+    pub fn probe_map<'tree>(&self, tree: &'tree Tree, source: &'tree str) -> Option<ProbeMap<'tree>> {
+        Some(ProbeMap::new(self.probes, self.query(self.probes.query)?.as_ref(), tree, source))
+    }
+
     /// Compiling a query takes up to a tenth of a second, so each is kept.
-    fn query(&self) -> Option<Arc<Query>> {
-        static COMPILED: Mutex<BTreeMap<&str, Arc<Query>>> = Mutex::new(BTreeMap::new());
+    fn query(&self, text: &'static str) -> Option<Arc<Query>> {
+        static COMPILED: Mutex<BTreeMap<(&str, &str), Arc<Query>>> = Mutex::new(BTreeMap::new());
         let mut compiled = COMPILED.lock();
-        if !compiled.contains_key(self.name) {
-            let query = Query::new(&(self.language)(), self.tests).log_error("cannot compile a query for tests")?;
-            compiled.insert(self.name, Arc::new(query));
+        let key = (self.name, text);
+        if let Some(query) = compiled.get(&key) {
+            return Some(query.clone());
         }
-        compiled.get(self.name).cloned()
+        let query = Arc::new(Query::new(&(self.language)(), text).log_error("cannot compile a query")?);
+        compiled.insert(key, query.clone());
+        Some(query)
     }
 }
 
@@ -104,7 +113,7 @@ impl Outline {
     fn read(path: &Path, source: &str) -> Option<Self> {
         let grammar = grammar(path)?;
         let tree = grammar.parse(source)?;
-        let query = grammar.query()?;
+        let query = grammar.query(grammar.tests)?;
         let mut tests = Vec::new();
         let mut embedded = (grammar.doc_tests)(tree.root_node(), source);
         let mut skips = Vec::new();

@@ -14,6 +14,8 @@ pub enum Command {
     Interrupt,
     Answer(PromptId, Answer),
     SetMode(Mode),
+    /// Runs the checks on the latest changes. Any other work that is asked for meanwhile comes first.
+    Check,
     Undo,
     Redo,
     Rewind,

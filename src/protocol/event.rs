@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CallId, CallInfo, FileDiff, Mode, Plan, Preview, Prompt, PromptId, Report, Usage};
+use super::{CallId, CallInfo, FileDiff, Mode, Plan, Preview, Prompt, PromptId, Report, ReviewEvidence, Usage};
 
 /// Something that happened, or that the user asked to see.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -61,6 +61,8 @@ pub enum Event {
     Prompt(PromptId, Prompt),
     PromptClosed(PromptId),
     Preview(PromptId, Preview),
+    /// What the tests say of the ticked hunks. It holds until the next `Preview::Running`.
+    ReviewEvidence(PromptId, ReviewEvidence),
     /// Asks the front end to open this file in the user's editor, and then to answer `Edited`.
     OpenEditor(PromptId, PathBuf),
     Notice(Level, String),
@@ -87,6 +89,8 @@ pub enum Event {
     /// The events before this one were a replay of a stored session.
     Resumed,
     TurnFinished(Box<Report>),
+    /// Checks that ran after the latest turn have given this report, which replaces that turn's.
+    Rechecked(Box<Report>),
 }
 
 /// What the status line shows.

@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Evidence;
+
 /// What a turn did. Ignore fields that you do not know.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
@@ -20,6 +22,11 @@ pub struct Report {
     /// Why the verdict is what it is.
     pub validation: String,
     pub verdict: Verdict,
+    /// Whether only the tests near the change have run so far. This is never set by `exec` or `verify`.
+    #[serde(default)]
+    pub partial: bool,
+    #[serde(default)]
+    pub evidence: Evidence,
     pub blockers: Vec<String>,
     /// What the permission rules refused.
     pub refused: Vec<String>,
@@ -85,6 +92,8 @@ pub struct CheckReport {
     pub command: String,
     pub status: RunStatus,
     pub summary: String,
+    /// How many tests passed. Null if the output gives no count.
+    pub tests_passed: Option<u64>,
     /// Failing tests and diagnostics, but for those in `already_failing`.
     pub failing: Vec<String>,
     /// Those that failed before the turn too.

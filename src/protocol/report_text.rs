@@ -1,10 +1,11 @@
 //! A report as text, for `exec` to print and for the TUI's card. Each line has a kind, so that a front end can
 //! style it or leave it out without reading its words.
 
-use super::{Report, RunStatus};
+use super::{HunkState, Report, RunStatus, Verdict};
 use crate::text;
 
 const MAX_LISTED_FILES: usize = 30;
+const MAX_LISTED_FIXES: usize = 2;
 const MAX_LISTED_FAILURES: usize = 10;
 
 /// A heading and the lines under it.
@@ -31,6 +32,10 @@ pub enum LineKind {
     Check(RunStatus),
     /// A failing test or diagnostic of the check above it.
     Failure,
+    /// What the headline says after the verdict.
+    Evidence,
+    /// A detail of the evidence that is no risk, such as why a hunk's state is unknown.
+    EvidenceNote,
     Status,
     Blocker,
     Refused,
@@ -74,6 +79,41 @@ impl Report {
         [summary(self), validation(self), notes(self)]
     }
 
+    /// The verdict and the evidence in a line, such as "passed: 14 tests; fixes test_total; 1 of 5 hunks untested".
+    pub fn headline(&self) -> String {
+        let verdict = format!("{}{}", self.verdict.words(), if self.partial { " (partial)" } else { "" });
+        match self.evidence_in_brief() {
+            Some(evidence) => format!("{verdict}: {evidence}"),
+            None => verdict,
+        }
+    }
+
+    fn evidence_in_brief(&self) -> Option<String> {
+        if self.verdict == Verdict::Failed {
+            return None;
+        }
+        let mut parts = Vec::new();
+        let tests_passed: u64 = self.checks.iter().filter_map(|check| check.tests_passed).sum();
+        if tests_passed > 0 {
+            parts.push(text::count(tests_passed as usize, "test"));
+        }
+        let evidence = &self.evidence;
+        if !evidence.now_passing.is_empty() {
+            let names: Vec<&str> = evidence.now_passing.iter().filter_map(|name| name.rsplit("::").next()).collect();
+            parts.push(format!("fixes {}", text::list(&names, MAX_LISTED_FIXES)));
+        }
+        let count = |state| evidence.hunks_in(state).count();
+        let code_hunks = evidence.hunks.len() - count(HunkState::NotCode);
+        let mut states = vec![HunkState::Untested, HunkState::Unknown];
+        if count(HunkState::Exercised) == code_hunks {
+            states.push(HunkState::Exercised);
+        }
+        for state in states.into_iter().filter(|state| count(*state) > 0) {
+            parts.push(format!("{} of {} {}", count(state), text::count(code_hunks, "hunk"), state.words()));
+        }
+        if parts.is_empty() { None } else { Some(parts.join("; ")) }
+    }
+
     /// The whole report as plain text.
     pub fn to_text(&self) -> String {
         self.sections().map(|section| section.to_text()).join("\n")
@@ -111,6 +151,12 @@ fn validation(report: &Report) -> Section {
         section.push(LineKind::Check(check.status), result);
         section.push_failures("failing", &check.failing);
         section.push_failures("already failing", &check.already_failing);
+    }
+    if let Some(evidence) = report.evidence_in_brief().filter(|_| !report.evidence.hunks.is_empty()) {
+        section.push(LineKind::Evidence, format!("Evidence: {evidence}."));
+        for note in report.evidence.describe_unknown().into_iter().chain(report.evidence.describe_idle_tests()) {
+            section.push(LineKind::EvidenceNote, note);
+        }
     }
     section
 }

@@ -3,7 +3,7 @@
 //! The change log is private to this file. An edit goes through [`ChangeTracker::apply`], and anything else that may
 //! write goes through [`ChangeTracker::record`], which looks at the workspace before and after it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -13,7 +13,6 @@ use tokio::sync::{Mutex, Notify};
 use tokio_util::sync::CancellationToken;
 
 use super::{EventSink, Jobs};
-use crate::config::Settings;
 use crate::edit::{ChangeLog, FileEdit, Proposal, UndoPlan, WriteScope};
 use crate::logging::LogError;
 use crate::protocol::{Event, Level};
@@ -83,13 +82,13 @@ pub struct Checkpoint {
 
 impl ChangeTracker {
     pub fn open(
-        settings: &Settings,
+        folder: &Path,
         workspace: &Workspace,
         redactor: &Redactor,
         events: &EventSink,
         jobs: &Jobs,
     ) -> Result<Self> {
-        let (log, recovery_notice) = ChangeLog::open(workspace, &settings.launch.home.workspace(&settings.root))?;
+        let (log, recovery_notice) = ChangeLog::open(workspace, folder)?;
         if let Some(notice) = recovery_notice {
             events.notify(Level::Warning, notice);
         }
@@ -195,9 +194,9 @@ impl ChangeTracker {
         }
     }
 
-    /// Writes an edit to disk, all of it or none.
-    pub async fn apply(&self, proposal: &Proposal) -> Result<()> {
-        self.write(|log| log.apply(proposal)).await
+    /// Writes an edit to disk, all of it or none, and returns the state of the files afterwards.
+    pub async fn apply(&self, proposal: &Proposal) -> Result<Generation> {
+        self.write(|log| log.apply(proposal).map(|()| Generation(log.generation()))).await
     }
 
     /// Carries out an undo or a redo.

@@ -1,12 +1,11 @@
 //! What the user has said and agreed to in the running turn.
 
-use std::collections::HashSet;
-use std::path::PathBuf;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::validate::Weakening;
+use crate::exec::Confinement;
 
 /// The user's own word in this turn. Sub-agents share it, and no model can add to it.
 #[derive(Clone, Default)]
@@ -16,8 +15,10 @@ pub struct Consent(Arc<Mutex<State>>);
 struct State {
     messages: String,
     applies_edits_unasked: bool,
-    /// Each is a file and the name of a test in it.
-    approved_weakenings: HashSet<(PathBuf, String)>,
+    /// The names of tests.
+    approved_weakenings: HashSet<String>,
+    /// What each check's command was let do, so that the user is asked about it once in a turn.
+    approved_checks: HashMap<String, Confinement>,
 }
 
 impl Consent {
@@ -38,12 +39,20 @@ impl Consent {
         self.0.lock().applies_edits_unasked
     }
 
-    /// Takes note that the user saw these marked in a review, and applied them.
-    pub fn approve_weakenings(&self, weakenings: Vec<Weakening>) {
-        self.0.lock().approved_weakenings.extend(weakenings.into_iter().map(|found| (found.path, found.test)));
+    /// Takes note that the user saw these tests marked as weakened in a review, and applied it.
+    pub fn approve_weakenings(&self, tests: impl IntoIterator<Item = String>) {
+        self.0.lock().approved_weakenings.extend(tests);
     }
 
-    pub fn has_approved(&self, weakening: &Weakening) -> bool {
-        self.0.lock().approved_weakenings.contains(&(weakening.path.clone(), weakening.test.clone()))
+    pub fn has_approved_weakening(&self, test: &str) -> bool {
+        self.0.lock().approved_weakenings.contains(test)
+    }
+
+    pub(super) fn approve_check(&self, command: &str, confinement: &Confinement) {
+        self.0.lock().approved_checks.insert(command.to_owned(), confinement.clone());
+    }
+
+    pub(super) fn approved_check(&self, command: &str) -> Option<Confinement> {
+        self.0.lock().approved_checks.get(command).cloned()
     }
 }

@@ -28,7 +28,7 @@ use tokio::sync::mpsc;
 
 pub use self::call::CallHandle;
 pub use self::changes::{ChangeTracker, Generation, Work};
-pub use self::checks::{Checks, FocusedChecks};
+pub use self::checks::{Checks, Manner, RunCache, gather_evidence, near_tests_if_slow};
 pub use self::commands::{CommandApprover, CommandRunner, Executor, LatestChecks, ShellCommand};
 pub use self::consent::Consent;
 pub use self::edits::{AppliedEdit, ApprovedEdit, EditError, Editor, FileView, KnownFiles, show_diffs};
@@ -41,7 +41,7 @@ pub use self::permissions::{Approval, Authorizer, Denial, Permissions, ReadFilte
 pub use self::prompts::Prompter;
 pub use self::status::StatusLine;
 pub use self::turn::{Stop, TurnEnv};
-use crate::config::Settings;
+use crate::config::{Home, Settings};
 use crate::exec::JobRunner;
 use crate::llm::Client;
 use crate::policy::Bounds;
@@ -60,20 +60,21 @@ pub struct Services {
     pub prompter: Prompter,
     pub permissions: Permissions,
     pub changes: ChangeTracker,
+    pub runs: RunCache,
     pub jobs: Jobs,
     pub status: StatusLine,
     pub memory: ProjectMemory,
 }
 
 impl Services {
-    /// Starts a new journal. Events go to `outbox`.
-    pub fn open(settings: &Arc<Settings>, outbox: mpsc::UnboundedSender<Event>) -> Result<Self> {
+    /// Starts a new journal. It and the undo record are kept in `records`, and events go to `outbox`.
+    pub fn open(settings: &Arc<Settings>, records: &Home, outbox: mpsc::UnboundedSender<Event>) -> Result<Self> {
         let workspace = Arc::new(Workspace::of(settings));
         let redactor = Redactor::shared();
         for key in &settings.api_keys {
             redactor.learn(key);
         }
-        let journal = Journal::new(&settings.launch.home, &settings.root, &settings.endpoint.model);
+        let journal = Journal::new(records, &settings.root, &settings.endpoint.model);
         let events = EventSink::new(journal, redactor.clone(), outbox);
         let permissions = Permissions::new(settings.clone());
         let runner = Arc::new(JobRunner::new(settings, &redactor));
@@ -81,7 +82,7 @@ impl Services {
         let jobs = Jobs::new(runner, events.clone(), status.clone(), redactor.clone());
         Ok(Self {
             prompter: Prompter::new(events.clone(), redactor.clone(), settings.launch.interactive),
-            changes: ChangeTracker::open(settings, &workspace, &redactor, &events, &jobs)?,
+            changes: ChangeTracker::open(&records.workspace(&settings.root), &workspace, &redactor, &events, &jobs)?,
             memory: ProjectMemory::new(settings, events.clone()),
             workspace,
             redactor,
@@ -89,7 +90,15 @@ impl Services {
             permissions,
             jobs,
             status,
+            runs: RunCache::default(),
         })
+    }
+
+    /// Ends the events and every command, and deletes what only the session needed.
+    pub async fn close(&self) {
+        self.events.close();
+        self.jobs.runner().shut_down().await;
+        self.runs.remove_marks();
     }
 }
 
@@ -129,7 +138,7 @@ impl Runtime {
         let authorizer = Authorizer::new(services, &env, &model, &consent, bounds);
         let approver = CommandApprover::new(services, &env, &authorizer, required_checks);
         let commands = CommandRunner::new(services, &env, &authorizer, &stall, latest_checks);
-        let checks = Checks::new(services, &env, &approver, &commands);
+        let checks = Checks::new(services, &env, &authorizer, &approver, &commands, &consent);
         let editor = Editor::new(services, &env, &authorizer, &checks, &consent, &stall, known_files);
         let hooks = Hooks::new(services, &env);
         Self {

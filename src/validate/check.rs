@@ -62,6 +62,15 @@ impl Check {
         self.body.split_once('\n').map_or("", |(_, steps)| steps)
     }
 
+    /// Whether its recipe runs a linter or a formatter as well as the tests.
+    pub(super) fn also_lints(&self) -> bool {
+        let script = shell::parse(self.steps(), &self.folder);
+        script
+            .parts
+            .iter()
+            .any(|part| recipes::stage(&self.folder, &part.texts()).is_some_and(|stage| stage <= Stage::Lint))
+    }
+
     /// Whether its exit code comes from a recipe, a script or a later command, and not straight from a test runner.
     pub(super) fn is_indirect(&self) -> bool {
         self.body.trim_end().contains(['\n', '|', ';'])

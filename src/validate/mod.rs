@@ -3,8 +3,12 @@
 //! This module runs nothing itself. The caller of [`Assessor`] provides a [`CheckRunner`] that does.
 
 mod assess;
+mod change;
+pub mod changed_tests;
 mod check;
 mod documented;
+mod embedded_tests;
+pub mod evidence;
 mod findings;
 mod formatter;
 mod keep_going;
@@ -15,24 +19,29 @@ pub mod repair;
 pub mod report;
 mod result;
 mod run;
+mod same_output;
 mod select;
 mod symptom;
 mod verdict;
+mod versions;
 mod weakening;
 
 use std::path::Path;
 
-pub use assess::{Assessor, CheckRunner};
+pub use assess::{Assessor, CheckRunner, Purpose};
+pub use change::Change;
+use change::names_test;
 pub use check::{Check, command_key};
 pub use findings::Findings;
 pub use formatter::formatter;
+pub use near::narrowed as near_tests;
 pub use recipes::body as recipe;
 pub use result::{CheckResult, CheckStatus};
 pub use run::Run;
 pub use select::{SelectOptions, Selection, redefines_checks, root_checks, select};
 pub use symptom::Symptom;
 pub use verdict::{conclude, contradiction};
-pub use weakening::{Weakening, weakenings, with_old_tests};
+pub use weakening::{Weakened, Weakening, weakenings};
 
 /// Quotes a word for the shell.
 fn quote(word: &str) -> String {

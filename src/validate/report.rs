@@ -52,6 +52,10 @@ impl ReportBuilder {
             Fact::Stopped(why) => add_new(&mut self.limits_reached, [why]),
             Fact::StopReason(reason) => report.stop_reason = Some(reason),
             Fact::Repair(attempt) => report.repair_attempts.push(attempt),
+            Fact::Evidence { evidence, is_partial } => {
+                report.evidence = evidence;
+                report.partial = is_partial;
+            }
             Fact::Validated { verdict, explanation, checks } => {
                 report.verdict = verdict;
                 report.validation = explanation;
@@ -62,6 +66,8 @@ impl ReportBuilder {
 
     fn finish(self) -> Report {
         let mut report = self.report;
+        add_new(&mut report.risks, report.evidence.describe_untested());
+        add_new(&mut report.risks, report.evidence.special_cases.clone());
         add_new(&mut report.risks, self.plan.risks);
         add_new(&mut report.blockers, self.plan.blockers);
         let changed_nothing = report.files_changed.is_empty();

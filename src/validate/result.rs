@@ -65,6 +65,7 @@ impl CheckResult {
                 CheckStatus::NoTests | CheckStatus::CouldNotRun => RunStatus::Skipped,
             },
             summary: self.summary.clone(),
+            tests_passed: self.run.as_ref().and_then(|run| run.findings.tally).map(|tally| tally.passed),
             failing: self.failing.clone(),
             already_failing: self.already_failing.clone(),
         }

@@ -29,6 +29,16 @@ impl Run {
         self.exit_reason == ExitReason::Exited(0)
     }
 
+    /// Whether the command ended by itself, rather than being stopped or never started.
+    pub fn has_ended(&self) -> bool {
+        self.exit_reason.code().is_some()
+    }
+
+    /// Whether anything failed. A recipe that is told to keep going exits with 0 even then.
+    pub fn has_failed(&self) -> bool {
+        !self.exited_with_zero() || self.findings.failed_count() > 0 || self.findings.has_failed_step()
+    }
+
     /// Whether this run counts as a pass of `check`.
     ///
     /// The exit code is not enough: `gofmt -l`, or a recipe that ends in `|| true`, exits with 0 after a failure.

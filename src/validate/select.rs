@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::package::{self, MANIFESTS};
-use super::{Check, command_key, near, read_or_empty};
+use super::{Check, command_key, read_or_empty};
 use crate::config::Breadth;
 use crate::edit::FileEdit;
 use crate::shell::Stage;
@@ -77,7 +77,7 @@ pub fn select(workspace: &Workspace, edits: &[FileEdit], options: SelectOptions)
         selection.add(of_changed_packages(workspace, &changed, checks_changed));
     }
     if breadth == Breadth::Targeted {
-        selection.narrow(workspace, &changed);
+        selection.keep_only_tests();
     }
     for command in planned {
         selection.checks.extend(Check::parse(workspace, &workspace.root, command.trim_matches('`')));
@@ -99,24 +99,18 @@ impl Selection {
         self.checks.iter().chain(unavailable).any(|check| check.stage == Stage::Test)
     }
 
-    /// Keeps only the tests near the change, for each package that has tests.
-    fn narrow(&mut self, workspace: &Workspace, changed: &[PathBuf]) {
+    /// Leaves out the linters and builds of each package that has tests.
+    fn keep_only_tests(&mut self) {
         let tested: Vec<PathBuf> =
             self.checks.iter().filter(|check| check.stage == Stage::Test).map(|check| check.folder.clone()).collect();
         let is_extra =
             |check: &Check| !check.is_from_user && check.stage != Stage::Test && tested.contains(&check.folder);
-        let mut left_out: Vec<String> =
+        let left_out: Vec<String> =
             self.checks.extract_if(.., |check| is_extra(check)).map(|check| format!("`{}`", check.command)).collect();
         self.unavailable.retain(|(check, _)| !is_extra(check));
-        for check in self.checks.iter_mut().filter(|check| !check.is_from_user) {
-            if let Some(narrowed) = near::narrowed(workspace, check, changed) {
-                left_out.push(format!("the rest of `{}`", check.command));
-                *check = narrowed;
-            }
-        }
         if !left_out.is_empty() {
             let left_out = text::list(&left_out, MAX_LISTED_COMMANDS);
-            self.notes.push(format!("Only the tests near the change were run. Not run: {left_out}."));
+            self.notes.push(format!("Only the tests were run. Not run: {left_out}."));
         }
     }
 }

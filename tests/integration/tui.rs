@@ -41,7 +41,7 @@ fn a_diff_is_tested_hunk_by_hunk_before_it_lands_and_can_be_undone() {
     screen.wait("adds (also without").answer("hunk 1/2", "j ").wait("it passes");
     snapshot!("review", screen);
     assert_eq!(world.sh("git status --porcelain"), "");
-    screen.answer("it passes", "y").wait("completed: passed");
+    screen.answer("it passes", "y").wait("1 of 1 hunk exercised");
     snapshot!("report", screen);
     has(screen.model.results().last().unwrap(), &["NOT applied", "echo 0"]);
     assert!(world.text("cart.sh").contains(FIX) && world.text("cart.sh").contains("# line 35"));

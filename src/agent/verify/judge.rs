@@ -1,157 +1,233 @@
-//! Chooses the checks for a turn's changes, assesses each, and draws the verdict from them.
+//! Chooses the checks for a change, assesses each, and asks what the tests say of the change.
 
-use super::{Conclusion, weakened_tests};
-use crate::agent::conversation::Conversation;
-use crate::edit::{FileEdit, syntax};
-use crate::policy;
-use crate::protocol::Verdict;
-use crate::runtime::{FocusedChecks, Generation, Runtime, TurnEnv};
+use super::consent;
+use super::report::{self, Conclusion, Findings};
+use crate::config::Breadth;
+use crate::edit::FileEdit;
+use crate::protocol::{Evidence, HunkState};
+use crate::runtime::{Generation, Manner, Runtime, gather_evidence, near_tests_if_slow};
 use crate::shell::Stage;
-use crate::store::Fact;
-use crate::validate::{self, Assessor, Check, CheckResult, CheckStatus, SelectOptions, Selection};
+use crate::validate::changed_tests::{self, ChangedTests};
+use crate::validate::evidence::{self, Tested};
+use crate::validate::{self, Assessor, Change, Check, CheckResult, CheckStatus, SelectOptions, Selection};
 
-const MAX_FILES_PARSED: usize = 100;
+/// A change that is on disk, and what it was made for.
+pub struct Subject {
+    pub changes: Vec<FileEdit>,
+    /// The user's request and the plan. A test that is named here must pass, however long it has been failing.
+    pub task: String,
+    pub planned_checks: Vec<String>,
+    /// Whether putting `changes` back gives the whole state from before.
+    pub is_baseline_complete: bool,
+}
+
+/// How much is found out before the verdict is given.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Depth {
+    /// Only whether the checks pass. A sub-agent's work gets its evidence with the rest of the turn.
+    ChecksOnly,
+    /// A person is waiting, so the rest of a slow suite and the evidence are left for afterwards.
+    Prompt,
+    Complete,
+    /// The same, but outside a turn, where the user may be at work on their files.
+    CompleteAside,
+}
 
 /// Remembers each result for as long as the files stay the same.
 pub struct Judge<'a> {
     runtime: &'a Runtime,
-    assessor: &'a mut Assessor,
-    results: Vec<(Generation, CheckResult)>,
-    weakened_test: Option<(Generation, Option<String>)>,
+    depth: Depth,
+    assessor: Assessor,
+    results: Vec<(Generation, Check, Assessed)>,
+    changed_tests: Option<(Generation, ChangedTests)>,
+    evidence: Option<(Generation, Evidence)>,
+}
+
+/// The result for one of the selected checks.
+#[derive(Clone)]
+pub struct Assessed {
+    pub result: CheckResult,
+    /// The command of the whole suite, if only the tests near the change have run.
+    pub unfinished: Option<String>,
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(runtime: &'a Runtime, assessor: &'a mut Assessor) -> Self {
-        Self { runtime, assessor, results: Vec::new(), weakened_test: None }
+    pub fn new(runtime: &'a Runtime, depth: Depth) -> Self {
+        Self { runtime, depth, assessor: Assessor::default(), results: Vec::new(), changed_tests: None, evidence: None }
     }
 
-    /// Chooses the checks, and makes `changes` what their failures are compared against.
-    pub fn select(&mut self, changes: &[FileEdit], conversation: &Conversation) -> Selection {
-        let Runtime { services, env, checks, .. } = self.runtime;
-        self.assessor.task = conversation.focus();
-        self.assessor.before = changes.iter().map(|change| (change.path.clone(), change.before.clone())).collect();
-        self.assessor.is_baseline_whole = services.changes.is_baseline_complete();
+    fn manner(&self) -> Manner {
+        if self.depth == Depth::CompleteAside { Manner::Aside } else { Manner::InTurn }
+    }
+
+    fn change<'s>(&self, subject: &'s Subject) -> Change<'s>
+    where
+        'a: 's,
+    {
+        Change { workspace: &self.runtime.env.workspace, edits: &subject.changes, unwritten: &[], task: &subject.task }
+    }
+
+    /// Whether a hunk that no test runs is to be sent back, and to fail the turn.
+    pub fn requires_tests(&self) -> bool {
+        self.runtime.env.settings.requires_tests && self.depth != Depth::ChecksOnly
+    }
+
+    /// Chooses the checks, and makes the subject what their failures are compared against.
+    pub fn select(&mut self, subject: &Subject) -> Selection {
+        let Runtime { env, checks, .. } = self.runtime;
+        self.assessor.task.clone_from(&subject.task);
+        self.assessor.before = subject.changes.iter().flat_map(FileEdit::old_files).collect();
+        self.assessor.is_baseline_whole = subject.is_baseline_complete;
         let options = SelectOptions {
             breadth: env.settings.breadth,
             user_checks: checks.required(),
-            planned_checks: &conversation.plan().checks,
+            planned_checks: &subject.planned_checks,
         };
-        tokio::task::block_in_place(|| validate::select(&env.workspace, changes, options))
+        tokio::task::block_in_place(|| validate::select(&env.workspace, &subject.changes, options))
     }
 
-    pub async fn assess(&mut self, check: &Check) -> CheckResult {
-        let Runtime { services, env, checks, .. } = self.runtime;
-        let now = services.changes.sync().await;
+    pub async fn assess(&mut self, check: &Check, subject: &Subject) -> Assessed {
+        let changes = &self.runtime.services.changes;
+        let now = changes.sync().await;
         // A check that was not allowed to run is not asked about again.
-        let still_holds = |(then, result): &&(Generation, CheckResult)| {
-            result.check == *check && (*then == now || result.run.is_none())
-        };
-        if let Some((_, result)) = self.results.iter().find(still_holds) {
-            return result.clone();
+        let known = self
+            .results
+            .iter()
+            .find(|(then, selected, assessed)| selected == check && (*then == now || assessed.result.run.is_none()));
+        if let Some((_, _, assessed)) = known {
+            return assessed.clone();
         }
+        let assessed = self.assess_near_tests_first(check, subject).await;
+        self.results.push((changes.sync().await, check.clone(), assessed.clone()));
+        assessed
+    }
+
+    /// The tests near the change give a slow suite's first answer. Where they fail, the rest need not be waited for.
+    async fn assess_near_tests_first(&mut self, check: &Check, subject: &Subject) -> Assessed {
+        let Runtime { env, checks, .. } = self.runtime;
+        if env.settings.breadth == Breadth::Targeted
+            && self.depth != Depth::CompleteAside
+            && !env.cancel.is_cancelled()
+            && let Some(near) = near_tests_if_slow(checks, check, &self.change(subject)).await
+        {
+            let result = self.run_and_assess(&near, subject).await;
+            if result.status == CheckStatus::Failed {
+                return Assessed { result, unfinished: None };
+            }
+            let has_answered = matches!(result.status, CheckStatus::Passed | CheckStatus::Preexisting);
+            if has_answered && self.depth == Depth::Prompt && !self.requires_tests() {
+                return Assessed { result, unfinished: Some(check.command.clone()) };
+            }
+        }
+        Assessed { result: self.run_and_assess(check, subject).await, unfinished: None }
+    }
+
+    async fn run_and_assess(&mut self, check: &Check, subject: &Subject) -> CheckResult {
+        let Runtime { env, checks, .. } = self.runtime;
         if env.cancel.is_cancelled() {
             return CheckResult::could_not_run(check, "the turn ended first".to_owned());
         }
-        let focus = self.assessor.task.clone();
-        let result = self.assessor.assess(&mut FocusedChecks { checks, focus: &focus }, check).await;
-        self.results.push((services.changes.sync().await, result.clone()));
-        result
+        self.assessor.assess(&mut checks.session(self.manner(), &subject.task), check).await
     }
 
-    /// Names a test that fails once it is put back, and that no person agreed to weaken.
-    pub async fn find_weakened_test(&mut self, changes: &[FileEdit], checks: &[Check]) -> Option<String> {
-        let now = self.runtime.services.changes.sync().await;
-        if let Some((then, found)) = &self.weakened_test
+    /// Runs the old tests on the new code. What the user has agreed to is still named, but not counted as silenced.
+    pub async fn changed_tests(&mut self, subject: &Subject, results: &[CheckResult]) -> ChangedTests {
+        let Runtime { services, env, checks, consent, .. } = self.runtime;
+        let now = services.changes.sync().await;
+        if let Some((then, found)) = &self.changed_tests
             && *then == now
         {
             return found.clone();
         }
-        let found = weakened_tests::find(self.runtime, changes, checks).await;
-        self.weakened_test = Some((now, found.clone()));
+        // A suite with no test left to run is just what deleting or skipping the last one leads to.
+        let is_settled =
+            |status| matches!(status, CheckStatus::Passed | CheckStatus::Preexisting | CheckStatus::NoTests);
+        let mut session = checks.session(self.manner(), "");
+        let mut found = changed_tests::find(&mut session, &self.change(subject), &tested(results, is_settled)).await;
+        if env.cancel.is_cancelled() {
+            return ChangedTests::default();
+        }
+        found.silenced.retain(|silenced| !consent::is_agreed(silenced, consent));
+        self.changed_tests = Some((now, found.clone()));
         found
     }
 
-    /// Assesses every check, and puts the verdict and the risks into the report.
-    pub async fn conclude(&mut self, conversation: &Conversation) -> Conclusion {
-        let Runtime { services, env, .. } = self.runtime;
-        let changes = services.changes.turn_changes().await;
-        let Selection { checks, unavailable, notes } = self.select(&changes, conversation);
-        let mut results = Vec::new();
-        for check in &checks {
-            results.push(self.assess(check).await);
-        }
-        let weakened_test = self.find_weakened_test(&changes, &checks).await;
-        let mut remarks = Vec::new();
-        for (check, why) in unavailable {
-            // A linter that only CI has does not stand in the way of a verdict, but a test runner does.
-            if check.stage == Stage::Test {
-                results.push(CheckResult::could_not_run(&check, why));
-            } else {
-                remarks.push(format!("Not run: `{}`, as {why}.", check.command));
-            }
-        }
-        let (verdict, explanation) = validate::conclude(&results, weakened_test.as_deref());
-        let explanation = [vec![explanation], remarks, notes].concat().join(" ");
-
-        report_blocked_checks(env, &results);
-        // The checks themselves may have changed files.
-        let changes = services.changes.turn_changes().await;
-        report_risks(env, &changes, verdict);
-        env.events
-            .add_fact(Fact::FilesChanged(changes.iter().map(|change| env.workspace.show(&change.path)).collect()));
-        let checks = results.iter().map(CheckResult::report).collect();
-        env.events.add_fact(Fact::Validated { verdict, explanation: explanation.clone(), checks });
-        Conclusion { verdict, explanation }
-    }
-}
-
-/// A check that the user named and that cannot run blocks the task, unless it was they who declined it.
-fn report_blocked_checks(env: &TurnEnv, results: &[CheckResult]) {
-    for result in results {
-        let was_declined = env.settings.launch.interactive && result.run.is_none();
-        if result.check.is_from_user
-            && result.status == CheckStatus::CouldNotRun
-            && !was_declined
-            && !env.cancel.is_cancelled()
+    pub async fn evidence(&mut self, subject: &Subject, results: &[CheckResult]) -> Evidence {
+        let Runtime { services, checks, .. } = self.runtime;
+        let now = services.changes.sync().await;
+        if let Some((then, found)) = &self.evidence
+            && *then == now
         {
-            env.events.add_fact(Fact::Blocker(format!(
-                "The check `{}` cannot run: {}.",
-                result.check.command, result.summary
-            )));
+            return found.clone();
         }
+        let change = self.change(subject);
+        let without_running = |reason| tokio::task::block_in_place(|| evidence::without_running(&change, reason));
+        let tests = passing_tests(results);
+        let found = if results.iter().any(|result| result.status == CheckStatus::Failed) {
+            without_running("a check fails")
+        } else if !tests.is_empty() {
+            // After a turn, rows for these runs would only push its card out of sight.
+            let is_after_turn = self.depth == Depth::CompleteAside && services.prompter.is_attended();
+            gather_evidence(checks, if is_after_turn { Manner::Unseen } else { self.manner() }, &change, &tests).await
+        } else if results.iter().any(|result| result.status == CheckStatus::CouldNotRun) {
+            without_running("the tests could not run")
+        } else {
+            without_running("no test ran")
+        };
+        self.evidence = Some((now, found.clone()));
+        found
+    }
+
+    /// Assesses every check, and puts the verdict, the evidence and the risks into the report.
+    pub async fn conclude(&mut self, subject: &Subject) -> Conclusion {
+        let Selection { checks, unavailable, notes } = self.select(subject);
+        let mut findings = Findings { notes, ..Findings::default() };
+        for check in &checks {
+            let Assessed { result, unfinished } = self.assess(check, subject).await;
+            findings.results.push(result);
+            findings.unfinished_suites.extend(unfinished);
+        }
+        findings.results.extend(unavailable.into_iter().map(|(check, why)| CheckResult::could_not_run(&check, why)));
+        findings.changed_tests = self.changed_tests(subject, &findings.results).await;
+
+        let settings = &self.runtime.env.settings;
+        let wants_evidence = settings.gathers_evidence && self.depth != Depth::ChecksOnly;
+        let needs_runs = !passing_tests(&findings.results).is_empty()
+            && findings.results.iter().all(|result| result.status != CheckStatus::Failed);
+        if self.requires_tests() || (wants_evidence && !(self.depth == Depth::Prompt && needs_runs)) {
+            findings.evidence = self.evidence(subject, &findings.results).await;
+        } else {
+            findings.is_evidence_pending = wants_evidence;
+        }
+        if self.requires_tests() && !subject.changes.is_empty() {
+            findings.missing_tests = missing_tests(&findings.results, &findings.evidence);
+        }
+        report::conclude(&self.runtime.env, subject, findings)
     }
 }
 
-fn report_risks(env: &TurnEnv, changes: &[FileEdit], verdict: Verdict) {
-    let mut risks = Vec::new();
-    for found in validate::weakenings(changes) {
-        risks.push(format!("In {}, {}.", env.workspace.show(&found.path), found.what));
-    }
-    // Where the checks pass, it is our parser that is wrong.
-    if verdict != Verdict::Passed {
-        risks.extend(syntax_errors(env, changes));
-    }
-    for edit in changes.iter().filter(|edit| validate::redefines_checks(edit)) {
-        risks.push(format!(
-            "{} now names other checks or recipes than before the turn.",
-            env.workspace.show(&edit.path)
-        ));
-    }
-    if let Some(size) = policy::describe_if_large(changes) {
-        risks.push(format!("A large change: in all, {size}."));
-    }
-    for risk in risks {
-        env.events.add_fact(Fact::Risk(risk));
+/// Says what `--require-tests` objects to, if anything.
+pub fn missing_tests(results: &[CheckResult], evidence: &Evidence) -> Option<String> {
+    let untested: Vec<String> = evidence.hunks_in(HunkState::Untested).map(|hunk| hunk.location()).collect();
+    if results.iter().any(|result| result.status == CheckStatus::Failed) {
+        None
+    } else if passing_tests(results).is_empty() {
+        Some("no test ran".to_owned())
+    } else if untested.is_empty() {
+        None
+    } else {
+        Some(format!("no test runs all that changed in {}", crate::text::list(&untested, 40)))
     }
 }
 
-/// Lists the syntax errors that the changes have brought in.
-pub fn syntax_errors(env: &TurnEnv, changes: &[FileEdit]) -> Vec<String> {
-    let mut errors = Vec::new();
-    for change in changes.iter().take(MAX_FILES_PARSED) {
-        if let Some(error) = syntax::new_error(&change.path, &change.before, &change.after) {
-            errors.push(format!("{}: {error}", env.workspace.show(&change.path)));
-        }
-    }
-    errors
+/// Returns the test checks that passed, or fail only as they did before.
+fn passing_tests(results: &[CheckResult]) -> Vec<Tested<'_>> {
+    let mut tests = tested(results, |status| matches!(status, CheckStatus::Passed | CheckStatus::Preexisting));
+    tests.retain(|tested| tested.check.stage == Stage::Test);
+    tests
+}
+
+fn tested(results: &[CheckResult], is_wanted: impl Fn(CheckStatus) -> bool) -> Vec<Tested<'_>> {
+    let wanted = results.iter().filter(|result| is_wanted(result.status));
+    wanted.filter_map(|result| Some(Tested { check: &result.check, run: result.run.as_ref()? })).collect()
 }

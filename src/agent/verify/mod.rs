@@ -1,34 +1,35 @@
-//! The end of a turn: run the checks, have the model repair what fails, and reach the verdict.
+//! Reaches the verdict on a change: at the end of a turn, with repair, and by itself for `/check` and `verify`.
 
+mod consent;
 mod formatting;
 mod judge;
 mod repair_rounds;
-mod weakened_tests;
+mod report;
 
-use self::judge::Judge;
+pub use self::judge::{Depth, Judge, Subject};
 use self::repair_rounds::RepairRounds;
+pub use self::report::Conclusion;
+use super::conversation::Conversation;
 use super::tool_loop::{Agent, Equipment};
+use crate::edit::FileEdit;
 use crate::protocol::{StopReason, Verdict};
-use crate::runtime::Stop;
+use crate::runtime::{Runtime, Stop};
 use crate::store::Fact;
-use crate::validate::{Assessor, repair};
+use crate::validate::repair;
 
 /// Verifies one agent's work in one turn.
-#[derive(Default)]
-pub struct Verifier {
-    assessor: Assessor,
+pub struct Verifier<'a> {
+    judge: Judge<'a>,
     /// Whether something other than the agent's own calls may have changed files.
     expects_changes: bool,
 }
 
-/// The verdict, and why it is what it is.
-pub struct Conclusion {
-    pub verdict: Verdict,
-    pub explanation: String,
-}
+impl<'a> Verifier<'a> {
+    pub fn new(runtime: &'a Runtime, depth: Depth) -> Self {
+        Self { judge: Judge::new(runtime, depth), expects_changes: false }
+    }
 
-impl Verifier {
-    /// Without this, a turn with no tool calls is taken to have changed nothing, and does not wait for the scan.
+    /// Without this, a turn with no tool calls is taken to have changed nothing.
     pub fn expect_changes(&mut self) {
         self.expects_changes = true;
     }
@@ -40,14 +41,13 @@ impl Verifier {
             return None;
         }
         let Equipment { role, runtime, .. } = agent.equipment();
-        let mut judge = Judge::new(runtime, &mut self.assessor);
         if stop.is_none() {
             let max_rounds = if role.may_change_files() { runtime.env.settings.max_iterations } else { 0 };
-            for attempt in repair::run(&mut RepairRounds::new(agent, &mut judge, stop), max_rounds).await {
+            for attempt in repair::run(&mut RepairRounds::new(agent, &mut self.judge, stop), max_rounds).await {
                 runtime.env.events.add_fact(Fact::Repair(attempt));
             }
         }
-        Some(judge.conclude(agent.conversation()).await)
+        Some(self.judge_turn(agent).await)
     }
 
     /// Reaches the verdict again, with no repair.
@@ -55,7 +55,16 @@ impl Verifier {
         if self.skip(agent, None).await {
             return None;
         }
-        Some(Judge::new(&agent.equipment().runtime, &mut self.assessor).conclude(agent.conversation()).await)
+        Some(self.judge_turn(agent).await)
+    }
+
+    async fn judge_turn(&mut self, agent: &mut Agent<'_>) -> Conclusion {
+        let runtime = &agent.equipment().runtime;
+        let changes = runtime.services.changes.turn_changes().await;
+        let conclusion = self.judge.conclude(&subject(changes, runtime, agent.conversation())).await;
+        // The checks themselves may have changed files.
+        report::files_changed(&runtime.env, &runtime.services.changes.turn_changes().await);
+        conclusion
     }
 
     /// Returns whether no check is to run, and then puts the reason into the report.
@@ -77,13 +86,22 @@ impl Verifier {
         } else {
             return false;
         };
-        env.events
-            .add_fact(Fact::FilesChanged(changes.iter().map(|change| env.workspace.show(&change.path)).collect()));
+        report::files_changed(env, &changes);
         env.events.add_fact(Fact::Validated {
             verdict: Verdict::NotRun,
             explanation: explanation.to_owned(),
             checks: Vec::new(),
         });
         true
+    }
+}
+
+/// Describes changes that were made in a conversation.
+pub fn subject(changes: Vec<FileEdit>, runtime: &Runtime, conversation: &Conversation) -> Subject {
+    Subject {
+        changes,
+        task: conversation.focus(),
+        planned_checks: conversation.plan().checks.clone(),
+        is_baseline_complete: runtime.services.changes.is_baseline_complete(),
     }
 }

@@ -1,7 +1,8 @@
 //! Finds the first failure that is the turn's fault, and sends it to the model for repair.
 
-use super::formatting;
-use super::judge::{Judge, syntax_errors};
+use super::judge::{Judge, Subject, missing_tests};
+use super::report::syntax_errors;
+use super::{formatting, subject};
 use crate::agent::tool_loop::Agent;
 use crate::context::compress::{self, FAILURE_BUDGET};
 use crate::edit::FileEdit;
@@ -23,40 +24,68 @@ impl<'r, 'a, 'j> RepairRounds<'r, 'a, 'j> {
     pub fn new(agent: &'r mut Agent<'a>, judge: &'r mut Judge<'j>, stop: &'r mut Option<Stop>) -> Self {
         Self { agent, judge, stop }
     }
+
+    /// Finds what is wrong with the tests themselves, once no check fails.
+    async fn find_fault_in_tests(&mut self, subject: &Subject, results: &[CheckResult]) -> Option<CheckFailure> {
+        let silenced = self.judge.changed_tests(subject, results).await.silenced;
+        if !silenced.is_empty() {
+            let failing: Vec<String> =
+                silenced.iter().map(|test| format!("in {}, {}", test.files, test.description)).collect();
+            let evidence = format!(
+                "The checks pass only because {}; put back, it fails. Restore it, and fix the code.",
+                text::list(&failing, 10)
+            );
+            return Some(CheckFailure { check: "weakened tests".to_owned(), stage: Stage::Test, failing, evidence });
+        }
+        // A test that cannot run on this machine is nothing that the model can mend.
+        let can_be_tested = results.iter().all(|result| result.status != CheckStatus::CouldNotRun);
+        if !self.judge.requires_tests() || subject.changes.is_empty() || !can_be_tested {
+            return None;
+        }
+        let missing = missing_tests(results, &self.judge.evidence(subject, results).await)?;
+        let evidence = format!(
+            "The user requires a test for every change, and {missing}. Add tests that run that code and check what it does."
+        );
+        Some(CheckFailure {
+            check: "untested changes".to_owned(),
+            stage: Stage::Test,
+            failing: vec![missing],
+            evidence,
+        })
+    }
 }
 
 impl Work for RepairRounds<'_, '_, '_> {
     async fn validate(&mut self) -> Option<CheckFailure> {
         let runtime = &self.agent.equipment().runtime;
         let conversation = self.agent.conversation();
-        let changes = runtime.services.changes.turn_changes().await;
-        let checks = self.judge.select(&changes, conversation).checks;
-        for check in &checks {
-            let mut result = self.judge.assess(check).await;
+        let mut subject = subject(runtime.services.changes.turn_changes().await, runtime, conversation);
+        let mut results = Vec::new();
+        for check in &self.judge.select(&subject).checks {
+            let mut result = self.judge.assess(check, &subject).await.result;
             let needs_formatting =
                 check.stage == Stage::Format && matches!(result.status, CheckStatus::Failed | CheckStatus::Preexisting);
             if needs_formatting
                 && self.stop.is_none()
-                && formatting::format_changes(runtime, conversation, check, &changes).await
+                && formatting::format_changes(runtime, conversation, check, &subject.changes).await
             {
-                result = self.judge.assess(check).await;
+                subject.changes = runtime.services.changes.turn_changes().await;
+                result = self.judge.assess(check, &subject).await.result;
             }
             if result.status == CheckStatus::Failed {
                 let evidence = tokio::task::block_in_place(|| {
-                    describe_failure(&runtime.env, &result, &changes, &conversation.focus())
+                    describe_failure(&runtime.env, &result, &subject.changes, &subject.task)
                 });
                 return Some(CheckFailure {
-                    check: check.command.clone(),
+                    check: result.check.command,
                     stage: check.stage,
                     failing: result.failing,
                     evidence,
                 });
             }
+            results.push(result);
         }
-        let weakened = self.judge.find_weakened_test(&changes, &checks).await?;
-        let evidence =
-            format!("The checks pass only because {weakened}; put back, it fails. Restore it, and fix the code.");
-        Some(CheckFailure { check: "weakened tests".to_owned(), stage: Stage::Test, failing: vec![weakened], evidence })
+        self.find_fault_in_tests(&subject, &results).await
     }
 
     async fn repair(&mut self, round: u32, failure: &CheckFailure) -> bool {

@@ -1,21 +1,23 @@
-//! The front end of `exec`. It sends one task, shows progress on standard error and prints the report.
+//! The front end of `exec` and `verify`. It sends one task, shows progress on standard error and prints the report.
 
+mod annotated;
 mod events;
 
 use std::io::Write;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::events::Line;
 use crate::logging::LogError;
-use crate::protocol::{Command, Connection, Event, Level, Report};
+use crate::protocol::{Command, Connection, Event, FileDiff, Level, Report};
 use crate::text::{self, pattern};
 
 const MAX_TITLE_COLUMNS: usize = 200;
 
 /// What goes to standard output.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(PartialEq)]
 pub enum Format {
     /// The report as text.
     Text,
@@ -23,6 +25,10 @@ pub enum Format {
     Json,
     /// A line of JSON for each event, ending with the report.
     Events,
+    /// The diff with the evidence in its margin, then the report as text.
+    AnnotatedDiff,
+    /// The same, then annotations for GitHub Actions. This holds the workspace's path within the repository.
+    GitHub(PathBuf),
 }
 
 /// Runs one turn and returns the exit code. A first signal interrupts the turn, and a second leaves at once.
@@ -32,15 +38,20 @@ pub async fn run(connection: Connection, opening: Command, format: Format) -> Re
     let mut terminate = signal(SignalKind::terminate())?;
     let mut hang_up = signal(SignalKind::hangup())?;
     let mut signal_exit_code = None;
+    let mut diffs = Vec::new();
     commands.send(opening)?;
     loop {
         let code = tokio::select! {
             event = events.recv() => {
                 let event = event.context("the agent ended without a report")?;
-                print_event(&event, format);
-                if let Event::TurnFinished(report) = event {
-                    print_report(&report, format);
-                    return Ok(signal_exit_code.unwrap_or(report.status.exit_code()));
+                print_event(&event, &format);
+                match event {
+                    Event::ShowDiff { files, .. } => diffs = files,
+                    Event::TurnFinished(report) => {
+                        print_report(&report, &diffs, &format);
+                        return Ok(signal_exit_code.unwrap_or(report.status.exit_code()));
+                    }
+                    _ => {}
                 }
                 continue;
             }
@@ -56,20 +67,26 @@ pub async fn run(connection: Connection, opening: Command, format: Format) -> Re
     }
 }
 
-fn print_event(event: &Event, format: Format) {
+fn print_event(event: &Event, format: &Format) {
     show_progress(event);
-    if format == Format::Events
+    if *format == Format::Events
         && let Some(line) = Line::of(event)
     {
         print_json(&line);
     }
 }
 
-fn print_report(report: &Report, format: Format) {
+fn print_report(report: &Report, diffs: &[FileDiff], format: &Format) {
+    let annotated_diff =
+        || text::printable(&(annotated::diff(diffs, &report.evidence) + &report.to_text())).into_owned();
     match format {
         Format::Text => print(&text::printable(&report.to_text())),
         Format::Json => print_json(report),
         Format::Events => {}
+        Format::AnnotatedDiff => print(&annotated_diff()),
+        Format::GitHub(folder) => {
+            print(&(annotated::as_plain_log(&annotated_diff()) + &annotated::github_annotations(report, folder)));
+        }
     }
 }
 

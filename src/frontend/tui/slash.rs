@@ -17,6 +17,7 @@ const BUILT_IN: &[(&str, &str, Handler)] = &[
     ("diff", "the last turn's changes; `/diff session` for all", |cx, scope| {
         cx.outbox.send(Command::Diff { whole_session: !scope.is_empty() });
     }),
+    ("check", "run the checks on the last changes again", |cx, _| cx.outbox.send(Command::Check)),
     ("undo", "take the last turn's changes back", |cx, _| travel(cx, Command::Undo)),
     ("redo", "bring back what /undo took back", |cx, _| travel(cx, Command::Redo)),
     ("rewind", "go back to before a message", |cx, _| travel(cx, Command::Rewind)),

@@ -83,6 +83,7 @@ impl Status {
                 self.last_report = Some(report.clone());
                 self.become_idle();
             }
+            Event::Rechecked(report) => self.last_report = Some(report.clone()),
             Event::Resumed => self.become_idle(),
             Event::Rewound(_) => self.last_report = None,
             _ => {}

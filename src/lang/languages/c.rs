@@ -4,6 +4,7 @@ use std::num::NonZero;
 
 use crate::lang::LineKind::{FailedTest, MissingDependency, StoppedEarly, TestProgram, Totals};
 use crate::lang::package::quote;
+use crate::lang::probes::Probes;
 use crate::lang::tool::has_option;
 use crate::lang::{Cache, Grammar, Language, Package, Tool};
 use crate::text::pattern;
@@ -25,6 +26,7 @@ pub static C: Language = Language {
         language: || tree_sitter_c::LANGUAGE.into(),
         is_exact: false,
         tests: TESTS,
+        probes: &PROBES,
         doc_tests: |_, _| Vec::new(),
     }],
     tools: &[
@@ -69,6 +71,37 @@ const TESTS: &str = r#"
  (#match? @parameters "^\\((void( ?\\*\\* ?\\w+)?)?\\)$") (#not-match? @name "^(main|set[Uu]p|tear[Dd]own)$"))
 ((call_expression function: (identifier) @callee) @skip (#match? @callee "^(TEST_IGNORE|SKIP|skip$)"))
 "#;
+
+const PROBES: Probes = Probes {
+    query: r#"
+(compound_statement (_) @statement)
+(case_statement [(declaration) (statement)] @statement)
+(preproc_if (statement) @statement)
+(preproc_ifdef (statement) @statement)
+(preproc_elif (statement) @statement)
+(preproc_else (statement) @statement)
+[(function_definition) (case_statement) (else_clause)] @guard
+(if_statement consequence: (_) @bare)
+(else_clause (_) @bare)
+(for_statement body: (_) @bare)
+(while_statement body: (_) @bare)
+(labeled_statement (statement) @bare)
+[(preproc_def) (preproc_function_def)] @declaration
+"#,
+    statement: r#"{ static char probe_done; if (!probe_done) { probe_done = 1; probe_close(probe_creat("{mark}", 384)); } } "#,
+    // No header file is included, as that would come before the macros by which a file chooses its features.
+    header: r#"#pragma GCC diagnostic ignored "-Wdeclaration-after-statement"
+#ifndef PROBE_SYMBOL
+#define PROBE_QUOTE(prefix) #prefix
+#define PROBE_SYMBOL(prefix, name) PROBE_QUOTE(prefix) name
+extern int probe_creat(const char *, unsigned) __asm__(PROBE_SYMBOL(__USER_LABEL_PREFIX__, "creat"));
+extern int probe_close(int) __asm__(PROBE_SYMBOL(__USER_LABEL_PREFIX__, "close"));
+#endif
+#line 1
+"#,
+    looks_for_runner: r#"getenv\("(CTEST|GTEST|MESON_TEST)"#,
+    ..Probes::DEFAULT
+};
 
 fn only_match(args: &[&str], allowed: &regex::Regex) -> bool {
     args.iter().all(|arg| allowed.is_match(arg))

@@ -1,6 +1,7 @@
 //! Go.
 
 use crate::lang::LineKind::{FailedTest, MissingDependency, StoppedEarly, Totals};
+use crate::lang::probes::Probes;
 use crate::lang::tool::has_option;
 use crate::lang::{Cache, Grammar, Language, Package, Tool};
 
@@ -20,6 +21,7 @@ pub static GO: Language = Language {
         language: || tree_sitter_go::LANGUAGE.into(),
         is_exact: true,
         tests: TESTS,
+        probes: &PROBES,
         doc_tests: |_, _| Vec::new(),
     }],
     tools: &[
@@ -53,6 +55,21 @@ const TESTS: &str = r#"
 ((call_expression function: (selector_expression field: (_) @method)) @skip (#match? @method "^Skip(f|Now)?$"))
 (source_file (comment) @constraint (#match? @constraint "^//go:build ")) @skip
 "#;
+
+const PROBES: Probes = Probes {
+    query: r#"
+(statement_list (_) @statement)
+[(function_declaration) (method_declaration) (func_literal) (expression_case) (type_case) (communication_case)
+ (default_case)] @guard
+(if_statement alternative: (_) @bare)
+(package_clause) @header
+"#,
+    statement: r#"probeOnce{id}.Do(func() { probeOs.WriteFile("{mark}", nil, 384) }); "#,
+    header: r#"; import probeOs "os"; import probeSync "sync""#,
+    footer: "\nvar probeOnce{id} probeSync.Once\n",
+    looks_for_runner: r#"testing\.Testing\(\)|flag\.Lookup\("test\.|os\.Args\[0\].*"\.test""#,
+    ..Probes::DEFAULT
+};
 
 fn usual_checks(package: &Package) -> Vec<String> {
     if !package.has("go.mod") {

@@ -1,6 +1,7 @@
 //! Java and Kotlin, with Maven and Gradle.
 
 use crate::lang::LineKind::{Diagnostic, FailedTest, MissingDependency, StoppedEarly, Totals};
+use crate::lang::probes::Probes;
 use crate::lang::{Cache, Grammar, Language, Package, Report, Tool, is_listed};
 use crate::text::pattern;
 
@@ -25,6 +26,7 @@ pub static JAVA: Language = Language {
         language: || tree_sitter_java::LANGUAGE.into(),
         is_exact: true,
         tests: TESTS,
+        probes: &PROBES,
         doc_tests: |_, _| Vec::new(),
     }],
     tools: &[
@@ -75,6 +77,27 @@ const TESTS: &str = r#"
 ((class_declaration (modifiers) @marks) @skip (#match? @marks "@(\\w+\\.)*(Disabled|Ignore)"))
 ((method_invocation name: (_) @callee) @skip (#match? @callee "^assume[A-Z]"))
 "#;
+
+const PROBES: Probes = Probes {
+    query: r#"
+(block (_) @statement)
+(constructor_body (_) @statement)
+(switch_block_statement_group (statement) @statement)
+[(method_declaration) (constructor_declaration) (compact_constructor_declaration) (catch_clause) (finally_clause)
+ (switch_block_statement_group)] @guard
+(if_statement consequence: (_) @bare)
+(if_statement alternative: (_) @bare)
+(for_statement body: (_) @bare)
+(enhanced_for_statement body: (_) @bare)
+(while_statement body: (_) @bare)
+(lambda_expression body: (expression) @opaque)
+(switch_rule [(expression_statement) (throw_statement)] @opaque)
+(explicit_constructor_invocation) @first
+"#,
+    statement: r#"if (System.getProperty("probe{id}") == null) { System.setProperty("probe{id}", ""); new java.io.File("{mark}").mkdir(); } "#,
+    looks_for_runner: r#""org\.(junit|testng)|"surefire\.|"org\.gradle\.test"#,
+    ..Probes::DEFAULT
+};
 
 /// Puts the goal first, as both programs take options before it, and drops what does not change which tests run.
 fn normalize<'a>(words: &[&'a str]) -> Option<Vec<&'a str>> {

@@ -6,6 +6,7 @@ use crate::lang::LineKind::{
     Diagnostic, FailedStep, FailedTest, MissingDependency, MissingProgram, MissingScript, StoppedEarly, Totals,
 };
 use crate::lang::package::{quote, read_json};
+use crate::lang::probes::Probes;
 use crate::lang::recipe::{Recipe, RecipeLine};
 use crate::lang::tool::has_option;
 use crate::lang::{Cache, Grammar, Language, Package, RecipeBook, RecipeCall, RecipeRunner, Tool, is_listed};
@@ -35,9 +36,9 @@ pub static JAVASCRIPT: Language = Language {
         Cache::under_home(".bun/install/cache"),
     ],
     grammars: &[
-        grammar("JavaScript", "js jsx mjs cjs", || tree_sitter_javascript::LANGUAGE.into()),
-        grammar("TypeScript", "ts mts cts", || tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into()),
-        grammar("TSX", "tsx", || tree_sitter_typescript::LANGUAGE_TSX.into()),
+        grammar("JavaScript", "js jsx mjs cjs", || tree_sitter_javascript::LANGUAGE.into(), &PROBES),
+        grammar("TypeScript", "ts mts cts", || tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into(), &TYPESCRIPT_PROBES),
+        grammar("TSX", "tsx", || tree_sitter_typescript::LANGUAGE_TSX.into(), &TYPESCRIPT_PROBES),
     ],
     tools: &[
         Tool::test("jest").acts_when(|args| has_option(args, "-u")),
@@ -111,8 +112,63 @@ const TESTS: &str = r#"
 ((if_statement condition: (_) @condition) @embedded (#match? @condition "import\\.meta\\.vitest"))
 "#;
 
-const fn grammar(name: &'static str, extensions: &'static str, language: fn() -> tree_sitter::Language) -> Grammar {
-    Grammar { name, extensions, language, is_exact: true, tests: TESTS, doc_tests: |_, _| Vec::new() }
+/// Expands to the query for probes, with the patterns that only one of the grammars has.
+macro_rules! probe_query {
+    ($more:literal) => {
+        concat!(
+            r#"
+(program (statement) @statement)
+(statement_block (_) @statement)
+(switch_case body: (_) @statement)
+(switch_default body: (_) @statement)
+[(function_declaration) (function_expression) (generator_function_declaration) (generator_function) (arrow_function)
+ (method_definition) (catch_clause) (else_clause) (switch_case) (switch_default)] @guard
+(arrow_function body: (expression) @value)
+(if_statement consequence: (_) @bare)
+(else_clause (_) @bare)
+(for_statement body: (_) @bare)
+(for_in_statement body: (_) @bare)
+(while_statement body: (_) @bare)
+(expression_statement . (string) .) @first
+((expression_statement) @first (#match? @first "^super\\("))
+"#,
+            $more
+        )
+    };
+}
+
+/// The probe is compiled from a string, so that no bundler or type checker sees it reach for the file system.
+macro_rules! probe {
+    () => {
+        r#"(Object(Math).probe{id} || Function("Math.probe{id}=1;var p=process,f=p.getBuiltinModule?p.getBuiltinModule('fs'):p.mainModule.require('fs');f.closeSync(f.openSync('{mark}','a'))")())"#
+    };
+}
+
+const PROBES: Probes = Probes {
+    query: probe_query!(""),
+    statement: concat!("void ", probe!(), ";"),
+    around_value: Some((concat!("(", probe!(), ", "), ")")),
+    looks_for_runner: r#"JEST_WORKER_ID|\bVITEST\b|NODE_TEST_CONTEXT|NODE_ENV\s*[!=]==?\s*["'`]test|typeof (jest|describe|it|vi)\b"#,
+    ..Probes::DEFAULT
+};
+
+const TYPESCRIPT_PROBES: Probes = Probes {
+    query: probe_query!(
+        r#"
+[(interface_declaration) (type_alias_declaration) (ambient_declaration) (function_signature)] @declaration
+(import_statement "type") @declaration
+"#
+    ),
+    ..PROBES
+};
+
+const fn grammar(
+    name: &'static str,
+    extensions: &'static str,
+    language: fn() -> tree_sitter::Language,
+    probes: &'static Probes,
+) -> Grammar {
+    Grammar { name, extensions, language, is_exact: true, tests: TESTS, probes, doc_tests: |_, _| Vec::new() }
 }
 
 fn tsc_acts(args: &[&str]) -> bool {

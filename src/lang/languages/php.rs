@@ -8,6 +8,7 @@ use crate::lang::LineKind::{
     FailuresHeading, ListedTest, MissingDependency, MissingProgram, OtherHeading, StoppedEarly, Totals,
 };
 use crate::lang::package::{quote, read_json};
+use crate::lang::probes::Probes;
 use crate::lang::recipe::{Recipe, RecipeLine};
 use crate::lang::tool::has_option;
 use crate::lang::{Grammar, Language, Package, RecipeBook, RecipeCall, RecipeRunner, Report, Tool};
@@ -24,6 +25,7 @@ pub static PHP: Language = Language {
         language: || tree_sitter_php::LANGUAGE_PHP.into(),
         is_exact: true,
         tests: TESTS,
+        probes: &PROBES,
         doc_tests: |_, _| Vec::new(),
     }],
     tools: &[
@@ -71,6 +73,30 @@ const TESTS: &str = r#"
 ((member_call_expression name: (_) @callee) @skip (#match? @callee "^markTest(Skipped|Incomplete)$"))
 ((scoped_call_expression name: (_) @callee) @skip (#match? @callee "^markTest(Skipped|Incomplete)$"))
 "#;
+
+const PROBES: Probes = Probes {
+    query: r#"
+(program (statement) @statement)
+(compound_statement (statement) @statement)
+(colon_block (statement) @statement)
+(case_statement (statement) @statement)
+(default_statement (statement) @statement)
+[(function_definition) (method_declaration) (anonymous_function) (arrow_function) (catch_clause) (finally_clause)
+ (else_clause) (case_statement) (default_statement)] @guard
+(if_statement body: (statement) @bare)
+(else_clause body: (statement) @bare)
+(else_if_clause body: (statement) @bare)
+(else_if_clause condition: (parenthesized_expression (_) @value))
+(arrow_function body: (_) @value)
+(match_conditional_expression return_expression: (_) @value)
+(match_default_expression return_expression: (_) @value)
+[(declare_statement) (namespace_definition)] @first
+"#,
+    statement: r"\defined('PROBE{id}') || (\define('PROBE{id}', 1) && \touch('{mark}')); ",
+    around_value: Some((r"[\defined('PROBE{id}') || (\define('PROBE{id}', 1) && \touch('{mark}')), (", ")][1]")),
+    looks_for_runner: r"PHPUNIT_|PHPUnit\\|runningUnitTests",
+    ..Probes::DEFAULT
+};
 
 fn parse_call<'a>(words: &[&'a str]) -> Option<RecipeCall<'a>> {
     let (["composer", "run" | "run-script", name, rest @ ..] | ["composer", name, rest @ ..]) = words else {

@@ -9,6 +9,7 @@ use crate::lang::LineKind::{
 };
 use crate::lang::package::{quote, read_toml};
 use crate::lang::paths::{file_name, matches_any};
+use crate::lang::probes::Probes;
 use crate::lang::{Cache, Grammar, Language, Package, Report, Tool};
 use crate::text::pattern;
 
@@ -34,6 +35,7 @@ pub static PYTHON: Language = Language {
         language: || tree_sitter_python::LANGUAGE.into(),
         is_exact: true,
         tests: TESTS,
+        probes: &PROBES,
         doc_tests: |_, _| Vec::new(),
     }],
     tools: &[
@@ -76,6 +78,30 @@ const TESTS: &str = r#"
  (#match? @mark "^(pytestmark *=[^$]*(skip|xfail)|__test__ *= *False|pytest\\.(skip|importorskip)\\()")) @skip
 ((expression_statement (string) @embedded) (#match? @embedded ">>> "))
 "#;
+
+const PROBES: Probes = Probes {
+    query: r#"
+(module (_) @statement)
+(block (_) @statement)
+[(function_definition) (lambda) (except_clause) (else_clause) (finally_clause)] @guard
+(case_clause) @guard @opaque
+(lambda body: (_) @value)
+(elif_clause condition: (_) @value)
+[(function_definition) (decorated_definition) (class_definition) (if_statement) (for_statement) (while_statement)
+ (try_statement) (with_statement) (match_statement)] @own_line
+(future_import_statement) @first
+((expression_statement . (string) .) @prose @first (#not-match? @prose "^[a-zA-Z]?[fF]"))
+((decorated_definition (decorator) @decorator definition: (_) @declaration) (#match? @decorator "overload$"))
+"#,
+    // The `posix` module is used because tests often replace `open` and `os`.
+    statement: "(lambda m: 'probe{id}' in m.__dict__ or (m.close(m.open('{mark}', m.O_CREAT)), m.__dict__.update(probe{id}=1)))(__import__('posix')); ",
+    around_value: Some((
+        "((lambda m: 'probe{id}' in m.__dict__ or (m.close(m.open('{mark}', m.O_CREAT)), m.__dict__.update(probe{id}=1)))(__import__('posix')), (",
+        "))[1]",
+    )),
+    looks_for_runner: r"PYTEST_CURRENT_TEST|\b(pytest|unittest)\b.*\b(modules|argv)\b|\b(modules|argv)\b.*\b(pytest|unittest)\b",
+    ..Probes::DEFAULT
+};
 
 /// Drops the interpreter from before a module or a project's usual script.
 fn normalize<'a>(words: &[&'a str]) -> Option<Vec<&'a str>> {

@@ -5,6 +5,7 @@ use std::path::Path;
 use crate::lang::LineKind::{FailedTest, MissingDependency, MissingScript, StoppedEarly, Totals};
 use crate::lang::package::quote;
 use crate::lang::paths::{file_name, matches_any};
+use crate::lang::probes::Probes;
 use crate::lang::tool::has_option;
 use crate::lang::{Grammar, Language, Package, Tool, is_listed, is_test};
 use crate::text::pattern;
@@ -24,6 +25,7 @@ pub static RUBY: Language = Language {
         language: || tree_sitter_ruby::LANGUAGE.into(),
         is_exact: true,
         tests: TESTS,
+        probes: &PROBES,
         doc_tests: |_, _| Vec::new(),
     }],
     tools: &[
@@ -64,6 +66,28 @@ const TESTS: &str = r#"
  (#match? @option "^:?(skip|pending)"))
 ((call method: (identifier) @callee) @only (#match? @callee "^f(it|describe|context)$"))
 "#;
+
+const PROBES: Probes = Probes {
+    query: r#"
+(program (_statement) @statement)
+(body_statement (_statement) @statement)
+(block_body (_statement) @statement)
+(begin (_statement) @statement)
+(then (_statement) @statement)
+(else (_statement) @statement)
+(do (_statement) @statement)
+(ensure (_statement) @statement)
+[(method) (singleton_method) (block) (do_block) (rescue) (when) (in_clause) (else)] @guard
+(method body: (_arg) @value)
+(elsif condition: (_) @value)
+(if_modifier body: (_) @value)
+(unless_modifier body: (_) @value)
+"#,
+    statement: "($probe{id} ||= ::IO.write('{mark}', '')); ",
+    around_value: Some(("($probe{id} ||= ::IO.write('{mark}', ''); ", ")")),
+    looks_for_runner: r#"defined\?\(?\s*(::)?(RSpec|Minitest|Test::Unit)|env\.test\?|_ENV["']\]\s*==\s*["']test"#,
+    ..Probes::DEFAULT
+};
 
 /// Whether the arguments only set the load path and load files of tests.
 fn runs_test_files(args: &[&str]) -> bool {

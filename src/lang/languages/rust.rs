@@ -7,6 +7,7 @@ use tree_sitter::Node;
 
 use crate::lang::LineKind::{MissingDependency, MissingProgram, Totals};
 use crate::lang::package::read_toml;
+use crate::lang::probes::Probes;
 use crate::lang::syntax::descendants;
 use crate::lang::tool::has_option;
 use crate::lang::{Cache, Grammar, Language, Package, Tool};
@@ -29,6 +30,7 @@ pub static RUST: Language = Language {
         language: || tree_sitter_rust::LANGUAGE.into(),
         is_exact: true,
         tests: TESTS,
+        probes: &PROBES,
         doc_tests,
     }],
     tools: &[
@@ -65,6 +67,22 @@ const TESTS: &str = r#"
 (declaration_list (macro_invocation (token_tree . (identifier) @name)) @test)
 (source_file (expression_statement (macro_invocation (token_tree . (identifier) @name))) @test)
 "#;
+
+const PROBES: Probes = Probes {
+    query: r#"
+(block (_) @statement)
+[(function_item) (closure_expression) (match_arm) (else_clause)] @guard
+(closure_expression body: (_) @value)
+(match_arm value: (_) @value)
+(else_clause (if_expression) @value)
+[(inner_attribute_item) (label)] @first
+[(const_item) (static_item) (const_block) (macro_definition) (function_item (function_modifiers "const"))] @declaration
+"#,
+    // The crate is named again for the sake of `no_std` libraries, whose tests link it all the same.
+    statement: r#"{ extern crate std as probe_std; static PROBE: probe_std::sync::Once = probe_std::sync::Once::new(); PROBE.call_once(|| probe_std::mem::drop(probe_std::fs::File::create("{mark}"))); } "#,
+    looks_for_runner: r"cfg!\(\s*(not\()?test\b|#\[cfg\(not\(test\)\)\]",
+    ..Probes::DEFAULT
+};
 
 /// Finds the fenced examples in doc comments.
 fn doc_tests(root: Node, source: &str) -> Vec<Range<usize>> {

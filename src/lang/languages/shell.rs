@@ -9,8 +9,9 @@ use regex::Captures;
 
 use crate::lang::LineKind::{FailedStep, MissingProgram, MissingScript, StoppedEarly, Totals};
 use crate::lang::package::{quote, read_or_empty};
+use crate::lang::probes::Probes;
 use crate::lang::recipe::RecipeLine;
-use crate::lang::{Language, RecipeBook, RecipeCall, RecipeRunner, Tool};
+use crate::lang::{Grammar, Language, RecipeBook, RecipeCall, RecipeRunner, Tool};
 use crate::text::pattern;
 
 const MAX_INCLUDED_FILES: usize = 20;
@@ -24,6 +25,15 @@ pub static SHELL: Language = Language {
     manifests: "Makefile makefile GNUmakefile justfile Justfile .justfile",
     settings: "*.mk *.just test*.sh *test.sh *tests.sh check*.sh",
     test_files: "*.bats",
+    grammars: &[Grammar {
+        name: "Shell",
+        extensions: "sh bash",
+        language: || tree_sitter_bash::LANGUAGE.into(),
+        is_exact: false,
+        tests: "",
+        probes: &PROBES,
+        doc_tests: |_, _| Vec::new(),
+    }],
     tools: &[Tool::lint("shellcheck"), Tool::test("bats")],
     recipe_runners: &[
         RecipeRunner {
@@ -171,3 +181,21 @@ impl<'a> Variables<'a> {
         command.trim_start_matches(['@', '-', '+', ' ']).to_owned()
     }
 }
+
+const PROBES: Probes = Probes {
+    query: r#"
+(program (_) @statement)
+(compound_statement "{" (_) @statement)
+(subshell (_) @statement)
+(do_group (_) @statement)
+(if_statement (_) @statement)
+(elif_clause (_) @statement)
+(else_clause (_) @statement)
+(case_item ")" (_) @statement)
+[(function_definition) (case_item) (elif_clause) (else_clause)] @guard
+"#,
+    // The next statement may read `$?`, so the probe hands it on, in a way that `set -e` does not object to.
+    statement: r#"(probe_status=$?; : >>'{mark}'; exit "$probe_status") && :; "#,
+    looks_for_runner: r"BATS_TEST|SHUNIT_",
+    ..Probes::DEFAULT
+};

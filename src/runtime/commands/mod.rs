@@ -23,6 +23,7 @@ use super::{Authorizer, CallHandle, ChangeTracker, Jobs, Services, TurnEnv, Work
 use crate::edit::{Content, WriteScope};
 use crate::exec::SandboxKind;
 use crate::text;
+use crate::validate::Run;
 use crate::validate::repair::StallDetector;
 use crate::workspace::kinds;
 
@@ -56,13 +57,13 @@ impl CommandRunner {
             jobs: services.jobs.clone(),
             authorizer: authorizer.clone(),
             stall: stall.clone(),
-            runs: RunLog::new(env.events.clone(), stall.clone(), latest_checks),
+            runs: RunLog::new(env.events.clone(), stall.clone(), latest_checks, services.runs.clone()),
         }
     }
 
-    /// Returns the results of the commands that have run in this turn.
-    pub(super) fn runs(&self) -> &RunLog {
-        &self.runs
+    /// Takes note of a check's result that was reached somewhere else, such as in a private view.
+    pub(super) fn note_check_result(&self, command: &ShellCommand, run: &Run) {
+        self.runs.note_check_result(command, run);
     }
 
     /// `focus` is the task, whose words make a line of a long output more worth keeping.

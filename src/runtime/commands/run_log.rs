@@ -1,11 +1,12 @@
-//! Remembers how commands ended, so that a check is not run twice on the same files.
+//! Takes note of how commands ended: for reuse, for the loop detector, and for a compaction.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 use super::ShellCommand;
+use crate::runtime::checks::{Place, RunCache};
 use crate::runtime::{EventSink, Generation};
 use crate::shell::Stage;
 use crate::store::Fact;
@@ -27,52 +28,35 @@ impl LatestChecks {
     }
 }
 
-/// Each command's latest run in this turn.
+/// Passes one agent's runs on to those who keep track of them.
 #[derive(Clone)]
 pub struct RunLog {
     events: EventSink,
     stall: Arc<Mutex<StallDetector>>,
     latest_checks: LatestChecks,
-    /// The key is the command's identity.
-    runs: Arc<Mutex<HashMap<String, PastRun>>>,
-}
-
-struct PastRun {
-    run: Run,
-    /// The state of the files for which the result holds.
-    generation: Generation,
+    cache: RunCache,
 }
 
 impl RunLog {
-    pub(super) fn new(events: EventSink, stall: Arc<Mutex<StallDetector>>, latest_checks: LatestChecks) -> Self {
-        Self { events, stall, latest_checks, runs: Arc::default() }
-    }
-
-    /// Returns the command's result if it has run on these very files. A run that could hide its exit code, such as
-    /// `pytest || true`, has another identity than the plain command, and so is not found.
-    pub fn result_for(&self, command: &ShellCommand, generation: Generation) -> Option<Run> {
-        let runs = self.runs.lock();
-        let past = runs.get(&command.identity())?;
-        if past.generation == generation { Some(past.run.clone()) } else { None }
-    }
-
-    /// Lets a command's latest result stand for a later state of the files.
-    pub fn extend_to(&self, command: &ShellCommand, generation: Generation) {
-        if let Some(past) = self.runs.lock().get_mut(&command.identity()) {
-            past.generation = generation;
-        }
+    pub(super) fn new(
+        events: EventSink,
+        stall: Arc<Mutex<StallDetector>>,
+        latest_checks: LatestChecks,
+        cache: RunCache,
+    ) -> Self {
+        Self { events, stall, latest_checks, cache }
     }
 
     /// Adds a run that began on the files of `started`, and whose result holds for those of `checked`.
     pub(super) fn add(&self, command: &ShellCommand, run: &Run, started: Generation, checked: Generation) {
-        if run.exit_reason.code().is_none() {
+        if !run.has_ended() {
             return;
         }
-        let earlier = self.result_for(command, started);
-        self.runs.lock().insert(command.identity(), PastRun { run: run.clone(), generation: checked });
-        let Some(stage) = command.stage() else { return };
-
+        let key = command.identity();
+        let earlier = self.cache.latest(&self.cache.tree(started, &[]), &key, Some(Place::Workspace));
+        self.cache.add(self.cache.tree(checked, &[]), key, run.clone(), Place::Workspace);
         if let Some(earlier) = earlier
+            && command.stage().is_some()
             && run.exited_with_zero()
             && !earlier.exited_with_zero()
             && earlier.sandbox_denial.is_none()
@@ -83,6 +67,12 @@ impl RunLog {
                 failing_in_brackets(&earlier)
             )));
         }
+        self.note_check_result(command, run);
+    }
+
+    /// Does nothing for a command that is no check.
+    pub(super) fn note_check_result(&self, command: &ShellCommand, run: &Run) {
+        let Some(stage) = command.stage() else { return };
         self.latest_checks.set(command.text.clone(), run.summary() + &failing_in_brackets(run));
         if !run.exited_with_zero() || !run.findings.failures.is_empty() {
             self.stall.lock().check_failed();

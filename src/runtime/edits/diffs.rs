@@ -11,12 +11,12 @@ const MAX_WHOLE_TEXT_BYTES: usize = 256 << 10;
 /// Returns each edit with its secrets masked, and with warnings of new syntax errors and weakened tests.
 pub fn show_diffs(env: &TurnEnv, files: &[FileEdit]) -> Vec<FileDiff> {
     tokio::task::block_in_place(|| {
-        let weakenings = validate::weakenings(files);
+        let weakenings = validate::weakenings(&env.workspace, files);
         let mut diffs = Vec::new();
         for file in files {
             let mut diff = file.show(&env.workspace, &env.redactor);
             let own_weakenings = weakenings.iter().filter(|found| found.path == file.path);
-            diff.warnings.extend(own_weakenings.map(|found| found.what.to_string()));
+            diff.warnings.extend(own_weakenings.map(ToString::to_string));
             if let (Some(old), Some(new)) = (whole_text(env, &file.before), whole_text(env, &file.after)) {
                 diff.text = Some(DiffText { old, new });
             }

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 pub use self::diffs::show_diffs;
 pub use self::known_files::{FileView, KnownFiles};
 use self::review::Reviewer;
-use super::{Authorizer, CallHandle, ChangeTracker, Checks, Consent, Denial, Services, TurnEnv};
+use super::{Authorizer, CallHandle, ChangeTracker, Checks, Consent, Denial, RunCache, Services, TurnEnv};
 use crate::edit::{LineEdit, Patch, Proposal};
 use crate::policy::Ruling;
 use crate::protocol::{Event, FileDiff};
@@ -28,6 +28,7 @@ pub struct Editor {
     env: TurnEnv,
     authorizer: Authorizer,
     changes: ChangeTracker,
+    runs: RunCache,
     reviewer: Reviewer,
     consent: Consent,
     stall: Arc<Mutex<StallDetector>>,
@@ -77,6 +78,7 @@ impl Editor {
             env: env.clone(),
             authorizer: authorizer.clone(),
             changes: services.changes.clone(),
+            runs: services.runs.clone(),
             reviewer: Reviewer::new(services, env, checks, consent),
             consent: consent.clone(),
             stall: stall.clone(),
@@ -108,7 +110,10 @@ impl Editor {
         match decision.ruling {
             Ruling::Deny => Err(self.authorizer.refuse(&subject, decision.reason.to_string()).into()),
             Ruling::Allow => Ok(ApprovedEdit { proposal, account: String::new() }),
-            Ruling::Ask if self.consent.applies_edits_unasked() && validate::weakenings(&proposal.files).is_empty() => {
+            Ruling::Ask
+                if self.consent.applies_edits_unasked()
+                    && validate::weakenings(&self.env.workspace, &proposal.files).is_empty() =>
+            {
                 Ok(ApprovedEdit { proposal, account: String::new() })
             }
             _ if !self.authorizer.is_attended() => {
@@ -121,9 +126,10 @@ impl Editor {
 
     /// Writes the edit on top of whatever the user has saved meanwhile.
     pub async fn commit(&self, edit: ApprovedEdit, call: &CallHandle) -> Result<AppliedEdit, EditError> {
-        self.changes.sync().await;
+        let before = self.changes.sync().await;
         let proposal = rebase(&self.env, &edit.proposal).map_err(|why| failed(&self.env, why))?;
-        self.changes.apply(&proposal).await.map_err(|error| failed(&self.env, format!("{error:#}")))?;
+        let after = self.changes.apply(&proposal).await.map_err(|error| failed(&self.env, format!("{error:#}")))?;
+        self.runs.note_edits(before, after, &proposal.files);
 
         self.known_files.record_edits(&self.env, &proposal);
         let diffs = show_diffs(&self.env, &proposal.files);

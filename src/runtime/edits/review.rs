@@ -5,7 +5,8 @@ use std::time::Duration;
 use futures::future::OptionFuture;
 
 use super::external_editor::EditorCopy;
-use super::{ApprovedEdit, EditError, account, failed, preview, rebase, show_diffs};
+use super::preview::{Previewer, Ticked};
+use super::{ApprovedEdit, EditError, account, failed, rebase, show_diffs};
 use crate::edit::Proposal;
 use crate::protocol::{Answer, Event, FileDiff, Level, Prompt, PromptId, Ticks};
 use crate::runtime::{CallHandle, ChangeTracker, Checks, Consent, Denial, Prompter, Services, TurnEnv};
@@ -58,7 +59,16 @@ impl Reviewer {
             |draft: &Draft| Prompt::Review { call: call.info(), files: draft.diffs.clone(), reason: reason.clone() };
         let mut prompt = self.prompter.open(as_prompt(&draft));
         let id = prompt.id();
-        let start_preview = |draft: &Draft| Box::pin(preview::run(&self.env, &self.checks, id, draft.ticked()));
+        let previewer = Previewer::new(&self.env, &self.checks, id);
+        let start_preview = |draft: &Draft| {
+            let task = self.consent.user_messages();
+            Box::pin(previewer.run(Ticked {
+                proposal: draft.ticked(),
+                diffs: draft.diffs.clone(),
+                ticks: draft.ticks.clone(),
+                task,
+            }))
+        };
         let mut preview = Some(start_preview(&draft));
         loop {
             let files_before = draft.proposal.files.clone();
@@ -72,7 +82,9 @@ impl Reviewer {
                     Some(Answer::Edit { file, ticks }) => draft.open_editor(&self.env, id, file, &ticks),
                     Some(Answer::Edited) => draft.take_editors_version(&self.env),
                     Some(Answer::Apply { ticks, rest_of_turn, comment }) => {
-                        return self.accept(&Draft { ticks, ..draft }, rest_of_turn, comment);
+                        let approved = self.accept(&Draft { ticks, ..draft }, rest_of_turn, comment)?;
+                        self.consent.approve_weakenings(previewer.shown_changed_tests());
+                        return Ok(approved);
                     }
                     Some(Answer::Reject { comment }) => return Err(Denial::Declined(comment).into()),
                     _ => return Err(Denial::Declined(None).into()),
@@ -97,7 +109,8 @@ impl Reviewer {
         if rest_of_turn {
             self.consent.apply_further_edits_unasked();
         }
-        self.consent.approve_weakenings(validate::weakenings(&proposal.files));
+        let weakenings = validate::weakenings(&self.env.workspace, &proposal.files);
+        self.consent.approve_weakenings(weakenings.into_iter().map(|weakening| weakening.test));
         Ok(ApprovedEdit { proposal, account: account::write(&draft.diffs, &draft.ticks, &draft.rewritten, comment) })
     }
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Shown, StoredItem};
-use crate::protocol::{CheckReport, CommandRun, RepairAttempt, StopReason, Usage, Verdict};
+use crate::protocol::{CheckReport, CommandRun, Evidence, RepairAttempt, StopReason, Usage, Verdict};
 use crate::store::Hash;
 
 /// One thing that happened in a session.
@@ -76,6 +76,11 @@ pub enum Fact {
     /// Why the turn was cut short. Another fact has the words for the user.
     StopReason(StopReason),
     Repair(RepairAttempt),
+    Evidence {
+        evidence: Evidence,
+        /// Whether only the tests near the change have run.
+        is_partial: bool,
+    },
     Validated {
         verdict: Verdict,
         explanation: String,

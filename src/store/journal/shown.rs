@@ -48,6 +48,7 @@ pub enum Shown {
         summary: String,
     },
     TurnFinished(Box<Report>),
+    Rechecked(Box<Report>),
 }
 
 impl Shown {
@@ -78,6 +79,7 @@ impl Shown {
                 Self::Compacted { before, after, summary: summary.clone() }
             }
             Event::TurnFinished(ref report) => Self::TurnFinished(report.clone()),
+            Event::Rechecked(ref report) => Self::Rechecked(report.clone()),
             _ => return None,
         };
         Some(shown)
@@ -109,6 +111,7 @@ impl Shown {
             Self::Rewound(turn) => Event::Rewound(turn),
             Self::Compacted { before, after, summary } => Event::Compacted { before, after, summary },
             Self::TurnFinished(report) => Event::TurnFinished(report),
+            Self::Rechecked(report) => Event::Rechecked(report),
         };
         Some(event)
     }

@@ -8,13 +8,38 @@ use self::blame::Blame;
 use super::findings::Failure;
 use super::run::names;
 use super::symptom::Symptom;
-use super::{Check, CheckResult, CheckStatus, Run, keep_going};
+use super::{Check, CheckResult, CheckStatus, Run, keep_going, same_output};
 use crate::exec::{ExitReason, SandboxDenial, ViewFile};
 use crate::shell::Stage;
 use crate::text::pattern;
 
 /// A check may be refused one thing after another, such as a database and then a cache.
 const MAX_RETRIES: usize = 3;
+/// When more tests than this fail at once, chance is not the cause.
+const MAX_FLAKY_TESTS: usize = 3;
+
+/// Why a check runs in a private view.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    AsItIs,
+    KeepGoing,
+    OldCode,
+    OldTests,
+    Probes,
+}
+
+impl Purpose {
+    /// Returns the words that follow the check's command in the transcript.
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::AsItIs => "in a private view",
+            Self::KeepGoing => "going on past its failures",
+            Self::OldCode => "on the code from before",
+            Self::OldTests => "with the tests from before",
+            Self::Probes => "to see which hunks it runs",
+        }
+    }
+}
 
 /// Runs checks for the [`Assessor`].
 pub trait CheckRunner {
@@ -22,8 +47,14 @@ pub trait CheckRunner {
     ///
     /// If it has already run and no file has changed since, that run is returned, unless `afresh` is set.
     async fn run(&mut self, check: &Check, afresh: bool) -> Result<Run, String>;
-    /// Runs `command` in a private view of the workspace that holds `files`. Returns `None` if there can be no view.
-    async fn run_in_view(&mut self, check: &Check, command: &str, files: &[ViewFile]) -> Option<Run>;
+    /// Runs `command` in a private view of the workspace that holds `files`. The error says why nothing is known.
+    async fn run_in_view(
+        &mut self,
+        check: &Check,
+        command: &str,
+        files: &[ViewFile],
+        purpose: Purpose,
+    ) -> Result<Run, String>;
     /// Runs the check with the denied access granted. Returns `None` unless the user agrees.
     async fn run_unconfined(&mut self, check: &Check, denial: &SandboxDenial) -> Option<Run>;
 }
@@ -61,7 +92,10 @@ impl Assessor {
             run = retried;
         }
         let failure = SteadyFailure { command: check.command.clone(), failing: run.failing() };
-        if may_be_flaky(check, &run) && !self.steady_failures.contains(&failure) {
+        if may_be_flaky(check, &run)
+            && !self.steady_failures.contains(&failure)
+            && !self.fails_as_before(runner, check, &run).await
+        {
             run = runner.run(check, true).await.unwrap_or(run);
             if !run.exited_with_zero() {
                 self.steady_failures.push(failure);
@@ -90,9 +124,22 @@ impl Assessor {
         }
     }
 
+    /// A failure that the old code has too has been seen twice, and needs no second run.
+    async fn fails_as_before(&mut self, runner: &mut impl CheckRunner, check: &Check, run: &Run) -> bool {
+        if check.is_from_user {
+            return false;
+        }
+        let Some(baseline) = self.baseline(runner, check).await else { return false };
+        if run.findings.failures.is_empty() {
+            baseline.has_failed() && same_output::is_same(&run.output, &baseline.output)
+        } else {
+            run.findings.new_since(&baseline.findings).is_empty()
+        }
+    }
+
     async fn assess_failure(&mut self, runner: &mut impl CheckRunner, check: &Check, run: Run) -> CheckResult {
         let may_be_environment = self.blame(check, &run).may_be_environment();
-        let may_be_old = !check.is_from_user && !run.findings.failures.is_empty();
+        let may_be_old = !check.is_from_user;
         let baseline = if may_be_environment || may_be_old { self.baseline(runner, check).await } else { None };
         if let Some(advice) = self.blame(check, &run).environment_advice(baseline.as_ref()) {
             return CheckResult { run: Some(run), ..CheckResult::could_not_run(check, advice) };
@@ -132,24 +179,17 @@ impl Assessor {
             .partition(|failure| blame.is_named_in_task(failure));
         new.extend(requested);
 
-        let mut is_comparable = self.is_baseline_whole
-            && !old.is_empty()
-            && !run.findings.is_partial
-            && baseline.exit_reason.code().is_some()
-            && !check.stops_at_first_failure();
-        // The real run stopped at the first failing step, which may have hidden a new failure in a later one.
-        if is_comparable
-            && new.is_empty()
-            && let Some(command) = keep_going::command(check)
-        {
-            match runner.run_in_view(check, &command, &[]).await {
-                Some(whole) if whole.exit_reason.code().is_some() && !whole.findings.is_partial => {
-                    new = whole.findings.new_since(&baseline.findings);
-                }
-                _ => is_comparable = false,
-            }
+        let mut is_excused = self.is_baseline_whole && new.is_empty() && baseline.has_failed();
+        if is_excused {
+            // The real run stopped at the first failing step, which may have hidden a new failure in a later one.
+            let whole = match keep_going::command(check) {
+                Some(command) => runner.run_in_view(check, &command, &[], Purpose::KeepGoing).await.ok(),
+                None => Some(run.clone()),
+            };
+            new = whole.iter().flat_map(|whole| whole.findings.new_since(&baseline.findings)).collect();
+            is_excused = new.is_empty() && whole.is_some_and(|whole| hides_no_failure(check, &whole, baseline));
         }
-        let status = if is_comparable && new.is_empty() { CheckStatus::Preexisting } else { CheckStatus::Failed };
+        let status = if is_excused { CheckStatus::Preexisting } else { CheckStatus::Failed };
         CheckResult { failing: names(&new), already_failing: names(&old), ..CheckResult::new(check, status, run) }
     }
 
@@ -157,7 +197,7 @@ impl Assessor {
     async fn baseline(&mut self, runner: &mut impl CheckRunner, check: &Check) -> Option<Run> {
         if !self.baselines.contains_key(&check.command) && !self.before.is_empty() {
             let command = keep_going::command(check).unwrap_or_else(|| check.command.clone());
-            let run = runner.run_in_view(check, &command, &self.before).await;
+            let run = runner.run_in_view(check, &command, &self.before, Purpose::OldCode).await.ok();
             self.baselines.insert(check.command.clone(), run);
         }
         self.baselines.get(&check.command).cloned().flatten()
@@ -172,9 +212,35 @@ impl Assessor {
 fn may_be_flaky(check: &Check, run: &Run) -> bool {
     check.stage == Stage::Test
         && !run.passes(check)
+        && run.findings.failures.len() <= MAX_FLAKY_TESTS
+        && !fails_to_build(run)
         && run.exit_reason.code().is_some()
         && run.sandbox_denial.is_none()
         && matches!(run.symptom(), None | Some(Symptom::NoNetwork))
+}
+
+fn fails_to_build(run: &Run) -> bool {
+    let findings = &run.findings;
+    !findings.failures.is_empty()
+        && !findings.failures.iter().any(|failure| failure.is_test)
+        && !run.has_passing_tests()
+}
+
+/// Whether nothing can have got worse since the baseline, given that the run names no new failure.
+fn hides_no_failure(check: &Check, run: &Run, baseline: &Run) -> bool {
+    if !run.has_ended() || !baseline.has_ended() || check.stops_at_first_failure() {
+        return false;
+    }
+    let is_test = check.stage == Stage::Test;
+    let names_all = !run.findings.failures.is_empty() && !run.findings.is_partial;
+    let ran_no_test = is_test && fails_to_build(run);
+    if names_all && !ran_no_test {
+        return true;
+    }
+    // The names do not tell all that failed, so the two outputs themselves must agree.
+    run.exit_reason == baseline.exit_reason
+        && same_output::is_same(&run.output, &baseline.output)
+        && (!is_test || same_output::ran_to_end(run))
 }
 
 fn found_no_test(check: &Check, run: &Run) -> bool {

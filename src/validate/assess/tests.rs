@@ -34,8 +34,8 @@ impl CheckRunner for Scripted {
         self.in_workspace.front().cloned().ok_or_else(|| "a rule denies it".to_owned())
     }
 
-    async fn run_in_view(&mut self, _: &Check, _: &str, _: &[ViewFile]) -> Option<Run> {
-        self.in_view.pop_front()
+    async fn run_in_view(&mut self, _: &Check, _: &str, _: &[ViewFile], _: Purpose) -> Result<Run, String> {
+        self.in_view.pop_front().ok_or_else(|| "there is no view".to_owned())
     }
 
     async fn run_unconfined(&mut self, _: &Check, _: &SandboxDenial) -> Option<Run> {
@@ -102,6 +102,35 @@ async fn a_failure_from_before_the_turn_is_old() {
     let result = assessor().assess(&mut Scripted::new([exit(1, ONE_FAILS)], [exit(1, ONE_FAILS)]), &pytest()).await;
     assert_eq!(result.status, CheckStatus::Preexisting);
     assert_eq!(result.already_failing, ["test_a.py::test_old"]);
+}
+
+#[tokio::test]
+async fn an_old_failure_is_not_run_again() {
+    let mut runner = Scripted::new([exit(1, ONE_FAILS)], [exit(1, ONE_FAILS)]);
+    assessor().assess(&mut runner, &pytest()).await;
+    assert_eq!(runner.reruns, 0);
+}
+
+async fn status_of_own_suite(now: &str, before: &str) -> CheckStatus {
+    status(&check("./suite", ""), Scripted::new([exit(1, now)], [exit(1, before)])).await
+}
+
+#[tokio::test]
+async fn a_suite_that_names_no_test_is_excused_if_it_prints_the_same() {
+    let status = status_of_own_suite("BROKEN net (3 ms)\ngood twice\n", "BROKEN net (9 ms)\ngood twice\n").await;
+    assert_eq!(status, CheckStatus::Preexisting);
+}
+
+#[tokio::test]
+async fn a_suite_that_names_no_test_fails_if_it_prints_anything_else() {
+    let status =
+        status_of_own_suite("BROKEN net\nBROKEN tax\ngood twice\n", "BROKEN net\ngood tax\ngood twice\n").await;
+    assert_eq!(status, CheckStatus::Failed);
+}
+
+#[tokio::test]
+async fn a_suite_that_stops_at_its_old_failure_is_not_excused() {
+    assert_eq!(status_of_own_suite("BROKEN net\n", "BROKEN net\n").await, CheckStatus::Failed);
 }
 
 #[tokio::test]

@@ -49,6 +49,8 @@ pub struct Findings {
     pub tally: Option<Tally>,
     /// Whether failures may be missing from the list: the run stopped early, or counted more than it named.
     pub is_partial: bool,
+    /// Whether a runner said that it gave up before its last test.
+    pub stopped_early: bool,
     /// What failed the run without failing a test, such as a step of a recipe or a coverage threshold.
     failed_steps: Vec<String>,
 }
@@ -99,7 +101,8 @@ impl Findings {
         totals.finish(&mut findings);
         tests.finish(&mut findings);
         let has_unnamed_failures = findings.failed_count() > findings.failed_tests().count() as u64;
-        findings.is_partial |= has_unnamed_failures || findings.failures.len() >= MAX_FAILURES;
+        findings.is_partial |=
+            findings.stopped_early || has_unnamed_failures || findings.failures.len() >= MAX_FAILURES;
         findings
     }
 
@@ -127,6 +130,10 @@ impl Findings {
     /// Whether a runner said that it ran no test. Output without any count does not say so.
     pub fn ran_no_test(&self) -> bool {
         self.tally.is_some_and(|tally| tally.passed == 0 && tally.failed == 0)
+    }
+
+    pub fn has_failed_step(&self) -> bool {
+        !self.failed_steps.is_empty()
     }
 
     pub fn passed_count(&self) -> u64 {

@@ -34,7 +34,7 @@ impl TotalsReader {
             let stopped_early = pattern!(
                 r"^!+ (stopping after|Interrupted)|^Bail out!|^panic: |\(signal: \d+|^Test Suites: .* \d+ of \d+ total"
             );
-            findings.is_partial |= stopped_early.is_match(line.text);
+            findings.stopped_early |= stopped_early.is_match(line.text);
             return false;
         }
         true

@@ -126,6 +126,10 @@ impl Entries {
                 format!("Compacted the conversation from {before} to {after} tokens; /context shows the summary."),
             )),
             Event::TurnFinished(report) => self.push(Entry::Report(report)),
+            Event::Rechecked(report) => {
+                self.remove_latest_card();
+                self.push(Entry::Report(report));
+            }
             Event::Rewound(turn) => self.truncate_before_turn(turn),
             _ => {}
         }
@@ -136,6 +140,15 @@ impl Entries {
         let mut reply = self.items.split_off(self.reply_start.min(self.len()));
         reply.retain(|item| !matches!(item.entry, Entry::Reasoning { .. } | Entry::Answer { is_finished: false, .. }));
         self.items.append(&mut reply);
+    }
+
+    fn remove_latest_card(&mut self) {
+        let Some(index) = self.items.iter().rposition(|item| matches!(item.entry, Entry::Report(_))) else { return };
+        self.items.remove(index);
+        // The gap above an entry depends on the one before it.
+        if let Some(next) = self.items.get_mut(index) {
+            next.rows = None;
+        }
     }
 
     fn truncate_before_turn(&mut self, turn: usize) {

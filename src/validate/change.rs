@@ -1,0 +1,39 @@
+//! A change that is to be judged, whether it is on disk or still waits for review.
+
+use crate::edit::FileEdit;
+use crate::exec::ViewFile;
+use crate::workspace::Workspace;
+
+pub struct Change<'a> {
+    pub workspace: &'a Workspace,
+    pub edits: &'a [FileEdit],
+    /// The files of the change that are not written yet, and so must be part of every private view.
+    pub unwritten: &'a [ViewFile],
+    /// What the user asked for.
+    pub task: &'a str,
+}
+
+impl Change<'_> {
+    /// Returns the files of a view that holds the change, with `overrides` on top of it.
+    pub(super) fn view_with(&self, overrides: Vec<ViewFile>) -> Vec<ViewFile> {
+        let mut files = self.unwritten.to_vec();
+        files.retain(|(path, _)| !overrides.iter().any(|(overridden, _)| overridden == path));
+        files.extend(overrides);
+        files
+    }
+}
+
+/// Whether a runner's name for a failure is of the test that has this name in the source.
+///
+/// Runners put a module or a suite before the name, and a case after it. A title may have parts that are filled in.
+pub(super) fn names_test(reported: &str, test: &str) -> bool {
+    let fixed_part = test.split(['%', '$']).next().unwrap_or_default().trim();
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let holds = |name: &str| {
+        !name.is_empty()
+            && reported.match_indices(name).any(|(start, _)| {
+                !reported[..start].ends_with(is_word) && !reported[start + name.len()..].starts_with(is_word)
+            })
+    };
+    holds(fixed_part) || fixed_part.strip_prefix("test_").is_some_and(|bare| reported == bare)
+}

@@ -1,0 +1,147 @@
+//! Runs the old tests on the new code. What fails there passes only because the tests, or the way they are run, changed.
+
+use super::evidence::Tested;
+use super::findings::Failure;
+use super::symptom::Symptom;
+use super::{Change, CheckRunner, Purpose, Run, Weakening, keep_going, names_test, same_output, versions, weakenings};
+use crate::lang;
+use crate::shell::Stage;
+use crate::text;
+
+const MAX_NAMED: usize = 10;
+
+/// What the old tests say of the new code.
+#[derive(Clone, Debug, Default)]
+pub struct ChangedTests {
+    /// The tests that fail as they were. A check stands in for its tests if it names none.
+    pub names: Vec<String>,
+    /// The changed tests, support files and recipes that were put back.
+    pub files: Vec<String>,
+    /// The failing tests that were not changed to agree with the code, but kept from failing at all.
+    pub silenced: Vec<Silenced>,
+    /// Why the old tests could not be run, if they could not.
+    pub doubt: Option<String>,
+}
+
+/// A failing test that was deleted, skipped or emptied.
+#[derive(Clone, Debug)]
+pub struct Silenced {
+    pub test: String,
+    /// The file that did it, or all that may have.
+    pub files: String,
+    /// A clause such as "the test adds is skipped".
+    pub description: String,
+}
+
+impl ChangedTests {
+    /// Returns the sentence for the report's risks, if there is anything to say.
+    pub fn risk(&self) -> Option<String> {
+        let files = text::list(&self.files, MAX_NAMED);
+        if !self.names.is_empty() {
+            Some(format!("Without the changes to {files}, the new code fails: {}.", text::list(&self.names, MAX_NAMED)))
+        } else {
+            let doubt = self.doubt.as_ref()?;
+            Some(format!("{files} changed, and the tests could not be tried as they were: {doubt}."))
+        }
+    }
+}
+
+/// Runs nothing unless a test, a support file or a recipe has changed. `checks` have passed, or fail only as before.
+pub async fn find(runner: &mut impl CheckRunner, change: &Change<'_>, checks: &[Tested<'_>]) -> ChangedTests {
+    let restored = tokio::task::block_in_place(|| versions::with_old_tests(change.workspace, change.edits));
+    if restored.is_empty() {
+        return ChangedTests::default();
+    }
+    let files: Vec<String> = restored.iter().map(|(path, _)| change.workspace.show(path)).collect();
+    let mut found = ChangedTests { files, ..ChangedTests::default() };
+    let has_recipe = restored.iter().any(|(path, _)| lang::is_recipe(path));
+    let only_adds_files = restored.iter().all(|(_, content)| content.bytes().is_none());
+    let weakened = tokio::task::block_in_place(|| weakenings(change.workspace, change.edits));
+    let view = change.view_with(restored);
+
+    // A linter's settings can be loosened too, but the tests mean nothing to it.
+    for Tested { check, run } in checks.iter().filter(|tested| tested.check.stage == Stage::Test || has_recipe) {
+        let going_on = keep_going::command(check).filter(|_| run.has_failed());
+        let command = going_on.unwrap_or_else(|| check.command.clone());
+        let old = match runner.run_in_view(check, &command, &view, Purpose::OldTests).await {
+            Ok(old) if old.has_ended() => old,
+            other => {
+                // With nothing to show that they were passing, tests that were silenced are taken to have failed.
+                let silenced = weakened.iter().filter(|weakening| weakening.silences_test());
+                found.silenced = silenced.map(|weakening| Silenced::of(weakening, change)).collect();
+                if !only_adds_files {
+                    found.doubt = Some(other.map_or_else(|reason| reason, |old| old.summary()));
+                }
+                continue;
+            }
+        };
+        let failing = old.findings.new_since(&run.findings);
+        if failing.iter().any(|failure| failure.is_test) {
+            let failing: Vec<Failure> = failing.into_iter().filter(|failure| failure.is_test).collect();
+            found.silenced.extend(silenced_among(&failing, &weakened, count_lost(&old, run), &found.files, change));
+            found.names.extend(failing.into_iter().map(|failure| failure.name));
+        } else if fails_in_another_way(&old, run) {
+            found.names.push(format!("`{}`", check.command));
+            // Old tests that cannot be built have not failed, and a changed signature is a good reason for that.
+            if check.stage == Stage::Test && failing.is_empty() {
+                let silenced = weakened.iter().filter(|weakening| weakening.silences_test());
+                found.silenced.extend(silenced.map(|weakening| Silenced::of(weakening, change)));
+            }
+        }
+    }
+    found
+}
+
+/// Whether the old tests fail without naming a test, and not merely because there were none to run.
+fn fails_in_another_way(old: &Run, new: &Run) -> bool {
+    let had_none = old.findings.ran_no_test() && old.findings.failures.is_empty()
+        || matches!(old.symptom(), Some(Symptom::MissingScript(_) | Symptom::MissingProgram(_)));
+    let differs =
+        !new.has_failed() || (old.findings.failures.is_empty() && !same_output::is_same(&old.output, &new.output));
+    old.has_failed() && !had_none && differs
+}
+
+/// Returns how many fewer tests run now than with the old tests and recipes.
+fn count_lost(old: &Run, new: &Run) -> u64 {
+    let total = |run: &Run| run.findings.passed_count() + run.findings.failed_count();
+    total(old).saturating_sub(total(new))
+}
+
+fn silenced_among(
+    failing: &[Failure],
+    weakened: &[Weakening],
+    lost: u64,
+    files: &[String],
+    change: &Change,
+) -> Vec<Silenced> {
+    let is_failing = |weakening: &&Weakening| failing.iter().any(|failure| names_test(&failure.name, &weakening.test));
+    if weakened.iter().any(|weakening| weakening.how != super::Weakened::LostAssertion) {
+        let silenced = weakened.iter().filter(|weakening| weakening.silences_test()).filter(is_failing);
+        return silenced.map(|weakening| Silenced::of(weakening, change)).collect();
+    }
+    // No test's own source shows it, so a filter, a support file or a lost row of cases has taken them out of the run.
+    if lost < failing.len() as u64 || removes_definitions(change) {
+        return Vec::new();
+    }
+    let files = text::list(files, MAX_NAMED);
+    let silenced = |failure: &Failure| Silenced {
+        test: failure.name.clone(),
+        files: files.clone(),
+        description: format!("the test {} no longer runs", failure.name),
+    };
+    failing.iter().map(silenced).collect()
+}
+
+fn removes_definitions(change: &Change) -> bool {
+    !super::weakening::removed_names(change.workspace, change.edits).is_empty()
+}
+
+impl Silenced {
+    fn of(weakening: &Weakening, change: &Change) -> Self {
+        Self {
+            test: weakening.test.clone(),
+            files: change.workspace.show(&weakening.path),
+            description: weakening.to_string(),
+        }
+    }
+}
