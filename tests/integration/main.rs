@@ -15,6 +15,7 @@ mod own_shell;
 mod probes;
 mod real_tools;
 mod screen;
+mod secrets;
 mod sessions;
 mod tui;
 mod user_shell;
