@@ -1,6 +1,6 @@
 """Time a release build from outside, against a scripted model on loopback. Linux only.
 
-Usage: speed.py BINARY [steps | keys | output | compress]...
+Usage: speed.py BINARY [launch | keys | output | compress]...
 """
 
 import fcntl
@@ -21,7 +21,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from itertools import pairwise, repeat
+from itertools import repeat
 from pathlib import Path
 
 Reply = Iterable[dict[str, object]]
@@ -100,23 +100,13 @@ def wait_for(terminal: int, text: str) -> None:
         seen = seen[-20:] + os.read(terminal, 1 << 16)
 
 
-def steps() -> None:
+def launch() -> None:
     for files in (5000, 50_000):
-        edits = [
-            call("apply_patch", input=f"*** Begin Patch\n*** Update File: d0/f0.txt\n@@\n-{n}\n+{n + 1}\n*** End Patch")
-            for n in range(30)
-        ]
-        commands = [call("shell", command=f"echo {n} > d1/new.txt") for n in range(30)]
-        with world(files, [call("read_file", path="d0/f0.txt"), *edits, *commands]) as place:
+        with world(files, []) as place:
             start = time.monotonic()
             with screen(place) as terminal:
                 wait_for(terminal, "Conversation")
-                first_frame = time.monotonic() - start
-            run_exec(place)
-            scan, *gaps = (1000 * (b - a) for a, b in pairwise(place.request_times))
-        edit, command = statistics.median(gaps[:30]), statistics.median(gaps[30:60])
-        print(f"{files} files: first frame {1000 * first_frame:.0f} ms, first scan {scan:.0f} ms,", end=" ")
-        print(f"edit step {edit:.1f} ms, writing command step {command:.1f} ms")
+                print(f"{files} files: first frame {1000 * (time.monotonic() - start):.0f} ms")
 
 
 def keys() -> None:
@@ -169,7 +159,7 @@ def compress() -> None:
 
 
 if __name__ == "__main__":
-    jobs: list[Callable[[], None]] = [steps, keys, output, compress]
+    jobs: list[Callable[[], None]] = [launch, keys, output, compress]
     for job in jobs:
         if job.__name__ in sys.argv[2:] or not sys.argv[2:]:
             job()

@@ -15,6 +15,7 @@ const MAX_REPLAYED_OUTPUT_BYTES: usize = 8000;
 pub async fn restore(services: &Services, setup: &Setup, stored: StoredSession, conversation: &mut Conversation) {
     let events = &services.events;
     let earlier_setup = stored.last_setup().cloned();
+    let earlier_root = stored.last_root().map(std::path::Path::to_owned);
     let StoredSession { journal, contents: JournalContents { records, damaged } } = stored;
 
     let mut replay = Replay::default();
@@ -64,6 +65,11 @@ pub async fn restore(services: &Services, setup: &Setup, stored: StoredSession, 
             Level::Warning,
             format!("This session was with {}; it goes on with {}.", describe(&earlier), describe(setup)),
         );
+    }
+    if let Some(earlier) = earlier_root.filter(|earlier| *earlier != services.workspace.root) {
+        let now = services.workspace.root.display();
+        let earlier = earlier.display();
+        conversation.push_note(&format!("The workspace is now {now}. Earlier messages were about it at {earlier}."));
     }
     renew_instructions(services, conversation);
     services.status.publish();

@@ -201,9 +201,6 @@ impl<'a> Agent<'a> {
     }
 
     async fn run_calls(&mut self, reply: Reply) {
-        let Runtime { services, env, .. } = &self.equipment.runtime;
-        // The first scan also learns the workspace's secrets, so even a read waits for it.
-        services.changes.wait_for_scan(services.prompter.is_attended(), &env.cancel).await;
         let known_calls = self.calls.distinct_calls();
         Dispatcher::new(self.equipment, self.conversation, &mut self.calls).run(reply.calls).await;
         if self.calls.distinct_calls() > known_calls {

@@ -25,7 +25,7 @@ const UNDO_HELP: &str = "\
 Exit codes:
   0  The files were changed back.
   1  There was nothing to undo, or a file could not be written.
-  3  You have since changed the same lines, so nothing was changed.";
+  3  Nothing was changed: you have since changed the same lines, or committed the files and not given --yes.";
 
 /// A terminal pair programmer that you need not double-check.
 ///
@@ -55,13 +55,17 @@ pub struct GlobalArgs {
 impl GlobalArgs {
     /// Turns the arguments into the launch of a command that does not use the full screen.
     pub fn into_launch(self) -> Result<Launch> {
-        Ok(Launch {
+        let launch = Launch {
             home: Home::locate()?,
             folder: self.folder.unwrap_or(".".into()),
             flags: self.flags,
             interactive: false,
             allowed_tools: None,
-        })
+        };
+        if let Ok(root) = launch.root() {
+            crate::store::follow_moved_workspace(&launch.home, &root);
+        }
+        Ok(launch)
     }
 
     /// Turns the arguments into the launch of the full-screen interface, which has other defaults.
@@ -158,6 +162,9 @@ pub struct UndoArgs {
     /// Restore the changes that were last undone
     #[arg(long)]
     pub redo: bool,
+    /// Undo even if the files have been committed since
+    #[arg(long)]
+    pub yes: bool,
 }
 
 #[derive(Args)]

@@ -1,5 +1,6 @@
 //! `coder-tui undo`: reverts the last turn's changes to the files, or restores them.
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -7,12 +8,12 @@ use anyhow::Result;
 use super::args::UndoArgs;
 use super::{EXIT_SUCCESS, console};
 use crate::config::{Launch, ancestors_in_repository};
-use crate::edit::{ChangeLog, Direction};
-use crate::text;
+use crate::edit::{Caveat, ChangeLog, Direction, UndoPlan};
 use crate::workspace::Workspace;
+use crate::{store, text};
 
 const EXIT_NOTHING_DONE: u8 = 1;
-/// The user has since changed some of the same lines.
+/// The user has since changed some of the same lines, or has not agreed to cross a commit.
 const EXIT_CONFLICT: u8 = 3;
 const MAX_FILES_LISTED: usize = 20;
 
@@ -41,6 +42,10 @@ pub fn run(launch: &Launch, args: UndoArgs) -> Result<u8> {
         ));
         return Ok(EXIT_CONFLICT);
     }
+    // This command belongs to no session and names no turn, so the other caveats do not apply.
+    if reversal.caveats.contains(&Caveat::CrossesCommit) && !args.yes && !confirm_crossing(&reversal) {
+        return Ok(EXIT_CONFLICT);
+    }
     if let Err(error) = change_log.reverse(&reversal) {
         console::warn(&format!("Nothing was changed: {error:#}"));
         return Ok(EXIT_NOTHING_DONE);
@@ -49,10 +54,22 @@ pub fn run(launch: &Launch, args: UndoArgs) -> Result<u8> {
     Ok(EXIT_SUCCESS)
 }
 
+/// Asks at a terminal. Elsewhere it declines, and says how to agree.
+fn confirm_crossing(plan: &UndoPlan) -> bool {
+    console::warn(&plan.explain(&[Caveat::CrossesCommit]));
+    let is_confirmed = std::io::stdin().is_terminal()
+        && console::ask(&format!("{} [y/N] ", plan.question()))
+            .is_some_and(|answer| matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"));
+    if !is_confirmed {
+        console::warn(&format!("Nothing was changed. To undo “{}” all the same, add --yes.", plan.task));
+    }
+    is_confirmed
+}
+
 /// Finds the nearest folder, from the current one upwards, in which a turn has run. So undo works from a subfolder.
 fn nearest_root_with_history(launch: &Launch) -> Result<PathBuf> {
     let current = launch.root()?;
-    let found =
-        ancestors_in_repository(&current).find(|folder| launch.home.workspace(folder).join("checkpoints").exists());
+    let found = ancestors_in_repository(&current)
+        .find(|folder| launch.home.workspace(folder).join(store::CHECKPOINTS).exists());
     Ok(found.unwrap_or(&current).to_owned())
 }

@@ -1,109 +1,105 @@
-//! The one record of what the agent changed in a workspace, by edits and by commands.
+//! The one record of what a session has changed in a workspace, by edits and by commands.
 
 use std::collections::HashSet;
-use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use tokio_util::sync::CancellationToken;
 
-use super::checkpoint::{self, Author, Change, Checkpoint, Record, by_path};
+use super::checkpoint::{Author, Change, Checkpoint, Record};
+use super::claims::Claims;
 use super::content::Version;
+use super::snapshot::{MAX_PATHS, Snapshot};
 use super::tracker::Tracker;
-use super::undo::{self, Direction, UndoPlan};
-use super::{FileEdit, Proposal, WriteScope, transaction};
+use super::transaction::{self, ReadOnlyFiles, Write};
+use super::turns::{Turns, net_edit};
+use super::undo::{Caveat, Direction, UndoPlan};
+use super::undo_store::UndoStore;
+use super::{FileEdit, Proposal, WriteScope};
 use crate::logging::LogError;
-use crate::store::{self, Blobs};
-use crate::text::redact::Redactor;
+use crate::store;
+use crate::text;
 use crate::workspace::{Watch, Workspace, kinds};
 
-const MAX_TURNS: usize = 200;
-/// For earlier versions, beyond the copy of the present tree. The last turn is kept whatever its size.
-const MAX_HISTORY_BYTES: u64 = 512 << 20;
+/// With less free space than this for the record, no command is started.
+const MIN_FREE_BYTES: u64 = 256 << 10;
+const MAX_COMMAND_COLUMNS: usize = 60;
 
+/// Records a session's changes, answers questions about them, and takes them back.
 pub struct ChangeLog {
     workspace: Workspace,
-    folder: PathBuf,
-    blobs: Blobs,
+    store: UndoStore,
+    turns: Turns,
+    claims: Claims,
+    /// There is none until a command may write.
     tracker: Option<Tracker>,
-    /// This session's turns. Each reaches the disk with its first change.
-    turns: Vec<(Checkpoint, Option<Record>)>,
-    /// Held shared by every process in this workspace; pruning needs it alone.
-    in_use: File,
     generation: u64,
-    /// The ignored paths that the running command has changed.
-    unrecorded: Vec<PathBuf>,
-    reach: WriteScope,
+    is_baseline_complete: bool,
+}
+
+/// What a command has changed since the last look.
+#[derive(Default)]
+pub struct CommandEffects {
+    pub edits: Vec<FileEdit>,
+    /// The ignored files with someone's data that it changed, and that undo cannot restore.
+    pub lost_data: Vec<PathBuf>,
+    /// Why the changes could not be stored for undo. They still count as the turn's.
+    pub error: Option<io::Error>,
 }
 
 impl ChangeLog {
     /// Also rolls back an edit that was killed midway, and returns a notice of that.
     pub fn open(workspace: &Workspace, folder: &Path) -> Result<(Self, Option<String>)> {
-        let blobs = Blobs::open(folder.join("blobs")).with_context(|| {
-            format!("cannot keep undo data in {}; set CODER_TUI_HOME to a writable folder", folder.display())
-        })?;
-        let in_use =
-            File::create(folder.join("in-use")).with_context(|| format!("cannot write to {}", folder.display()))?;
-        in_use.lock_shared()?;
-        let restored = transaction::recover(&blobs, folder).context("cannot roll back an interrupted edit")?;
+        let store = UndoStore::open(&workspace.root, folder)?;
+        let restored = transaction::recover(&store).context("cannot roll back an interrupted edit")?;
         let names: Vec<String> = restored.iter().map(|path| workspace.show(path)).collect();
-        let notice = (!names.is_empty())
-            .then(|| format!("Rolled back an edit that was cut off: {}.", crate::text::list(&names, 10)));
-        Ok((
-            Self {
-                workspace: workspace.clone(),
-                folder: folder.to_owned(),
-                blobs,
-                tracker: None,
-                turns: Vec::new(),
-                in_use,
-                generation: 0,
-                unrecorded: Vec::new(),
-                reach: WriteScope::default(),
-            },
-            notice,
-        ))
+        let notice = if names.is_empty() {
+            None
+        } else {
+            Some(format!("Rolled back an edit that was cut off: {}.", text::list(&names, 10)))
+        };
+        let log = Self {
+            workspace: workspace.clone(),
+            store,
+            turns: Turns::default(),
+            claims: Claims::new(folder),
+            tracker: None,
+            generation: 0,
+            is_baseline_complete: true,
+        };
+        Ok((log, notice))
     }
 
-    /// The first scan; slow in a large tree. A home folder is never scanned.
-    pub fn start_tracking(&mut self, redactor: &Redactor, on_change: impl Fn() + Send + 'static) {
-        if self.tracker.is_none() && !self.workspace.is_home() {
-            let watch = Watch::new(&self.folder, on_change)
-                .inspect_err(|error| tracing::warn!(%error, "no file watching"))
-                .ok();
-            self.tracker = Some(Tracker::scan(&self.workspace, &self.blobs, redactor, watch, &self.scan_cache()));
-        }
-        self.prune().unwrap_or_else(|error| tracing::warn!(%error, "cannot prune the undo store"));
-    }
-
-    fn scan_cache(&self) -> PathBuf {
-        self.folder.join("scan-cache-1.json")
-    }
-
-    /// Returns the name of the turn's record.
+    /// Returns the name of the turn's checkpoint.
     pub fn begin_turn(&mut self, session: &str, task: &str) -> String {
         let name = store::new_id();
-        self.adopt(&name, session, task);
+        self.turns.push_new(&name, session, task);
+        self.claims.forget_all();
+        self.is_baseline_complete = true;
+        if let Some(tracker) = &mut self.tracker {
+            tracker.begin_turn();
+        }
         name
     }
 
     /// Counts a turn of an earlier run as this session's, and returns its index.
     pub fn adopt(&mut self, name: &str, session: &str, task: &str) -> usize {
-        let file = self.folder.join("checkpoints").join(format!("{name}.jsonl"));
-        let header =
-            Record::Turn { format: checkpoint::FORMAT, session: session.to_owned(), task: crate::text::fit(task, 200) };
-        self.turns.push(
-            Checkpoint::load(&file)
-                .map_or((Checkpoint { file, ..Checkpoint::default() }, Some(header)), |stored| (stored, None)),
-        );
+        match self.store.load(name) {
+            Ok(checkpoint) => self.turns.push_stored(checkpoint),
+            // The turn changed nothing, or has been pruned.
+            Err(_) => self.turns.push_new(name, session, task),
+        }
         self.turns.len() - 1
     }
 
     /// Counts all turns of these sessions as this one's.
     pub fn adopt_sessions(&mut self, sessions: &[String]) -> io::Result<()> {
-        self.turns.extend(
-            self.stored()?.into_iter().filter(|turn| sessions.contains(&turn.session)).map(|turn| (turn, None)),
-        );
+        for checkpoint in self.store.load_all()? {
+            if sessions.contains(&checkpoint.header.session) {
+                self.turns.push_stored(checkpoint);
+            }
+        }
         Ok(())
     }
 
@@ -116,128 +112,17 @@ impl ChangeLog {
         self.generation
     }
 
-    fn record(turns: &mut [(Checkpoint, Option<Record>)], record: Record) -> io::Result<()> {
-        let (checkpoint, header) = turns.last_mut().ok_or_else(|| io::Error::other("no turn has begun"))?;
-        header.take().into_iter().chain([record]).try_for_each(|record| checkpoint.append(record))
+    /// Whether taking back this turn's recorded changes gives the state before the turn, and not only a part of it.
+    pub fn is_baseline_complete(&self) -> bool {
+        self.is_baseline_complete
     }
 
-    /// Takes in what has changed on disk without recording it: it is the user's work.
-    pub fn sync_user_changes(&mut self) {
-        let changed = self.tracker.as_mut().is_none_or(|tracker| tracker.sync().changes.iter().any(Change::is_file));
-        self.generation += u64::from(changed && self.tracker.is_some());
-    }
-
-    /// Until it ends, a change beyond its `reach` is the user's.
-    pub fn begin_command(&mut self, command: &str, reach: WriteScope) {
-        self.reach = reach;
-        self.unrecorded.clear();
-        Self::record(&mut self.turns, Record::Running(Some(crate::text::fit(command, 60))))
-            .log_error("cannot record the start of a command");
-    }
-
-    /// Its last changes, and the ignored paths that it changed.
-    pub fn end_command(&mut self, is_check: bool) -> Result<(Vec<FileEdit>, Vec<PathBuf>)> {
-        let edits = self.record_command(is_check);
-        self.reach.only = None;
-        let edits = edits?;
-        Self::record(&mut self.turns, Record::Running(None))?;
-        Ok((edits, std::mem::take(&mut self.unrecorded)))
-    }
-
-    /// What was there at the start and has no copy, so that undo could not bring it back.
-    pub fn ignored_data(&self) -> Vec<PathBuf> {
-        self.tracker.iter().flat_map(|tracker| &tracker.ignored_data).take(500).cloned().collect()
-    }
-
-    /// The secret files, ignored ones too; with `all`, every tracked file as well.
-    pub fn files(&self, all: bool) -> Vec<PathBuf> {
-        self.tracker
-            .iter()
-            .flat_map(|tracker| tracker.secret_files.iter().chain(tracker.files().filter(move |_| all)))
-            .cloned()
-            .collect()
-    }
-
-    /// Records what has changed on disk as a command's work. A check's new files, but for source code, are by-products and outdate no result.
-    pub fn record_command(&mut self, is_check: bool) -> Result<Vec<FileEdit>> {
-        let Some(tracker) = &mut self.tracker else {
-            self.generation += u64::from(!is_check);
-            Self::record(
-                &mut self.turns,
-                Record::Uncovered(vec!["whatever commands changed (a home folder is not tracked)".to_owned()]),
-            )?;
-            return Ok(Vec::new());
-        };
-        let mut delta = tracker.sync();
-        let mut uncovered: Vec<String> =
-            delta.ignored.iter().take(200).map(|path| format!("{} (ignored)", self.workspace.show(path))).collect();
-        uncovered
-            .extend(tracker.is_partial.then(|| "whatever commands changed past the first 300,000 files".to_owned()));
-        uncovered.extend(
-            delta
-                .moved_in
-                .iter()
-                .map(|path| format!("{} (moved from an ignored place, so it stays)", self.workspace.show(path))),
-        );
-        self.unrecorded.extend(delta.ignored.iter().take(200).cloned());
-        let outdates = |change: &Change| {
-            change.is_file() && (!is_check || change.before != Version::Absent || kinds::is_source(&change.path))
-        };
-        self.generation += u64::from(delta.changes.iter().any(outdates) || (!is_check && !delta.ignored.is_empty()));
-        delta.changes.retain(|change| self.reach.includes(&change.path));
-        if !uncovered.is_empty() {
-            Self::record(&mut self.turns, Record::Uncovered(uncovered))?;
-        }
-        let edits = delta
-            .changes
-            .iter()
-            .filter(|change| change.is_file())
-            .map(|change| self.edit(std::slice::from_ref(change)))
-            .collect();
-        if !delta.changes.is_empty() {
-            Self::record(&mut self.turns, Record::Changed { by: Author::Command, changes: delta.changes })
-                .context("cannot record the command's changes for undo")?;
-        }
-        Ok(edits)
-    }
-
-    pub fn apply(&mut self, proposal: &Proposal) -> Result<()> {
-        let record = |changes: &[Change]| {
-            Self::record(&mut self.turns, Record::Changed { by: Author::Edit, changes: changes.to_vec() })
-        };
-        let changes = transaction::commit(proposal.writes(), &self.blobs, &self.folder, record)?;
-        self.accept(&changes);
-        Ok(())
-    }
-
-    fn accept(&mut self, changes: &[Change]) {
-        self.generation += 1;
-        if let Some(tracker) = &mut self.tracker {
-            tracker.accept(changes);
-        }
-    }
-
-    /// From before the first change to after the last, leaving out what others changed between.
-    /// A file of which no copy is kept has stand-in content that says so.
-    fn edit(&self, changes: &[Change]) -> FileEdit {
-        let load = |version: &Version| {
-            version
-                .load(&self.blobs)
-                .unwrap_or_else(|_| super::Content::Absent.with_bytes(format!("\0{version:?}").into_bytes()))
-        };
-        let after = load(&changes[changes.len() - 1].after);
-        let merged = (changes.len() > 1).then(|| undo::without(changes, &after, &self.blobs).ok().flatten()).flatten();
-        FileEdit::new(changes[0].path.clone(), merged.unwrap_or_else(|| load(&changes[0].before)), after)
-    }
-
-    /// The net changes of this session's turns from `first` on, but for those undone.
+    /// The net changes of this session's turns from `first` on, except those that were undone.
     pub fn changes_since(&self, first: usize) -> Vec<FileEdit> {
-        let standing = self.turns.iter().skip(first).map(|(turn, _)| turn).filter(|turn| turn.undone_at.is_none());
-        let paths = by_path(standing.flat_map(|turn| &turn.steps));
-        let files = paths.values().filter(|changes| changes.iter().any(Change::is_file));
-        files.map(|changes| self.edit(changes)).filter(FileEdit::changes_something).collect()
+        self.turns.changes_since(first, self.store.blobs())
     }
 
+    /// The net changes of the last turn.
     pub fn turn_changes(&self) -> Vec<FileEdit> {
         self.changes_since(self.turns.len().saturating_sub(1))
     }
@@ -250,110 +135,258 @@ impl ChangeLog {
 
     /// Whether this session has changed the file, and that has not been undone.
     pub fn has_changed(&self, path: &Path) -> bool {
-        let standing = self.turns.iter().filter(|(turn, _)| turn.undone_at.is_none());
-        !by_path(standing.flat_map(|(turn, _)| &turn.steps).filter(|(_, change)| change.path == path)).is_empty()
+        self.turns.has_changed(path)
     }
 
-    /// The files that exist because of this session.
+    /// The paths that exist because of this session.
     pub fn created(&self) -> HashSet<PathBuf> {
-        let paths = by_path(self.turns.iter().flat_map(|(turn, _)| &turn.steps));
-        paths
-            .into_iter()
-            .filter(|(_, changes)| matches!(&changes[..], [only] if only.before == Version::Absent))
-            .map(|(path, _)| path)
-            .collect()
+        self.turns.created()
     }
 
-    /// Every session's checkpoints in this workspace, oldest first.
-    fn stored(&self) -> io::Result<Vec<Checkpoint>> {
-        let mut files: Vec<PathBuf> = self
-            .folder
-            .join("checkpoints")
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-            .collect();
-        files.sort();
-        files.iter().map(|file| Checkpoint::load(file)).collect()
+    /// The outermost ignored paths that hold someone's data. None are known until tracking has started.
+    pub fn ignored_data(&self) -> Vec<PathBuf> {
+        self.tracker.as_ref().map(|tracker| tracker.snapshot().ignored_data()).unwrap_or_default()
     }
 
-    /// The last turn that still stands, or the one most recently undone.
-    pub fn plan(&self, direction: Direction) -> Result<Option<UndoPlan>> {
-        let candidates = self
-            .stored()?
-            .into_iter()
-            .filter(|turn| !by_path(&turn.steps).is_empty() || !turn.not_restorable().is_empty());
-        let chosen = match direction {
-            Direction::Undo => candidates.rev().find(|turn| turn.undone_at.is_none()),
-            Direction::Redo => candidates.filter(|turn| turn.undone_at.is_some()).max_by_key(|turn| turn.undone_at),
+    pub fn is_tracking(&self) -> bool {
+        self.tracker.is_some()
+    }
+
+    /// Whether the system has refused file watches, so that each look scans the whole tree.
+    pub fn is_unwatched(&self) -> bool {
+        self.tracker.as_ref().is_some_and(|tracker| tracker.snapshot().is_unwatched())
+    }
+
+    /// Takes the snapshot that commands are compared with, unless there is one. Returns warnings for the user.
+    pub fn start_tracking(
+        &mut self,
+        on_change: impl Fn() + Send + 'static,
+        cancel: &CancellationToken,
+    ) -> Result<Vec<String>> {
+        if self.tracker.is_some() {
+            return Ok(Vec::new());
+        }
+        let watch = Watch::new(self.store.folder(), on_change).log_error("cannot watch files");
+        let snapshot = Snapshot::take(&self.workspace, self.store.folder(), self.store.blobs(), watch, cancel)
+            // Changes go unnoticed meanwhile, so no result may be kept.
+            .inspect_err(|_| self.generation += 1)
+            .with_context(|| self.cannot_record())?;
+        let warnings = snapshot.warnings();
+        self.tracker = Some(Tracker::new(&self.workspace, snapshot));
+        Ok(warnings)
+    }
+
+    /// Drops a snapshot that may lack some copies, so that the next command takes a new one.
+    fn stop_tracking(&mut self) {
+        self.tracker = None;
+        self.generation += 1;
+    }
+
+    fn cannot_record(&self) -> String {
+        format!("its changes cannot be recorded for undo in {}", self.store.folder().display())
+    }
+
+    /// Takes in what has changed on disk without recording it, as it is the user's work.
+    pub fn sync_user_changes(&mut self) {
+        if self.tracker.as_mut().is_some_and(|tracker| tracker.skip_changes(&mut self.claims)) {
+            self.generation += 1;
+        }
+    }
+
+    /// Prepares for a command, which must not run if this fails. Tracking must have started, and be up to date.
+    /// Returns the files that the command plainly changes, and of which there is no copy.
+    pub fn begin_command(&mut self, command: &str, scope: WriteScope) -> Result<Vec<PathBuf>> {
+        let result = self.try_begin_command(command, scope);
+        if result.is_err() {
+            self.stop_tracking();
+        }
+        result.with_context(|| self.cannot_record())
+    }
+
+    fn try_begin_command(&mut self, command: &str, scope: WriteScope) -> Result<Vec<PathBuf>> {
+        ensure!(self.store.blobs().free_bytes() >= MIN_FREE_BYTES, "the disk is full");
+        let tracker = self.tracker.as_mut().context("there is no snapshot")?;
+        let without_copy = tracker.begin_command(scope, &self.claims);
+        if let Some(error) = tracker.snapshot_mut().take_error() {
+            return Err(error.into());
+        }
+        let record = Record::Running(Some(text::fit(command, MAX_COMMAND_COLUMNS)));
+        self.turns.store(&record, &self.store, &self.workspace)?;
+        self.turns.apply(record);
+        Ok(without_copy)
+    }
+
+    /// Notes that the command is still running.
+    pub fn mark_alive(&self) {
+        if let Some(turn) = self.turns.iter().next_back() {
+            self.store.mark_alive(&turn.name).log_error("cannot mark a command as running");
+        }
+    }
+
+    /// Records the command's last changes, and its end.
+    pub fn end_command(&mut self, is_check: bool) -> CommandEffects {
+        let mut effects = self.record_command(is_check);
+        if let Some(tracker) = &mut self.tracker {
+            tracker.end_command();
+        }
+        self.record_ignored_changes(is_check, &mut effects);
+        self.record_fact(Record::Running(None), &mut effects);
+        if effects.error.is_some() {
+            self.stop_tracking();
+        }
+        effects
+    }
+
+    /// Records what has changed on disk as the work of the running command, or else of one in the background.
+    pub fn record_command(&mut self, is_check: bool) -> CommandEffects {
+        let Some(tracker) = &mut self.tracker else { return CommandEffects::default() };
+        let found = tracker.take_changes(&mut self.claims, is_check);
+        let mut effects = CommandEffects { error: tracker.snapshot_mut().take_error(), ..CommandEffects::default() };
+        let is_in_background = !tracker.is_command_running();
+        let blind_spot = if self.workspace.is_home() {
+            Some("whatever else commands changed (a home folder is not tracked)".to_owned())
+        } else if tracker.snapshot().is_partial() {
+            Some(format!("whatever commands changed beyond the first {MAX_PATHS} files"))
+        } else {
+            None
         };
-        Ok(chosen.map(|turn| UndoPlan::plan(direction, vec![turn], &self.workspace, &self.blobs)))
+        let may_have_written_unseen = blind_spot.is_some() && !is_check;
+        if found.outdates_checks || may_have_written_unseen {
+            self.generation += 1;
+        }
+        if may_have_written_unseen || found.changes.iter().any(|change| matches!(change.before, Version::NoCopy { .. }))
+        {
+            self.is_baseline_complete = false;
+        }
+        let describe =
+            |path: &PathBuf| format!("{} (moved from an ignored place, so it stays)", self.workspace.show(path));
+        self.record_uncovered(found.moved_in.iter().map(describe).chain(blind_spot).collect(), &mut effects);
+        for change in found.changes.iter().filter(|change| change.is_file()) {
+            effects.edits.push(net_edit(std::slice::from_ref(change), self.store.blobs()));
+        }
+        if !found.changes.is_empty() {
+            self.record_fact(Record::Changed { by: Author::Command, changes: found.changes }, &mut effects);
+        }
+        if is_in_background {
+            self.record_ignored_changes(is_check, &mut effects);
+        }
+        effects
     }
 
-    /// Undoes this session's turns from `first` on, as one.
-    pub fn plan_rewind(&self, first: usize) -> Result<Option<UndoPlan>> {
-        let mut turns = self.stored()?;
-        turns.retain(|stored| {
-            stored.undone_at.is_none() && self.turns.iter().skip(first).any(|(own, _)| own.file == stored.file)
-        });
-        Ok((!turns.is_empty()).then(|| UndoPlan::plan(Direction::Undo, turns, &self.workspace, &self.blobs)))
+    fn record_ignored_changes(&mut self, is_check: bool, effects: &mut CommandEffects) {
+        let Some(tracker) = &mut self.tracker else { return };
+        let ignored = tracker.take_ignored_changes();
+        if !is_check && (!ignored.lost_data.is_empty() || ignored.all.iter().any(|path| kinds::is_source(path))) {
+            self.is_baseline_complete = false;
+        }
+        let descriptions = ignored.all.iter().map(|path| format!("{} (ignored)", self.workspace.show(path))).collect();
+        self.record_uncovered(descriptions, effects);
+        effects.lost_data.extend(ignored.lost_data);
     }
 
-    /// What it replaces is stored first, so that the opposite direction brings it back.
-    pub fn reverse(&mut self, reversal: &UndoPlan) -> Result<()> {
-        let writes = reversal.files.iter().map(|file| &file.write).chain(&reversal.folders).cloned().collect();
-        let mut turns = reversal.checkpoints.clone();
-        let record = |changes: &[Change]| {
-            let (at_ms, mut changes) = (jiff::Timestamp::now().as_millisecond(), changes.to_vec());
-            turns
-                .iter_mut()
-                .try_for_each(|turn| turn.append(Record::Reversed { at_ms, changes: std::mem::take(&mut changes) }))
-        };
-        let changes = transaction::commit(writes, &self.blobs, &self.folder, record)?;
+    fn record_uncovered(&mut self, mut descriptions: Vec<String>, effects: &mut CommandEffects) {
+        if let Some(turn) = self.turns.iter().next_back() {
+            descriptions.retain(|description| !turn.uncovered.contains(description));
+        }
+        if !descriptions.is_empty() {
+            self.record_fact(Record::Uncovered(descriptions), effects);
+        }
+    }
+
+    /// Records something that has happened already, so it counts even if it cannot be stored.
+    fn record_fact(&mut self, record: Record, effects: &mut CommandEffects) {
+        if let Err(error) = self.turns.store(&record, &self.store, &self.workspace) {
+            effects.error.get_or_insert(error);
+        }
+        self.turns.apply(record);
+    }
+
+    /// Writes an edit to disk, all of it or none.
+    pub fn apply(&mut self, proposal: &Proposal) -> Result<()> {
+        let record = |changes: &[Change]| Record::Changed { by: Author::Edit, changes: changes.to_vec() };
+        let changes =
+            transaction::commit(proposal.writes(), ReadOnlyFiles::Refuse, &self.store, &self.claims, |changes| {
+                self.turns.store(&record(changes), &self.store, &self.workspace)
+            })?;
+        self.turns.apply(record(&changes));
         self.accept(&changes);
-        for (own, _) in &mut self.turns {
-            if let Some(turn) = turns.iter().find(|turn| turn.file == own.file) {
-                *own = turn.clone();
+        Ok(())
+    }
+
+    fn accept(&mut self, changes: &[Change]) {
+        self.generation += 1;
+        if let Some(tracker) = &mut self.tracker {
+            tracker.snapshot_mut().accept(changes);
+        }
+    }
+
+    /// Plans to undo the last turn that changed something, or to redo the one that was undone last.
+    /// This session's turns come first. If it has none, the plan is for another session's, and says so.
+    pub fn plan(&self, direction: Direction) -> Result<Option<UndoPlan>> {
+        let stored = self.store.load_all()?;
+        let is_own = |turn: &Checkpoint| self.turns.iter().any(|own| own.name == turn.name);
+        let candidates = stored.iter().filter(|turn| turn.is_undone() == (direction == Direction::Redo));
+        // Of equal keys the last wins, and that is the latest turn.
+        let Some(chosen) =
+            candidates.filter(|turn| turn.has_effects()).max_by_key(|turn| (is_own(turn), turn.undone_at))
+        else {
+            return Ok(None);
+        };
+        let mut plan = UndoPlan::new(direction, vec![chosen.clone()], &self.workspace, self.store.blobs());
+        let was_undone = |own: &Checkpoint| stored.iter().any(|turn| turn.name == own.name && turn.is_undone());
+        let mut later_turns = self.turns.iter().rev().take_while(|own| own.name != chosen.name);
+        if !is_own(chosen) {
+            plan.caveats.insert(0, Caveat::OtherSession);
+        } else if direction == Direction::Undo && later_turns.any(|own| !was_undone(own)) {
+            plan.caveats.insert(0, Caveat::NotLastTurn);
+        }
+        Ok(Some(plan))
+    }
+
+    /// Plans to undo this session's turns from `first` on, as one.
+    pub fn plan_rewind(&self, first: usize) -> Result<Option<UndoPlan>> {
+        let mut turns = self.store.load_all()?;
+        turns.retain(|turn| !turn.is_undone() && self.turns.iter().skip(first).any(|own| own.name == turn.name));
+        if turns.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(UndoPlan::new(Direction::Undo, turns, &self.workspace, self.store.blobs())))
+    }
+
+    /// Carries out a plan. What it replaces is stored first, so that the opposite direction brings it back.
+    pub fn reverse(&mut self, plan: &UndoPlan) -> Result<()> {
+        let writes: Vec<Write> = plan.writes().cloned().collect();
+        let mut turns = plan.checkpoints.clone();
+        let changes = transaction::commit(writes, ReadOnlyFiles::Replace, &self.store, &self.claims, |changes| {
+            let at_ms = jiff::Timestamp::now().as_millisecond();
+            let sequence = self.store.next_sequence()?;
+            // The first turn gets all the changes, so that one redo brings them all back.
+            let mut changes = changes.to_vec();
+            for turn in &mut turns {
+                let record = Record::Reversed { at_ms, sequence, changes: std::mem::take(&mut changes) };
+                self.store.append(&turn.name, &record)?;
+                turn.apply_record(record);
             }
+            Ok(())
+        })?;
+        self.accept(&changes);
+        for turn in turns {
+            self.turns.update(turn);
         }
         Ok(())
     }
 
-    fn prune(&mut self) -> io::Result<()> {
-        let alone = self.in_use.try_lock().is_ok();
-        let pruned = if alone { self.prune_alone() } else { Ok(()) };
-        self.in_use.lock_shared().and(pruned)
-    }
-
-    fn prune_alone(&self) -> io::Result<()> {
-        transaction::recover(&self.blobs, &self.folder).map_err(io::Error::other)?;
-        let turns = self.stored()?;
-        let mut wanted: HashSet<_> =
-            self.tracker.iter().flat_map(Tracker::versions).filter_map(Version::hash).collect();
-        let mut bytes = 0;
-        for (age, turn) in turns.iter().rev().enumerate() {
-            let new: HashSet<_> =
-                turn.versions.iter().filter_map(Version::hash).filter(|hash| !wanted.contains(hash)).collect();
-            bytes += new.iter().filter_map(|hash| self.blobs.size(hash)).sum::<u64>();
-            if turn.versions.is_empty()
-                && turn.not_restorable().is_empty()
-                && self.turns.last().is_none_or(|(own, _)| own.file != turn.file)
-            {
-                std::fs::remove_file(&turn.file)?;
-            } else if age == 0 || (age < MAX_TURNS && bytes <= MAX_HISTORY_BYTES) {
-                wanted.extend(new);
-            } else {
-                std::fs::remove_file(&turn.file)?;
+    /// Removes old undo data, unless another process is using it. It is called before a turn records anything.
+    pub fn prune(&mut self) {
+        let pruned = self.store.if_alone(|| {
+            // An edit that another process left half done needs its blobs.
+            transaction::recover(&self.store)?;
+            if self.tracker.is_none() {
+                self.store.remove_leftovers()?;
+                self.claims.forget_all();
             }
-        }
-        // The cache must never name a copy that is gone.
-        let save_cache = || {
-            if let Some(tracker) = &self.tracker {
-                tracker.save(&self.scan_cache());
-            }
-        };
-        self.blobs.keep_only(&wanted, save_cache)
+            Ok(self.store.prune(self.tracker.iter().flat_map(|tracker| tracker.snapshot().hashes()))?)
+        });
+        pruned.log_error("cannot prune the undo data");
     }
 }

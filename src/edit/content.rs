@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::store::{Blobs, Hash};
+use crate::store::{Blobs, Hash, any_path};
 use crate::text;
 
 /// Larger files are neither read, edited nor kept for undo.
@@ -17,17 +17,23 @@ pub const MAX_FILE_BYTES: u64 = 16 << 20;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Content {
     Absent,
-    Folder,
+    Folder { mode: u32 },
     Link(PathBuf),
     File { bytes: Arc<[u8]>, mode: u32 },
 }
 
 /// What was at a path, as checkpoints store it. A file's bytes are in the blob store.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Version {
     Absent,
-    Folder,
+    #[serde(rename = "directory")]
+    Folder {
+        mode: u32,
+    },
+    /// A folder in format 1, which did not keep the mode.
+    #[serde(rename = "folder")]
+    FolderWithoutMode,
     Link(#[serde(with = "any_path")] PathBuf),
     File {
         hash: Hash,
@@ -53,7 +59,7 @@ impl Content {
             Err(error) if is_missing(&error) => Self::Absent,
             Err(error) => return Err(error),
             Ok(metadata) if metadata.is_symlink() => Self::Link(path.read_link()?),
-            Ok(metadata) if metadata.is_dir() => Self::Folder,
+            Ok(metadata) if metadata.is_dir() => Self::Folder { mode: metadata.mode() & 0o7777 },
             Ok(metadata) => {
                 Self::File { bytes: text::read_bytes(path, MAX_FILE_BYTES)?.into(), mode: metadata.mode() & 0o7777 }
             }
@@ -62,7 +68,7 @@ impl Content {
 
     /// Puts this at `path` without a record for undo. It is meant for scratch copies.
     pub fn write(&self, path: &Path) -> io::Result<()> {
-        super::write::put(path, self)
+        super::write::put(path, self, super::write::Durability::Unsynced)
     }
 
     pub fn bytes(&self) -> Option<&Arc<[u8]>> {
@@ -80,36 +86,46 @@ impl Content {
 
     /// A file with these bytes and, if this is a file, its mode.
     pub fn with_bytes(&self, bytes: impl Into<Arc<[u8]>>) -> Self {
-        Self::File { bytes: bytes.into(), mode: self.mode().unwrap_or_else(new_file_mode) }
+        Self::File { bytes: bytes.into(), mode: self.mode().unwrap_or_else(|| 0o666 & !umask()) }
+    }
+
+    /// A folder with the mode that `mkdir` would give it.
+    pub fn new_folder() -> Self {
+        Self::Folder { mode: 0o777 & !umask() }
+    }
+
+    pub fn is_folder(&self) -> bool {
+        matches!(self, Self::Folder { .. })
     }
 
     /// Keeps a copy in `blobs`.
     pub(super) fn store(&self, blobs: &Blobs) -> io::Result<Version> {
         Ok(match self {
             Self::Absent => Version::Absent,
-            Self::Folder => Version::Folder,
+            Self::Folder { mode } => Version::Folder { mode: *mode },
             Self::Link(target) => Version::Link(target.clone()),
             Self::File { bytes, mode } => Version::File { hash: blobs.put(bytes)?, mode: *mode },
         })
     }
 }
 
-/// The mode that the umask gives a new file. It is found by creating one, because the only call that reads the
-/// umask also sets it, which would affect other threads.
-fn new_file_mode() -> u32 {
-    static MODE: std::sync::LazyLock<u32> = std::sync::LazyLock::new(|| {
-        let wide = std::os::unix::fs::PermissionsExt::from_mode(0o666);
-        let probe = tempfile::Builder::new().permissions(wide).tempfile();
-        probe.and_then(|file| file.as_file().metadata()).map_or(0o644, |metadata| metadata.mode() & 0o777)
+/// The permissions that new files must not have. It is found by creating a file, because the only call that reads
+/// the umask also sets it, which would affect other threads.
+fn umask() -> u32 {
+    static UMASK: std::sync::LazyLock<u32> = std::sync::LazyLock::new(|| {
+        let everything = std::os::unix::fs::PermissionsExt::from_mode(0o777);
+        let probe = tempfile::Builder::new().permissions(everything).tempfile();
+        probe.and_then(|file| file.as_file().metadata()).map_or(0o022, |metadata| !metadata.mode() & 0o777)
     });
-    *MODE
+    *UMASK
 }
 
 impl Version {
     pub fn load(&self, blobs: &Blobs) -> io::Result<Content> {
         Ok(match self {
             Self::Absent => Content::Absent,
-            Self::Folder => Content::Folder,
+            Self::Folder { mode } => Content::Folder { mode: *mode },
+            Self::FolderWithoutMode => Content::new_folder(),
             Self::Link(target) => Content::Link(target.clone()),
             Self::File { hash, mode } => Content::File { bytes: blobs.get(hash)?.into(), mode: *mode },
             Self::NoCopy { size, .. } => {
@@ -124,26 +140,6 @@ impl Version {
 
     /// Whether this is a file or a link.
     pub fn is_file(&self) -> bool {
-        !matches!(self, Self::Absent | Self::Folder)
-    }
-}
-
-/// Serialises a path as a string or, if it is not UTF-8, as an array of bytes.
-pub mod any_path {
-    use std::ffi::OsStr;
-    use std::os::unix::ffi::OsStrExt;
-    use std::path::{Path, PathBuf};
-
-    use serde::{Deserialize, Deserializer, Serializer};
-
-    pub fn serialize<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
-        match path.to_str() {
-            Some(text) => serializer.serialize_str(text),
-            None => serializer.serialize_bytes(path.as_os_str().as_bytes()),
-        }
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
-        Ok(OsStr::from_bytes(&bstr::BString::deserialize(deserializer)?).into())
+        !matches!(self, Self::Absent | Self::Folder { .. } | Self::FolderWithoutMode)
     }
 }

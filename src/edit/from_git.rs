@@ -45,7 +45,7 @@ pub fn working_change(workspace: &Workspace, base: Option<&str>) -> Result<Worki
     for name in paths {
         let path = repository.top.join(&name);
         let after = match Content::read(&path) {
-            Ok(Content::Folder) => continue,
+            Ok(Content::Folder { .. }) => continue,
             Ok(content) => content,
             Err(error) => {
                 change.left_out.push(format!("{} is left out of the change: {error}.", workspace.show(&path)));

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Content;
-use super::document::{Document, Replacement};
+use super::document::{Document, Replacement, TextLines};
 use super::runs::{Run, changed_runs, is_mispaired, new_index};
 use super::seen::SeenFile;
 use crate::text::redact::Redactor;
@@ -60,8 +60,10 @@ pub fn apply(
     let bytes = content.bytes().ok_or_else(|| invalid("there is no such file; create files with apply_patch"))?;
     let current = Document::parse(bytes).ok_or_else(|| invalid("it is not a text file"))?;
     let ranges = edits.iter().map(|edit| edit.range()).collect::<Result<Vec<_>, _>>()?;
-    let old = lines_as_read(&ranges, seen, current.lines.len())?;
-    let new = current.texts();
+    let old_text = text_as_read(&ranges, seen, current.line_count())?;
+    let new_text = current.text();
+    let old = old_text.lines();
+    let new = new_text.lines();
     let runs = changed_runs(&old, &new);
 
     let mut replacements = Vec::new();
@@ -84,24 +86,27 @@ pub fn apply(
     let adds_final_newline =
         matches!(&replacements[..], [only] if only.repeats_end(&new)) && edits[0].text.ends_with('\n');
     let final_newline = if adds_final_newline { Some(true) } else { None };
+    // In a large file these are large too, and the replacement needs its own.
+    drop((old, new));
+    drop((old_text, new_text));
     let edited = current.replace(&replacements, final_newline, redactor).map_err(LineEditError::Invalid)?;
-    Ok(content.with_bytes(edited.to_bytes()))
+    Ok(content.with_bytes(edited.into_bytes()))
 }
 
 /// The file's lines when the model read it, provided that it was shown all of `ranges`.
-fn lines_as_read(
+fn text_as_read(
     ranges: &[Range<usize>],
     seen: Option<&SeenFile>,
     present_length: usize,
-) -> Result<Vec<String>, LineEditError> {
+) -> Result<TextLines, LineEditError> {
     let read = seen.and_then(|seen| Document::parse(seen.numbered()));
-    let length = read.as_ref().map_or(present_length, |read| read.lines.len());
+    let length = read.as_ref().map_or(present_length, Document::line_count);
     if let Some(range) = ranges.iter().find(|range| range.end > length) {
         let message = format!("line {} is past the end; it had {length} lines when you read it", range.end);
         return Err(LineEditError::Invalid(message));
     }
     match (read, seen) {
-        (Some(read), Some(seen)) if ranges.iter().all(|range| seen.was_shown(range.clone())) => Ok(read.texts()),
+        (Some(read), Some(seen)) if ranges.iter().all(|range| seen.was_shown(range.clone())) => Ok(read.text()),
         _ => Err(LineEditError::MustRead {
             message: "you have not read these lines. Check the numbers, then send the edit again.".to_owned(),
             lines: lines_to_quote(ranges.iter().cloned()),
@@ -125,7 +130,7 @@ fn lines_to_quote(ranges: impl Iterator<Item = Range<usize>>) -> Vec<Range<usize
 }
 
 /// Where the lines `range` of `old` are in `new`, if all of them are unchanged and still together.
-fn present_range(range: &Range<usize>, runs: &[Run], old: &[String], new: &[String]) -> Option<Range<usize>> {
+fn present_range(range: &Range<usize>, runs: &[Run], old: &[&str], new: &[&str]) -> Option<Range<usize>> {
     let is_changed = runs.iter().any(|run| run.old.start < range.end && range.start < run.old.end);
     if !is_changed {
         if !range.is_empty() && is_mispaired(range.start, runs, old, new) {
@@ -139,7 +144,7 @@ fn present_range(range: &Range<usize>, runs: &[Run], old: &[String], new: &[Stri
     if block.is_empty() {
         return None;
     }
-    let starts_in = |lines: &[String]| -> Vec<usize> {
+    let starts_in = |lines: &[&str]| -> Vec<usize> {
         lines.windows(block.len()).enumerate().filter(|(_, window)| *window == block).map(|(start, _)| start).collect()
     };
     match (&starts_in(old)[..], &starts_in(new)[..]) {

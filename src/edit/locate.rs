@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::document::Replacement;
+use super::document::{Replacement, TextLines};
 use super::indentation::{IndentPair, indentation, reindent};
 use super::patch::{Hunk, Mark};
 
@@ -47,8 +47,8 @@ pub enum Miss {
 
 /// Searches a file's lines, both as they are and with secrets masked, since a patch may quote either.
 pub struct Locator<'a> {
-    texts: &'a [String],
-    masked: &'a [String],
+    texts: Vec<&'a str>,
+    masked: Vec<&'a str>,
 }
 
 impl Comparison {
@@ -79,8 +79,12 @@ fn plain_typography(line: &str) -> Cow<'_, str> {
 }
 
 impl<'a> Locator<'a> {
-    pub fn new(texts: &'a [String], masked: &'a [String]) -> Self {
-        Self { texts, masked }
+    pub fn new(text: &'a TextLines, masked: &'a TextLines) -> Self {
+        Self { texts: text.lines(), masked: masked.lines() }
+    }
+
+    pub fn masked_lines(&self) -> &[&str] {
+        &self.masked
     }
 
     /// Finds `hunk` at or below the line `from`.
@@ -152,7 +156,7 @@ impl<'a> Locator<'a> {
     fn matches(&self, old: &[&str], comparison: Comparison) -> Vec<usize> {
         let wanted: Vec<Cow<str>> = old.iter().map(|line| comparison.normalize(line)).collect();
         let line_is = |index: usize, line: &str| {
-            comparison.normalize(&self.texts[index]) == line || comparison.normalize(&self.masked[index]) == line
+            comparison.normalize(self.texts[index]) == line || comparison.normalize(self.masked[index]) == line
         };
         let starts = 0..(self.masked.len() + 1).saturating_sub(old.len());
         starts.filter(|start| wanted.iter().enumerate().all(|(offset, line)| line_is(start + offset, line))).collect()
@@ -178,7 +182,7 @@ impl<'a> Locator<'a> {
         let tests: [&dyn Fn(&str) -> bool; 3] =
             [&|line| line == wanted, &|line| line.starts_with(wanted) && contains(line), &contains];
         for test in tests {
-            let lines = (0..self.masked.len()).filter(|index| test(&plain_typography(&self.masked[*index]))).collect();
+            let lines = (0..self.masked.len()).filter(|index| test(&plain_typography(self.masked[*index]))).collect();
             let lines = self.under_anchors(outer, lines);
             if !lines.is_empty() {
                 return Some(lines);
@@ -202,8 +206,8 @@ impl<'a> Locator<'a> {
     /// The block that the line `head` opens: the more indented lines after it or, for a `[section]` or a
     /// `# Heading`, the lines up to the next one.
     fn block(&self, head: usize) -> Range<usize> {
-        let head_line = &self.texts[head];
-        let ends_block = |line: &String| match head_line.chars().next() {
+        let head_line = self.texts[head];
+        let ends_block = |line: &&str| match head_line.chars().next() {
             Some(sign @ ('[' | '#')) => line.starts_with(sign),
             // A long signature continues with a bracket or `where` at the depth of its first line.
             _ => {

@@ -5,6 +5,7 @@
 
 mod change_log;
 mod checkpoint;
+mod claims;
 mod content;
 mod diff;
 mod document;
@@ -23,15 +24,17 @@ mod properties;
 mod proposal;
 mod runs;
 mod seen;
-mod stamp;
+mod snapshot;
 pub mod syntax;
 mod tracker;
 mod transaction;
+mod turns;
 mod undo;
+mod undo_store;
 mod write;
 mod write_scope;
 
-pub use change_log::ChangeLog;
+pub use change_log::{ChangeLog, CommandEffects};
 pub use content::{Content, MAX_FILE_BYTES};
 pub use document::{Document, Replacement};
 pub use from_git::{WorkingChange, working_change};
@@ -43,5 +46,5 @@ pub use planner::Planner;
 pub use proposal::{FileEdit, Proposal};
 pub use runs::{Run, changed_runs, new_index};
 pub use seen::SeenFiles;
-pub use undo::{Direction, Restore, UndoPlan};
+pub use undo::{Caveat, Direction, HEARTBEAT, Restore, UndoPlan};
 pub use write_scope::WriteScope;

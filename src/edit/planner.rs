@@ -136,7 +136,7 @@ impl Planner<'_> {
             (Operation::Add, Content::Absent) => self.add(&file.before, patch)?,
             (Operation::Add, _) => return refuse("it already exists; use `*** Update File:` or edit_lines"),
             (_, Content::Absent) => return refuse("there is no such file"),
-            (_, Content::Folder) => return refuse("it is a folder"),
+            (_, Content::Folder { .. }) => return refuse("it is a folder"),
             (Operation::Delete, _) => self.delete(&file)?,
             (Operation::Update, Content::Link(_)) => return refuse("it is a link that leads to no file"),
             (Operation::Update, content) if patch.hunks.is_empty() => content.clone(),
@@ -161,9 +161,9 @@ impl Planner<'_> {
         let hunk = patch.hunks.first().map(Hunk::without_unmarked_blanks).unwrap_or_default();
         let old = parse_text(before).unwrap_or_else(|_| Document::empty());
         let lines = hunk.lines.into_iter().map(|line| line.text).collect();
-        let everything = Replacement { range: 0..old.lines.len(), lines };
+        let everything = Replacement { range: 0..old.line_count(), lines };
         let new = old.replace(&[everything], Some(hunk.final_newline.unwrap_or(true)), self.redactor)?;
-        Ok(before.with_bytes(new.to_bytes()))
+        Ok(before.with_bytes(new.into_bytes()))
     }
 
     /// The model may delete a text file only if it knows what is in it.
@@ -213,9 +213,9 @@ impl Planner<'_> {
 
     fn apply(&self, content: &Content, hunks: &[Hunk]) -> Result<Patched, Fault> {
         let document = parse_text(content)?;
-        let texts = document.texts();
-        let masked = document.masked_lines(self.redactor);
-        let locator = Locator::new(&texts, &masked);
+        let text = document.text();
+        let masked = document.masked_text(self.redactor);
+        let locator = Locator::new(&text, &masked);
         let mut replacements = Vec::new();
         let mut missed = Vec::new();
         let mut loose_hunks = Vec::new();
@@ -232,7 +232,9 @@ impl Planner<'_> {
             if found.reaches_end {
                 final_newline = hunk.final_newline;
                 // Replacing the last line with itself can only be meant to end it with a newline.
-                if final_newline.is_none() && found.replacements.last().is_some_and(|last| last.repeats_end(&masked)) {
+                if final_newline.is_none()
+                    && found.replacements.last().is_some_and(|last| last.repeats_end(locator.masked_lines()))
+                {
                     final_newline = Some(true);
                 }
             }
@@ -245,8 +247,11 @@ impl Planner<'_> {
         if !missed.is_empty() {
             return Err(Fault::Hunks(missed));
         }
+        // In a large file these are large too, and the replacement needs its own.
+        drop(locator);
+        drop((text, masked));
         let patched = document.replace(&replacements, final_newline, self.redactor)?;
-        Ok(Patched { content: content.with_bytes(patched.to_bytes()), loose_hunks })
+        Ok(Patched { content: content.with_bytes(patched.into_bytes()), loose_hunks })
     }
 
     /// The lines around the place of each of the first hunks, or around the text that is most like it.
@@ -254,9 +259,9 @@ impl Planner<'_> {
         const MAX_HUNKS: usize = 10;
         const MARGIN: usize = 10;
         let document = parse_text(content)?;
-        let texts = document.texts();
-        let masked = document.masked_lines(self.redactor);
-        let locator = Locator::new(&texts, &masked);
+        let text = document.text();
+        let masked = document.masked_text(self.redactor);
+        let locator = Locator::new(&text, &masked);
         let mut ranges = Vec::new();
         for hunk in hunks.iter().take(MAX_HUNKS) {
             let old = hunk.old_lines();
@@ -306,12 +311,13 @@ impl Planner<'_> {
             (Some(bytes), Ok(document)) if (self.may_show)(path) => (bytes, document),
             _ => return "\nUse read_file to see it.".to_owned(),
         };
-        let masked = document.masked_lines(self.redactor);
+        let masked_text = document.masked_text(self.redactor);
+        let masked = masked_text.lines();
         let mut lines: BTreeSet<usize> =
             ranges.iter().flat_map(|range| range.clone().take(MAX_EXCERPT_LINES)).collect();
         lines.retain(|index| *index < masked.len());
         self.seen.record(path, bytes.clone(), lines.iter().copied());
-        lines.iter().map(|index| format!("\n{}\t{}", index + 1, text::clip(&masked[*index], 500))).collect()
+        lines.iter().map(|index| format!("\n{}\t{}", index + 1, text::clip(masked[*index], 500))).collect()
     }
 }
 

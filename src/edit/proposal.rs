@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::diff::LineDiff;
 use super::merge::merge;
@@ -10,7 +11,9 @@ use super::{Content, Run, syntax};
 use crate::logging::LogError;
 use crate::protocol::{FileDiff, FileState, Hunk, Ticks};
 use crate::text::redact::Redactor;
-use crate::workspace::{Workspace, follow_parent_links};
+use crate::workspace::{Stamp, Workspace, follow_parent_links};
+
+const SAVE_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Edits to several files that are reviewed and applied together.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -152,7 +155,7 @@ impl FileEdit {
 fn describe(content: &Content) -> String {
     match content {
         Content::Absent => "nothing".to_owned(),
-        Content::Folder => "a folder".to_owned(),
+        Content::Folder { .. } => "a folder".to_owned(),
         Content::Link(target) => format!("a link to {}", target.display()),
         Content::File { bytes, mode } => format!("{}, mode {mode:o}", crate::text::size(bytes.len() as u64)),
     }
@@ -169,6 +172,25 @@ impl Proposal {
     pub fn rebased(&self) -> Result<Self, PathBuf> {
         let files = self.files.iter().map(|file| file.rebased().ok_or_else(|| file.path.clone()));
         Ok(Self { files: files.collect::<Result<_, _>>()?, notes: self.notes.clone() })
+    }
+
+    /// Completes once one of the files is not what the edit was planned on, as when the user has saved it.
+    pub async fn outdated(&self) {
+        let mut compared = None;
+        loop {
+            let stamps: Vec<Option<Stamp>> = self
+                .files
+                .iter()
+                .map(|file| file.path.symlink_metadata().ok().map(|found| Stamp::of(&found)))
+                .collect();
+            if compared.as_ref() != Some(&stamps)
+                && self.files.iter().any(|file| !Content::read(&file.path).is_ok_and(|now| now == file.before))
+            {
+                return;
+            }
+            compared = Some(stamps);
+            tokio::time::sleep(SAVE_POLL_INTERVAL).await;
+        }
     }
 
     pub(super) fn writes(&self) -> Vec<Write> {

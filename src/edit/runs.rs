@@ -8,6 +8,8 @@ use similar::{Algorithm, DiffTag};
 
 /// A diff that takes longer than this is finished coarsely. It is then larger, but still correct.
 const MAX_DIFF_TIME: Duration = Duration::from_secs(2);
+/// How many of the equal lines before the first change, and after the last, help to align the two texts.
+const MAX_EQUAL_LINES_COMPARED: usize = 2000;
 
 /// Consecutive changed lines: the lines `old` of the old text became the lines `new` of the new text.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,8 +22,9 @@ pub struct Run {
 pub fn changed_runs<T: Eq + Hash + Ord>(old: &[T], new: &[T]) -> Vec<Run> {
     let deadline = Instant::now() + MAX_DIFF_TIME;
     let mut runs: Vec<Run> = Vec::new();
-    let mut old_start = 0;
-    let mut new_start = 0;
+    let (skipped, old, new) = without_distant_ends(old, new);
+    let mut old_start = skipped;
+    let mut new_start = skipped;
     for op in similar::capture_diff_slices_deadline(Algorithm::Patience, old, new, Some(deadline)) {
         let old_end = old_start + op.old_range().len();
         let new_end = new_start + op.new_range().len();
@@ -38,6 +41,17 @@ pub fn changed_runs<T: Eq + Hash + Ord>(old: &[T], new: &[T]) -> Vec<Run> {
         new_start = new_end;
     }
     runs
+}
+
+/// Cuts off the equal lines at the start and the end that are far from any change, as the diff takes memory for each
+/// line. Returns how many were cut from the start, and what is left of both texts.
+fn without_distant_ends<'a, T: Eq>(old: &'a [T], new: &'a [T]) -> (usize, &'a [T], &'a [T]) {
+    let equal_start = std::iter::zip(old, new).take_while(|(a, b)| a == b).count();
+    let from_the_end = std::iter::zip(old[equal_start..].iter().rev(), new[equal_start..].iter().rev());
+    let equal_end = from_the_end.take_while(|(a, b)| a == b).count();
+    let start = equal_start.saturating_sub(MAX_EQUAL_LINES_COMPARED);
+    let end = equal_end.saturating_sub(MAX_EQUAL_LINES_COMPARED);
+    (start, &old[start..old.len() - end], &new[start..new.len() - end])
 }
 
 /// The index in the new text that corresponds to the start of the old line `index`.

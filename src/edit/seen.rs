@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::merge::merge;
-use super::stamp::Stamp;
 use super::{Content, Proposal};
+use crate::workspace::Stamp;
 
 /// The files that the model has read or written in this conversation.
 #[derive(Default)]

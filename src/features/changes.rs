@@ -43,9 +43,13 @@ impl Changes {
 
     /// Undoes the changes, and returns a summary for the user if there were any.
     ///
-    /// A file in which the user has since changed the same lines is left as it is.
+    /// Nobody can be asked, so a file is left as it is if it has been committed since, or if the user has changed the
+    /// same lines.
     pub fn roll_back(mut self) -> Result<Option<String>> {
         let Some(mut plan) = self.change_log.plan_rewind(0)? else { return Ok(None) };
+        for file in plan.files.extract_if(.., |file| file.is_committed) {
+            plan.lost.push(format!("{} (it has been committed since)", file.name));
+        }
         for file in plan.files.extract_if(.., |file| file.overlaps) {
             plan.lost.push(format!("{} (you changed the same lines)", file.name));
         }

@@ -34,11 +34,11 @@ pub fn append(root: &Path, entry: &str) -> Result<()> {
         return Ok(());
     }
     let lines = encodable(entry, &document).split('\n').map(str::to_owned).collect();
-    let end = document.lines.len();
+    let end = document.line_count();
     let appended = document
         .replace(&[Replacement { range: end..end, lines }], Some(true), &Default::default())
         .map_err(anyhow::Error::msg)?;
-    Ok(content.with_bytes(appended.to_bytes()).write(&path)?)
+    Ok(content.with_bytes(appended.into_bytes()).write(&path)?)
 }
 
 /// Replaces with `?` the characters that a document in a legacy encoding may be unable to hold.

@@ -3,7 +3,8 @@
 //! The change log is private to this file. An edit goes through [`ChangeTracker::apply`], and anything else that may
 //! write goes through [`ChangeTracker::record`], which looks at the workspace before and after it.
 
-use std::path::{Path, PathBuf};
+use std::convert::Infallible;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -13,14 +14,22 @@ use tokio::sync::{Mutex, Notify};
 use tokio_util::sync::CancellationToken;
 
 use super::{EventSink, Jobs};
-use crate::edit::{ChangeLog, FileEdit, Proposal, UndoPlan, WriteScope};
+use crate::config::Home;
+use crate::edit::{ChangeLog, CommandEffects, FileEdit, HEARTBEAT, Proposal, UndoPlan, WriteScope};
 use crate::logging::LogError;
 use crate::protocol::{Event, Level};
 use crate::text::redact::Redactor;
-use crate::workspace::{Workspace, kinds};
+use crate::workspace::Workspace;
+use crate::{store, text};
 
-/// The longest pause between two looks at the workspace while a command keeps writing.
+/// The longest pause between two looks at the workspace while a command runs.
 const MAX_PAUSE: Duration = Duration::from_secs(5);
+/// A snapshot that takes longer than this is shown as progress.
+const MAX_SILENT_WAIT: Duration = Duration::from_millis(300);
+const MAX_FILES_LISTED: usize = 300_000;
+
+const OUT_OF_WATCHES: &str = "The system has no file watches left, so each command must scan the whole workspace. \
+    Close other programs that watch files, or raise fs.inotify.max_user_watches and max_user_instances.";
 
 /// Names a state of the workspace's files. A check's result holds for as long as this stays the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,9 +38,10 @@ pub struct Generation(u64);
 /// The change log and the file watcher. Clones share both, so a sub-agent's changes are the session's.
 #[derive(Clone)]
 pub struct ChangeTracker {
-    /// The first scan holds this lock, and runs beside the first request.
     log: Arc<Mutex<ChangeLog>>,
     signals: Arc<Signals>,
+    workspace: Arc<Workspace>,
+    home: Home,
     redactor: Redactor,
     events: EventSink,
     jobs: Jobs,
@@ -42,24 +52,26 @@ struct Signals {
     files_changed: Notify,
     /// A background command has been alive since the last look at the files.
     had_background_job: AtomicBool,
-    /// A command of this turn has changed a source file of which there is no copy.
-    has_unrecorded_sources: AtomicBool,
+    /// The opposite of the change log's [`ChangeLog::is_baseline_complete`], which can be read without waiting.
+    is_baseline_partial: AtomicBool,
+    has_warned_of_watches: AtomicBool,
 }
 
 /// Describes work that may write to the workspace.
 pub struct Work<'a> {
-    /// What undo names if the program is killed during the work.
+    /// What the user is told the work is, such as the command.
     pub label: &'a str,
-    /// A change outside this scope is taken for the user's.
     pub scope: WriteScope,
     /// The new files that a check leaves are by-products, unless they are source code.
     pub is_check: bool,
+    /// Interrupts the preparations. The work must heed it by itself.
+    pub cancel: &'a CancellationToken,
 }
 
 impl<'a> Work<'a> {
     /// Describes work that may write anywhere.
-    pub fn new(label: &'a str) -> Self {
-        Self { label, scope: WriteScope::default(), is_check: false }
+    pub fn new(label: &'a str, cancel: &'a CancellationToken) -> Self {
+        Self { label, scope: WriteScope::default(), is_check: false, cancel }
     }
 }
 
@@ -69,8 +81,8 @@ pub struct Recorded<T> {
     pub before: Generation,
     pub after: Generation,
     pub changes: Vec<FileEdit>,
-    /// The ignored paths that changed, which undo cannot restore.
-    pub unrecorded: Vec<PathBuf>,
+    /// The ignored files with someone's data that it changed, and that undo cannot restore.
+    pub lost_data: Vec<PathBuf>,
 }
 
 /// Where a turn's changes are kept.
@@ -82,37 +94,41 @@ pub struct Checkpoint {
 
 impl ChangeTracker {
     pub fn open(
-        folder: &Path,
+        home: &Home,
         workspace: &Workspace,
         redactor: &Redactor,
         events: &EventSink,
         jobs: &Jobs,
     ) -> Result<Self> {
-        let (log, recovery_notice) = ChangeLog::open(workspace, folder)?;
+        let (log, recovery_notice) = ChangeLog::open(workspace, &home.workspace(&workspace.root))?;
         if let Some(notice) = recovery_notice {
             events.notify(Level::Warning, notice);
         }
         Ok(Self {
             log: Arc::new(Mutex::new(log)),
             signals: Arc::default(),
+            workspace: Arc::new(workspace.clone()),
+            home: home.clone(),
             redactor: redactor.clone(),
             events: events.clone(),
             jobs: jobs.clone(),
         })
     }
 
-    /// Opens a turn's checkpoint, and scans the workspace in the background. Returns `None` if interrupted.
+    /// Opens a turn's checkpoint, and prunes old undo data in the background. Returns `None` if interrupted.
     pub async fn begin_turn(&self, task: &str, cancel: &CancellationToken) -> Option<Checkpoint> {
         let mut log = cancel.run_until_cancelled(self.log.clone().lock_owned()).await?;
         self.signals.had_background_job.store(false, Ordering::Relaxed);
-        self.signals.has_unrecorded_sources.store(false, Ordering::Relaxed);
+        self.signals.is_baseline_partial.store(false, Ordering::Relaxed);
         let index = log.turn_count();
         let name = log.begin_turn(&self.events.session_id(), &self.redactor.mask(task));
-        let redactor = self.redactor.clone();
-        let signals = self.signals.clone();
+        let home = self.home.clone();
         tokio::task::spawn_blocking(move || {
-            log.start_tracking(&redactor, move || signals.files_changed.notify_one());
             log.sync_user_changes();
+            log.prune();
+            store::prune_gone_workspaces(&home);
+            drop(log);
+            store::enforce_size_cap(&home);
         });
         Some(Checkpoint { index, name })
     }
@@ -122,17 +138,36 @@ impl ChangeTracker {
         self.write(|log| log.adopt(checkpoint, session, task)).await
     }
 
-    /// Waits for the scan that the turn began with. An interrupt ends the wait.
-    pub async fn wait_for_scan(&self, shows_progress: bool, cancel: &CancellationToken) {
-        if shows_progress && self.log.try_lock().is_err() {
-            self.events.show(Event::Progress("Copying the workspace for undo".to_owned()));
+    /// Takes the snapshot that changes are compared with, unless there is one. Until then, [`Self::sync`] sees nothing
+    /// but the session's own edits. It may copy many files, so it is called only once something may write.
+    async fn start_tracking(&self, cancel: &CancellationToken) -> Result<()> {
+        let mut log = self.log.clone().lock_owned().await;
+        if log.is_tracking() {
+            return Ok(());
         }
-        cancel.run_until_cancelled(self.log.lock()).await;
+        let signals = self.signals.clone();
+        let cancel = cancel.clone();
+        let events = self.events.clone();
+        // This goes on to its end even if the caller stops waiting.
+        let mut snapshot = tokio::task::spawn_blocking(move || {
+            for warning in log.start_tracking(move || signals.files_changed.notify_one(), &cancel)? {
+                events.notify(Level::Warning, warning);
+            }
+            Ok(())
+        });
+        if let Ok(finished) = tokio::time::timeout(MAX_SILENT_WAIT, &mut snapshot).await {
+            return finished?;
+        }
+        self.events.show(Event::Progress("Preparing undo".to_owned()));
+        let finished = snapshot.await;
+        self.events.show(Event::Progress(String::new()));
+        finished?
     }
 
-    /// Completes when a file in the workspace changes, whoever changed it.
-    pub async fn files_changed(&self) {
-        self.signals.files_changed.notified().await;
+    /// Like [`Self::sync`], for a caller that keeps a result until any file changes. It starts tracking if need be.
+    pub async fn sync_fully(&self, cancel: &CancellationToken) -> Generation {
+        self.start_tracking(cancel).await.log_error("cannot take a snapshot");
+        self.sync().await
     }
 
     /// Takes in what has changed on disk. That is the user's work, unless a background command may have done it.
@@ -140,9 +175,9 @@ impl ChangeTracker {
         let has_background_job = !self.jobs.in_background().is_empty();
         let had_background_job = self.signals.had_background_job.swap(has_background_job, Ordering::Relaxed);
         self.write(|log| {
-            let is_recorded = (had_background_job || has_background_job)
-                && log.record_command(false).log_error("cannot record a background command's changes").is_some();
-            if !is_recorded {
+            if had_background_job || has_background_job {
+                self.warn_if_unstored(&log.record_command(false));
+            } else {
                 log.sync_user_changes();
             }
             Generation(log.generation())
@@ -156,10 +191,13 @@ impl ChangeTracker {
     }
 
     /// Runs `future`, and records the files that change meanwhile as the session's work.
-    pub async fn record<T>(&self, work: Work<'_>, future: impl Future<Output = T>) -> Recorded<T> {
-        let Work { label, scope, is_check } = work;
+    /// If they could not be recorded, the future is not run, and the error says why.
+    pub async fn record<T>(&self, work: Work<'_>, future: impl Future<Output = T>) -> Result<Recorded<T>> {
+        let Work { label, scope, is_check, cancel } = work;
+        self.start_tracking(cancel).await?;
         let before = self.sync().await;
-        self.write(|log| log.begin_command(&self.redactor.mask(label), scope)).await;
+        let without_copy = self.write(|log| log.begin_command(&self.redactor.mask(label), scope)).await?;
+        self.warn_of_missing_copies(label, &without_copy);
         let mut changes = Vec::new();
         let result = tokio::select! {
             result = future => result,
@@ -168,30 +206,56 @@ impl ChangeTracker {
         if !self.jobs.in_background().is_empty() {
             self.signals.had_background_job.store(true, Ordering::Relaxed);
         }
-        let (ended, after) = self.write(|log| (log.end_command(is_check), Generation(log.generation()))).await;
-        let (last_changes, unrecorded) = ended.unwrap_or_else(|error| {
-            self.events.warn_of_risk(format!("{error:#}"));
-            Default::default()
-        });
-        if !is_check && unrecorded.iter().any(|path| kinds::is_source(path)) {
-            self.signals.has_unrecorded_sources.store(true, Ordering::Relaxed);
-        }
-        let changes = FileEdit::joined(changes.into_iter().chain(last_changes));
-        Recorded { result, before, after, changes, unrecorded }
+        let (effects, after) = self.write(|log| (log.end_command(is_check), Generation(log.generation()))).await;
+        self.warn_if_unstored(&effects);
+        let changes = FileEdit::joined(changes.into_iter().chain(effects.edits));
+        Ok(Recorded { result, before, after, changes, lost_data: effects.lost_data })
     }
 
     /// Keeps the record current, so that a `kill -9` in the middle of a long command loses none of its work.
-    async fn record_as_it_happens(&self, is_check: bool, changes: &mut Vec<FileEdit>) -> std::convert::Infallible {
+    async fn record_as_it_happens(&self, is_check: bool, changes: &mut Vec<FileEdit>) -> Infallible {
         let mut pause = Duration::ZERO;
+        let mut last_look = Instant::now();
+        let mut next_look = None;
+        let mut heartbeat = tokio::time::interval_at((last_look + HEARTBEAT).into(), HEARTBEAT);
+        let mut has_warned = false;
         loop {
-            let quiet_since = Instant::now();
-            self.files_changed().await;
-            // A lone change is recorded at once, and a storm of them less and less often.
-            pause = (2 * pause + Duration::from_millis(5)).saturating_sub(quiet_since.elapsed()).min(MAX_PAUSE);
-            tokio::time::sleep(pause).await;
-            let recorded = self.write(|log| log.record_command(is_check)).await;
-            changes.extend(recorded.log_error("cannot record a running command's changes").unwrap_or_default());
+            // Without file watches there are no events, so a look is due after the longest pause in any case.
+            let due = next_look.unwrap_or(last_look + MAX_PAUSE);
+            tokio::select! {
+                _ = heartbeat.tick() => self.read(ChangeLog::mark_alive).await,
+                () = self.signals.files_changed.notified(), if next_look.is_none() => {
+                    // A lone change is recorded at once, and a storm of them less and less often.
+                    pause = (2 * pause + Duration::from_millis(5)).saturating_sub(last_look.elapsed()).min(MAX_PAUSE);
+                    next_look = Some(Instant::now() + pause);
+                }
+                () = tokio::time::sleep_until(due.into()) => {
+                    let effects = self.write(|log| log.record_command(is_check)).await;
+                    has_warned = has_warned || self.warn_if_unstored(&effects);
+                    changes.extend(effects.edits);
+                    last_look = Instant::now();
+                    next_look = None;
+                }
+            }
         }
+    }
+
+    fn warn_of_missing_copies(&self, label: &str, paths: &[PathBuf]) {
+        if !paths.is_empty() {
+            let names: Vec<String> = paths.iter().map(|path| self.workspace.show(path)).collect();
+            self.events.warn_of_risk(format!(
+                "Undo cannot take back what `{}` does to these files, as they are too large to copy: {}.",
+                text::fit(label, 80),
+                text::list(&names, 5)
+            ));
+        }
+    }
+
+    /// Returns whether it warned.
+    fn warn_if_unstored(&self, effects: &CommandEffects) -> bool {
+        let Some(error) = &effects.error else { return false };
+        self.events.warn_of_risk(format!("Some of a command's changes could not be recorded for undo: {error}."));
+        true
     }
 
     /// Writes an edit to disk, all of it or none, and returns the state of the files afterwards.
@@ -210,9 +274,23 @@ impl ChangeTracker {
         self.read(ChangeLog::turn_changes).await
     }
 
-    /// Whether the state before the turn can be rebuilt, as far as source files go.
+    /// Whether the state before the turn is fully known. If not, nothing may be claimed about how checks fared in it.
     pub fn is_baseline_complete(&self) -> bool {
-        !self.signals.has_unrecorded_sources.load(Ordering::Relaxed)
+        !self.signals.is_baseline_partial.load(Ordering::Relaxed)
+    }
+
+    /// Returns the outermost ignored paths that hold someone's data. It is meant for a command that may write.
+    pub async fn ignored_data(&self, cancel: &CancellationToken) -> Vec<PathBuf> {
+        // If no snapshot can be taken, the list is empty, but then the command is not run either.
+        self.sync_fully(cancel).await;
+        self.read(ChangeLog::ignored_data).await
+    }
+
+    /// Lists the files that are not ignored. There are none in a home folder.
+    pub async fn files(&self) -> Vec<PathBuf> {
+        let limit = if self.workspace.is_home() { 0 } else { MAX_FILES_LISTED };
+        let names = tokio::task::block_in_place(|| self.workspace.files(limit));
+        names.iter().map(|name| self.workspace.root.join(name)).collect()
     }
 
     /// Answers a question from the change log.
@@ -222,6 +300,14 @@ impl ChangeTracker {
 
     async fn write<R>(&self, work: impl FnOnce(&mut ChangeLog) -> R) -> R {
         let mut log = self.log.lock().await;
-        tokio::task::block_in_place(|| work(&mut log))
+        let result = tokio::task::block_in_place(|| work(&mut log));
+        self.signals.is_baseline_partial.store(!log.is_baseline_complete(), Ordering::Relaxed);
+        if log.is_unwatched() && !self.signals.has_warned_of_watches.swap(true, Ordering::Relaxed) {
+            self.events.notify(Level::Warning, OUT_OF_WATCHES);
+        }
+        for warning in self.workspace.refused_ignore_files.take_warnings() {
+            self.events.notify(Level::Warning, warning);
+        }
+        result
     }
 }

@@ -77,8 +77,7 @@ impl Hooks {
             if hook.on != event || !wants_tool || self.skip_if_rewritten(hook).await {
                 continue;
             }
-            let running = self.run_one(hook, input());
-            let HookRun { exit, output } = match self.changes.record(Work::new(&hook.command), running).await.result {
+            let HookRun { exit, output } = match self.run_recorded(hook, &input).await {
                 Ok(run) => run,
                 Err(error) => HookRun { exit: ExitReason::NotStarted(error.to_string()), output: String::new() },
             };
@@ -114,6 +113,21 @@ impl Hooks {
             ));
         }
         true
+    }
+
+    /// A hook may be a guard, so it runs even if its changes cannot be recorded.
+    async fn run_recorded(&self, hook: &Hook, input: &impl Fn() -> Value) -> io::Result<HookRun> {
+        let work = Work::new(&hook.command, &self.env.cancel);
+        match self.changes.record(work, self.run_one(hook, input())).await {
+            Ok(recorded) => recorded.result,
+            Err(error) => {
+                if !self.env.cancel.is_cancelled() {
+                    let command = text::fit(&hook.command, 80);
+                    self.env.events.warn_of_risk(format!("The hook `{command}` runs although {error:#}."));
+                }
+                self.run_one(hook, input()).await
+            }
+        }
     }
 
     async fn run_one(&self, hook: &Hook, input: Value) -> io::Result<HookRun> {

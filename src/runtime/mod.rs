@@ -82,7 +82,7 @@ impl Services {
         let jobs = Jobs::new(runner, events.clone(), status.clone(), redactor.clone());
         Ok(Self {
             prompter: Prompter::new(events.clone(), redactor.clone(), settings.launch.interactive),
-            changes: ChangeTracker::open(&records.workspace(&settings.root), &workspace, &redactor, &events, &jobs)?,
+            changes: ChangeTracker::open(records, &workspace, &redactor, &events, &jobs)?,
             memory: ProjectMemory::new(settings, events.clone()),
             workspace,
             redactor,

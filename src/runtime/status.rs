@@ -91,6 +91,6 @@ impl StatusLine {
 
 fn describe_branch(workspace: &Workspace) -> Option<String> {
     let branch = workspace.git.as_ref()?.branch();
-    let is_dirty = !workspace.is_home() && git::status(&workspace.root).is_some_and(|changes| !changes.is_empty());
+    let is_dirty = !workspace.is_home() && git::status(workspace).is_some_and(|changes| !changes.is_empty());
     Some(if is_dirty { branch + "*" } else { branch })
 }

@@ -1,12 +1,17 @@
 //! File contents, stored once under their BLAKE3 hash.
 
 use std::collections::HashSet;
+use std::fs::File;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use crate::config::{create_private_dir, write_private};
+
+/// Past this many blobs, it is quicker to sync their whole file system than each of them.
+#[cfg(target_os = "linux")]
+const MAX_SYNCED_SINGLY: usize = 64;
 
 /// The first 128 bits of a BLAKE3 hash, in hexadecimal.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -34,10 +39,11 @@ impl Blobs {
         Ok(Self { folder })
     }
 
-    /// Stores the bytes, unless they are stored already.
+    /// Stores the bytes, unless they are stored already. They survive a power cut only after [`Self::sync`].
     pub fn put(&self, bytes: &[u8]) -> io::Result<Hash> {
         let hash = Hash::of(bytes);
-        if self.size(&hash) != Some(bytes.len() as u64) {
+        // A power cut may have left other bytes under this name.
+        if !std::fs::read(self.folder.join(&hash.0)).is_ok_and(|stored| stored == bytes) {
             write_private(&self.folder.join(&hash.0), bytes)?;
         }
         Ok(hash)
@@ -53,14 +59,49 @@ impl Blobs {
         self.folder.join(&hash.0).metadata().ok().map(|metadata| metadata.len())
     }
 
-    /// Removes every blob but those wanted. If there is any to remove, `before_removing` is called first.
-    pub fn keep_only(&self, wanted: &HashSet<&Hash>, before_removing: impl FnOnce()) -> io::Result<()> {
-        let entries = self.folder.read_dir()?.flatten();
-        let unwanted: Vec<_> =
-            entries.filter(|entry| !wanted.contains(&Hash(entry.file_name().to_string_lossy().into_owned()))).collect();
-        if !unwanted.is_empty() {
-            before_removing();
+    /// Waits until these blobs are on the disk.
+    pub fn sync<'a>(&self, hashes: impl Iterator<Item = &'a Hash>) -> io::Result<()> {
+        let hashes: HashSet<&Hash> = hashes.collect();
+        if hashes.is_empty() {
+            return Ok(());
         }
-        unwanted.iter().try_for_each(|entry| std::fs::remove_file(entry.path()))
+        #[cfg(target_os = "linux")]
+        if hashes.len() > MAX_SYNCED_SINGLY {
+            return Ok(nix::unistd::syncfs(File::open(&self.folder)?)?);
+        }
+        for hash in hashes {
+            sync_path(&self.folder.join(&hash.0))?;
+        }
+        sync_path(&self.folder)
+    }
+
+    /// The free space of the store's file system. It is `u64::MAX` if the system does not say.
+    pub fn free_bytes(&self) -> u64 {
+        match nix::sys::statvfs::statvfs(&self.folder) {
+            #[allow(clippy::unnecessary_cast, reason = "the types differ between systems")]
+            Ok(disk) if disk.blocks() > 0 => {
+                (disk.blocks_available() as u64).saturating_mul(disk.fragment_size() as u64)
+            }
+            _ => u64::MAX,
+        }
+    }
+
+    /// Removes every blob but those wanted.
+    pub fn keep_only(&self, wanted: &HashSet<Hash>) -> io::Result<()> {
+        for entry in self.folder.read_dir()?.flatten() {
+            if !wanted.contains(&Hash(entry.file_name().to_string_lossy().into_owned())) {
+                std::fs::remove_file(entry.path())?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Waits until a file's content, or a folder's list of names, is on the disk.
+pub fn sync_path(path: &Path) -> io::Result<()> {
+    match File::open(path)?.sync_all() {
+        // Some file systems cannot sync a folder.
+        Err(error) if matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) => Ok(()),
+        result => result,
     }
 }

@@ -39,6 +39,11 @@ impl Appender {
         line.push(b'\n');
         self.file.write_all(&line)
     }
+
+    /// Waits until the records are on the disk.
+    pub fn sync(&self) -> io::Result<()> {
+        self.file.sync_data()
+    }
 }
 
 /// Reads a file, and returns its intact records and the number of lines that could not be read.

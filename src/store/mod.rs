@@ -1,17 +1,22 @@
 //! Files of state. Their formats are versioned and described in `docs/formats.md`.
 
+pub mod any_path;
 mod archive;
 mod blobs;
 mod journal;
 mod jsonl;
 pub mod memory;
+mod pruning;
 mod sessions;
+mod workspaces;
 
 pub use archive::archive;
-pub use blobs::{Blobs, Hash};
+pub use blobs::{Blobs, Hash, sync_path};
 pub use journal::{Fact, Journal, Record, Setup, Shown, StoredItem};
 pub use jsonl::{Appender, read_records};
+pub use pruning::{BLOBS, CHECKPOINTS, COPIES_CACHE, IN_USE, OLD_SCAN_CACHE, enforce_size_cap, prune_gone_workspaces};
 pub use sessions::{InUse, JournalContents, SessionSummary, StoredSession, sessions};
+pub use workspaces::{follow_moved_workspace, register_workspace};
 
 /// Returns an id that sorts by time, and is unique among concurrent processes.
 pub fn new_id() -> String {

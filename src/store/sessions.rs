@@ -1,7 +1,9 @@
 //! Lists the stored sessions, and opens one to go on with it.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -15,6 +17,8 @@ use crate::text;
 
 /// A file of this name in a session's folder marks it as archived.
 const ARCHIVED: &str = "archived";
+/// A file of this name holds the path of a session's workspace, if that has been moved since the session began.
+const MOVED_TO: &str = "moved-to";
 /// A listing reads only this far into each journal for its first message.
 const MAX_LINES_SKIMMED: usize = 50;
 
@@ -82,7 +86,15 @@ impl SessionSummary {
                 _ => {}
             }
         }
+        if let Ok(moved_to) = std::fs::read(summary.folder.join(MOVED_TO)) {
+            summary.root = OsString::from_vec(moved_to).into();
+        }
         Some(summary)
+    }
+
+    /// Notes that the session's workspace has been moved to `root`.
+    pub(super) fn move_to(&self, root: &Path) -> io::Result<()> {
+        write_private(&self.folder.join(MOVED_TO), root.as_os_str().as_encoded_bytes())
     }
 
     fn belongs_to(&self, root: &Path) -> bool {
@@ -154,6 +166,14 @@ impl StoredSession {
         let journal = Journal::reopen(&summary.id, &summary.folder)?;
         summary.set_archived(false).log_error("cannot take the session out of the archive");
         Ok(Self { journal, contents: summary.read_journal()? })
+    }
+
+    /// Returns the workspace in which its last turn ran.
+    pub fn last_root(&self) -> Option<&Path> {
+        self.contents.records.iter().rev().find_map(|record| match record {
+            Record::Session { root, .. } | Record::Setup(Setup { root: Some(root), .. }) => Some(Path::new(root)),
+            _ => None,
+        })
     }
 
     /// Returns the provider, model and profile of its last turn.

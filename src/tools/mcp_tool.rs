@@ -75,7 +75,9 @@ impl PreparedCall for McpCall {
     async fn run(self: Box<Self>, context: &ToolContext, call: &mut CallHandle) -> Result<ToolOutput, ToolError> {
         let Runtime { services, env, .. } = context.runtime;
         let calling = tokio::time::timeout(env.settings.command_timeout, self.servers.call(&self.name, self.arguments));
-        let recorded = services.changes.record(Work::new(&self.name), env.cancel.run_until_cancelled(calling)).await;
+        let work = Work::new(&self.name, &env.cancel);
+        let recorded = services.changes.record(work, env.cancel.run_until_cancelled(calling)).await;
+        let recorded = recorded.map_err(|why| ToolError::failed(format!("it was not called: {why:#}")))?;
         let Ok(answer) = recorded.result.ok_or(Denial::Interrupted)? else {
             return Err(ToolError::failed("the server did not answer in time"));
         };

@@ -72,8 +72,9 @@ fn read(path: &Path, offset: Option<usize>, limit: Option<usize>, redactor: &Red
     }
     let document =
         Document::parse(&bytes).ok_or_else(|| format!("it is binary data ({})", text::size(bytes.len() as u64)))?;
-    let lines = document.masked_lines(redactor);
-    let page = paging::page(lines.iter().map(String::as_str).enumerate(), offset, limit);
+    let masked = document.masked_text(redactor);
+    let lines = masked.lines();
+    let page = paging::page(lines.iter().copied().enumerate(), offset, limit);
     if page.lines.is_empty() && !lines.is_empty() {
         return Err(format!("it has only {}", text::count(lines.len(), "line")));
     }
@@ -126,8 +127,8 @@ fn image_type(bytes: &[u8]) -> Option<&'static str> {
 }
 
 /// Lists the definitions and headings from line `first` on. If they do not all fit, the outermost are kept.
-fn outline(lines: &[String], first: usize) -> String {
-    let mut definitions: Vec<(usize, &String)> = (1..)
+fn outline(lines: &[&str], first: usize) -> String {
+    let mut definitions: Vec<(usize, &&str)> = (1..)
         .zip(lines)
         .skip(first - 1)
         .filter(|(_, line)| text::is_definition(line) || pattern!(r"^#{2,3} \w").is_match(line))

@@ -1,19 +1,23 @@
 //! The folder that the agent works in: how its paths resolve, what is ignored, and what it says about itself.
 
 pub mod git;
+mod ignore_rules;
 pub mod instructions;
 pub mod kinds;
 pub mod library;
 pub mod overview;
 mod secret_files;
+mod stamp;
 mod watch;
 
 use std::path::{Component, Path, PathBuf};
 
 use ignore::WalkBuilder;
 
+pub use ignore_rules::{FolderRules, IgnoreRules, RefusedIgnoreFiles, is_ignore_file};
 pub use secret_files::{SecretFiles, learn_secrets_in, learn_secrets_near};
-pub use watch::Watch;
+pub use stamp::Stamp;
+pub use watch::{MARKER_FOLDER_PREFIX, Watch};
 
 use crate::config::{self, Home, Settings};
 
@@ -30,6 +34,7 @@ pub struct Workspace {
     pub user_home: Option<PathBuf>,
     /// This program's config folder and state folder.
     pub own_folders: [PathBuf; 2],
+    pub refused_ignore_files: RefusedIgnoreFiles,
 }
 
 impl Workspace {
@@ -40,6 +45,7 @@ impl Workspace {
             git: git::Repository::around(root),
             user_home: config::user_home(),
             own_folders: [follow_links(&home.config), follow_links(&home.state)],
+            refused_ignore_files: RefusedIgnoreFiles::default(),
         }
     }
 
@@ -90,19 +96,24 @@ impl Workspace {
         self.root.parent().is_none() || self.user_home.as_ref().is_some_and(|home| home.starts_with(&self.root))
     }
 
-    /// A walk of `start` that obeys the ignore files, even outside a repository, and includes hidden files.
+    /// The repository that `folder` is in.
+    pub fn repository_around(&self, folder: &Path) -> Option<git::Repository> {
+        let found = git::Repository::around(folder)?;
+        match &self.git {
+            // The workspace's own may have read the index already.
+            Some(own) if own.top == found.top => Some(own.clone()),
+            _ => Some(found),
+        }
+    }
+
+    /// A walk of `start` that leaves out what is ignored, and includes hidden files. A caller that sets its own
+    /// `filter_entry` loses that, so it must filter the results instead.
     pub fn walker(&self, start: &Path) -> WalkBuilder {
+        let rules = IgnoreRules::new(self, start);
         let mut walker = WalkBuilder::new(start);
-        let workspace = self.clone();
-        walker
-            .hidden(false)
-            .require_git(self.git.is_some())
-            .parents(self.git.is_some() || start != self.root)
-            .current_dir(&self.root)
-            .sort_by_file_name(Ord::cmp)
-            .filter_entry(move |entry| {
-                !workspace.is_always_ignored(entry.path(), entry.file_type().is_some_and(|kind| kind.is_dir()))
-            });
+        walker.standard_filters(false).sort_by_file_name(Ord::cmp).filter_entry(move |entry| {
+            !rules.is_ignored(entry.path(), entry.file_type().is_some_and(|kind| kind.is_dir()))
+        });
         walker
     }
 
@@ -112,14 +123,11 @@ impl Workspace {
             || (is_dir && (kinds::is_rebuildable(path) || self.own_folders.iter().any(|own| own == path)))
     }
 
-    /// Whether something exists at this path below the root, and an ignore rule matches it.
+    /// Whether something exists at this path below the root, and is ignored.
     pub fn is_ignored(&self, path: &Path) -> bool {
-        let Ok(relative) = path.strip_prefix(&self.root) else { return false };
-        if relative.as_os_str().is_empty() || !path.exists() {
-            return false;
-        }
-        let mut matchers = self.walker(&self.root).build_matchers();
-        matchers.iter_mut().any(|matcher| matcher.matched(relative, path.is_dir()).is_ignore())
+        path.starts_with(&self.root)
+            && path.exists()
+            && IgnoreRules::new(self, &self.root).is_ignored(path, path.is_dir())
     }
 
     /// The first `limit` files, relative to the root.

@@ -50,7 +50,7 @@ pub fn describe(workspace: &Workspace, checks: &[String]) -> String {
     match &workspace.git {
         Some(repository) if !workspace.is_home() => {
             facts.push(("Git branch", repository.branch()));
-            facts.push(("The user's uncommitted changes", uncommitted_changes(&workspace.root)));
+            facts.push(("The user's uncommitted changes", uncommitted_changes(workspace)));
             facts.push(("Recent commits", recent_commits(&workspace.root)));
         }
         _ => facts.push(("Git", "not a repository".to_owned())),
@@ -59,8 +59,8 @@ pub fn describe(workspace: &Workspace, checks: &[String]) -> String {
     format!("<repository>\n{}</repository>", lines.collect::<String>())
 }
 
-fn uncommitted_changes(root: &Path) -> String {
-    let Some(status) = git::status(root) else { return "unknown, as `git status` fails".to_owned() };
+fn uncommitted_changes(workspace: &Workspace) -> String {
+    let Some(status) = git::status(workspace) else { return "unknown, as `git status` fails".to_owned() };
     let changes: Vec<&str> = status.lines().map(str::trim).collect();
     if changes.is_empty() { "none".to_owned() } else { text::list(&changes, 15) }
 }

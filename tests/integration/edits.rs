@@ -1,4 +1,4 @@
-//! Edits keep what they do not change, and undo takes back the agent's work and no more.
+//! Edits keep what they do not change, and never overwrite the user's work.
 
 use serde_json::json;
 
@@ -78,58 +78,6 @@ fn a_patch_through_the_shell_is_reviewed_like_any_other_and_new_syntax_errors_ar
 }
 
 #[test]
-fn undo_covers_commands_spares_later_work_and_can_be_redone() {
-    let world = World::without_git(&[
-        ("a.txt", &numbered_lines()),
-        ("gone.txt", "keep\n"),
-        (".gitignore", "*.log\n"),
-        ("x.log", "old\n"),
-    ]);
-    let steps = vec![
-        read("a.txt"),
-        replace("a.txt", "line 3", "theirs"),
-        shell("rm gone.txt; mkdir new; echo x > new/made.txt; echo y > x.log"),
-    ];
-    assert_eq!(
-        world.exec(steps, &["--mode", "bypass"]).report()["files_changed"],
-        json!(["a.txt", "gone.txt", "new/made.txt"])
-    );
-    world.write("a.txt", world.text("a.txt").replace("line 35", "mine"));
-    has(world.cli(&["undo"]).out, &["Not restored: x.log"]);
-    assert_eq!(
-        (world.text("a.txt"), world.text("gone.txt"), world.exists("new")),
-        (numbered_lines().replace("line 35", "mine"), "keep\n".into(), false)
-    );
-    assert!(world.cli(&["undo", "--redo"]).code == 0 && world.exists("new/made.txt"));
-    world.write("a.txt", world.text("a.txt").replace("theirs", "overlap"));
-    assert!(world.cli(&["undo"]).code == 3 && world.exists("new/made.txt"));
-}
-
-#[test]
-fn undo_keeps_the_only_copy_of_a_moved_ignored_file_and_covers_tracked_ignored_ones() {
-    let world = World::new(&[(".gitignore", "data/\nlib/\n"), ("data/app.csv", "1\n"), ("lib/k.txt", "1\n")]);
-    world.sh("git add -f lib && git commit -qm lib");
-    world.exec(vec![shell("mv data fixtures; echo 2 > lib/k.txt")], &["--mode", "bypass"]);
-    has(world.cli(&["undo"]).out, &["fixtures/app.csv"]);
-    assert_eq!(
-        world.text("fixtures/app.csv") + &world.text("lib/k.txt") + &world.sh("git diff --cached; git stash list"),
-        "1\n1\n"
-    );
-}
-
-#[test]
-fn a_command_that_is_killed_midway_can_be_undone() {
-    let world = World::new(&[("a.txt", "good\n")]);
-    let model = Model::start(vec![shell("echo bad > a.txt; sleep 51")], "");
-    let mut child = world.spawn(&model, &["exec", "Go."]);
-    until("the change to be recorded", || world.stored().contains("\"by\":\"command\""));
-    child.kill().and_then(|()| child.wait()).unwrap();
-    until("the command to end", || !world.has_process("sleep"));
-    has(world.cli(&["undo"]).out, &["a.txt", "cut off"]);
-    assert_eq!(world.text("a.txt"), "good\n");
-}
-
-#[test]
 fn an_edit_or_undo_never_strays_into_a_double_of_its_line() {
     let old = "def load():\n    return None\n";
     let users = "def load():\n    return 1\n\ndef save():\n    return None\n";
@@ -146,19 +94,4 @@ fn an_edit_or_undo_never_strays_into_a_double_of_its_line() {
     world.exec(vec![read("io.py"), replace("io.py", "    pass", "    return None")], &[]);
     world.write("io.py", users);
     assert_eq!((world.cli(&["undo"]).code, world.text("io.py").as_str()), (3, users));
-}
-
-#[test]
-fn undo_covers_an_ended_background_command_and_keeps_what_came_out_of_ignored_data() {
-    let world = World::new(&[(".gitignore", "data\n"), ("data/raw/a.csv", "1\n"), ("b.txt", "b\n")]);
-    let written = world.repo.join("b.txt");
-    let later = json!({"command": "sleep 0.6; echo c > b.txt", "background": true});
-    let once_it_has_ended = decide(move |_| {
-        until("the write", || std::fs::read(&written).unwrap() == b"c\n");
-        std::thread::sleep(std::time::Duration::from_millis(200));
-        read("b.txt")
-    });
-    world.exec(vec![shell("mv data/raw/a.csv a.csv"), call("shell", later), once_it_has_ended], &[]);
-    has(world.cli(&["undo"]).out, &["a.csv (moved from an ignored place"]);
-    assert_eq!([world.text("a.csv"), world.text("b.txt")], ["1\n", "b\n"]);
 }

@@ -18,6 +18,7 @@ mod screen;
 mod secrets;
 mod sessions;
 mod tui;
+mod undo;
 mod user_shell;
 mod verdict;
 mod world;

@@ -17,8 +17,12 @@ pub async fn reverse(services: &Services, env: &TurnEnv, conversation: &mut Conv
     }
 }
 
-/// Carries out the plan, first asking about any file that may hold the user's own work. Returns whether it was done.
+/// Carries out the plan, and returns whether it was done. It first asks if the plan may not be what the user means,
+/// and about any file that may hold the user's own work.
 pub async fn restore_files(services: &Services, env: &TurnEnv, plan: &mut UndoPlan) -> bool {
+    if !plan.caveats.is_empty() && !confirm(services, env, plan).await {
+        return false;
+    }
     let may_hold_users_work = plan.files.iter().any(|file| file.overlaps || file.by_command);
     if may_hold_users_work && !choose_files(services, env, plan).await {
         return false;
@@ -37,6 +41,13 @@ pub fn tell_model(conversation: &mut Conversation, plan: &UndoPlan) {
     if !conversation.history().items().is_empty() {
         conversation.push_note(&format!("The user used /{}. {}", plan.direction.verb(), plan.outcome()));
     }
+}
+
+async fn confirm(services: &Services, env: &TurnEnv, plan: &UndoPlan) -> bool {
+    // Declining comes first, so that a second Enter does not agree.
+    let options = ["No, leave the files as they are".to_owned(), format!("Yes, {} it", plan.direction.verb())];
+    let detail = plan.explain(&plan.caveats);
+    services.prompter.choose(&plan.question(), &detail, &options, &env.cancel).await == Some(1)
 }
 
 /// Takes the files that the user unticks out of the plan. Returns whether any are left.

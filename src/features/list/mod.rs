@@ -108,7 +108,7 @@ impl FeatureList {
         replacements.sort_by_key(|replacement| (replacement.range.start, replacement.range.end));
         let changed =
             self.document.replace(&replacements, None, &Redactor::default()).map_err(|error| anyhow!(error))?;
-        self.content.with_bytes(changed.to_bytes()).write(&self.path).context(LIST_FILE)
+        self.content.with_bytes(changed.into_bytes()).write(&self.path).context(LIST_FILE)
     }
 }
 

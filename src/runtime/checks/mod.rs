@@ -94,7 +94,7 @@ impl Checks {
 
     /// Names the workspace as it is now, with `files` changed.
     async fn tree_with(&self, files: &[ViewFile]) -> TreeId {
-        self.cache.tree(self.changes.sync().await, files)
+        self.cache.tree(self.changes.sync_fully(&self.env.cancel).await, files)
     }
 
     fn key(&self, command: &str) -> String {

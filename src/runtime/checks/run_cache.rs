@@ -74,7 +74,7 @@ impl Fingerprint {
         match content {
             Content::File { bytes, mode } => Self::File { hash: Hash::of(bytes), mode: *mode },
             Content::Link(target) => Self::Link(target.clone()),
-            Content::Folder => Self::Folder,
+            Content::Folder { .. } => Self::Folder,
             Content::Absent => Self::Absent,
         }
     }

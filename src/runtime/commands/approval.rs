@@ -118,7 +118,7 @@ impl CommandApprover {
         let is_named = |path: &PathBuf| command.action.files.iter().any(|file| file.path == *path);
         let mut candidates = self.jobs.runner().secret_files().paths().await;
         if self.authorizer.has_deny_rules() {
-            candidates.extend(self.changes.read(|log| log.files(true)).await);
+            candidates.extend(self.changes.files().await);
         }
         let private = candidates.into_iter().filter(|path| !is_named(path) && !filter.allows(path));
         command.confinement.hidden = tokio::task::block_in_place(|| private.take(MAX_HIDDEN_FILES).collect());
@@ -128,7 +128,7 @@ impl CommandApprover {
     async fn protect_ignored_data(&self, command: &mut ShellCommand) {
         let may_write = !command.is_read_only() && command.stage().is_none();
         if may_write && self.authorizer.permission_class() == PermissionClass::MutateReversible {
-            command.confinement.protected.extend(self.changes.read(|log| log.ignored_data()).await);
+            command.confinement.protected.extend(self.changes.ignored_data(&self.env.cancel).await);
         }
     }
 

@@ -125,7 +125,7 @@ impl Executor {
     }
 
     /// `job` is `None` if the command could not be started.
-    fn conclude(
+    pub(super) fn conclude(
         &self,
         command: &ShellCommand,
         exit: ExitReason,

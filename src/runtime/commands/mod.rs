@@ -7,6 +7,7 @@ mod lingering;
 mod retry;
 mod run_log;
 mod side_effects;
+mod write_scope;
 
 use std::sync::Arc;
 
@@ -20,8 +21,8 @@ use self::run_log::RunLog;
 use self::side_effects::SideEffects;
 use super::changes::Recorded;
 use super::{Authorizer, CallHandle, ChangeTracker, Jobs, Services, TurnEnv, Work};
-use crate::edit::{Content, WriteScope};
-use crate::exec::SandboxKind;
+use crate::edit::Content;
+use crate::exec::ExitReason;
 use crate::text;
 use crate::validate::Run;
 use crate::validate::repair::StallDetector;
@@ -73,16 +74,20 @@ impl CommandRunner {
         }
         let side_effects = SideEffects::watch(&self.env, &self.authorizer, &self.changes, command).await;
         let is_check = command.stage().is_some();
-        let work = Work { label: &command.text, scope: self.write_scope(command).await, is_check };
-        let Recorded { result: mut output, before, after, mut changes, unrecorded } =
-            self.changes.record(work, self.executor.execute(command, call, focus)).await;
+        let scope = write_scope::of(command, &self.env, &self.jobs).await;
+        let work = Work { label: &command.text, scope, is_check, cancel: &self.env.cancel };
+        let Recorded { result: mut output, before, after, mut changes, lost_data } =
+            match self.changes.record(work, self.executor.execute(command, call, focus)).await {
+                Ok(recorded) => recorded,
+                Err(error) => return self.refuse(command, &error, call, focus),
+            };
 
         // Code that changed while a check ran, by the user's save or the check's own doing, may not have been checked.
         let checked = if changes.iter().any(|change| kinds::is_source(&change.path)) { before } else { after };
         if is_check {
             changes.retain(|change| change.before != Content::Absent);
         } else {
-            side_effects.warn_of_lost_data(&unrecorded).await;
+            side_effects.warn_of_lost_data(&lost_data);
         }
         side_effects.warn_of_unapproved(&changes);
         if !changes.is_empty() {
@@ -97,21 +102,15 @@ impl CommandRunner {
         output
     }
 
-    /// Where changes are committed with nobody to ask whose they are, a change that the command cannot have made is
-    /// taken for the user's. Elsewhere undo asks, so every change counts as the command's.
-    async fn write_scope(&self, command: &ShellCommand) -> WriteScope {
-        let mut scope = WriteScope::default();
-        if !self.env.settings.commits_unattended {
-            return scope;
-        }
-        let runner = self.jobs.runner();
-        if runner.running().is_empty() {
-            scope.only = command.written_files();
-        }
-        if runner.sandbox_kind().await == SandboxKind::Namespaces && !command.confinement.unsandboxed {
-            let protected = command.confinement.protected.iter().map(|path| self.env.workspace.root.join(path));
-            scope.never = protected.filter(|path| path.exists()).collect();
-        }
-        scope
+    /// Ends the call of a command that was not started, because its changes could not have been recorded.
+    fn refuse(&self, command: &ShellCommand, why: &anyhow::Error, call: &mut CallHandle, focus: &str) -> CommandOutput {
+        let exit = if self.env.cancel.is_cancelled() {
+            ExitReason::Stopped
+        } else {
+            self.env.events.warn_of_risk(format!("`{}` was not run: {why:#}.", text::fit(&command.text, 80)));
+            ExitReason::NotStarted(format!("{why:#}"))
+        };
+        call.start();
+        self.executor.conclude(command, exit, None, call, focus)
     }
 }

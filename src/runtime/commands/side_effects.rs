@@ -16,7 +16,6 @@ type GitSettings = Vec<(PathBuf, Option<SystemTime>)>;
 pub struct SideEffects<'a> {
     env: &'a TurnEnv,
     authorizer: &'a Authorizer,
-    changes: &'a ChangeTracker,
     command: &'a ShellCommand,
     created_before: HashSet<PathBuf>,
     git_settings_before: Option<GitSettings>,
@@ -26,11 +25,11 @@ impl<'a> SideEffects<'a> {
     pub async fn watch(
         env: &'a TurnEnv,
         authorizer: &'a Authorizer,
-        changes: &'a ChangeTracker,
+        changes: &ChangeTracker,
         command: &'a ShellCommand,
     ) -> Self {
         let created_before = changes.read(|log| log.created()).await;
-        Self { env, authorizer, changes, command, created_before, git_settings_before: git_settings(env) }
+        Self { env, authorizer, command, created_before, git_settings_before: git_settings(env) }
     }
 
     /// Warns of changes that would have needed confirming, had they been known beforehand.
@@ -48,14 +47,9 @@ impl<'a> SideEffects<'a> {
         }
     }
 
-    /// Warns of those among the changed ignored paths that hold someone's data rather than a tool's output.
-    pub async fn warn_of_lost_data(&self, unrecorded: &[PathBuf]) {
-        if unrecorded.is_empty() {
-            return;
-        }
-        let data = self.changes.read(|log| log.ignored_data()).await;
-        let lost = unrecorded.iter().filter(|path| data.iter().any(|data| path.starts_with(data)));
-        let names: Vec<String> = lost.map(|path| self.env.workspace.show(path)).collect();
+    /// Warns of ignored files that held someone's data, and were changed without a copy.
+    pub fn warn_of_lost_data(&self, paths: &[PathBuf]) {
+        let names: Vec<String> = paths.iter().map(|path| self.env.workspace.show(path)).collect();
         if !names.is_empty() {
             self.warn(&format!("changed ignored files, which undo does not cover: {}.", text::list(&names, 5)));
         }

@@ -9,7 +9,7 @@ use super::preview::{Previewer, Ticked};
 use super::{ApprovedEdit, EditError, account, failed, rebase, show_diffs};
 use crate::edit::Proposal;
 use crate::protocol::{Answer, Event, FileDiff, Level, Prompt, PromptId, Ticks};
-use crate::runtime::{CallHandle, ChangeTracker, Checks, Consent, Denial, Prompter, Services, TurnEnv};
+use crate::runtime::{CallHandle, Checks, Consent, Denial, Prompter, Services, TurnEnv};
 use crate::validate;
 
 /// An editor empties or renames a file before it writes it, so a clash counts only if it outlasts these retries.
@@ -20,7 +20,6 @@ const REBASE_RETRY_PAUSE: Duration = Duration::from_millis(40);
 pub struct Reviewer {
     env: TurnEnv,
     prompter: Prompter,
-    changes: ChangeTracker,
     checks: Checks,
     consent: Consent,
 }
@@ -37,13 +36,7 @@ struct Draft {
 
 impl Reviewer {
     pub fn new(services: &Services, env: &TurnEnv, checks: &Checks, consent: &Consent) -> Self {
-        Self {
-            env: env.clone(),
-            prompter: services.prompter.clone(),
-            changes: services.changes.clone(),
-            checks: checks.clone(),
-            consent: consent.clone(),
-        }
+        Self { env: env.clone(), prompter: services.prompter.clone(), checks: checks.clone(), consent: consent.clone() }
     }
 
     /// Waits for the user's decision. Meanwhile it tests the ticked hunks, and follows the user's saves. `reason` says
@@ -76,7 +69,7 @@ impl Reviewer {
             tokio::select! {
                 () = self.env.cancel.cancelled() => return Err(Denial::Interrupted.into()),
                 Some(()) = OptionFuture::from(preview.as_mut()) => preview = None,
-                () = self.changes.files_changed() => draft.proposal = self.rebase_after_save(&draft.proposal).await?,
+                () = draft.proposal.outdated() => draft.proposal = self.rebase_after_save(&draft.proposal).await?,
                 answer = prompt.next_answer() => match answer {
                     Some(Answer::Ticked(ticks)) => draft.ticks = ticks,
                     Some(Answer::Edit { file, ticks }) => draft.open_editor(&self.env, id, file, &ticks),

@@ -1,0 +1,81 @@
+//! Runs git for its answers alone: it takes no locks, fetches nothing, and is killed if it hangs.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+/// Git waits for ever if a file that it reads, such as `.gitignore`, is a named pipe.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Variables that would point git at another repository, as they do when this program is run from a git hook.
+const LOCATION_VARIABLES: [&str; 5] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
+
+/// An environment variable that is empty, for `--config-env`. Unlike `-c`, that option allows `=` in a key.
+pub const EMPTY_VARIABLE: &str = "CODER_TUI_EMPTY";
+
+/// A git command that only reads.
+pub struct GitCommand {
+    command: Command,
+    input: Vec<u8>,
+    timeout: Duration,
+}
+
+impl GitCommand {
+    pub fn new(folder: &Path, args: &[&str]) -> Self {
+        let mut command = Command::new("git");
+        command.args(["--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "color.ui=false"]).args(args);
+        command.current_dir(folder).env("GIT_NO_LAZY_FETCH", "1").env("GIT_FLUSH", "0").env(EMPTY_VARIABLE, "");
+        for name in LOCATION_VARIABLES {
+            command.env_remove(name);
+        }
+        Self { command, input: Vec::new(), timeout: DEFAULT_TIMEOUT }
+    }
+
+    pub fn env(mut self, name: &str, path: &Path) -> Self {
+        self.command.env(name, path);
+        self
+    }
+
+    pub fn input(self, input: impl Into<Vec<u8>>) -> Self {
+        Self { input: input.into(), ..self }
+    }
+
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Returns what git prints, if it succeeds.
+    pub fn output(self) -> io::Result<Vec<u8>> {
+        let mut output = Vec::new();
+        self.stream(|reader| reader.read_to_end(&mut output).map(drop))?;
+        Ok(output)
+    }
+
+    /// Lets `read` consume the output while git runs.
+    pub fn stream(mut self, read: impl FnOnce(&mut dyn BufRead) -> io::Result<()>) -> io::Result<()> {
+        let mut child = self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+        let mut stdin = child.stdin.take().expect("it is piped");
+        let mut stdout = BufReader::with_capacity(1 << 16, child.stdout.take().expect("it is piped"));
+        let Self { input, timeout, .. } = self;
+        let (is_reading, reading_ended) = mpsc::channel::<()>();
+        let child_to_kill = &mut child;
+        let result = std::thread::scope(|scope| {
+            // If git stops reading, its exit status says so.
+            scope.spawn(move || _ = stdin.write_all(&input));
+            scope.spawn(move || {
+                if reading_ended.recv_timeout(timeout) == Err(RecvTimeoutError::Timeout) {
+                    _ = child_to_kill.kill();
+                }
+            });
+            let result = read(&mut stdout);
+            drop((stdout, is_reading));
+            result
+        });
+        let status = child.wait()?;
+        result?;
+        if status.success() { Ok(()) } else { Err(io::Error::other(format!("git ended with {status}"))) }
+    }
+}
