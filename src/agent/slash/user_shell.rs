@@ -26,6 +26,7 @@ pub async fn record(services: &Services, env: &TurnEnv, role: &Role, conversatio
     call.start_as_of(run.started);
     // The command may have written a secret file, so its values are learnt only now.
     mentions::learn_secrets(env, command.action().files.iter().map(|file| file.path.clone()));
+    services.jobs.runner().secret_files().sync().await;
 
     let exit = ExitReason::Exited(run.exit_code);
     let excerpt = tokio::task::block_in_place(|| {
