@@ -307,6 +307,11 @@ impl Job {
         self.observations.refused_services()
     }
 
+    /// Says whether the job was seen to try the network in vain. It may have done so only to look for updates.
+    pub fn tried_network(&self) -> bool {
+        self.observations.tried_network()
+    }
+
     pub(super) fn observations(&self) -> &Observations {
         &self.observations
     }

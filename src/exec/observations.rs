@@ -73,11 +73,17 @@ impl Observations {
         self.diagnosis.as_ref().map(|diagnosis| diagnosis.lock().refused_services()).unwrap_or_default()
     }
 
+    /// Says whether the job is known to have tried the network. With another job beside it, that cannot be known.
+    pub fn tried_network(&self) -> bool {
+        !self.had_company.load(Ordering::Relaxed)
+            && self.diagnosis.as_ref().is_some_and(|diagnosis| diagnosis.lock().tried_network())
+    }
+
     pub fn denial(&self, output: &str, has_failed: bool) -> Option<SandboxDenial> {
         let diagnosis = self.diagnosis.as_ref()?.lock();
         let mut ports = diagnosis.refused_services();
         if self.had_company.load(Ordering::Relaxed) {
-            let complains = || pattern!(r"(?i)refused|(not|n't|unable to|failed to) connect").is_match(output);
+            let complains = || pattern!(r"(?i-u)refused|(not|n't|unable to|failed to) connect").is_match(output);
             ports.retain(|port| output.contains(&format!(":{port}")) || complains());
         }
         if ports.is_empty() { diagnosis.find(output, has_failed) } else { Some(SandboxDenial::Services(ports)) }

@@ -173,6 +173,7 @@ impl JobRunner {
             command: spec.command.to_owned(),
             folder: spec.folder.to_owned(),
             profile: setup.profile,
+            reports_refusals: !spec.confinement.read_only,
         };
         let output_file = spec.keep.as_ref().map(|(_, file)| file.clone());
         let side = match sandbox.bridge() {

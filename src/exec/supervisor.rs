@@ -32,6 +32,8 @@ pub struct Request {
     pub folder: PathBuf,
     /// Without a profile, the command is not confined.
     pub profile: Option<Profile>,
+    /// Whether to report refused connections, which costs a little time.
+    pub reports_refusals: bool,
 }
 
 /// What the supervisor tells the program.
@@ -66,15 +68,21 @@ fn supervise(socket: &UnixStream) -> Result<()> {
     }
     #[cfg(target_os = "linux")]
     nix::sys::prctl::set_child_subreaper(true)?;
-    let refusals = request.profile.as_ref().and_then(RefusalWatch::start).map(Arc::new);
+    let refusals = match &request.profile {
+        Some(profile) if request.reports_refusals => RefusalWatch::start(profile).map(Arc::new),
+        _ => None,
+    };
     // SAFETY: a helper has one thread until it has forked.
     let ForkResult::Parent { child: shell } = (unsafe { fork() })? else { return become_shell(&request) };
 
-    std::thread::spawn(move || end_all_on_close(shell));
-    if let Some(refusals) = refusals.clone() {
-        let socket = socket.try_clone()?;
-        std::thread::spawn(move || refusals.follow(|refusal| report(&socket, &Message::Refused(refusal))));
-    }
+    let followed = refusals.clone();
+    let thread_socket = socket.try_clone()?;
+    std::thread::spawn(move || {
+        if let Some(refusals) = followed {
+            refusals.follow(|refusal| report(&thread_socket, &Message::Refused(refusal)));
+        }
+        end_all_on_close(shell);
+    });
     loop {
         let code = match waitpid(None, None) {
             Ok(WaitStatus::Exited(pid, code)) if pid == shell => code,

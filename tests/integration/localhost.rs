@@ -191,6 +191,46 @@ fn a_test_that_is_refused_its_service_is_neither_an_old_failure_nor_repaired() {
 }
 
 #[test]
+fn the_users_proxy_counts_as_the_network_and_its_port_is_not_offered() {
+    let Some(mut world) = shop() else { return };
+    let port = start_service();
+    world.env.push(("https_proxy".into(), format!("http://127.0.0.1:{port}")));
+    world.write("loud.sh", format!("{} || echo 'failed to download a package'", fetch(port)));
+    world.write("quiet.sh", format!("{} 2>/dev/null", fetch(port)));
+    let results = world.exec(vec![shell("sh loud.sh"), shell("sh quiet.sh")], &[]).model.results();
+    has(&results[0], &["the sandbox has no network"]);
+    has(&results[1], &["It tried the network"]);
+    lacks(results.concat(), &["host:localhost"]);
+}
+
+#[test]
+fn a_suite_that_skips_a_test_for_want_of_its_service_passes_with_a_caveat() {
+    let Some(world) = shop() else { return };
+    let port = start_service();
+    world.write("more.sh", format!("{} 2>/dev/null || echo 'ok 2 - db # SKIP'", fetch(port)));
+    has(&world.exec(fix(), &[]).ends(0, "passed").report()["checks"], &[&format!("host:localhost:{port}")]);
+}
+
+#[test]
+fn the_list_of_jobs_opens_the_service_that_a_background_job_is_waiting_for() {
+    let Some(world) = shop() else { return };
+    let port = start_service();
+    world.write("wait.sh", format!("until {} > answer; do sleep 0.2; done", fetch(port)));
+    let mut screen = world.tui(vec![in_background("sh wait.sh"), say("It waits.")], &["--mode", "auto", "Start it."]);
+    screen.resize(200, 30).wait("It waits.").wait("/jobs can open it").keys("/jobs\r");
+    screen.answer("Background commands", "1").answer(&format!("Open localhost:{port}"), "3").wait("has ended");
+    assert_eq!(world.text("answer"), "lapwing");
+}
+
+#[test]
+fn a_server_in_the_foreground_moves_to_the_background() {
+    let Some(world) = shop() else { return };
+    let port = free_port();
+    let steps = vec![shell(&format!("python3 serve.py 127.0.0.1 {port}")), once_served(port, say("It is up."))];
+    has(&world.exec(steps, &[]).model.results()[0], &["in the background", &format!("http://localhost:{port}")]);
+}
+
+#[test]
 fn the_model_is_told_once_when_a_job_ends() {
     let world = World::new(&[("job.sh", "until [ -e go ]; do sleep 0.05; done; echo 'out of ink'; exit 3")]);
     let steps = vec![in_background("sh job.sh"), shell("touch go; sleep 2"), shell("true")];

@@ -54,14 +54,22 @@ impl Diagnosis {
         self.services.iter().copied().filter(|port| !is_proxy(*port)).collect()
     }
 
+    /// Says whether the command was seen to try the network, or the user's proxy.
+    pub fn tried_network(&self) -> bool {
+        self.tried_network || self.services.iter().any(|port| is_proxy(*port))
+    }
+
     /// Looks for a denial other than that of a service. After a success, a guess is not enough.
     pub fn find(&self, output: &str, has_failed: bool) -> Option<SandboxDenial> {
         let output = text::tail(output, MAX_SEARCHED_BYTES);
+        if output.is_empty() {
+            return None;
+        }
         if self.lacked_network(output, has_failed) {
             return Some(SandboxDenial::Network);
         }
         let error = pattern!(
-            r"(?i)read-only file system|denied|not permitted|no such file|resource busy|refused|(not|n't|unable to|failed to) connect|\b(?-i:EROFS|EACCES|EPERM|ENOENT|ECONNREFUSED)\b"
+            r"(?i-u)read-only file system|denied|not permitted|no such file|resource busy|refused|(not|n't|unable to|failed to) connect|\b(?-i:EROFS|EACCES|EPERM|ENOENT|ECONNREFUSED)\b"
         );
         let mut guess = None;
         let error_lines = output.lines().rev().filter(|line| error.is_match(line));
@@ -85,20 +93,20 @@ impl Diagnosis {
 
     /// A command must both have tried the network and complain, since many try it only to look for updates.
     fn lacked_network(&self, output: &str, has_failed: bool) -> bool {
-        if self.profile.network {
-            return false;
-        }
-        let is_offline = pattern!(
-            r"(?i)network is unreachable|could(n't| not) resolve (host|proxy)|temporary failure in name resolution|\b(?-i:EAI_AGAIN|ENETUNREACH|ENOTFOUND)\b|failed to lookup address|name or service not known|dial (tcp|udp).*(lookup|unreachable)|spurious network error"
-        );
-        let cannot_connect = pattern!(
-            r"(?i)fetch failed|(failed|unable) to (download|fetch|connect|resolve)|UnknownHost|getaddrinfo|ProxyError|proxyconnect"
-        );
-        if self.tried_network || self.services.iter().any(|port| is_proxy(*port)) {
-            return is_offline.is_match(output) || cannot_connect.is_match(output);
+        let is_offline = || {
+            pattern!(
+                r"(?i-u)network is unreachable|could(n't| not) resolve (host|proxy)|temporary failure in name resolution|\b(?-i:EAI_AGAIN|ENETUNREACH|ENOTFOUND)\b|failed to lookup address|name or service not known|dial (tcp|udp)(?u:.*)(lookup|unreachable)|spurious network error"
+            )
+            .is_match(output)
+        };
+        if self.tried_network() {
+            let cannot_connect = pattern!(
+                r"(?i-u)fetch failed|(failed|unable) to (download|fetch|connect|resolve)|UnknownHost|getaddrinfo|ProxyError|proxyconnect"
+            );
+            return is_offline() || cannot_connect.is_match(output);
         }
         // With namespaces, an attempt would have been seen.
-        self.profile.kind != SandboxKind::Namespaces && has_failed && is_offline.is_match(output)
+        self.profile.kind != SandboxKind::Namespaces && !self.profile.network && has_failed && is_offline()
     }
 
     /// Returns the denial if the error on this line is one that the sandbox causes for `path`, and the user would not get.

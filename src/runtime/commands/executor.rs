@@ -80,6 +80,9 @@ impl Executor {
         } else if !refused_services.is_empty() && !command.is_read_only() {
             let refusal = SandboxDenial::Services(refused_services).describe();
             output.add_remark(&format!("While this ran, {refusal}. The caller may have been a background job."));
+        } else if job.tried_network() && (!output.is_ok() || command.script.masks_status) {
+            output
+                .add_remark("It tried the network, which the sandbox lacks. If that mattered, use needs \"network\".");
         }
         if job.is_alive() {
             let servers = self.jobs.move_to_background(id, job);

@@ -33,9 +33,8 @@ fn lingers(command: &ShellCommand, job: &Job, idle: Duration) -> bool {
     }
     let tail = job.tail();
     let last_words = text::tail(&tail, MAX_LAST_WORDS_BYTES);
-    if pattern!(r"(?im)^.{0,50}\b((waiting|watching) for (file )?changes|watch usage)\b").is_match(last_words)
-        && idle >= if job.watches_files() { IDLE_AFTER_WATCH_PROMPT } else { IDLE_WHILE_SERVING }
-    {
+    let watch_prompt = pattern!(r"(?im)^.{0,50}\b((waiting|watching) for (file )?changes|watch usage)\b");
+    if watch_prompt.is_match(last_words) && (idle >= IDLE_WHILE_SERVING || job.watches_files()) {
         return true;
     }
     if command.stage().is_some() {

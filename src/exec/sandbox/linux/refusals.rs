@@ -4,7 +4,7 @@
 //! a reset, of which a raw socket gets a copy, and it counts the packets for which it has no route.
 
 use std::collections::BTreeSet;
-use std::fs;
+use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::AsRawFd;
 
@@ -24,7 +24,7 @@ const MAX_PACKET_BYTES: usize = 80;
 pub struct RefusalWatch {
     ipv4: Socket,
     ipv6: Option<Socket>,
-    failed_sends_at_start: Option<u64>,
+    failed_sends_at_start: Option<String>,
     reported_ports: Mutex<BTreeSet<u16>>,
 }
 
@@ -38,17 +38,18 @@ impl RefusalWatch {
             ipv4: open_raw_socket(Domain::IPV4).ok()?,
             // Many machines have no IPv6.
             ipv6: open_raw_socket(Domain::IPV6).ok(),
-            failed_sends_at_start: count_failed_sends(),
+            failed_sends_at_start: read_failed_sends(),
             reported_ports: Mutex::default(),
         })
     }
 
-    /// Reports each refused port once, as it happens. It never returns.
+    /// Reports each refused port once, as it happens, until the program closes its socket.
     pub fn follow(&self, report: impl Fn(Refusal)) {
-        let sockets = std::iter::once(&self.ipv4).chain(&self.ipv6);
+        let sockets = std::iter::once(&self.ipv4).chain(&self.ipv6).map(AsRawFd::as_raw_fd);
+        let descriptors = std::iter::once(libc::STDIN_FILENO).chain(sockets);
         let mut waits: Vec<libc::pollfd> =
-            sockets.map(|socket| libc::pollfd { fd: socket.as_raw_fd(), events: libc::POLLIN, revents: 0 }).collect();
-        loop {
+            descriptors.map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 }).collect();
+        while waits[0].revents == 0 {
             // SAFETY: the pointer and the length are those of `waits`, which outlives the call.
             unsafe { libc::poll(waits.as_mut_ptr(), waits.len() as libc::nfds_t, -1) };
             self.report_ports(&report);
@@ -58,7 +59,7 @@ impl RefusalWatch {
     /// Reports all that is still unreported. Call it before reporting that the command has ended.
     pub fn flush(&self, report: impl Fn(Refusal)) {
         self.report_ports(&report);
-        if self.failed_sends_at_start.is_none() || count_failed_sends() != self.failed_sends_at_start {
+        if self.failed_sends_at_start.is_none() || read_failed_sends() != self.failed_sends_at_start {
             report(Refusal::Network);
         }
     }
@@ -107,24 +108,28 @@ fn open_raw_socket(domain: Domain) -> io::Result<Socket> {
     Ok(socket)
 }
 
-/// Counts the packets that had no route, and the datagrams, such as name lookups, that nothing on loopback took.
-fn count_failed_sends() -> Option<u64> {
-    let mut total = 0;
+/// Returns the counters of the packets that had no route, and of the datagrams, such as name lookups, that nothing on
+/// loopback took. They are only compared with their earlier selves, so they stay text.
+fn read_failed_sends() -> Option<String> {
+    let mut counters = String::new();
     // This file has pairs of lines: the names of some counters, and then their values.
-    let ipv4 = fs::read_to_string("/proc/self/net/snmp").ok()?;
-    let lines: Vec<&str> = ipv4.lines().collect();
-    for pair in lines.chunks_exact(2) {
-        for (name, value) in pair[0].split(' ').zip(pair[1].split(' ')) {
-            if name == "OutNoRoutes" || name == "NoPorts" {
-                total += value.parse::<u64>().ok()?;
-            }
-        }
+    let ipv4 = read_counters("/proc/self/net/snmp")?;
+    for (group, name) in [("Ip: ", "OutNoRoutes"), ("Udp: ", "NoPorts")] {
+        let mut lines = ipv4.lines().filter(|line| line.starts_with(group));
+        let column = lines.next()?.split(' ').position(|word| word == name)?;
+        counters.extend([lines.next()?.split(' ').nth(column)?, " "]);
     }
     // This one has a name and a value on each line, and is missing without IPv6.
-    for line in fs::read_to_string("/proc/self/net/snmp6").unwrap_or_default().lines() {
-        if let Some(("Ip6OutNoRoutes" | "Udp6NoPorts", value)) = line.split_once(' ') {
-            total += value.trim().parse::<u64>().ok()?;
-        }
+    let ipv6 = read_counters("/proc/self/net/snmp6").unwrap_or_default();
+    for name in ["Ip6OutNoRoutes", "Udp6NoPorts"] {
+        counters.extend(ipv6.find(name).and_then(|start| ipv6[start..].lines().next()));
     }
-    Some(total)
+    Some(counters)
+}
+
+/// Such a file claims to be empty, so without room to begin with it would be read in many small pieces.
+fn read_counters(path: &str) -> Option<String> {
+    let mut text = String::with_capacity(8 << 10);
+    File::open(path).ok()?.read_to_string(&mut text).ok()?;
+    Some(text)
 }
