@@ -33,6 +33,10 @@ impl Entry<'_> {
             let (_, [label, value]) = groups.extract();
             return Entry { label, value, ..*self }.secrets(folder);
         }
+        // Package managers print their registry's address, and the model must see where packages come from.
+        if snake_case(self.name).ends_with("registry") && is_address(value) {
+            return embedded_secrets(value);
+        }
         let is_small_number = pattern!(r"^[\d.]{1,5}$").is_match(value) && !self.kind.is_secret();
         let is_harmless = is_switch(value) || is_small_number || (is_common(value) && !self.kind.is_secret());
         if is_reference(value) || is_harmless || !value.contains(char::is_alphanumeric) {
