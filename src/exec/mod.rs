@@ -14,6 +14,7 @@ mod npmrc;
 mod observations;
 mod overflow;
 mod process_tree;
+mod relay;
 mod runner;
 mod sandbox;
 mod supervisor;
@@ -25,6 +26,7 @@ pub use environment::API_KEY_VARIABLES;
 pub use idle::IdleMeter;
 pub use job::{ExitReason, Job};
 pub use localhost::Server;
+pub use relay::{ProgramGrant, Purpose};
 pub use runner::{JobRunner, JobSpec};
 pub use sandbox::{Confinement, SandboxDenial, SandboxKind, ViewFile, host_rule, is_port_denied};
 
@@ -32,6 +34,8 @@ pub use sandbox::{Confinement, SandboxDenial, SandboxKind, ViewFile, host_rule, 
 pub fn run_if_helper() -> Option<ExitCode> {
     match std::env::args_os().nth(1)?.to_str()? {
         supervisor::ARGUMENT => Some(supervisor::main()),
+        relay::client::PROGRAM_ARGUMENT => Some(relay::client::run_program()),
+        relay::client::HOOK_ARGUMENT => Some(relay::client::run_hook()),
         #[cfg(target_os = "linux")]
         sandbox::linux::holder::ARGUMENT => Some(sandbox::linux::holder::main()),
         _ => None,

@@ -13,6 +13,7 @@ use super::environment::Environment;
 use super::gate::OutputGate;
 use super::helper::Helper;
 use super::localhost::Side;
+use super::relay::{Extras, Relay};
 use super::sandbox::{self, Sandbox};
 use super::{Confinement, ExitReason, Job, SandboxKind, ViewFile, supervisor};
 use crate::config::{Rules, SandboxChoice, Settings};
@@ -44,6 +45,7 @@ pub struct JobRunner {
     redactor: Redactor,
     secret_files: SecretFiles,
     environment: Environment,
+    relay: Arc<Relay>,
     /// The ports of this machine that sandboxed commands may reach.
     local_ports: Mutex<Vec<u16>>,
     sandbox: tokio::sync::Mutex<Option<Sandbox>>,
@@ -60,6 +62,7 @@ impl JobRunner {
             secret_files: SecretFiles::start(&workspace, redactor),
             workspace,
             state_folder: settings.launch.home.workspace(&settings.root),
+            relay: Arc::new(Relay::new(settings)),
             choice: settings.sandbox,
             redactor: redactor.clone(),
             local_ports: Mutex::new(sandbox::local_ports(&settings.rules)),
@@ -106,7 +109,11 @@ impl JobRunner {
     /// Starts a sandbox and runs a trivial command in it, because some systems refuse only the last step.
     async fn try_sandbox(&self, kind: SandboxKind) -> io::Result<Sandbox> {
         let sandbox = Sandbox::start(kind, &self.workspace, &self.state_folder).await?;
-        let probe = self.spawn(&sandbox, &JobSpec::new("exit 0", &self.workspace.root, &Confinement::default()))?;
+        let probe = self.spawn(
+            &sandbox,
+            &JobSpec::new("exit 0", &self.workspace.root, &Confinement::default()),
+            &mut Extras::default(),
+        )?;
         match probe.wait().await {
             ExitReason::Exited(0) => Ok(sandbox),
             ExitReason::NotStarted(why) => Err(io::Error::other(why)),
@@ -149,10 +156,15 @@ impl JobRunner {
         self.sandbox().await.allow_build_output(refused)
     }
 
-    pub async fn start(&self, spec: JobSpec<'_>) -> io::Result<Arc<Job>> {
+    pub async fn start(self: &Arc<Self>, spec: JobSpec<'_>) -> io::Result<Arc<Job>> {
+        self.relay.start(self, spec).await
+    }
+
+    /// Starts one job, without serving the grants of its confinement.
+    pub(super) async fn start_with(&self, spec: JobSpec<'_>, extras: &mut Extras) -> io::Result<Arc<Job>> {
         let mut sandbox = self.sandbox().await;
         sandbox.set_open_ports(&self.local_ports.lock());
-        let job = self.spawn(&sandbox, &spec)?;
+        let job = self.spawn(&sandbox, &spec, extras)?;
         let mut all_jobs = self.all_jobs.lock();
         all_jobs.retain(|other| other.upgrade().is_some_and(|other| other.is_alive()));
         for other in all_jobs.iter().filter_map(Weak::upgrade) {
@@ -165,10 +177,11 @@ impl JobRunner {
         Ok(job)
     }
 
-    fn spawn(&self, sandbox: &Sandbox, spec: &JobSpec) -> io::Result<Arc<Job>> {
+    fn spawn(&self, sandbox: &Sandbox, spec: &JobSpec, extras: &mut Extras) -> io::Result<Arc<Job>> {
         let setup = sandbox.set_up_command(spec.confinement, spec.view)?;
         let mut helper = Helper::new(supervisor::ARGUMENT)?;
         self.environment.apply(&mut helper.command, spec, sandbox.kind());
+        extras.apply(&mut helper.command);
         let request = supervisor::Request {
             command: spec.command.to_owned(),
             folder: spec.folder.to_owned(),

@@ -1,6 +1,7 @@
 //! Runs `init.sh` and the features' test cases, in the sandbox and under the user's permission rules.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
@@ -19,7 +20,7 @@ use crate::workspace::Workspace;
 pub struct TestRunner<'a> {
     settings: &'a Settings,
     workspace: Workspace,
-    jobs: JobRunner,
+    jobs: Arc<JobRunner>,
 }
 
 impl<'a> TestRunner<'a> {
@@ -28,7 +29,7 @@ impl<'a> TestRunner<'a> {
         for key in &settings.api_keys {
             redactor.learn(key);
         }
-        Self { settings, workspace: Workspace::of(settings), jobs: JobRunner::new(settings, &redactor) }
+        Self { settings, workspace: Workspace::of(settings), jobs: Arc::new(JobRunner::new(settings, &redactor)) }
     }
 
     /// Runs `init.sh`, if the project has one.

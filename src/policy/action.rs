@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 
 use super::Outside;
+use super::requirements::{Requirements, Rewrites};
 use crate::config::Access;
 use crate::shell::{Hazard, Part};
+use crate::workspace::Workspace;
 
 // What the model says that a command needs beyond the sandbox. A doc comment here would go into the tool's schema.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
@@ -25,6 +27,8 @@ pub struct Action {
     pub unclear: Option<String>,
     /// Something that the shell itself does and that is more than reading, such as changing `PATH`.
     pub side_effect: Option<String>,
+    /// The names of the variables that the shell itself sets.
+    pub assigned: Vec<String>,
     pub needs: Option<Needs>,
     /// Whether the user named this very command as a check, which counts as approving it.
     pub is_users_check: bool,
@@ -44,6 +48,7 @@ pub struct Program {
     /// Whether it is known to need the network, whatever the model said.
     pub wants_network: bool,
     pub writes_git: bool,
+    pub(super) requirements: Requirements,
 }
 
 /// How much trust a program needs.
@@ -94,6 +99,23 @@ pub enum Opening {
     Everything,
 }
 
+impl FileUse {
+    /// A file that git replaces. Only deny rules have a say in that, since its content comes from a commit.
+    pub(super) fn rewritten(workspace: &Workspace, path: PathBuf) -> Self {
+        let name = workspace.show(&path);
+        Self {
+            access: Access::Edit,
+            alias: name.clone(),
+            path,
+            name,
+            concern: None,
+            operand: None,
+            opening: Opening::Nothing,
+            is_ignored: false,
+        }
+    }
+}
+
 impl Action {
     pub fn outside(what: Outside) -> Self {
         Self { outside: Some(what), ..Self::default() }
@@ -104,6 +126,29 @@ impl Action {
         let only_reads = self.programs.iter().all(|program| program.class == Class::ReadOnly)
             && self.files.iter().all(|file| file.access == Access::Read);
         only_reads && self.unclear.is_none() && self.side_effect.is_none() && self.needs.is_none()
+    }
+
+    /// Whether all that it writes to the working tree is written by git, from commits and stashes.
+    pub fn only_checks_out(&self) -> bool {
+        let checks_out = |program: &Program| !matches!(program.requirements.rewrites, Rewrites::Nothing);
+        let is_git_or_read = |program: &Program| {
+            program.class == Class::ReadOnly || (program.part.program() == "git" && program.requirements.is_separable)
+        };
+        self.programs.iter().any(checks_out) && self.programs.iter().all(is_git_or_read) && self.unclear.is_none()
+    }
+
+    /// The files that its arguments name, and those that git is known to replace.
+    pub(super) fn all_files(&self) -> impl Iterator<Item = &FileUse> {
+        let rewritten = self.programs.iter().flat_map(|program| match &program.requirements.rewrites {
+            Rewrites::Files(files) => files.as_slice(),
+            Rewrites::Nothing | Rewrites::Unknown => &[],
+        });
+        self.files.iter().chain(rewritten)
+    }
+
+    /// The programs that are more than a read.
+    pub(super) fn acting_programs(&self) -> impl Iterator<Item = &Program> {
+        self.programs.iter().filter(|program| program.class != Class::ReadOnly)
     }
 
     pub(super) fn wants_network(&self) -> bool {

@@ -5,8 +5,9 @@ use std::path::Path;
 
 use globset::GlobMatcher;
 
-use super::action::{Action, Class, FileUse, Program};
+use super::action::{Action, FileUse, Program};
 use crate::config::{END_OF_COMMAND, Rule, RuleSource, Rules};
+use crate::exec::Purpose;
 use crate::shell::{self, Hazard, Part, Word};
 
 /// What a rule can give a command beyond leave to run.
@@ -73,18 +74,25 @@ impl<'a> AllowRules<'a> {
 
     /// Whether rules give the privilege to every part of the command that is more than a read.
     pub fn grant(&self, action: &Action, privilege: Privilege) -> bool {
-        let acting: Vec<&Program> = action.programs.iter().filter(|program| program.class != Class::ReadOnly).collect();
-        if acting.is_empty() || action.unclear.is_some() || action.side_effect.is_some() {
-            return false;
-        }
-        acting.iter().all(|program| {
-            self.rules.iter().any(|rule| match (rule, privilege) {
-                (Rule::Unsandboxed(words), _) | (Rule::Network(words), Privilege::Network) => {
-                    covers(words, &program.part)
-                }
-                _ => false,
-            })
+        let is_understood = action.unclear.is_none() && action.side_effect.is_none();
+        is_understood
+            && action.acting_programs().next().is_some()
+            && action.acting_programs().all(|program| self.give(program, privilege))
+    }
+
+    pub fn give(&self, program: &Program, privilege: Privilege) -> bool {
+        self.rules.iter().any(|rule| match (rule, privilege) {
+            (Rule::Unsandboxed(words), _) | (Rule::Network(words), Privilege::Network) => covers(words, &program.part),
+            _ => false,
         })
+    }
+
+    /// Whether a rule approves the program, and with it what it needs. For the logins, a program's bare name is not
+    /// enough unless the rule gives the network too.
+    pub fn vouch_for(&self, program: &Program, purposes: &[Purpose]) -> bool {
+        let needs_logins = purposes.contains(&Purpose::Logins);
+        self.give(program, Privilege::Network)
+            || self.commands().any(|words| covers(words, &program.part) && (words.len() > 1 || !needs_logins))
     }
 
     /// The words of each rule that is about a command.
@@ -142,11 +150,6 @@ pub fn without_end_mark(rule: &[String]) -> &[String] {
     }
 }
 
-/// Whether the options before git's subcommand only choose a folder or switch the pager off.
 pub fn is_git_with_harmless_options(part: &Part) -> bool {
-    if part.program() != "git" {
-        return false;
-    }
-    let option_count = part.words.len() - part.plain_words().len();
-    part.texts()[1..=option_count].iter().all(|word| !word.starts_with('-') || ["-C", "--no-pager"].contains(word))
+    part.program() == "git" && shell::has_harmless_git_options(&part.texts())
 }

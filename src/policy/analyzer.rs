@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::action::{Action, Class, FileUse, Needs, Operand, Program};
 use super::edits;
 use super::files::FileClassifier;
+use super::requirements::Requirements;
 use crate::config::Access;
 use crate::edit::FileEdit;
 use crate::shell::{self, Effects, Hazard, Part, Reach, Redirect, Risk, Script, Touch, Word};
@@ -41,6 +42,7 @@ impl ActionAnalyzer<'_> {
         let mut action = Action {
             unclear: script.unclear.clone(),
             side_effect: script.side_effect.clone(),
+            assigned: script.assigned.clone(),
             needs,
             runs_download: script.runs_download,
             is_beyond_undo: self.workspace.is_home(),
@@ -55,6 +57,7 @@ impl ActionAnalyzer<'_> {
                 hazard: self.hazard(script, part, &files),
                 wants_network: effects.wants_network,
                 writes_git: effects.writes_git,
+                requirements: Requirements::of(part, self.workspace),
             });
             action.files.extend(files);
         }

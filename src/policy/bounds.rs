@@ -43,9 +43,11 @@ impl Bounds {
         if action.is_read_only() && !matches!(action.outside, Some(Outside::Tool { .. })) {
             return None;
         }
-        let Confinement { network, unsandboxed, writes_git, also_writable, .. } = confinement;
-        let reaches_beyond_files =
-            *network || *unsandboxed || *writes_git || !also_writable.is_empty() || action.outside.is_some();
+        let reaches_beyond_files = confinement.network
+            || confinement.unsandboxed
+            || !confinement.also_writable.is_empty()
+            || action.programs.iter().any(|program| program.writes_git || !program.requirements.purposes.is_empty())
+            || action.outside.is_some();
         let is_recorded = action.is_edit || (has_sandbox && changed.iter().all(|file| !file.is_ignored));
         match self.permission_class {
             PermissionClass::Observe | PermissionClass::Propose => Some("this agent only reads".to_owned()),

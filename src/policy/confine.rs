@@ -1,25 +1,28 @@
 //! Works out how far the sandbox has to open for an action.
 
-use super::action::{Action, Class, Needs, Opening};
+use super::action::{Action, Class, Needs, Opening, Program};
 use super::allow::{AllowRules, Privilege};
+use super::grants::{self, Approver};
 use crate::config::{Access, Rule, Rules};
 use crate::exec::Confinement;
 use crate::shell::Hazard;
 
-/// The confinement that the action runs in if it goes ahead without a prompt.
-pub fn confinement(action: &Action, rules: &Rules) -> Confinement {
+/// The confinement that the action runs in if it goes ahead on the word of `approver`.
+pub fn confinement(action: &Action, rules: &Rules, approver: Approver) -> Confinement {
     let mut confinement = Confinement {
         read_only: action.is_read_only(),
         network: action.needs == Some(Needs::Network) || AllowRules::all(rules).grant(action, Privilege::Network),
         unsandboxed: action.needs == Some(Needs::Unsandboxed)
-            || AllowRules::users_own(rules).grant(action, Privilege::Unsandboxed),
+            || AllowRules::users_own(rules).grant(action, Privilege::Unsandboxed)
+            || action.programs.iter().any(|program| needs_line_on_host(action, program, rules, approver)),
         ..Confinement::default()
     };
-    for program in &action.programs {
-        confinement.writes_git |= program.writes_git;
-        confinement.unsandboxed |= program.hazard.as_ref().is_some_and(Hazard::needs_host);
-    }
     for file in &action.files {
+        // A program that runs outside the sandbox needs no opening in it.
+        let user = file.operand.as_ref().map(|operand| &action.programs[operand.program]);
+        if user.is_some_and(|user| user.requirements.needs_host() && grants::is_granted(user, rules, approver)) {
+            continue;
+        }
         match &file.opening {
             Opening::Nothing => {}
             Opening::Reveal => confinement.revealed.push(file.path.clone()),
@@ -32,25 +35,42 @@ pub fn confinement(action: &Action, rules: &Rules) -> Confinement {
             confinement.protected.push(glob.glob().glob().into());
         }
     }
+    if !confinement.unsandboxed {
+        grants::add_grants(&mut confinement, action, rules, approver);
+    }
     confinement
 }
 
-/// Whether the sandbox would open for one part of a command line while another part has no claim to that.
-/// A whole line shares one sandbox, so `git push && ./script` would take the script outside too.
-pub fn has_free_rider(action: &Action, rules: &Rules) -> bool {
-    let confinement = confinement(action, rules);
-    if !confinement.unsandboxed && confinement.also_writable.is_empty() && confinement.revealed.is_empty() {
-        return false;
-    }
-    if action.side_effect.is_some() {
+/// A program that cannot be taken out of its line, such as `git rebase --exec …`, gets what it needs only if the user
+/// lets the whole line out. Logins alone are not worth taking other programs along.
+fn needs_line_on_host(action: &Action, program: &Program, rules: &Rules, approver: Approver) -> bool {
+    if program.hazard.as_ref().is_some_and(Hazard::needs_host) {
         return true;
     }
+    let is_stuck_in_line = !program.requirements.is_separable && !grants::purposes(program, rules).is_empty();
+    is_stuck_in_line
+        && approver == Approver::User
+        && (action.acting_programs().count() == 1 || !grants::needs_only_logins(program, rules))
+}
+
+/// The first part of a command line that would gain what the sandbox opens for another, and has no claim of its own.
+/// A line shares one sandbox, so `npm publish && ./script` would take the script outside too.
+pub fn free_rider(action: &Action, rules: &Rules) -> Option<String> {
+    let confinement = confinement(action, rules, Approver::Rules);
+    if !confinement.unsandboxed && confinement.also_writable.is_empty() && confinement.revealed.is_empty() {
+        return None;
+    }
     let own_rules = AllowRules::users_own(rules);
-    action.programs.iter().enumerate().any(|(index, program)| {
+    for (index, program) in action.programs.iter().enumerate() {
         let has_own_claim = program.class == Class::ReadOnly
-            || program.hazard.is_some()
+            || program.hazard.as_ref().is_some_and(Hazard::needs_host)
             || action.files_of(index).any(|file| file.opening != Opening::Nothing)
-            || own_rules.cover_program(program);
-        !has_own_claim
-    })
+            || own_rules.give(program, Privilege::Unsandboxed)
+            // The opening is for a redirection, and so for the only program that there is.
+            || (action.programs.len() == 1 && own_rules.cover_program(program));
+        if !has_own_claim {
+            return Some(format!("`{}`", grants::name_of(program)));
+        }
+    }
+    action.side_effect.as_ref().map(|_| "the shell's own code".to_owned())
 }

@@ -2,11 +2,12 @@
 
 use super::action::{Action, Class, Needs, Program};
 use super::allow::{AllowRules, Privilege};
+use super::grants::{self, Approver};
 use super::{Bounds, Reason, confine, deny};
 use crate::config::{Access, Rules};
-use crate::exec::Confinement;
+use crate::exec::{Confinement, Purpose};
 use crate::protocol::Mode;
-use crate::shell::Hazard;
+use crate::shell::{Hazard, Risk};
 use crate::text;
 
 /// Everything that a decision depends on besides the action itself.
@@ -42,6 +43,11 @@ pub struct Decision {
 }
 
 impl Decision {
+    /// Whether the must-confirm list applies, so that a lasting approval deserves a second thought.
+    pub fn must_confirm(&self) -> bool {
+        self.ruling == Ruling::Confirm || self.confinement.unsandboxed
+    }
+
     /// The text for a prompt: the reason, and what the command would get beyond the usual sandbox.
     /// One answer grants both the command and what it needs, so the prompt has to name both.
     pub fn explanation(&self) -> String {
@@ -53,6 +59,7 @@ impl Decision {
             }
             return clauses.join("; ");
         }
+        clauses.extend(grants::describe(&confinement.grants));
         if confinement.network && self.reason != Reason::NeedsNetwork {
             clauses.push("it would have the network".to_owned());
         }
@@ -71,10 +78,15 @@ pub fn decide(action: &Action, context: PolicyContext) -> Decision {
         Some(outside) => outside.rule(context),
         None => rule(action, context),
     };
-    let mut confinement = confine::confinement(action, context.rules);
-    // A prompt, like bypass mode, grants a command together with what it plainly needs.
-    if context.mode == Mode::Bypass || matches!(ruling, Ruling::Ask | Ruling::Confirm) {
-        confinement.network |= action.wants_network();
+    let approver = match ruling {
+        _ if context.mode == Mode::Bypass => Approver::User,
+        Ruling::Ask | Ruling::Confirm => Approver::User,
+        Ruling::Classify => Approver::Classifier,
+        Ruling::Allow | Ruling::Deny => Approver::Rules,
+    };
+    let mut confinement = confine::confinement(action, context.rules, approver);
+    if !context.has_sandbox {
+        confinement.grants.clear();
     }
     if ruling != Ruling::Deny
         && let Some(why) = context.bounds.exceeded_by(action, &confinement, context.has_sandbox)
@@ -113,7 +125,11 @@ fn rule(action: &Action, context: PolicyContext) -> (Ruling, Reason) {
     {
         return (Ruling::Ask, Reason::Unclear(why.clone()));
     }
-    if action.needs == Some(Needs::Network) && !AllowRules::all(rules).grant(action, Privilege::Network) {
+    let unmet = if has_sandbox { unmet_requirements(action, rules) } else { Vec::new() };
+    if let Some(program) = unmet.iter().find(|program| !grants::needs_only_logins(program, rules)) {
+        return (Ruling::Confirm, Reason::CannotFinishInSandbox(grants::name_of(program)));
+    }
+    if (action.needs == Some(Needs::Network) || !unmet.is_empty()) && !has_network_by_rule(action, rules) {
         let ruling =
             if mode == Mode::Auto && attended && !action.is_beyond_undo { Ruling::Classify } else { Ruling::Ask };
         return (ruling, Reason::NeedsNetwork);
@@ -152,14 +168,21 @@ fn prohibition(action: &Action, rules: &Rules) -> Option<&'static str> {
 fn concern(action: &Action, rules: &Rules) -> Option<Reason> {
     let own_rules = AllowRules::users_own(rules);
     if !action.is_users_check {
-        let confinement = confine::confinement(action, rules);
+        let confinement = confine::confinement(action, rules, Approver::Rules);
         let is_online = confinement.network || confinement.unsandboxed || action.wants_network();
+        let mut risks = Vec::new();
         for hazard in standing_hazards(action, rules) {
-            match hazard {
-                Hazard::Confirm { risk, .. } => return Some(Reason::MustConfirm(risk.to_string())),
-                Hazard::ConfirmOnline(risk) if is_online => return Some(Reason::MustConfirm(risk.to_string())),
-                _ => {}
+            let is_dormant = matches!(hazard, Hazard::ConfirmOnline(_)) && !is_online;
+            if let Some(risk) = hazard.risk().map(Risk::to_string)
+                && !is_dormant
+                && !risks.contains(&risk)
+            {
+                risks.push(risk);
             }
+        }
+        // One answer approves the whole line, so the reason names each of its risks.
+        if !risks.is_empty() {
+            return Some(Reason::MustConfirm(risks.join(", and ")));
         }
         for file in &action.files {
             if let Some(concern) = &file.concern
@@ -168,14 +191,45 @@ fn concern(action: &Action, rules: &Rules) -> Option<Reason> {
                 return Some(Reason::MustConfirm(concern.clone()));
             }
         }
-        if confine::has_free_rider(action, rules) {
-            return Some(Reason::LeavesSandbox);
-        }
     }
     if action.needs == Some(Needs::Unsandboxed) && !own_rules.grant(action, Privilege::Unsandboxed) {
         return Some(Reason::LeavesSandbox);
     }
-    None
+    if action.is_users_check { None } else { confine::free_rider(action, rules).map(Reason::RidesAlong) }
+}
+
+/// The programs that need more than the sandbox gives, and that no rule approves.
+fn unmet_requirements<'a>(action: &'a Action, rules: &Rules) -> Vec<&'a Program> {
+    if action.is_users_check || confine::confinement(action, rules, Approver::Rules).unsandboxed {
+        return Vec::new();
+    }
+    let is_unmet = |program: &&Program| {
+        !grants::purposes(program, rules).is_empty() && !grants::is_granted(program, rules, Approver::Rules)
+    };
+    action.programs.iter().filter(is_unmet).collect()
+}
+
+/// Whether rules give the network to each part that is more than a read, be it with the line or by a grant of its own.
+fn has_network_by_rule(action: &Action, rules: &Rules) -> bool {
+    let all_rules = AllowRules::all(rules);
+    let has_network = |program: &Program| {
+        let has_logins = program.requirements.purposes.contains(&Purpose::Logins)
+            && grants::is_granted(program, rules, Approver::Rules);
+        has_logins || all_rules.give(program, Privilege::Network)
+    };
+    // In `git add . && git push`, it is plain which part the network is for.
+    let is_local_git = |program: &Program| {
+        program.part.program() == "git"
+            && program.part.variable.is_none()
+            && program.requirements.is_separable
+            && !program.wants_network
+            && !program.requirements.purposes.contains(&Purpose::Logins)
+            && program.hazard.as_ref().and_then(Hazard::risk) != Some(&Risk::UnknownGitCommand)
+    };
+    action.side_effect.is_none()
+        && action.unclear.is_none()
+        && action.acting_programs().any(has_network)
+        && action.acting_programs().all(|program| has_network(program) || is_local_git(program))
 }
 
 /// Names the first part of the action that is neither a read, nor a sandboxed check, nor allowed by a rule.

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use globset::GlobMatcher;
 
-use super::action::{Action, Class, FileUse};
+use super::action::{Action, Class, FileUse, Program};
 use super::allow::without_end_mark;
 use super::confine;
+use super::grants::Approver;
 use crate::config::{Access, Rule, RuleEntry, Rules};
 use crate::shell::{self, Part, Word, base_name};
 
@@ -35,8 +36,13 @@ fn denies(rule: &Rule, action: &Action, rules: &Rules, unknown: UnknownWords) ->
     match rule {
         Rule::Command(words) => runs(words),
         Rule::Network(words) => (action.needs.is_some() || action.wants_network()) && runs(words),
-        Rule::Unsandboxed(words) => confine::confinement(action, rules).unsandboxed && runs(words),
-        Rule::Path(access, glob) => action.files.iter().any(|file| {
+        Rule::Unsandboxed(words) => {
+            let leaves_alone =
+                |program: &Program| program.requirements.needs_host() && denies_part(words, &program.part, unknown);
+            action.programs.iter().any(leaves_alone)
+                || (confine::confinement(action, rules, Approver::Rules).unsandboxed && runs(words))
+        }
+        Rule::Path(access, glob) => action.all_files().any(|file| {
             // What may not be edited may not be deleted, and an edit would show what may not be read.
             let is_about_this_use = *access == file.access
                 || (*access == Access::Edit && file.access == Access::Delete)

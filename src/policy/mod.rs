@@ -14,9 +14,12 @@ mod deny;
 mod edits;
 mod exports;
 mod files;
+mod git;
+mod grants;
 mod manifests;
 mod outside;
 mod reason;
+mod requirements;
 mod suggest;
 #[cfg(test)]
 mod tests;

@@ -21,6 +21,10 @@ pub enum Reason {
     /// The action is on the must-confirm list.
     MustConfirm(String),
     LeavesSandbox,
+    /// This part of a command line would gain what the sandbox opens for another part.
+    RidesAlong(String),
+    /// This program needs more than the sandbox gives, and no rule approves it.
+    CannotFinishInSandbox(String),
     /// What the command runs cannot be known beforehand.
     Unclear(String),
     NeedsNetwork,
@@ -60,6 +64,13 @@ impl fmt::Display for Reason {
             Self::BeyondUndo => {
                 f.write_str("it may write, and undo cannot take back a command in the home folder or above")
             }
+            Self::RidesAlong(part) => {
+                write!(
+                    f,
+                    "{part} would reach outside the sandbox along with the rest of the line, unless it is run by itself"
+                )
+            }
+            Self::CannotFinishInSandbox(program) => write!(f, "`{program}` could not finish inside the sandbox"),
             Self::LeavesSandbox => f.write_str("it reaches outside the sandbox"),
             Self::NeedsNetwork => f.write_str("it needs the network"),
             Self::NoRuleOrSandbox(why) => write!(f, "{why}, and there is no sandbox here"),

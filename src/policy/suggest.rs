@@ -1,8 +1,8 @@
 //! Suggests the narrowest rules that would let an action through next time.
 
 use super::action::{Action, Class, Needs, Program};
-use super::allow;
 use super::decide::{PolicyContext, Ruling, decide};
+use super::{allow, grants};
 use crate::config::{Access, END_OF_COMMAND, RuleSource};
 use crate::shell::{self, Risk, VerbLength};
 
@@ -31,11 +31,7 @@ pub fn rules_for(action: &Action, context: PolicyContext) -> Vec<String> {
 
 /// A rule for each program and each file that could stand in the action's way.
 fn candidates(action: &Action, context: PolicyContext) -> Vec<String> {
-    let kind = match action.needs {
-        Some(Needs::Unsandboxed) => "unsandboxed:",
-        _ if decide(action, context).confinement.network => "net:",
-        _ => "",
-    };
+    let confinement = decide(action, context).confinement;
     let mut rules = Vec::new();
     for program in &action.programs {
         // An `rm` is allowed by rules for its files, never as a whole.
@@ -43,6 +39,15 @@ fn candidates(action: &Action, context: PolicyContext) -> Vec<String> {
             && program.part.program() != "rm"
             && let Some(words) = command_rule(program)
         {
+            let purposes = grants::purposes(program, context.rules);
+            let is_stuck_in_line = !purposes.is_empty() && !program.requirements.is_separable;
+            let kind = if action.needs == Some(Needs::Unsandboxed) || is_stuck_in_line {
+                "unsandboxed:"
+            } else if confinement.network || (program.wants_network && !purposes.is_empty()) {
+                "net:"
+            } else {
+                ""
+            };
             rules.push(format!("{kind}{words}"));
         }
     }

@@ -1,6 +1,6 @@
 //! What a program does with its arguments. A program that is not known here may do anything.
 
-use super::args::{is_one_of, option_value, texts};
+use super::args::{is_one_of, operands, option_value, texts};
 use super::tools::{self, Contact};
 use super::{Part, Word, git, http, readers, writers};
 
@@ -66,12 +66,26 @@ fn other_effects(program: &str, words: &[Word]) -> Effects {
     };
     match program {
         "source" | "." => effects.touching(Touch::Read, words.first()),
+        "gh" | "glab" => effects.touching(Touch::Write, &download_targets(words)),
         "curl" | "wget" => {
             let output = option_value(words, if program == "wget" { "O" } else { "o" }, "output");
             effects.touching(Touch::Write, output.iter().filter(|file| file.text != "/dev/null"))
         }
         _ => effects,
     }
+}
+
+/// Where `gh` or `glab` puts a clone or a download.
+fn download_targets(words: &[Word]) -> Vec<Word> {
+    let mut targets: Vec<Word> = match &operands(words, "-R --repo -u --upstream-remote-name")[..] {
+        [_, verb, _, folder, ..] if verb.text == "clone" => vec![(*folder).clone()],
+        [_, verb, ..] if is_one_of(&verb.text, "clone download") => vec![Word::literal(".")],
+        _ => return Vec::new(),
+    };
+    targets.extend(
+        [("D", "dir"), ("O", "output")].into_iter().filter_map(|(short, long)| option_value(words, short, long)),
+    );
+    targets
 }
 
 fn only_prints_version(program: &str, args: &[&str]) -> bool {

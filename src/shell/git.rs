@@ -1,15 +1,103 @@
 //! What git's subcommands do, and which of them must be confirmed.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::args::{are_literal, has_flag, is_one_of, operands, option_value, texts};
-use super::{Effects, Hazard, Part, Reach, Risk, Touch, Word};
+use super::args::{are_literal, base_name, has_flag, is_one_of, operands, option_value, texts};
+use super::{Effects, Hazard, Part, Reach, Risk, Touch, Word, variables};
 use crate::text::pattern;
+use crate::workspace::follow_links;
 
 /// The subcommands that can change something, yet need no confirming unless [`hazard`] says so.
 const OTHER_SUBCOMMANDS: &str = "add apply archive bisect branch bundle check-attr checkout cherry clean clone diff-files diff-index
     fetch format-patch fsck gc hash-object help init lfs ls-remote merge-file merge-tree mv notes range-diff reflog remote reset restore
     rm show-branch sparse-checkout stash submodule switch symbolic-ref tag update-index var verify-commit whatchanged worktree write-tree";
+
+/// The options with which a subcommand runs a program, or writes somewhere, of the command line's choosing.
+const PROGRAM_OPTIONS: [&str; 8] =
+    ["upload-pack", "receive-pack", "exec", "template", "config", "separate-git-dir", "output", "repo"];
+
+/// A git command, past its global options.
+pub struct GitCall<'a> {
+    pub subcommand: &'a str,
+    pub args: Vec<&'a str>,
+    words: &'a [Word],
+}
+
+impl<'a> GitCall<'a> {
+    /// Returns `None` if the part is no git command, or has no subcommand.
+    pub fn of(part: &'a Part) -> Option<Self> {
+        if part.program() != "git" {
+            return None;
+        }
+        let (subcommand, words) = part.words[subcommand_index(&part.words)..].split_first()?;
+        Some(Self { subcommand: &subcommand.text, args: texts(words), words })
+    }
+
+    pub fn has_flag(&self, short: &str, long: &[&str]) -> bool {
+        has_flag(&self.args, short, long)
+    }
+
+    pub fn operands(&self) -> Vec<&'a str> {
+        self.operand_words().into_iter().map(|word| word.text.as_str()).collect()
+    }
+
+    fn operand_words(&self) -> Vec<&'a Word> {
+        let valued = match self.subcommand {
+            "clone" => "-b --branch -o --origin -j --jobs --depth --filter --reference --shallow-since",
+            "fetch" | "pull" | "push" => "-j --jobs -o --depth --deepen --filter -s --strategy -X",
+            "merge" | "stash" => "-m --message -s --strategy -X --strategy-option",
+            "worktree" => "-b -B --reason",
+            _ => "",
+        };
+        operands(self.words, valued)
+    }
+}
+
+/// The folder that a command works in if it starts in `start`: for git, the one that its `-C` options lead to.
+pub fn git_folder(words: &[impl AsRef<str>], start: &Path) -> PathBuf {
+    let mut folder = start.to_owned();
+    if words.first().is_some_and(|program| base_name(program.as_ref()) == "git") {
+        for pair in words[..subcommand_index(words)].windows(2).filter(|pair| pair[0].as_ref() == "-C") {
+            folder.push(pair[1].as_ref());
+        }
+    }
+    follow_links(&folder)
+}
+
+pub fn is_git_config(words: &[String]) -> bool {
+    words[0] == "git" && words.get(subcommand_index(words)).is_some_and(|subcommand| subcommand == "config")
+}
+
+/// Whether the options before the subcommand only choose a folder, name the author, or switch off an editor or a pager.
+pub fn has_harmless_git_options(words: &[&str]) -> bool {
+    let is_harmless_setting = |setting: &str| {
+        let (key, value) = setting.split_once('=').unwrap_or((setting, ""));
+        pattern!(r"(?i)^(user\.(name|email)|(color|advice)\..*|commit\.gpgsign|core\.quotepath)$").is_match(key)
+            || (is_one_of(key, "core.editor core.pager sequence.editor") && variables::is_idle_program(value))
+    };
+    let mut options = &words[1..subcommand_index(words)];
+    loop {
+        options = match options {
+            [] => return true,
+            ["-C", _, rest @ ..] | ["--no-pager" | "-P" | "--no-optional-locks", rest @ ..] => rest,
+            ["-c", setting, rest @ ..] if is_harmless_setting(setting) => rest,
+            _ => return false,
+        };
+    }
+}
+
+/// Whether git runs no program but its own, its hooks, and those of its settings.
+pub fn is_self_contained(words: &[&str]) -> bool {
+    let Some((subcommand, args)) = words[subcommand_index(words)..].split_first() else { return false };
+    let letters = match *subcommand {
+        "rebase" => "x",
+        "clone" => "uc",
+        "submodule" | "bisect" if args.contains(&"foreach") || args.contains(&"run") => return false,
+        _ => "",
+    };
+    // Each word is looked at alone, because a `--` may be the value of another option.
+    has_harmless_git_options(words) && !args.iter().any(|arg| has_flag(&[arg], letters, &PROGRAM_OPTIONS))
+}
 
 /// The index of the subcommand in `words`, past options such as `-C DIR`.
 pub fn subcommand_index(words: &[impl AsRef<str>]) -> usize {
@@ -43,10 +131,8 @@ pub fn effects(part: &Part) -> Effects {
     let Some((subcommand, words)) = rest.split_first() else { return Effects::default() };
     let args = texts(words);
     let folder = option_value(global, "C", "-");
-    // Another option, such as `-c`, can name a pager or a helper to run.
-    let has_plain_options = global[1..]
-        .iter()
-        .all(|word| is_one_of(&word.text, "-C --no-pager -P --no-optional-locks") || Some(word) == folder.as_ref());
+    // Another option, such as `-c core.pager=…`, can name a program to run.
+    let has_plain_options = has_harmless_git_options(&part.texts());
     let runs_or_writes =
         has_flag(&args, "O", &["open-files-in-pager", "ext-diff"]) || args.iter().any(|arg| arg.starts_with("--outp"));
     let read_only =
@@ -64,11 +150,25 @@ pub fn effects(part: &Part) -> Effects {
         operands(words, "-m -S -G -e --grep -A -B").into_iter().map(|word| as_file(word, folder.as_ref())).collect();
     match subcommand.text.as_str() {
         "rm" if !args.contains(&"--cached") => effects.touching(Touch::Delete, &files),
+        "clone" | "worktree" | "push" => effects.touching(Touch::Write, &written_folder(part, folder.as_ref())),
         "mv" => effects.touching(Touch::Write, &files),
         "diff" | "show" | "blame" | "log" | "cat-file" => effects.touching(Touch::Read, &files),
         "grep" => effects.touching(Touch::Read, files.iter().skip(usize::from(!args.contains(&"-e")))),
         _ => effects,
     }
+}
+
+/// The folder that a clone, a new worktree or a push to a path writes to.
+fn written_folder(part: &Part, base: Option<&Word>) -> Option<Word> {
+    let call = GitCall::of(part)?;
+    let folder = match (call.subcommand, &call.operand_words()[..]) {
+        ("clone", [_]) => Word::literal("."),
+        ("clone", [.., folder]) => (*folder).clone(),
+        ("worktree", [verb, folder, ..]) if verb.text == "add" => (*folder).clone(),
+        ("push", [remote, ..]) if remote.text.starts_with(['.', '/']) => (*remote).clone(),
+        _ => return None,
+    };
+    Some(folder.with_text(&Path::new(base.map_or("", |base| &base.text)).join(&folder.text).to_string_lossy()))
 }
 
 /// The file that an operand would name, seen from outside the `folder` of `-C`. `HEAD:.env` names a file too.
@@ -107,10 +207,8 @@ fn only_reads(subcommand: &str, args: &[&str]) -> bool {
 pub fn hazard(words: &[&str]) -> Option<Hazard> {
     let (subcommand, args) = words[subcommand_index(words)..].split_first()?;
     let risk = risk(subcommand, args)?;
-    let needs_host = matches!(
-        risk,
-        Risk::PublishesCommits | Risk::OverwritesRemoteHistory | Risk::DeletesWorktree | Risk::ChangesGitSettings
-    );
+    // Git gets what it needs by a grant of its own, under which it cannot install hooks as `git lfs install` does.
+    let needs_host = *subcommand == "lfs" && risk == Risk::ChangesGitSettings;
     Some(Hazard::Confirm { risk, reach: if needs_host { Reach::Host } else { Reach::Sandbox } })
 }
 

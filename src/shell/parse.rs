@@ -115,6 +115,7 @@ impl Walker {
     }
 
     fn note_assignment(&mut self, name: &str) {
+        self.script.assigned.push(name.to_owned());
         if !variables::is_scripts_own(name) && !variables::is_harmless(name) {
             self.script.mark_side_effect(&format!("setting {name} can change what other commands do"));
         }

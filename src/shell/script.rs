@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::args::{self, base_name, before_equals, is_one_of};
+use super::args::{self, base_name, is_one_of};
 use super::{Word, git, interpreters, variables};
 
 /// Everything that a command line may do, flattened: the parts of all its branches, loops and substitutions.
@@ -14,6 +14,8 @@ pub struct Script {
     pub unclear: Option<String>,
     /// The first shell construct that is more than reading, such as changing `PATH` or defining a function.
     pub side_effect: Option<String>,
+    /// The names of the variables that it sets, other than in front of one program.
+    pub assigned: Vec<String>,
     /// Whether a download is run as a script, as in `curl … | sh`.
     pub runs_download: bool,
     /// Whether it starts something in the background with `&`.
@@ -34,6 +36,8 @@ pub struct Part {
     pub is_wrapper: bool,
     /// The name of a variable that is set for it and can change what it does.
     pub variable: Option<String>,
+    /// The names of all the variables that are set for it.
+    pub assigned: Vec<String>,
     /// The here-document on its standard input.
     pub heredoc: Option<String>,
 }
@@ -91,8 +95,9 @@ impl Part {
 
     /// Notes a `NAME=VALUE` that is set for this part alone.
     pub(super) fn set_variable(&mut self, assignment: &str) {
-        let name = before_equals(assignment);
-        if !variables::is_harmless(name) {
+        let (name, value) = assignment.split_once('=').unwrap_or((assignment, ""));
+        self.assigned.push(name.to_owned());
+        if !variables::is_harmless_assignment(name, value.trim_matches(['"', '\''])) {
             self.variable = Some(name.to_owned());
         }
     }

@@ -7,7 +7,8 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use super::args::{before_equals, is_one_of};
+use super::Part;
+use super::args::{before_equals, is_one_of, texts};
 use super::verbs::{self, VerbKind, Vocabulary};
 
 static TABLE: LazyLock<Table> =
@@ -76,7 +77,6 @@ pub struct Call {
     pub verb: Vec<String>,
     /// Whether the tool is one that works on a server.
     pub is_remote_tool: bool,
-    #[expect(dead_code, reason = "no grant uses it yet")]
     pub login: Option<&'static Login>,
 }
 
@@ -113,6 +113,12 @@ pub fn call(program: &str, args: &[&str]) -> Call {
         }
     }
     gravest
+}
+
+/// What the part needs in order to sign in, if it contacts a server with a login that the sandbox hides.
+pub fn login_needed(part: &Part) -> Option<&'static Login> {
+    let call = call(part.program(), &texts(part.args()));
+    if call.contact == Contact::None { None } else { call.login }
 }
 
 /// After another option, `--help` could be that option's value.

@@ -130,6 +130,7 @@ fn prefixed_command(wrapper: &Part, syntax: &PrefixSyntax) -> Wrapped {
         heredoc: wrapper.heredoc.clone(),
         folders: wrapper.folders.clone(),
         variable: wrapper.variable.clone(),
+        assigned: wrapper.assigned.clone(),
         ..Part::default()
     };
     let mut at = syntax.name_length;

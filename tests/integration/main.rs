@@ -8,6 +8,7 @@ mod edits;
 mod evidence;
 mod exec;
 mod features;
+mod git;
 mod localhost;
 mod memory;
 mod model;

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use crate::exec::ProgramGrant;
+
 /// How one command differs from the default, which is to write in the workspace, outside `.git`, with no network.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Confinement {
@@ -20,4 +22,6 @@ pub struct Confinement {
     pub hidden: Vec<PathBuf>,
     /// Paths that deny rules keep from being edited, relative to the workspace. Only the policy can enforce a glob.
     pub protected: Vec<PathBuf>,
+    /// The programs of the command that run with other rights than the rest of it.
+    pub grants: Vec<ProgramGrant>,
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Confinement;
 use super::caches::Caches;
+use crate::workspace::git::Repository;
 use crate::workspace::{Workspace, kinds};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,6 +34,22 @@ pub fn project_folders(workspace: &Workspace, caches: &Caches) -> Vec<PathBuf> {
     workspace.folders().chain(caches.build_output()).cloned().collect()
 }
 
+/// Returns the workspace's repository, those of added folders, and one that `git init` has made meanwhile.
+fn repositories(workspace: &Workspace) -> Vec<Repository> {
+    let mut found: Vec<Repository> = workspace.git.iter().cloned().collect();
+    for folder in workspace.folders() {
+        // A command may have made this `.git`, so it must not lead anywhere else.
+        if let Some(git) = Repository::around(folder)
+            && git.dir == folder.join(".git")
+            && git.common == git.dir
+            && found.iter().all(|known| known.dir != git.dir)
+        {
+            found.push(git);
+        }
+    }
+    found
+}
+
 impl PathLayout {
     pub fn new(workspace: &Workspace, caches: &Caches, confinement: &Confinement) -> Self {
         let mut layout = Self { rules: Vec::new(), hidden: hidden_paths(workspace, confinement) };
@@ -51,7 +68,7 @@ impl PathLayout {
         }
         let protected = confinement.protected.iter().map(|path| workspace.root.join(path));
         layout.add(Access::ReadOnly, protected.filter(|path| !path.is_symlink()));
-        if let Some(git) = &workspace.git {
+        for git in repositories(workspace) {
             let git_access = if confinement.writes_git { Access::Writable } else { Access::ReadOnly };
             layout.add(git_access, [git.dir.clone(), git.common.clone()]);
             layout.add(Access::ReadOnly, git.executable_settings());

@@ -1,5 +1,6 @@
 //! Decisions on whole command lines. The commands are only judged here, never run.
 
+mod grants;
 mod rules;
 mod table;
 

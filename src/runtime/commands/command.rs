@@ -7,6 +7,7 @@ use std::time::Duration;
 use crate::config::Access;
 use crate::exec::Confinement;
 use crate::policy::{Action, ActionAnalyzer, Class, FileUse, Needs, Program};
+use crate::protocol::Mode;
 use crate::runtime::TurnEnv;
 use crate::shell::{self, Script, Stage};
 use crate::validate::{self, Check};
@@ -97,6 +98,19 @@ impl ShellCommand {
     /// Is equal for commands that run the same program in the same way.
     pub fn identity(&self) -> String {
         validate::command_key(&self.text, &self.folder)
+    }
+
+    /// Whether the command said that it would change this path, and the user or a rule agreed. In bypass mode nobody
+    /// did. What git takes from a commit is not the model's change at all.
+    pub(super) fn was_approved_to_change(&self, path: &Path, mode: Mode) -> bool {
+        let is_named = self.action.files.iter().any(|file| file.concern.is_some() && path.starts_with(&file.path));
+        let writes_by_redirection = self.script.redirects.iter().any(|redirect| redirect.writes);
+        (is_named && (self.was_confirmed || mode != Mode::Bypass))
+            || (self.action.only_checks_out() && !writes_by_redirection)
+    }
+
+    pub(super) fn was_approved_to_configure_git(&self) -> bool {
+        self.was_confirmed || self.confinement.grants.iter().any(|grant| grant.confinement.unsandboxed)
     }
 
     /// Returns what the command checks, if it is no more than checks and reads.

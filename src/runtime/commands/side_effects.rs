@@ -1,7 +1,7 @@
 //! Tells the user when a command turns out to have done more than they approved.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 use super::ShellCommand;
@@ -42,7 +42,7 @@ impl<'a> SideEffects<'a> {
                 text::list(&concerns, 4)
             ));
         }
-        if !self.command.was_confirmed && git_settings(self.env) != self.git_settings_before {
+        if !self.command.was_approved_to_configure_git() && git_settings(self.env) != self.git_settings_before {
             self.warn("changed git's hooks or config, which undo does not cover.");
         }
     }
@@ -60,19 +60,16 @@ impl<'a> SideEffects<'a> {
             return Vec::new();
         }
         let action = tokio::task::block_in_place(|| self.authorizer.analyzer(&self.created_before).edit(edits));
-        let unforeseen = action.files.iter().filter(|file| !self.was_confirmed(&file.path));
+        let unforeseen = action
+            .files
+            .iter()
+            .filter(|file| !self.command.was_approved_to_change(&file.path, self.authorizer.permissions().mode()));
         let mut concerns: Vec<String> = unforeseen.filter_map(|file| file.concern.clone()).collect();
         if let Some(reason) = self.authorizer.denial_in_any_mode(&action) {
             concerns.push(format!("it changed a file although {reason}"));
         }
         concerns.dedup();
         concerns
-    }
-
-    /// Whether the user's confirmation was about this path.
-    fn was_confirmed(&self, path: &Path) -> bool {
-        let mut files = self.command.action.files.iter();
-        self.command.was_confirmed && files.any(|file| file.concern.is_some() && path.starts_with(&file.path))
     }
 
     fn warn(&self, what_it_did: &str) {

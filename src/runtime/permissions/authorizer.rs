@@ -139,7 +139,7 @@ impl Authorizer {
             subject: approval.subject.to_owned(),
             reason: decision.explanation(),
             rules: rules.clone(),
-            must_confirm: decision.ruling == Ruling::Confirm,
+            must_confirm: decision.must_confirm(),
         };
         self.ask(prompt, &rules).await
     }

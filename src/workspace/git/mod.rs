@@ -1,6 +1,7 @@
 //! Facts about the git repository around the workspace. Nothing here writes to it.
 
 mod command;
+mod config;
 mod index;
 
 use std::collections::HashSet;
@@ -13,6 +14,7 @@ use std::time::SystemTime;
 use parking_lot::Mutex;
 
 pub use self::command::GitCommand;
+pub use self::config::{GitConfig, Setting, query};
 pub use self::index::{Index, ObjectFormat, ObjectId};
 use super::{Stamp, Workspace, entries, follow_links};
 use crate::logging::LogError;
