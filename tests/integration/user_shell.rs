@@ -45,6 +45,14 @@ fn an_answer_that_the_terminal_echoes_stays_from_the_model_too() {
 }
 
 #[test]
+fn a_secret_file_that_the_command_has_just_written_is_masked() {
+    let world =
+        world_with("mkdir -p api/conf; echo SIGNER=Zq81mmT0pLx93KKd02ab > api/conf/.env; cut -d= -f2 api/conf/.env");
+    let mut screen = run(&world, "sh script.sh");
+    lacks(sent_after(&mut screen, "exit 0"), &["Zq81mmT0pLx93KKd02ab"]);
+}
+
+#[test]
 fn the_users_alias_runs_in_the_project_wherever_their_start_up_file_goes() {
     let world = world_with("");
     world.sh("echo \"alias mark='touch marked'; cd\" > ~/.bashrc");

@@ -25,6 +25,7 @@ pub async fn record(services: &Services, env: &TurnEnv, role: &Role, conversatio
     let mut call = env.events.new_call("shell", CallKind::Command, &run.command);
     call.start_as_of(run.started);
     // The command may have written a secret file, so its values are learnt only now.
+    services.jobs.runner().secret_files().sync().await;
     mentions::learn_secrets(env, command.action().files.iter().map(|file| file.path.clone()));
     services.jobs.runner().secret_files().sync().await;
 
