@@ -25,10 +25,10 @@ pub async fn run(runtime: &Runtime, conversation: &mut Conversation, first: Opti
         }
         return true;
     }
-    env.events.show(Event::Progress("Checking in the background".to_owned()));
+    env.events.show(Event::BackgroundCheck { is_running: true });
     let conclusion =
         Judge::new(runtime, Depth::CompleteAside).conclude(&verify::subject(changes, runtime, conversation)).await;
-    env.events.show(Event::Progress(String::new()));
+    env.events.show(Event::BackgroundCheck { is_running: false });
     if env.cancel.is_cancelled() {
         return false;
     }

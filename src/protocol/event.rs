@@ -89,6 +89,10 @@ pub enum Event {
     /// The events before this one were a replay of a stored session.
     Resumed,
     TurnFinished(Box<Report>),
+    /// Checks have begun or ceased to run outside a turn. They give way to anything that the user asks for.
+    BackgroundCheck {
+        is_running: bool,
+    },
     /// Checks that ran after the latest turn have given this report, which replaces that turn's.
     Rechecked(Box<Report>),
 }

@@ -38,7 +38,7 @@ fn a_diff_is_tested_hunk_by_hunk_before_it_lands_and_can_be_undone() {
         [vec![plan], two_hunks(), vec![say("It **adds** now:\n\n- `total 2 3` is 5")]].concat(),
         &["Fix the total.", "--check", "sh test.sh"],
     );
-    screen.wait("adds (also without").answer("hunk 1/2", "j ").wait("it passes");
+    screen.wait("adds (also without").answer("hunk 1/2", "j ").wait("it passes").wait("exercised");
     snapshot!("review", screen);
     assert_eq!(world.sh("git status --porcelain"), "");
     screen.answer("it passes", "y").wait("1 of 1 hunk exercised");
@@ -197,8 +197,10 @@ fn the_first_run_takes_a_key_or_opens_the_demo() {
         .keys("jjj\r")
         .wait("replayed model (demo)")
         .answer("chmod +x", "y")
-        .answer("hunk 1/2", "j y")
-        .wait("completed: passed");
+        .answer("hunk 1/3", "j ")
+        .wait("✓\u{a0}exercised")
+        .answer("!\u{a0}untested", "y")
+        .wait("✓ passed");
     let mut screen = world.tui(vec![], &[]);
     screen.wait("Welcome").keys("\rtyped-key-123\r").wait("Describe a task").keys("Hello\r").wait("Done.");
     has(

@@ -18,7 +18,7 @@ use super::panes::Panes;
 use super::rhythm::Rhythm;
 use super::slash::SlashCommands;
 use super::status::Status;
-use crate::protocol::{Command, Event, Level};
+use crate::protocol::{Command, Event, Level, Verdict};
 
 const WHEEL_ROWS: isize = 3;
 /// A user who has pressed no key for this long has probably looked away.
@@ -113,6 +113,9 @@ impl App {
     pub fn handle_event(&mut self, event: Event) {
         match &event {
             Event::Prompt(..) | Event::TurnFinished(_) if self.is_user_away() => {
+                self.cx.outbox.perform(Effect::Bell);
+            }
+            Event::Rechecked(report) if report.verdict == Verdict::Failed && self.is_user_away() => {
                 self.cx.outbox.perform(Effect::Bell);
             }
             Event::OpenEditor(prompt, path) => self.cx.outbox.perform(Effect::EditFile(*prompt, path.clone())),

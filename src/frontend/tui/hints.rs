@@ -50,7 +50,7 @@ impl Hints {
         let gap = if width < NARROW_COLUMNS { "  " } else { "   " };
         let mut line = Line::from(vec![Span::raw(" "), self.lead]);
         let mut used = line.width();
-        for Hint { key, help } in self.hints {
+        for Hint { key, help } in self.hints.into_iter().filter(|hint| !hint.key.is_empty()) {
             used += text::width(&key) + 1 + text::width(help);
             if used > width.into() {
                 break;

@@ -17,10 +17,10 @@ const BUILT_IN: &[(&str, &str, Handler)] = &[
     ("diff", "the last turn's changes; `/diff session` for all", |cx, scope| {
         cx.outbox.send(Command::Diff { whole_session: !scope.is_empty() });
     }),
-    ("check", "run the checks on the last changes again", |cx, _| cx.outbox.send(Command::Check)),
-    ("undo", "take the last turn's changes back", |cx, _| travel(cx, Command::Undo)),
-    ("redo", "bring back what /undo took back", |cx, _| travel(cx, Command::Redo)),
-    ("rewind", "go back to before a message", |cx, _| travel(cx, Command::Rewind)),
+    ("check", "run the checks on the last changes again", |cx, _| send_afresh(cx, Command::Check)),
+    ("undo", "take the last turn's changes back", |cx, _| send_afresh(cx, Command::Undo)),
+    ("redo", "bring back what /undo took back", |cx, _| send_afresh(cx, Command::Redo)),
+    ("rewind", "go back to before a message", |cx, _| send_afresh(cx, Command::Rewind)),
     ("new", "start a new conversation", |cx, _| cx.outbox.send(Command::NewConversation)),
     ("clear", "the same as /new", |cx, _| cx.outbox.send(Command::NewConversation)),
     ("resume", "reopen an earlier session", |cx, _| cx.outbox.send(Command::Resume { fork: false })),
@@ -109,8 +109,8 @@ pub fn run(cx: &mut Context, invocation: &Invocation) -> bool {
     false
 }
 
-/// Sends an undo, redo or rewind, after which the last diff and output would mislead.
-pub fn travel(cx: &mut Context, command: Command) {
+/// Sends a command, such as an undo, after which the last diff and output would mislead.
+pub fn send_afresh(cx: &mut Context, command: Command) {
     if !cx.status.is_in_turn() {
         cx.panes.clear_diff_and_output();
     }

@@ -22,6 +22,8 @@ pub struct Status {
     context_percent: u64,
     activity: Option<Activity>,
     is_in_turn: bool,
+    /// Checks are running in the background, which does not count as being busy.
+    is_checking: bool,
     last_report: Option<Box<Report>>,
 }
 
@@ -55,6 +57,10 @@ impl Status {
         self.is_in_turn
     }
 
+    pub fn is_checking(&self) -> bool {
+        self.is_checking
+    }
+
     pub fn last_report(&self) -> Option<&Report> {
         self.last_report.as_deref()
     }
@@ -66,7 +72,10 @@ impl Status {
                 self.usage = *total;
                 self.context_percent = *context_percent;
             }
+            Event::BackgroundCheck { is_running } => self.is_checking = *is_running,
+            Event::CallStarted(_) | Event::Progress(_) if self.is_checking => {}
             Event::TurnStarted => {
+                self.is_checking = false;
                 self.is_in_turn = true;
                 self.last_report = None;
                 self.set_activity("Thinking");
@@ -98,6 +107,7 @@ impl Status {
     fn become_idle(&mut self) {
         self.activity = None;
         self.is_in_turn = false;
+        self.is_checking = false;
     }
 
     fn cached_percent(&self) -> u64 {

@@ -11,7 +11,7 @@ use crossterm::event::KeyEvent;
 use self::chord::Chord;
 pub use self::chord::{is_enter, letter, typed_char};
 pub use self::table::{Action, Scope};
-use self::table::{DEFINITIONS, Definition};
+use self::table::{DEFINITIONS, Definition, YIELDING};
 use crate::config::Settings;
 use crate::text;
 
@@ -20,6 +20,7 @@ pub struct Keys {
     bindings: Vec<Binding>,
 }
 
+#[derive(Clone)]
 struct Binding {
     definition: &'static Definition,
     /// The keys as the config spells them.
@@ -46,20 +47,19 @@ impl Binding {
         Ok(Self { definition, labels, chords })
     }
 
+    /// The index of a key that `other` has too, in a scope where both apply.
+    fn shared_key(&self, other: &Self) -> Option<usize> {
+        let scopes = [self.definition.scope, other.definition.scope];
+        let can_meet = scopes[0] == scopes[1] || scopes.contains(&Scope::Anywhere) || scopes.contains(&Scope::Prompt);
+        self.chords.iter().position(|chord| can_meet && other.chords.contains(chord))
+    }
+
     /// Gives up the keys that `others` use.
     fn yield_to(&mut self, others: &[Self]) {
-        while let Some(index) =
-            self.chords.iter().position(|chord| others.iter().any(|other| other.chords.contains(chord)))
-        {
+        while let Some(index) = others.iter().find_map(|other| self.shared_key(other)) {
             self.chords.remove(index);
             self.labels.remove(index);
         }
-    }
-
-    fn conflicts_with(&self, other: &Self) -> bool {
-        let scopes = [self.definition.scope, other.definition.scope];
-        let can_meet = scopes[0] == scopes[1] || scopes.contains(&Scope::Anywhere) || scopes.contains(&Scope::Prompt);
-        can_meet && self.chords.iter().any(|chord| other.chords.contains(chord))
     }
 }
 
@@ -76,23 +76,27 @@ impl Keys {
             let advice = text::nearest(unknown, names).map(|name| format!("; did you mean `{name}`?"));
             bail!("{} is not an action{}", place(unknown), advice.unwrap_or_default());
         }
-        let mut bindings: Vec<Binding> = Vec::new();
+        let mut bindings = Vec::new();
         for definition in DEFINITIONS {
             let keys = rebound.get(definition.name).map_or(definition.keys, String::as_str);
-            let mut binding = Binding::new(definition, keys).with_context(|| place(definition.name))?;
-            if definition.action == Action::GoToPrompt {
-                // It comes last in the table, so its defaults can make way for any binding of the user's.
-                if !rebound.contains_key(definition.name) {
-                    binding.yield_to(&bindings);
-                }
+            bindings.push(Binding::new(definition, keys).with_context(|| place(definition.name))?);
+        }
+        let is_users = |binding: &Binding| rebound.contains_key(binding.definition.name);
+        let users: Vec<Binding> = bindings.iter().filter(|binding| is_users(binding)).cloned().collect();
+        for binding in &mut bindings {
+            if YIELDING.contains(&binding.definition.action) && !is_users(binding) {
+                binding.yield_to(&users);
+            }
+        }
+        for (index, binding) in bindings.iter().enumerate() {
+            let name = binding.definition.name;
+            if binding.definition.action == Action::GoToPrompt {
                 let is_safe = !binding.chords.is_empty() && !binding.chords.iter().any(|chord| chord.is_text());
-                ensure!(is_safe, "{} needs a free key that typing cannot produce, such as f3", place(definition.name));
+                ensure!(is_safe, "{} needs a free key that typing cannot produce, such as f3", place(name));
             }
-            if let Some(other) = bindings.iter().find(|other| other.conflicts_with(&binding)) {
-                let other = place(other.definition.name);
-                bail!("{other} and keys.{} have the same key; rebind one of them", definition.name);
+            if let Some(other) = bindings[..index].iter().find(|other| other.shared_key(binding).is_some()) {
+                bail!("{} and keys.{name} have the same key; rebind one of them", place(other.definition.name));
             }
-            bindings.push(binding);
         }
         Ok(Self { bindings })
     }

@@ -25,6 +25,9 @@ pub struct Definition {
     pub help: &'static str,
 }
 
+/// The default keys of these actions make way for the user's own bindings, which may be older than they are.
+pub const YIELDING: [Action; 3] = [Action::GoToPrompt, Action::NextUntested, Action::AskForTests];
+
 macro_rules! table {
     ($($scope:ident: $($action:ident $name:literal $keys:literal $help:literal,)+;)+) => {
         /// Something that a key can do.
@@ -77,6 +80,8 @@ table! {
         Comment "comment" "c" "comment",
         EditFile "edit_file" "e" "edit",
         ApplyAll "apply_all" "a" "all this turn",
+        NextUntested "next_untested" "u" "next untested",
+        AskForTests "ask_for_tests" "t" "apply, ask for tests",
         NextFile "next_file" "J right" "next file",
         PreviousFile "previous_file" "K left" "previous file",
         ToggleFile "toggle_file" "x" "toggle file",

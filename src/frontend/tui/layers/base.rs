@@ -42,7 +42,7 @@ impl Base {
         match action {
             Action::Escape if cx.composer.has_menu() => cx.composer.close_menu(),
             Action::Escape if cx.status.activity().is_some() => cx.outbox.send(Command::Interrupt),
-            Action::Escape if is_double => slash::travel(cx, Command::Rewind),
+            Action::Escape if is_double => slash::send_afresh(cx, Command::Rewind),
             Action::Escape => {
                 self.first_press = Some((action, Instant::now()));
                 cx.panes.unzoom();
@@ -196,6 +196,9 @@ impl Layer for Base {
         }
         hints.extend([Hint::new("@", "file"), Hint::new("/", "command"), Hint::new("!", "shell")]);
         hints.push(keys.hint(Action::NextMode));
+        if cx.status.is_checking() {
+            return Some(Hints::new(hints).led_by(Span::styled("◆ Checking in the background  ", theme().muted)));
+        }
         Some(Hints::new(hints))
     }
 

@@ -17,26 +17,30 @@ pub fn rows(report: &Report, width: u16) -> Vec<Line<'static>> {
         (_, Status::Failed) => ('✗', theme.bad),
         _ => ('!', theme.warning),
     };
-    let mut rows = vec![Line::styled(format!("┃ {symbol} {}", headline(report)), colour.bold())];
+    let barred = |text: String, style: Style| {
+        wrap(&[(text, style)], width, Span::styled("┃ ", colour), Span::styled("┃   ", colour))
+    };
+    let mut rows = barred(format!("{symbol} {}", headline(report)), colour.bold());
     for line in report.sections().into_iter().flat_map(|section| section.lines) {
         let style = match line.kind {
-            LineKind::Summary | LineKind::Status => continue,
+            LineKind::Summary | LineKind::Status | LineKind::Evidence => continue,
             LineKind::Contradiction | LineKind::Check(RunStatus::Failed) | LineKind::Blocker => theme.bad,
             LineKind::Risk | LineKind::Refused | LineKind::Check(RunStatus::Skipped) => theme.warning,
             _ => Style::new(),
         };
         // The headline has given the verdict, so only its reason is left to tell.
         let text = if line.kind == LineKind::Verdict { report.validation.clone() } else { line.text };
-        rows.extend(wrap(&[(text, style)], width, Span::styled("┃ ", colour), Span::styled("┃   ", colour)));
+        rows.extend(barred(text, style));
     }
     rows
 }
 
+/// The status is named only where the verdict does not imply it.
 fn headline(report: &Report) -> String {
-    if report.status == Status::Failed && report.verdict == Verdict::Failed {
-        return report.status.name().to_owned();
+    match (report.status, report.verdict) {
+        (Status::Completed, _) | (Status::Failed, Verdict::Failed) => report.headline(),
+        (status, _) => format!("{}, {}", status.name(), report.headline()),
     }
-    format!("{}: {}", report.status.name(), report.verdict.words())
 }
 
 /// Whether the turn only talked, so that a full card would be noise.

@@ -3,7 +3,7 @@
 use ratatui::text::Line;
 
 use super::entry::{AppliedFile, Call, CallResult, Entry};
-use crate::protocol::{CallInfo, Event, Level};
+use crate::protocol::{CallInfo, CallKind, Event, Level};
 
 #[derive(Default)]
 pub struct Entries {
@@ -142,8 +142,14 @@ impl Entries {
         self.items.append(&mut reply);
     }
 
+    /// A card stays if the conversation has gone on since.
     fn remove_latest_card(&mut self) {
-        let Some(index) = self.items.iter().rposition(|item| matches!(item.entry, Entry::Report(_))) else { return };
+        let is_aside =
+            |entry: &Entry| matches!(entry, Entry::Call(Call { kind: CallKind::Check, .. }) | Entry::Notice(..));
+        let Some(index) = self.items.iter().rposition(|item| !is_aside(&item.entry)) else { return };
+        if !matches!(self.get(index), Entry::Report(_)) {
+            return;
+        }
         self.items.remove(index);
         // The gap above an entry depends on the one before it.
         if let Some(next) = self.items.get_mut(index) {

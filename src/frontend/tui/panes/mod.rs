@@ -33,6 +33,8 @@ pub struct Panes {
     output_call: Option<CallId>,
     /// Set when the user has run a command of their own, and so wants to see its output.
     focuses_next_output: bool,
+    /// Whether the output is that of the user's own command, which a check in the background must not push aside.
+    is_users_output: bool,
     layout: PaneLayout,
 }
 
@@ -50,6 +52,7 @@ impl Panes {
                 self.clear_last_turn();
                 self.plan = Plan::default();
             }
+            Event::CallStarted(CallInfo { kind: CallKind::Check, .. }) if self.is_users_output => {}
             Event::CallStarted(CallInfo { id, kind: CallKind::Command | CallKind::Check, title, .. }) => {
                 self.output = TextPane::output(title);
                 self.output_call = Some(*id);
@@ -80,6 +83,7 @@ impl Panes {
             self.diff = DiffPane::default();
         }
         self.output = TextPane::default();
+        self.is_users_output = false;
     }
 
     /// Adds a notice to the conversation.
@@ -133,6 +137,7 @@ impl Panes {
     /// Moves the focus to the output pane once the next command prints something.
     pub fn focus_next_output(&mut self) {
         self.focuses_next_output = true;
+        self.is_users_output = true;
     }
 
     pub fn focus_next(&mut self) {

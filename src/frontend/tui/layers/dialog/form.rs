@@ -17,10 +17,10 @@ pub trait Form {
     fn kind(&self) -> Kind;
 
     /// The actions to name in the hints, with the most important first.
-    fn actions(&self) -> &'static [Action];
+    fn actions(&self, panes: &Panes) -> &'static [Action];
 
     /// What `action` would do here, or `None` if it is not on offer.
-    fn role(&self, action: Action) -> Option<Role>;
+    fn role(&self, action: Action, panes: &Panes) -> Option<Role>;
 
     fn act(&mut self, action: Action, panes: &mut Panes) -> Reply;
 

@@ -22,7 +22,7 @@ const MAX_REMEMBERED: usize = 8;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stakes {
     Ordinary,
-    /// It lasts beyond this prompt, or it allows something on the must-confirm list.
+    /// It goes beyond this prompt, or it allows something on the must-confirm list.
     High,
     /// It does both, so it takes a second key that typing cannot produce.
     Highest,

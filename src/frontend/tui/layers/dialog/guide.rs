@@ -40,6 +40,7 @@ fn describe_pending(pending: Pending, cx: &Context) -> String {
         Action::AllowProject => "always allow it in this project",
         Action::ApplyAll => "apply this and the turn's later edits",
         Action::DenyWithComment | Action::Comment => "open a comment",
+        Action::AskForTests => "apply it and ask for tests",
         Action::EditFile => "open your editor",
         action => cx.keys.hint(action).help,
     };
@@ -86,7 +87,7 @@ pub fn hints(dialog: &Dialog, cx: &Context) -> Hints {
         }
         Keyboard::Answer if !cx.composer.is_empty() => Hints::new([keys.hint_as(Action::Send, "answer"), escape]),
         Keyboard::Answer | Keyboard::Prompt => {
-            let hints = Hints::new(dialog.actions().iter().map(|action| keys.hint(*action)).chain([escape]));
+            let hints = Hints::new(dialog.actions(cx).iter().map(|action| keys.hint(*action)).chain([escape]));
             if dialog.ready_at(cx) > Instant::now() { hints.dimmed() } else { hints }
         }
     }

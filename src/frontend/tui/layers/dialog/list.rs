@@ -62,11 +62,11 @@ impl Form for Question {
         Kind::Question
     }
 
-    fn actions(&self) -> &'static [Action] {
+    fn actions(&self, _panes: &Panes) -> &'static [Action] {
         &[Action::Choose]
     }
 
-    fn role(&self, action: Action) -> Option<Role> {
+    fn role(&self, action: Action, _panes: &Panes) -> Option<Role> {
         Some(role_in_list(action))
     }
 
@@ -117,11 +117,11 @@ impl Form for Choose {
         Kind::List
     }
 
-    fn actions(&self) -> &'static [Action] {
+    fn actions(&self, _panes: &Panes) -> &'static [Action] {
         &[Action::Choose, Action::NextItem, Action::PreviousItem]
     }
 
-    fn role(&self, action: Action) -> Option<Role> {
+    fn role(&self, action: Action, _panes: &Panes) -> Option<Role> {
         Some(role_in_list(action))
     }
 
@@ -165,11 +165,11 @@ impl Form for Checklist {
         Kind::List
     }
 
-    fn actions(&self) -> &'static [Action] {
+    fn actions(&self, _panes: &Panes) -> &'static [Action] {
         &[Action::Choose, Action::ToggleItem, Action::NextItem, Action::PreviousItem]
     }
 
-    fn role(&self, action: Action) -> Option<Role> {
+    fn role(&self, action: Action, _panes: &Panes) -> Option<Role> {
         Some(role_in_list(action))
     }
 

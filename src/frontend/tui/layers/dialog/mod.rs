@@ -110,6 +110,9 @@ impl Layer for Dialogs {
             Event::Preview(id, preview) if self.in_diff_pane == Some(*id) => {
                 cx.panes.diff_mut().set_preview(preview.clone());
             }
+            Event::ReviewEvidence(id, evidence) if self.in_diff_pane == Some(*id) => {
+                cx.panes.diff_mut().set_evidence(evidence.clone());
+            }
             _ => return,
         }
         self.arrange(cx);

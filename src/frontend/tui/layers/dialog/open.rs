@@ -82,8 +82,8 @@ impl Dialog {
         self.form.kind()
     }
 
-    pub fn actions(&self) -> &'static [Action] {
-        self.form.actions()
+    pub fn actions(&self, cx: &Context) -> &'static [Action] {
+        self.form.actions(&cx.panes)
     }
 
     pub fn comment(&self) -> Option<&TextField> {
@@ -257,7 +257,7 @@ impl Dialog {
             return None;
         }
         if let Some(action) = cx.keys.action(self.kind().scope(), key) {
-            return Some((action, self.form.role(action)?));
+            return Some((action, self.form.role(action, &cx.panes)?));
         }
         match cx.keys.action(Scope::Viewer, key)? {
             action @ (Action::LineDown | Action::LineUp) if self.panel.overflows() => Some((action, Role::Move)),

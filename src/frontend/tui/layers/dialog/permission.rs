@@ -35,7 +35,7 @@ impl Form for Permission {
         Kind::Permission
     }
 
-    fn actions(&self) -> &'static [Action] {
+    fn actions(&self, _panes: &Panes) -> &'static [Action] {
         use Action::{AllowOnce, AllowProject, AllowSession, Deny, DenyWithComment};
         if self.rules.is_empty() {
             &[AllowOnce, Deny, DenyWithComment]
@@ -44,8 +44,8 @@ impl Form for Permission {
         }
     }
 
-    fn role(&self, action: Action) -> Option<Role> {
-        if !self.actions().contains(&action) {
+    fn role(&self, action: Action, panes: &Panes) -> Option<Role> {
+        if !self.actions(panes).contains(&action) {
             return None;
         }
         Some(Role::Answer(match action {

@@ -26,24 +26,20 @@ impl Form for Review {
         Kind::Review
     }
 
-    fn actions(&self) -> &'static [Action] {
-        &[
-            Action::Apply,
-            Action::Reject,
-            Action::ToggleHunk,
-            Action::NextHunk,
-            Action::ApplyAll,
-            Action::Comment,
-            Action::Help,
-            Action::EditFile,
-            Action::PreviousHunk,
-            Action::SideBySide,
-        ]
+    fn actions(&self, panes: &Panes) -> &'static [Action] {
+        use Action::{Apply, ApplyAll, AskForTests, Comment, EditFile, Help, NextHunk, NextUntested};
+        use Action::{PreviousHunk, Reject, SideBySide, ToggleHunk};
+        if panes.diff().untested_count() > 0 {
+            &[Apply, Reject, ToggleHunk, NextUntested, AskForTests, NextHunk, ApplyAll, Comment, Help, EditFile]
+        } else {
+            &[Apply, Reject, ToggleHunk, NextHunk, ApplyAll, Comment, Help, EditFile, PreviousHunk, SideBySide]
+        }
     }
 
-    fn role(&self, action: Action) -> Option<Role> {
+    fn role(&self, action: Action, panes: &Panes) -> Option<Role> {
         Some(match action {
-            Action::ApplyAll => Role::Answer(Stakes::High),
+            Action::NextUntested | Action::AskForTests if panes.diff().untested_count() == 0 => return None,
+            Action::ApplyAll | Action::AskForTests => Role::Answer(Stakes::High),
             Action::Apply if self.reason.is_some() => Role::Answer(Stakes::High),
             Action::Apply | Action::Reject | Action::Comment | Action::EditFile => Role::Answer(Stakes::Ordinary),
             _ => Role::Move,
@@ -63,6 +59,12 @@ impl Form for Review {
                 let rest_of_turn = action == Action::ApplyAll;
                 Reply::Final(Answer::Apply { ticks: diff.ticks(), rest_of_turn, comment: None })
             }
+            Action::AskForTests => match diff.request_for_tests() {
+                Some(request) => {
+                    Reply::Final(Answer::Apply { ticks: diff.ticks(), rest_of_turn: false, comment: Some(request) })
+                }
+                None => Reply::Nothing,
+            },
             Action::Reject => Reply::Final(Answer::Reject { comment: None }),
             Action::Comment => Reply::AskForComment,
             Action::EditFile => Reply::Update(Answer::Edit { file: diff.current_file(), ticks: diff.ticks() }),

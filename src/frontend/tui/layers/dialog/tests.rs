@@ -13,7 +13,7 @@ use crate::frontend::tui::app::App;
 use crate::frontend::tui::keys::Keys;
 use crate::frontend::tui::slash::SlashCommands;
 use crate::frontend::tui::status::Status;
-use crate::protocol::{Answer, CallInfo, Choice, Command, Event, FileDiff, Grant, Prompt};
+use crate::protocol::{Answer, CallInfo, Choice, Command, Event, FileDiff, Grant, HunkState, Prompt, ReviewEvidence};
 
 const CTRL_Y: &str = "\x19";
 const ESC: &str = "\x1b";
@@ -102,8 +102,8 @@ fn permission(must_confirm: bool) -> Prompt {
 }
 
 fn review() -> Prompt {
-    let hunk = serde_json::json!({"lines": [{"sign": "added", "number": 1, "text": "new"}]});
-    let file = serde_json::json!({"path": "a", "state": "modified", "hunks": [hunk, hunk], "warnings": []});
+    let hunk = |number: usize| serde_json::json!({"lines": [{"sign": "added", "number": number, "text": "new"}]});
+    let file = serde_json::json!({"path": "a", "state": "modified", "hunks": [hunk(1), hunk(20)], "warnings": []});
     let files: Vec<FileDiff> = vec![serde_json::from_value(file).unwrap()];
     Prompt::Review { call: CallInfo::default(), files, reason: None }
 }
@@ -126,7 +126,7 @@ fn any_prompt() -> impl Strategy<Value = Prompt> {
 }
 
 /// Sentences that begin with letters which are bound in some dialog.
-const SENTENCE: &str = "[yapncejksxJK]{1,4}[a-z ]{0,6}[lmo][a-z ]{0,12}";
+const SENTENCE: &str = "[yapncejksxtuJK]{1,4}[a-z ]{0,6}[lmo][a-z ]{0,12}";
 
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
@@ -288,4 +288,44 @@ fn a_draft_from_before_a_question_does_not_answer_it() {
     let mut user = User::with_keys(&[]);
     user.types("also fix", 100).is_asked(1, question());
     assert_eq!(user.types(" the docs\r", 100).answers(), []);
+}
+
+/// A review whose second hunk no test runs.
+fn user_with_evidence() -> User {
+    let mut user = User::at(review());
+    let hunks = vec![vec![Some(HunkState::Exercised), Some(HunkState::Untested)]];
+    user.app.handle_event(Event::ReviewEvidence(1, ReviewEvidence { hunks, remarks: Vec::new() }));
+    user
+}
+
+#[test]
+fn a_key_goes_to_the_untested_hunk() {
+    assert_eq!(user_with_evidence().types("u y", DELIBERATE).answers(), [apply([true, false])]);
+}
+
+#[test]
+fn the_request_for_tests_numbers_the_lines_without_the_unticked_hunks() {
+    let mut user = User::at(review());
+    user.types(" ", DELIBERATE);
+    let hunks = vec![vec![None, Some(HunkState::Untested)]];
+    user.app.handle_event(Event::ReviewEvidence(1, ReviewEvidence { hunks, remarks: Vec::new() }));
+    let comment = Some("No test runs all that changed in a:19. Please add tests that do.".to_owned());
+    assert_eq!(
+        user.types("t", 0).answers(),
+        [Answer::Apply { ticks: vec![vec![false, true]], rest_of_turn: false, comment }]
+    );
+}
+
+#[test]
+fn a_change_of_the_ticks_drops_the_evidence() {
+    let mut user = user_with_evidence();
+    user.types(" ", DELIBERATE);
+    assert_eq!(user.app.context().panes.diff().untested_count(), 0);
+}
+
+#[test]
+fn a_sentence_does_not_ask_for_tests() {
+    let mut user = user_with_evidence();
+    assert_eq!(user.types("use the other", 200).answers(), []);
+    assert_eq!(user.draft(), "use the other");
 }

@@ -1,5 +1,6 @@
 //! The diff pane: a review with ticks, or a change to look at. Only the hunks in sight are laid out.
 
+mod evidence;
 mod hunk;
 mod review;
 mod words;
@@ -12,9 +13,9 @@ use ratatui::widgets::Paragraph;
 
 use self::review::ReviewState;
 use crate::frontend::tui::keys::Action;
-use crate::frontend::tui::render::wrap_text;
+use crate::frontend::tui::render::{wrap, wrap_text};
 use crate::frontend::tui::theme::theme;
-use crate::protocol::{FileDiff, FileState, Preview, Sign, Ticks};
+use crate::protocol::{FileDiff, FileState, Preview, ReviewEvidence, Sign, Ticks};
 use crate::text;
 
 const MIN_SIDE_BY_SIDE_COLUMNS: u16 = 140;
@@ -109,6 +110,22 @@ impl DiffPane {
         }
     }
 
+    pub fn set_evidence(&mut self, evidence: ReviewEvidence) {
+        if let Some(review) = &mut self.review {
+            review.set_evidence(evidence);
+        }
+    }
+
+    pub fn untested_count(&self) -> usize {
+        self.review.as_ref().map_or(0, ReviewState::untested_count)
+    }
+
+    /// A comment that asks the model for the missing tests, if any are missing.
+    pub fn request_for_tests(&self) -> Option<String> {
+        let review = self.review.as_ref().filter(|review| review.untested_count() > 0)?;
+        Some(evidence::request_for_tests(&self.files, review))
+    }
+
     pub fn toggle_hunk(&mut self) {
         if let (Some(review), Some(hunk)) = (&mut self.review, self.hunks.get(self.cursor)) {
             review.toggle_hunk(hunk.file, hunk.number);
@@ -144,6 +161,9 @@ impl DiffPane {
         if self.is_review() {
             title += &format!("  hunk {}/{}", self.cursor + 1, self.hunks.len());
         }
+        if self.untested_count() > 0 {
+            title += &format!("  {} untested", self.untested_count());
+        }
         title
     }
 
@@ -163,11 +183,23 @@ impl DiffPane {
             Action::PreviousHunk => self.select(self.cursor.saturating_sub(1)),
             Action::NextFile => self.select_file(self.current_file() + 1),
             Action::PreviousFile => self.select_file(self.current_file().saturating_sub(1)),
+            Action::NextUntested => self.select_next_untested(),
             Action::SideBySide => {
                 self.is_layout_flipped = !self.is_layout_flipped;
                 self.forget_rows();
             }
             _ => {}
+        }
+    }
+
+    /// Goes on from the first hunk after the last.
+    fn select_next_untested(&mut self) {
+        let Some(review) = &self.review else { return };
+        let mut candidates = (self.cursor + 1..self.hunks.len()).chain(0..=self.cursor);
+        if let Some(next) =
+            candidates.find(|index| review.is_untested(self.hunks[*index].file, self.hunks[*index].number))
+        {
+            self.select(next);
         }
     }
 
@@ -251,7 +283,9 @@ impl DiffPane {
         let name = if number == 0 { diff.headline() } else { format!("{}, hunk {}", diff.path, number + 1) };
         let marker = if self.is_selected(index) { "▸ " } else { "  " };
         let style = if self.is_selected(index) { theme().accent } else { Style::new() };
-        let mut rows = wrap_text(&format!("{marker}{tick}{name}"), style.bold(), self.area.width);
+        let mut pieces = vec![(format!("{marker}{tick}{name}"), style.bold())];
+        pieces.extend(self.review.as_ref().and_then(|review| review.state(file, number)).map(evidence::label));
+        let mut rows = wrap(&pieces, self.area.width, Span::default(), Span::default());
         if number == 0 {
             for warning in &diff.warnings {
                 rows.extend(wrap_text(&format!("  ! {warning}"), theme().bad.bold(), self.area.width));
@@ -287,7 +321,12 @@ impl DiffPane {
         let file = &self.files[index];
         let tick = self.review.as_ref().map_or("", |review| review.file_box(index));
         let alert = if file.warnings.is_empty() { "" } else { "  !" };
-        let row = format!("{:>3}/{} {tick}{}{alert}", index + 1, self.files.len(), text::printable(&file.headline()));
+        let mut row =
+            format!("{:>3}/{} {tick}{}{alert}", index + 1, self.files.len(), text::printable(&file.headline()));
+        let untested = self.review.as_ref().map_or(0, |review| review.untested_in(index));
+        if untested > 0 {
+            row += &format!("  {untested} untested");
+        }
         Line::styled(row, if index == self.current_file() { theme().accent } else { theme().muted })
     }
 

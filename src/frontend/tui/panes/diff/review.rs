@@ -4,7 +4,7 @@ use ratatui::text::Line;
 
 use crate::frontend::tui::render::wrap_text;
 use crate::frontend::tui::theme::theme;
-use crate::protocol::{FileDiff, Preview, Ticks};
+use crate::protocol::{FileDiff, HunkState, Preview, ReviewEvidence, Ticks};
 
 const MAX_NOTE_ROWS: usize = 4;
 
@@ -13,12 +13,19 @@ pub struct ReviewState {
     /// Why this edit must be confirmed, if it must.
     reason: Option<String>,
     preview: Option<Preview>,
+    /// It is empty until the tests have run on the present ticks.
+    evidence: ReviewEvidence,
 }
 
 impl ReviewState {
     /// Starts with every hunk ticked.
     pub fn new(files: &[FileDiff], reason: Option<String>) -> Self {
-        Self { ticks: files.iter().map(|file| vec![true; file.hunks.len()]).collect(), reason, preview: None }
+        Self {
+            ticks: files.iter().map(|file| vec![true; file.hunks.len()]).collect(),
+            reason,
+            preview: None,
+            evidence: ReviewEvidence::default(),
+        }
     }
 
     /// Takes over the ticks of an earlier version of the same review.
@@ -33,7 +40,10 @@ impl ReviewState {
     }
 
     pub fn set_ticks(&mut self, ticks: Ticks) {
-        self.ticks = ticks;
+        if self.ticks != ticks {
+            self.ticks = ticks;
+            self.forget_evidence();
+        }
     }
 
     pub fn is_ticked(&self, file: usize, hunk: usize) -> bool {
@@ -42,12 +52,14 @@ impl ReviewState {
 
     pub fn toggle_hunk(&mut self, file: usize, hunk: usize) {
         self.ticks[file][hunk] = !self.ticks[file][hunk];
+        self.forget_evidence();
     }
 
     /// Ticks all of a file's hunks, or unticks them if all are ticked.
     pub fn toggle_file(&mut self, file: usize) {
         let has_unticked = self.ticks[file].contains(&false);
         self.ticks[file].fill(has_unticked);
+        self.forget_evidence();
     }
 
     pub fn hunk_box(&self, file: usize, hunk: usize) -> &'static str {
@@ -65,10 +77,41 @@ impl ReviewState {
     }
 
     pub fn set_preview(&mut self, preview: Preview) {
+        if matches!(preview, Preview::Running(_)) {
+            self.forget_evidence();
+        }
         self.preview = Some(preview);
     }
 
-    /// The reason and the test result, to stand above the diff.
+    pub fn set_evidence(&mut self, evidence: ReviewEvidence) {
+        self.evidence = evidence;
+    }
+
+    fn forget_evidence(&mut self) {
+        self.evidence = ReviewEvidence::default();
+    }
+
+    /// What the tests say of a ticked hunk, if that is known.
+    pub fn state(&self, file: usize, hunk: usize) -> Option<HunkState> {
+        if !self.is_ticked(file, hunk) {
+            return None;
+        }
+        *self.evidence.hunks.get(file)?.get(hunk)?
+    }
+
+    pub fn is_untested(&self, file: usize, hunk: usize) -> bool {
+        self.state(file, hunk) == Some(HunkState::Untested)
+    }
+
+    pub fn untested_in(&self, file: usize) -> usize {
+        (0..self.ticks[file].len()).filter(|hunk| self.is_untested(file, *hunk)).count()
+    }
+
+    pub fn untested_count(&self) -> usize {
+        (0..self.ticks.len()).map(|file| self.untested_in(file)).sum()
+    }
+
+    /// The reason, the test result and the remarks on the evidence, to stand above the diff.
     pub fn notes(&self, width: u16) -> Vec<Line<'static>> {
         let theme = theme();
         let mut notes = Vec::new();
@@ -83,6 +126,7 @@ impl ReviewState {
                 Preview::Unavailable(why) => (format!("– Not tested: {why}"), theme.muted),
             });
         }
+        notes.extend(self.evidence.remarks.iter().map(|remark| (format!("! {remark}"), theme.warning)));
         let mut rows = Vec::new();
         for (text, style) in notes {
             rows.extend(wrap_text(&text, style, width).into_iter().take(MAX_NOTE_ROWS));
