@@ -74,8 +74,18 @@ impl Hunk {
         Self { lines: vec![DiffLine { sign: Sign::Note, number: 0, text }] }
     }
 
-    fn changes(&self) -> Vec<(Sign, &str)> {
-        self.lines.iter().filter(|line| line.sign != Sign::Context).map(|line| (line.sign, &*line.text)).collect()
+    pub fn changed_lines(&self) -> impl Iterator<Item = &DiffLine> {
+        self.lines.iter().filter(|line| line.sign != Sign::Context)
+    }
+
+    /// What the hunk does, wherever in its file it has moved to.
+    pub fn changes(&self) -> Vec<(Sign, &str)> {
+        self.changed_lines().map(|line| (line.sign, &*line.text)).collect()
+    }
+
+    /// The number of the changed line with this index, or of the first one.
+    pub fn line_number(&self, changed_line: Option<usize>) -> usize {
+        self.changed_lines().nth(changed_line.unwrap_or(0)).map_or(1, |line| line.number.max(1))
     }
 
     pub fn to_text(&self) -> String {

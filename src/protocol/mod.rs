@@ -23,7 +23,7 @@ pub use event::{Event, Level, SessionState};
 pub use evidence::{Evidence, HunkEvidence, HunkState, NewTest, ReviewEvidence};
 pub use mode::Mode;
 pub use plan::{Plan, PlanStep, StepStatus};
-pub use prompt::{Answer, Choice, Grant, Preview, Prompt, PromptId};
+pub use prompt::{Answer, Choice, Grant, HunkComment, Preview, Prompt, PromptId};
 pub use report::{CheckReport, CommandRun, RepairAttempt, Report, RunStatus, Status, StopReason, Usage, Verdict};
 pub use report_text::LineKind;
 

@@ -58,7 +58,10 @@ pub enum Answer {
     Apply {
         ticks: Ticks,
         rest_of_turn: bool,
+        /// A comment on the edit as a whole.
         comment: Option<String>,
+        /// A hunk that has one of these is held back for the model to revise.
+        hunk_comments: Vec<HunkComment>,
     },
     /// The ticks changed; the review stays open.
     Ticked(Ticks),
@@ -72,6 +75,16 @@ pub enum Answer {
     Text(String),
     Chose(usize),
     Checked(Vec<bool>),
+}
+
+/// A request for changes to one hunk of a review.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HunkComment {
+    pub file: usize,
+    pub hunk: usize,
+    /// An index into the hunk's changed lines, if the comment is on one of them.
+    pub line: Option<usize>,
+    pub text: String,
 }
 
 /// How long a permission lasts.

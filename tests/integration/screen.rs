@@ -21,6 +21,7 @@ pub struct Screen {
     pub emulator: Arc<Mutex<vt100::Parser>>,
     terminal: Box<dyn MasterPty + Send>,
     keyboard: Box<dyn Write + Send>,
+    last_key: Instant,
 }
 
 impl World {
@@ -52,6 +53,7 @@ impl World {
             emulator,
             keyboard: pty.master.take_writer().unwrap(),
             terminal: pty.master,
+            last_key: Instant::now(),
         }
     }
 }
@@ -81,6 +83,7 @@ impl Screen {
 
     pub fn keys(&mut self, keys: &str) -> &mut Self {
         self.keyboard.write_all(keys.as_bytes()).unwrap();
+        self.last_key = Instant::now();
         self
     }
 
@@ -89,10 +92,8 @@ impl Screen {
     pub fn answer(&mut self, prompt: &str, keys: &str) -> &mut Self {
         self.wait(prompt);
         std::thread::sleep(Duration::from_millis(100));
-        for (index, key) in keys.chars().enumerate() {
-            if index > 0 {
-                std::thread::sleep(DELIBERATE_GAP);
-            }
+        for key in keys.chars() {
+            std::thread::sleep(DELIBERATE_GAP.saturating_sub(self.last_key.elapsed()));
             self.wait_until_ready().keys(&key.to_string());
         }
         self

@@ -62,12 +62,47 @@ fn a_review_follows_the_users_saves_and_takes_their_edit_or_comment() {
     world.sh("text=$(sed 's/line 34/saved meanwhile/' cart.sh); { sleep 0.1; echo \"$text\"; } > cart.sh");
     screen.answer("saved meanwhile", "e").answer("echo 7", "y").answer("new.txt (new)", "c");
     screen.wait("comment ›").keys("not needed\r");
-    until("the comment", || screen.model.sent().contains("They say: not needed"));
+    until("the comment", || screen.model.sent().contains("Comment on this hunk: not needed"));
     has(
         screen.model.sent() + &world.text("cart.sh"),
         &["The user rewrote your edit", "# saved too", "# saved meanwhile\ntotal() { echo 7; }"],
     );
     assert!(!world.exists("new.txt"));
+}
+
+#[test]
+fn a_commented_hunk_is_held_back_and_its_revision_shows_what_is_new() {
+    let world = long_cart();
+    let revision = patch("*** Update File: cart.sh\n@@\n-# line 35\n+none() { echo 0; }");
+    let mut screen = world.tui([two_hunks(), vec![revision, say("Renamed.")]].concat(), &["Fix it."]);
+    screen.answer("hunk 1/2", "jc").wait("comment ›").keys("\x1b[B\x1b[Bcall it none\r");
+    screen.answer("✎ line 36: call it none", "y").wait("You asked: call it none").wait("It had: total() { echo 0; }");
+    assert!(world.text("cart.sh").contains(FIX) && world.text("cart.sh").contains("# line 35"));
+    let account = ["landed: cart.sh:1", "Comment on cart.sh:36 (`+total() { echo 0; }`): call it none"];
+    has(screen.model.results().last().unwrap(), &account);
+    screen.answer("• 36 + none()", "y").wait("Renamed.").wait("› cart.sh:36: call it none");
+}
+
+#[test]
+fn asking_for_changes_again_and_again_starts_no_cooldown() {
+    let world = World::new(&[]);
+    let mut screen = world.tui((0..4).map(|round| add("new.txt", &format!("draft{round}"))).collect(), &["Write."]);
+    for round in 0..3 {
+        screen.answer(&format!("+ draft{round}"), "c").wait("comment ›").keys("again\r");
+    }
+    screen.answer("+ draft3", "y");
+    until("the file", || world.exists("new.txt"));
+}
+
+#[test]
+fn a_save_withdraws_only_the_hunk_that_it_touches() {
+    let world = long_cart();
+    let mut screen = world.tui([two_hunks(), vec![say("Seen.")]].concat(), &["Fix it."]);
+    screen.wait("hunk 1/2");
+    world.sh("sed -i.bak 's/line 35/my own words/' cart.sh");
+    screen.answer("hunk 1/1", "y").wait("Seen.");
+    has(world.text("cart.sh"), &[FIX, "# my own words"]);
+    has(&screen.model.results()[1], &["has just changed the lines of cart.sh:36"]);
 }
 
 #[test]

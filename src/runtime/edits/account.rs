@@ -1,43 +1,166 @@
-//! Tells the model exactly how a review changed its edit.
+//! Tells the model, and the conversation, exactly what a review made of an edit.
 
-use crate::protocol::{FileDiff, Hunk, Sign, Ticks};
+use crate::protocol::{FileDiff, Hunk, HunkComment, Ticks};
 use crate::text;
 
-const MAX_SECTION_BYTES: usize = 6000;
+const MAX_QUOTED_BYTES: usize = 6000;
+const MAX_HELD_HUNK_BYTES: usize = 1500;
+const MAX_LISTED_PLACES: usize = 100;
 
-/// `rewritten` names the files that the user changed in their editor. The result is empty if all landed as proposed.
-pub fn write(diffs: &[FileDiff], ticks: &Ticks, rewritten: &[String], comment: Option<String>) -> String {
-    let mut rejected = String::new();
-    let mut users_version = String::new();
-    for (diff, ticks) in diffs.iter().zip(ticks) {
-        for (hunk, is_ticked) in diff.hunks.iter().zip(ticks) {
-            if !is_ticked {
-                rejected += &quote(diff, hunk);
-            } else if rewritten.contains(&diff.path) {
-                users_version += &quote(diff, hunk);
-            }
-        }
-    }
-
-    let mut account = String::new();
-    if !rejected.is_empty() {
-        account +=
-            "The user rejected these hunks, so they are NOT applied; the others are. Do not resend them unasked:\n";
-        account += &text::clip(&rejected, MAX_SECTION_BYTES);
-    }
-    if !users_version.is_empty() {
-        account += "The user rewrote your edit. This is what landed:\n";
-        account += &text::clip(&users_version, MAX_SECTION_BYTES);
-    }
-    if let Some(comment) = comment
-        && !comment.is_empty()
-    {
-        account += &format!("The user says: {comment}");
-    }
-    account
+/// A hunk, with the file that it belongs to.
+#[derive(Clone)]
+pub struct PlacedHunk {
+    pub path: String,
+    pub hunk: Hunk,
 }
 
-fn quote(diff: &FileDiff, hunk: &Hunk) -> String {
-    let first_change = hunk.lines.iter().find(|line| line.sign != Sign::Context);
-    format!("@@ {} near line {}\n{}", diff.path, first_change.map_or(1, |line| line.number.max(1)), hunk.to_text())
+impl PlacedHunk {
+    fn place(&self, changed_line: Option<usize>) -> String {
+        format!("{}:{}", self.path, self.hunk.line_number(changed_line))
+    }
+
+    fn quote(&self) -> String {
+        format!("@@ {} near line {}\n{}", self.path, self.hunk.line_number(None), self.hunk.to_text())
+    }
+}
+
+/// What became of each hunk of a reviewed edit.
+#[derive(Default)]
+pub struct Account {
+    landed: Vec<PlacedHunk>,
+    rejected: Vec<PlacedHunk>,
+    held_back: Vec<(PlacedHunk, Vec<HunkComment>)>,
+    /// The hunks that a save of the user's clashed with.
+    withdrawn: Vec<PlacedHunk>,
+    /// The files that the user changed in their editor.
+    rewritten: Vec<String>,
+    /// The comments that belong to no one hunk.
+    remarks: Vec<String>,
+}
+
+impl Account {
+    pub fn note_withdrawn(&mut self, hunk: PlacedHunk) {
+        self.withdrawn.push(hunk);
+    }
+
+    pub fn note_rewritten(&mut self, path: String) {
+        self.rewritten.push(path);
+    }
+
+    /// Sorts the hunks by the user's decision. A hunk that has a comment must be unticked.
+    pub fn decide(
+        &mut self,
+        diffs: &[FileDiff],
+        ticks: &Ticks,
+        mut comments: Vec<HunkComment>,
+        remark: Option<String>,
+    ) {
+        for (file, (diff, ticks)) in diffs.iter().zip(ticks).enumerate() {
+            for (number, (hunk, is_ticked)) in diff.hunks.iter().zip(ticks).enumerate() {
+                let hunk = PlacedHunk { path: diff.path.clone(), hunk: hunk.clone() };
+                let own: Vec<_> =
+                    comments.extract_if(.., |comment| (comment.file, comment.hunk) == (file, number)).collect();
+                if *is_ticked {
+                    self.landed.push(hunk);
+                } else if own.is_empty() {
+                    self.rejected.push(hunk);
+                } else {
+                    self.held_back.push((hunk, own));
+                }
+            }
+        }
+        self.remarks.extend(comments.into_iter().map(|comment| comment.text));
+        self.remarks.extend(remark.filter(|remark| !remark.is_empty()));
+    }
+
+    pub fn has_comments(&self) -> bool {
+        !self.held_back.is_empty() || !self.remarks.is_empty()
+    }
+
+    fn has_all_landed(&self) -> bool {
+        self.rejected.is_empty() && self.held_back.is_empty() && self.withdrawn.is_empty()
+    }
+
+    /// It is empty if the edit landed as proposed, without a comment.
+    pub fn for_model(&self) -> String {
+        let mut account = String::new();
+        if !self.has_all_landed() && !self.landed.is_empty() {
+            account += &format!("These hunks landed: {}.\n", places(&self.landed));
+        }
+        if !self.rejected.is_empty() {
+            account += &format!(
+                "The user rejected {}, which is NOT applied. Do not resend it unasked:\n",
+                places(&self.rejected)
+            );
+            account += &quote_all(self.rejected.iter());
+        }
+        if !self.withdrawn.is_empty() {
+            account += &format!(
+                "The user has just changed the lines of {}, so that is NOT applied. Read the file again, and keep their change:\n",
+                places(&self.withdrawn)
+            );
+            account += &quote_all(self.withdrawn.iter());
+        }
+        let users_version = quote_all(self.landed.iter().filter(|hunk| self.rewritten.contains(&hunk.path)));
+        if !users_version.is_empty() {
+            account += &format!("The user rewrote your edit. This is what landed:\n{users_version}");
+        }
+        if !self.held_back.is_empty() {
+            account += "The user asks for changes to these hunks, which are NOT applied. Send them again, revised:\n";
+        }
+        for (hunk, comments) in &self.held_back {
+            account += &format!("{}\n", text::clip(&hunk.quote(), MAX_HELD_HUNK_BYTES).trim_end());
+            for comment in comments {
+                account += &match comment.line.and_then(|line| hunk.hunk.changed_lines().nth(line)) {
+                    Some(line) => {
+                        let quoted = text::fit(&format!("{}{}", line.sign.symbol(), line.text), 200);
+                        format!("Comment on {} (`{quoted}`): {}\n", hunk.place(comment.line), comment.text)
+                    }
+                    None => format!("Comment on this hunk: {}\n", comment.text),
+                };
+            }
+        }
+        for remark in &self.remarks {
+            account += &format!("The user says: {remark}\n");
+        }
+        account.trim_end().to_owned()
+    }
+
+    /// A line for the conversation, unless every hunk landed.
+    pub fn summary(&self) -> Option<String> {
+        if self.has_all_landed() {
+            return None;
+        }
+        let held_back: Vec<PlacedHunk> = self.held_back.iter().map(|(hunk, _)| hunk.clone()).collect();
+        let groups = [
+            ("accepted", &self.landed),
+            ("rejected", &self.rejected),
+            ("held back", &held_back),
+            ("withdrawn", &self.withdrawn),
+        ];
+        let mut parts = Vec::new();
+        for (label, hunks) in groups.into_iter().filter(|(_, hunks)| !hunks.is_empty()) {
+            parts.push(format!("{label} {}", places(hunks)));
+        }
+        Some(format!("Review: {}.", parts.join("; ")))
+    }
+
+    /// The user's comments for the conversation, each after the place that it is about.
+    pub fn comments(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (hunk, comments) in &self.held_back {
+            lines.extend(comments.iter().map(|comment| format!("{}: {}", hunk.place(comment.line), comment.text)));
+        }
+        lines.extend(self.remarks.iter().cloned());
+        lines
+    }
+}
+
+fn places(hunks: &[PlacedHunk]) -> String {
+    text::list(&hunks.iter().map(|hunk| hunk.place(None)).collect::<Vec<_>>(), MAX_LISTED_PLACES)
+}
+
+fn quote_all<'a>(hunks: impl Iterator<Item = &'a PlacedHunk>) -> String {
+    let quoted: String = hunks.map(PlacedHunk::quote).collect();
+    text::clip(&quoted, MAX_QUOTED_BYTES).into_owned()
 }

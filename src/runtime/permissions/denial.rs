@@ -7,6 +7,8 @@ pub enum Denial {
     Refused(String),
     /// The user said no, perhaps with a comment.
     Declined(Option<String>),
+    /// The user wants an edit revised, as this account of their review tells. It does not count against the model.
+    ChangesRequested(String),
     Interrupted,
 }
 
@@ -19,6 +21,7 @@ impl Denial {
                 "The user said no. Nothing was done. Do not retry it; go on another way, or ask.".to_owned()
             }
             Self::Declined(Some(comment)) => format!("The user said no, and nothing was done. They say: {comment}"),
+            Self::ChangesRequested(account) => format!("No file was changed yet.\n{account}"),
             Self::Interrupted => "Cancelled: the turn was interrupted before this was done.".to_owned(),
         }
     }
@@ -29,6 +32,7 @@ impl Denial {
             Self::Refused(why) => format!("refused: {why}"),
             Self::Declined(None) => "denied".to_owned(),
             Self::Declined(Some(comment)) => format!("denied: {comment}"),
+            Self::ChangesRequested(_) => "changes requested".to_owned(),
             Self::Interrupted => "cancelled".to_owned(),
         }
     }

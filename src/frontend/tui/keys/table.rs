@@ -48,7 +48,7 @@ table! {
         Newer "newer" "down" "later prompt",
         SearchHistory "search_history" "ctrl+r" "search earlier prompts",
         EditDraft "edit_draft" "ctrl+g" "write in $EDITOR",
-        ApplyWithComment "apply_with_comment" "ctrl+s" "in a review's comment: apply the ticked hunks with it",
+        ApplyWithComment "apply_with_comment" "ctrl+s" "in a review's comment: send it, and hold nothing back",
         DeleteToStart "delete_to_start" "ctrl+u" "delete to line start (also ctrl+a/e/k/w/y)",
         QuitIfEmpty "quit" "ctrl+d" "quit, if the draft is empty",;
     Anywhere:

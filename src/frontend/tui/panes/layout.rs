@@ -67,27 +67,45 @@ impl PaneLayout {
         let is_cramped = body.width < NARROW_COLUMNS || body.height < MIN_SPLIT_ROWS;
         self.areas = if panes.len() == 1 || self.is_zoomed || is_cramped {
             vec![(self.focused, body)]
+        } else if is_review {
+            split_for_review(panes, self.focused, body, plan)
         } else {
-            split(&panes[1..], body, is_review, plan)
+            split(&panes[1..], body, plan)
         };
         self.areas.clone()
     }
 }
 
 /// Puts the conversation on the left, and stacks `side_panes` on the right.
-fn split(side_panes: &[Pane], body: Rect, is_review: bool, plan: &Plan) -> Vec<(Pane, Rect)> {
-    let percent = if is_review { (100 - 100 * COLUMNS_BESIDE_REVIEW / body.width).clamp(62, 75) } else { 46 };
-    let [left, right] = Layout::horizontal([Constraint::Fill(100 - percent), Constraint::Fill(percent)]).areas(body);
+fn split(side_panes: &[Pane], body: Rect, plan: &Plan) -> Vec<(Pane, Rect)> {
+    let [left, right] = columns(body, 46);
+    let mut areas = vec![(Pane::Conversation, left)];
+    areas.extend(stack(side_panes, right, plan));
+    areas
+}
+
+/// Gives a review the whole height on the right. The output is shown only while it has the focus.
+fn split_for_review(panes: &[Pane], focused: Pane, body: Rect, plan: &Plan) -> Vec<(Pane, Rect)> {
+    let [left, right] = columns(body, (100 - 100 * COLUMNS_BESIDE_REVIEW / body.width).clamp(62, 75));
+    let mut others = panes.to_vec();
+    others.retain(|pane| *pane != Pane::Diff && (*pane != Pane::Output || focused == Pane::Output));
+    let mut areas = stack(&others, left, plan);
+    areas.push((Pane::Diff, right));
+    areas
+}
+
+fn columns(body: Rect, right_percent: u16) -> [Rect; 2] {
+    Layout::horizontal([Constraint::Fill(100 - right_percent), Constraint::Fill(right_percent)]).areas(body)
+}
+
+/// Puts `panes` one above the other. Among others, the plan gets at most a quarter of the height.
+fn stack(panes: &[Pane], column: Rect, plan: &Plan) -> Vec<(Pane, Rect)> {
     let height = |pane: &Pane| match pane {
-        Pane::Plan if side_panes.len() > 1 => {
-            let needed = plan::height(plan, right.width - BORDER_COLUMNS) + usize::from(BORDER_ROWS);
-            Constraint::Length(needed.min((body.height / 4).max(3).into()) as u16)
+        Pane::Plan if panes.len() > 1 => {
+            let needed = plan::height(plan, column.width - BORDER_COLUMNS) + usize::from(BORDER_ROWS);
+            Constraint::Length(needed.min((column.height / 4).max(3).into()) as u16)
         }
-        Pane::Output if is_review => Constraint::Length(body.height / 5),
         _ => Constraint::Fill(1),
     };
-    let stacked = Layout::vertical(side_panes.iter().map(height)).split(right);
-    let mut areas = vec![(Pane::Conversation, left)];
-    areas.extend(side_panes.iter().copied().zip(stacked.iter().copied()));
-    areas
+    panes.iter().copied().zip(Layout::vertical(panes.iter().map(height)).split(column).iter().copied()).collect()
 }

@@ -10,17 +10,23 @@ mod text_pane;
 mod transcript;
 
 use ratatui::Frame;
-use ratatui::layout::{Position, Rect};
+use ratatui::layout::{Constraint, Layout, Position, Rect};
+use ratatui::style::Style;
+use ratatui::widgets::Paragraph;
 
+use self::diff::SentBack;
 pub use self::diff::{Bookmark, DiffPane};
 use self::entry::Entry;
 pub use self::layout::NARROW_COLUMNS;
 use self::layout::{Pane, PaneLayout};
 pub use self::text_pane::TextPane;
 pub use self::transcript::Transcript;
-use super::render::{BORDER_ROWS, draw_border};
+use super::render::{BORDER_ROWS, draw_border, markdown};
 use super::theme::theme;
 use crate::protocol::{CallId, CallInfo, CallKind, Event, FileDiff, Level, Plan, StepStatus};
+use crate::text;
+
+const MAX_EXPLANATION_BYTES: usize = 4000;
 
 /// The content of the panes, and how they are arranged.
 #[derive(Default)]
@@ -28,6 +34,8 @@ pub struct Panes {
     transcript: Transcript,
     plan: Plan,
     diff: DiffPane,
+    /// The hunks that the user has asked the model to revise in this turn.
+    sent_back: Vec<SentBack>,
     output: TextPane,
     /// The command whose output is shown.
     output_call: Option<CallId>,
@@ -73,6 +81,7 @@ impl Panes {
 
     fn clear_last_turn(&mut self) {
         self.clear_diff_and_output();
+        self.sent_back.clear();
         self.focuses_next_output = false;
         self.focus_conversation();
     }
@@ -113,11 +122,12 @@ impl Panes {
 
     /// Shows a review. If one is open already, this is a newer version of it, which keeps its ticks.
     pub fn show_review(&mut self, files: Vec<FileDiff>, reason: Option<String>) {
-        self.diff = DiffPane::review(files, reason, &self.diff);
+        self.diff = DiffPane::review(files, reason, &self.diff, &self.sent_back);
         self.focus_diff();
     }
 
     pub fn close_review(&mut self) {
+        self.diff.note_sent_back(&mut self.sent_back);
         self.diff = DiffPane::default();
         self.focus_conversation();
     }
@@ -212,6 +222,25 @@ impl Panes {
         }
     }
 
+    /// Draws what the model said about the edit under review, and returns the rest of `area`.
+    fn draw_explanation(&self, area: Rect, frame: &mut Frame) -> Rect {
+        let Some(explanation) = self.transcript.explanation() else { return area };
+        let mut rows = markdown(
+            &text::clip(explanation, MAX_EXPLANATION_BYTES),
+            Style::new().italic(),
+            area.width.saturating_sub(2),
+            false,
+        );
+        rows.retain(|row| row.width() > 0);
+        let height = rows.len().min((area.height / 5).into());
+        if rows.len() > height && height > 0 {
+            rows[height - 1].push_span(" …");
+        }
+        let [top, rest] = Layout::vertical([Constraint::Length(height as u16), Constraint::Fill(1)]).areas(area);
+        frame.render_widget(Paragraph::new(rows), top);
+        rest
+    }
+
     pub fn draw(&mut self, body: Rect, frame: &mut Frame) {
         let panes = self.with_content();
         let areas = self.layout.arrange(&panes, body, self.diff.is_review(), &self.plan);
@@ -228,6 +257,10 @@ impl Panes {
             match pane {
                 Pane::Conversation => self.transcript.draw(inside, frame),
                 Pane::Plan => plan::draw(&self.plan, inside, frame),
+                Pane::Diff if self.diff.is_review() && areas.len() == 1 => {
+                    let rest = self.draw_explanation(inside, frame);
+                    self.diff.draw(rest, frame);
+                }
                 Pane::Diff => self.diff.draw(inside, frame),
                 Pane::Output => self.output.draw(inside, frame),
             }

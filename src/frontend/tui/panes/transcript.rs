@@ -59,6 +59,18 @@ impl Transcript {
         })
     }
 
+    /// What the model has said last, unless the user has spoken or an edit has landed since.
+    pub fn explanation(&self) -> Option<&str> {
+        for entry in self.entries.iter().rev() {
+            match entry {
+                Entry::Answer { text, .. } => return Some(text),
+                Entry::User { .. } | Entry::Applied(_) => break,
+                _ => {}
+            }
+        }
+        None
+    }
+
     pub fn last_command(&self) -> Option<String> {
         self.entries.iter().rev().find_map(|entry| match entry {
             Entry::Call(Call { kind: CallKind::Command | CallKind::Check, title, .. }) => Some(title.clone()),

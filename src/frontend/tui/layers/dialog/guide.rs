@@ -42,7 +42,7 @@ fn describe_pending(pending: Pending, cx: &Context) -> String {
         Action::DenyWithComment | Action::Comment => "open a comment",
         Action::AskForTests => "apply it and ask for tests",
         Action::EditFile => "open your editor",
-        action => cx.keys.hint(action).help,
+        action => hint(action, cx).help,
     };
     let second_key = cx.keys.label(Action::GoToPrompt);
     if pending.due.is_some() {
@@ -54,17 +54,20 @@ fn describe_pending(pending: Pending, cx: &Context) -> String {
     }
 }
 
+fn hint(action: Action, cx: &Context) -> Hint {
+    let has_comments = cx.panes.diff().review_state().is_some_and(|review| review.comments().count() > 0);
+    if action == Action::Apply && has_comments {
+        return cx.keys.hint_as(action, "apply and send comments");
+    }
+    cx.keys.hint(action)
+}
+
 pub fn hints(dialog: &Dialog, cx: &Context) -> Hints {
     let keys = &cx.keys;
     let lead = |text: &'static str| Span::styled(text, theme().accent);
     let kind = dialog.kind();
-    if dialog.comment().is_some() {
-        let mut hints = vec![keys.hint_as(Action::Send, "reject with this comment")];
-        if kind == Kind::Review {
-            hints.push(keys.hint_as(Action::ApplyWithComment, "apply the ticked hunks with it"));
-        }
-        hints.push(keys.hint_as(Action::Escape, "back"));
-        return Hints::new(hints);
+    if let Some(comment) = dialog.comment() {
+        return comment.hints(cx);
     }
     if let Some(pending) = dialog.pending() {
         let go_ahead = match pending.due {
@@ -87,7 +90,7 @@ pub fn hints(dialog: &Dialog, cx: &Context) -> Hints {
         }
         Keyboard::Answer if !cx.composer.is_empty() => Hints::new([keys.hint_as(Action::Send, "answer"), escape]),
         Keyboard::Answer | Keyboard::Prompt => {
-            let hints = Hints::new(dialog.actions(cx).iter().map(|action| keys.hint(*action)).chain([escape]));
+            let hints = Hints::new(dialog.actions(cx).iter().map(|action| hint(*action, cx)).chain([escape]));
             if dialog.ready_at(cx) > Instant::now() { hints.dimmed() } else { hints }
         }
     }

@@ -3,6 +3,7 @@
 //! This file keeps the queue of prompts. A [`Dialog`] decides which keys reach its prompt, with the help of the
 //! [`gate`], and a [`form`] knows what one kind of prompt shows and answers.
 
+mod comment;
 mod form;
 mod gate;
 mod guide;
@@ -108,10 +109,14 @@ impl Layer for Dialogs {
             Event::Prompt(id, prompt) => self.open(*id, prompt, cx),
             Event::PromptClosed(id) => self.close(*id, cx),
             Event::Preview(id, preview) if self.in_diff_pane == Some(*id) => {
-                cx.panes.diff_mut().set_preview(preview.clone());
+                if let Some(review) = cx.panes.diff_mut().review_state_mut() {
+                    review.set_preview(preview.clone());
+                }
             }
             Event::ReviewEvidence(id, evidence) if self.in_diff_pane == Some(*id) => {
-                cx.panes.diff_mut().set_evidence(evidence.clone());
+                if let Some(review) = cx.panes.diff_mut().review_state_mut() {
+                    review.set_evidence(evidence.clone());
+                }
             }
             _ => return,
         }
@@ -122,7 +127,7 @@ impl Layer for Dialogs {
         let dialog = self.queue.first_mut()?;
         match (slot, dialog.comment()) {
             (Slot::Dialog, _) => dialog.panel_height(room),
-            (Slot::Field, Some(field)) => Some(field.height(room)),
+            (Slot::Field, Some(comment)) => Some(comment.field().height(room)),
             (Slot::Field, None) if dialog.keyboard(cx) == Keyboard::Prompt => Some(1),
             _ => None,
         }
@@ -131,7 +136,7 @@ impl Layer for Dialogs {
     fn draw(&mut self, region: Region, frame: &mut Frame, cx: &mut Context) {
         let Some(dialog) = self.queue.first_mut() else { return };
         match (region.slot, dialog.comment()) {
-            (Slot::Field, Some(field)) => field.draw(region, frame),
+            (Slot::Field, Some(comment)) => comment.field().draw(region, frame),
             (Slot::Field, None) => frame.render_widget(guide::in_place_of_composer(dialog, cx), region.area),
             _ => dialog.draw_panel(region.area, frame, cx),
         }

@@ -9,12 +9,12 @@ use crossterm::event::KeyEvent;
 use ratatui::Frame;
 use ratatui::layout::{Rect, Size};
 
+use super::comment::CommentField;
 use super::form::{self, Form, Kind, Reply, Role};
 use super::gate::{Gate, Pending, Stakes};
 use super::panel::Panel;
 use crate::frontend::tui::compositor::Input;
 use crate::frontend::tui::context::Context;
-use crate::frontend::tui::field::TextField;
 use crate::frontend::tui::keys::{self, Action, Scope};
 use crate::frontend::tui::layers::{Viewer, copy, page_rows};
 use crate::frontend::tui::panes::Bookmark;
@@ -56,7 +56,7 @@ pub struct Dialog {
     gate: Gate<Snapshot>,
     shown_at: Instant,
     /// The field is there while the user writes a comment.
-    comment: Option<TextField>,
+    comment: Option<CommentField>,
     /// Whether the user has turned to this prompt in spite of a draft. At a question, the draft is then the answer.
     overrides_draft: bool,
 }
@@ -86,7 +86,7 @@ impl Dialog {
         self.form.actions(&cx.panes)
     }
 
-    pub fn comment(&self) -> Option<&TextField> {
+    pub fn comment(&self) -> Option<&CommentField> {
         self.comment.as_ref()
     }
 
@@ -179,24 +179,19 @@ impl Dialog {
     }
 
     fn handle_in_comment(&mut self, input: &Input, cx: &mut Context) -> Option<Outcome> {
-        let field = self.comment.as_mut()?;
-        let text = field.text();
-        let comment = if text.trim().is_empty() { None } else { Some(text) };
-        match input {
-            Input::Shortcut(Action::Escape | Action::Cancel) => self.comment = None,
-            Input::Paste(text) => field.insert(text),
-            Input::Key(key) => match cx.keys.action(Scope::Composer, *key) {
-                Some(Action::Send) => return Some(Outcome::Answered(Answer::Reject { comment })),
-                Some(Action::ApplyWithComment) if self.form.kind() == Kind::Review => {
-                    let ticks = cx.panes.diff().ticks();
-                    return Some(Outcome::Answered(Answer::Apply { ticks, rest_of_turn: false, comment }));
-                }
-                Some(Action::Newline) => field.insert("\n"),
-                _ => field.handle_key(*key),
-            },
+        let comment = self.comment.as_mut()?;
+        let reply = match input {
+            Input::Shortcut(Action::Escape | Action::Cancel) => Some(Reply::Nothing),
+            Input::Paste(text) => {
+                comment.paste(text);
+                None
+            }
+            Input::Key(key) => comment.handle_key(*key, cx),
             _ => return None,
-        }
-        Some(Outcome::Taken)
+        };
+        let Some(reply) = reply else { return Some(Outcome::Taken) };
+        self.comment.take()?.close(cx);
+        Some(self.follow(reply, cx))
     }
 
     fn handle_key(&mut self, key: KeyEvent, cx: &mut Context) -> Outcome {
@@ -293,11 +288,16 @@ impl Dialog {
             Action::LineUp => self.panel.scroll(-1),
             _ => self.panel.invalidate(),
         }
-        match self.form.act(action, &mut cx.panes) {
+        let reply = self.form.act(action, &mut cx.panes);
+        self.follow(reply, cx)
+    }
+
+    fn follow(&mut self, reply: Reply, cx: &mut Context) -> Outcome {
+        match reply {
             Reply::Nothing => {}
             Reply::Update(answer) => cx.outbox.send(Command::Answer(self.id, answer)),
             Reply::Final(answer) => return Outcome::Answered(answer),
-            Reply::AskForComment => self.comment = Some(TextField::new(" comment › ", "What should it do instead?")),
+            Reply::AskForComment => self.comment = Some(CommentField::open(self.kind(), cx)),
         }
         Outcome::Taken
     }

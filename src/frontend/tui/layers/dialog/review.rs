@@ -5,8 +5,8 @@ use std::rc::Rc;
 use super::form::{Form, Kind, Reply, Role, View};
 use super::gate::Stakes;
 use crate::frontend::tui::keys::Action;
-use crate::frontend::tui::panes::Panes;
-use crate::protocol::{Answer, FileDiff};
+use crate::frontend::tui::panes::{DiffPane, Panes};
+use crate::protocol::{Answer, FileDiff, Ticks};
 
 #[derive(Clone)]
 pub struct Review {
@@ -21,6 +21,15 @@ impl Review {
     }
 }
 
+/// The answer that applies `ticks`, and sends `remark` along with all the comments that the user has saved.
+pub fn submit(diff: &DiffPane, ticks: Ticks, rest_of_turn: bool, remark: Option<String>) -> Answer {
+    let comments = diff.review_state().map(|review| review.comments().clone()).unwrap_or_default();
+    let mut remarks = comments.orphans().to_vec();
+    remarks.extend(remark);
+    let comment = if remarks.is_empty() { None } else { Some(remarks.join("\n")) };
+    Answer::Apply { ticks, rest_of_turn, comment, hunk_comments: comments.all_on_hunks().to_vec() }
+}
+
 impl Form for Review {
     fn kind(&self) -> Kind {
         Kind::Review
@@ -30,9 +39,9 @@ impl Form for Review {
         use Action::{Apply, ApplyAll, AskForTests, Comment, EditFile, Help, NextHunk, NextUntested};
         use Action::{PreviousHunk, Reject, SideBySide, ToggleHunk};
         if panes.diff().untested_count() > 0 {
-            &[Apply, Reject, ToggleHunk, NextUntested, AskForTests, NextHunk, ApplyAll, Comment, Help, EditFile]
+            &[Apply, Reject, ToggleHunk, NextUntested, AskForTests, Comment, NextHunk, ApplyAll, Help, EditFile]
         } else {
-            &[Apply, Reject, ToggleHunk, NextHunk, ApplyAll, Comment, Help, EditFile, PreviousHunk, SideBySide]
+            &[Apply, Reject, ToggleHunk, NextHunk, Comment, ApplyAll, Help, EditFile, PreviousHunk, SideBySide]
         }
     }
 
@@ -55,16 +64,16 @@ impl Form for Review {
         }
         let diff = panes.diff_mut();
         match action {
-            Action::Apply | Action::ApplyAll => {
-                let rest_of_turn = action == Action::ApplyAll;
-                Reply::Final(Answer::Apply { ticks: diff.ticks(), rest_of_turn, comment: None })
-            }
+            Action::Apply => Reply::Final(submit(diff, diff.ticks(), false, None)),
+            Action::ApplyAll => Reply::Final(submit(diff, diff.ticks(), true, None)),
             Action::AskForTests => match diff.request_for_tests() {
-                Some(request) => {
-                    Reply::Final(Answer::Apply { ticks: diff.ticks(), rest_of_turn: false, comment: Some(request) })
-                }
+                Some(request) => Reply::Final(submit(diff, diff.ticks(), false, Some(request))),
                 None => Reply::Nothing,
             },
+            Action::Reject if diff.review_state().is_some_and(|review| review.comments().count() > 0) => {
+                let none = diff.ticks().iter().map(|ticks| vec![false; ticks.len()]).collect();
+                Reply::Final(submit(diff, none, false, None))
+            }
             Action::Reject => Reply::Final(Answer::Reject { comment: None }),
             Action::Comment => Reply::AskForComment,
             Action::EditFile => Reply::Update(Answer::Edit { file: diff.current_file(), ticks: diff.ticks() }),

@@ -13,7 +13,9 @@ use crate::frontend::tui::app::App;
 use crate::frontend::tui::keys::Keys;
 use crate::frontend::tui::slash::SlashCommands;
 use crate::frontend::tui::status::Status;
-use crate::protocol::{Answer, CallInfo, Choice, Command, Event, FileDiff, Grant, HunkState, Prompt, ReviewEvidence};
+use crate::protocol::{
+    Answer, CallInfo, Choice, Command, Event, FileDiff, Grant, HunkComment, HunkState, Prompt, ReviewEvidence,
+};
 
 const CTRL_Y: &str = "\x19";
 const ESC: &str = "\x1b";
@@ -61,6 +63,7 @@ impl User {
         for char in text.chars() {
             let key = match char {
                 '\r' => KeyCode::Enter.into(),
+                '↓' => KeyCode::Down.into(),
                 '\x1b' => KeyCode::Esc.into(),
                 '\x01'..='\x1a' => KeyEvent::new(KeyCode::Char((char as u8 + 0x60).into()), KeyModifiers::CONTROL),
                 _ => KeyCode::Char(char).into(),
@@ -118,7 +121,7 @@ fn question() -> Prompt {
 }
 
 fn apply(ticks: [bool; 2]) -> Answer {
-    Answer::Apply { ticks: vec![ticks.to_vec()], rest_of_turn: false, comment: None }
+    Answer::Apply { ticks: vec![ticks.to_vec()], rest_of_turn: false, comment: None, hunk_comments: Vec::new() }
 }
 
 fn any_prompt() -> impl Strategy<Value = Prompt> {
@@ -312,7 +315,7 @@ fn the_request_for_tests_numbers_the_lines_without_the_unticked_hunks() {
     let comment = Some("No test runs all that changed in a:19. Please add tests that do.".to_owned());
     assert_eq!(
         user.types("t", 0).answers(),
-        [Answer::Apply { ticks: vec![vec![false, true]], rest_of_turn: false, comment }]
+        [Answer::Apply { ticks: vec![vec![false, true]], rest_of_turn: false, comment, hunk_comments: Vec::new() }]
     );
 }
 
@@ -328,4 +331,35 @@ fn a_sentence_does_not_ask_for_tests() {
     let mut user = user_with_evidence();
     assert_eq!(user.types("use the other", 200).answers(), []);
     assert_eq!(user.draft(), "use the other");
+}
+
+#[test]
+fn each_comment_holds_back_its_own_hunk() {
+    let mut user = User::at(review());
+    user.types("jc", DELIBERATE).types("why?\r", 100).waits(DELIBERATE);
+    user.types("c", DELIBERATE).types("↓rename\r", 100).waits(DELIBERATE);
+    let comment = |line, text: &str| HunkComment { file: 0, hunk: 1, line, text: text.into() };
+    let hunk_comments = vec![comment(None, "why?"), comment(Some(0), "rename")];
+    let expected = Answer::Apply { ticks: vec![vec![true, false]], rest_of_turn: false, comment: None, hunk_comments };
+    assert_eq!(user.types("y", 0).answers(), [expected]);
+}
+
+#[test]
+fn a_comment_that_is_emptied_lets_its_hunk_land() {
+    let mut user = User::at(review());
+    user.types("c", DELIBERATE).types("hm\r", 100).waits(DELIBERATE);
+    user.types("c", DELIBERATE).types("\x15\r", 100).waits(DELIBERATE);
+    assert_eq!(user.types("y", 0).answers(), [apply([true, true])]);
+}
+
+#[test]
+fn a_comment_outlives_its_hunk() {
+    let mut user = User::at(review());
+    user.types("jc", DELIBERATE).types("why?\r", 100);
+    let Prompt::Review { call, mut files, reason } = review() else { unreachable!() };
+    files[0].hunks.pop();
+    user.is_asked(1, Prompt::Review { call, files, reason });
+    let comment = Some("a: why?".to_owned());
+    let expected = Answer::Apply { ticks: vec![vec![true]], rest_of_turn: false, comment, hunk_comments: Vec::new() };
+    assert_eq!(user.types("y", 0).answers(), [expected]);
 }

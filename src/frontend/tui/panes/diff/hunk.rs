@@ -14,14 +14,25 @@ const MAX_COLOURED_LINES: usize = 400;
 const MAX_LINE_BYTES: usize = 20_000;
 const MIN_NUMBER_DIGITS: usize = 3;
 
+/// A row of a hunk on the screen.
+pub struct Row {
+    pub content: Line<'static>,
+    /// The indexes of the hunk's lines that it shows a part of.
+    pub lines: [Option<usize>; 2],
+}
+
 /// The hunk in one column.
-pub fn unified(hunk: &Hunk, path: &str, width: u16) -> Vec<Line<'static>> {
+pub fn unified(hunk: &Hunk, path: &str, width: u16) -> Vec<Row> {
     let styled = StyledHunk::new(hunk, path);
-    (0..hunk.lines.len()).flat_map(|index| styled.rows(index, width)).collect()
+    let mut rows = Vec::new();
+    for index in 0..hunk.lines.len() {
+        rows.extend(styled.rows(index, width).into_iter().map(|content| Row { content, lines: [Some(index), None] }));
+    }
+    rows
 }
 
 /// The hunk with its old lines on the left and its new lines on the right.
-pub fn side_by_side(hunk: &Hunk, path: &str, width: u16) -> Vec<Line<'static>> {
+pub fn side_by_side(hunk: &Hunk, path: &str, width: u16) -> Vec<Row> {
     let styled = StyledHunk::new(hunk, path);
     let half = width.saturating_sub(1) / 2;
     let mut rows = Vec::new();
@@ -33,7 +44,7 @@ pub fn side_by_side(hunk: &Hunk, path: &str, width: u16) -> Vec<Line<'static>> {
             let padding = " ".repeat(usize::from(half).saturating_sub(row.width()));
             row.push_span(Span::styled(format!("{padding}│"), theme().border));
             row.extend(right.get(index).cloned().unwrap_or_default());
-            rows.push(row);
+            rows.push(Row { content: row, lines: [pair.old, pair.new] });
         }
     }
     rows

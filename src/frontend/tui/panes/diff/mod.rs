@@ -1,21 +1,26 @@
 //! The diff pane: a review with ticks, or a change to look at. Only the hunks in sight are laid out.
 
+mod comments;
 mod evidence;
+mod header;
 mod hunk;
 mod review;
+mod revision;
 mod words;
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
-use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Paragraph;
 
+use self::comments::Target;
+use self::header::Header;
+use self::hunk::Row;
 use self::review::ReviewState;
+pub use self::revision::SentBack;
 use crate::frontend::tui::keys::Action;
-use crate::frontend::tui::render::{wrap, wrap_text};
 use crate::frontend::tui::theme::theme;
-use crate::protocol::{FileDiff, FileState, Preview, ReviewEvidence, Sign, Ticks};
+use crate::protocol::{FileDiff, FileState, Hunk, Sign, Ticks};
 use crate::text;
 
 const MIN_SIDE_BY_SIDE_COLUMNS: u16 = 140;
@@ -33,6 +38,10 @@ pub struct DiffPane {
     review: Option<ReviewState>,
     /// The index in `hunks` of the selected hunk.
     cursor: usize,
+    /// The changed line of that hunk which a comment is being written on.
+    picked_line: Option<usize>,
+    /// Whether a comment is being written, so that scrolling must not select another hunk.
+    is_cursor_fixed: bool,
     /// The first row in sight.
     top: Place,
     /// Where the hunks were last drawn.
@@ -46,7 +55,9 @@ struct HunkItem {
     /// The hunk's index in its file.
     number: usize,
     /// Its rows at the current width, once they have been needed.
-    rows: Option<Vec<Line<'static>>>,
+    rows: Option<Vec<Row>>,
+    /// The hunk that this is a revision of.
+    revises: Option<SentBack>,
 }
 
 /// A row of a hunk, counting from its header.
@@ -69,23 +80,110 @@ impl DiffPane {
     pub fn showing(heading: &str, files: Vec<FileDiff>) -> Self {
         let mut hunks = Vec::new();
         for (file, diff) in files.iter().enumerate() {
-            hunks.extend((0..diff.hunks.len()).map(|number| HunkItem { file, number, rows: None }));
+            hunks.extend((0..diff.hunks.len()).map(|number| HunkItem { file, number, rows: None, revises: None }));
         }
         Self { heading: heading.to_owned(), files, hunks, ..Self::default() }
     }
 
-    /// A review. If `earlier` is a review too, its ticks, cursor and layout are kept.
-    pub fn review(files: Vec<FileDiff>, reason: Option<String>, earlier: &Self) -> Self {
+    /// A review. If `earlier` is a review too, its ticks, comments, cursor and layout are kept.
+    pub fn review(files: Vec<FileDiff>, reason: Option<String>, earlier: &Self, sent_back: &[SentBack]) -> Self {
         let mut pane = Self::showing("Review", files);
+        for item in &mut pane.hunks {
+            let file = &pane.files[item.file];
+            item.revises = SentBack::revised_by(sent_back, file, &file.hunks[item.number]).cloned();
+        }
         let mut review = ReviewState::new(&pane.files, reason);
         if let Some(earlier_review) = &earlier.review {
-            review.carry_ticks(&pane.files, &earlier.files, earlier_review);
+            review.carry_over(&pane.files, &earlier.files, earlier_review);
             pane.is_layout_flipped = earlier.is_layout_flipped;
+            pane.is_cursor_fixed = earlier.is_cursor_fixed;
             pane.cursor = earlier.cursor.min(pane.hunks.len().saturating_sub(1));
+            if let Some(Target { file, hunk, line }) = earlier.target()
+                && let Some(number) = comments::same_hunk(&earlier.files, &pane.files, file, hunk)
+            {
+                pane.cursor = pane.hunks.partition_point(|item| (item.file, item.number) < (file, number));
+                pane.picked_line = line;
+            }
             pane.top.hunk = pane.cursor;
         }
         pane.review = Some(review);
         pane
+    }
+
+    /// Brings the list of hunks that were sent back up to date with this review.
+    pub fn note_sent_back(&self, sent_back: &mut Vec<SentBack>) {
+        let Some(review) = &self.review else { return };
+        let is_revised = |sent: &SentBack| self.hunks.iter().any(|item| item.revises.as_ref() == Some(sent));
+        sent_back.retain(|sent| !is_revised(sent));
+        for (index, item) in self.hunks.iter().enumerate() {
+            let comments: Vec<String> =
+                review.comments().on_hunk(item.file, item.number).map(|comment| comment.text.clone()).collect();
+            if !comments.is_empty() {
+                sent_back.push(SentBack {
+                    path: self.files[item.file].path.clone(),
+                    hunk: self.hunk(index).clone(),
+                    comments,
+                });
+            }
+        }
+    }
+
+    fn hunk(&self, index: usize) -> &Hunk {
+        let item = &self.hunks[index];
+        &self.files[item.file].hunks[item.number]
+    }
+
+    pub fn hunk_count(&self) -> usize {
+        self.hunks.len()
+    }
+
+    pub fn review_state(&self) -> Option<&ReviewState> {
+        self.review.as_ref()
+    }
+
+    pub fn review_state_mut(&mut self) -> Option<&mut ReviewState> {
+        self.review.as_mut()
+    }
+
+    /// What a comment would be about: the selected hunk, or its picked line.
+    pub fn target(&self) -> Option<Target> {
+        self.hunks.get(self.cursor).map(|item| Target { file: item.file, hunk: item.number, line: self.picked_line })
+    }
+
+    /// Picks the next or the previous changed line of the selected hunk. Above the first, the whole hunk is meant.
+    pub fn pick_line(&mut self, steps: isize) {
+        if self.is_empty() {
+            return;
+        }
+        let count = self.hunk(self.cursor).changed_lines().count();
+        let place = self.picked_line.map_or(0, |line| line + 1).saturating_add_signed(steps).min(count);
+        self.picked_line = place.checked_sub(1);
+
+        let position = self.picked_position();
+        let header_rows = self.header(self.cursor).len();
+        let in_body = self.body(self.cursor).iter().position(|row| position.is_some() && row.lines.contains(&position));
+        let picked = Place { hunk: self.cursor, row: in_body.map_or(0, |row| header_rows + row) };
+        let rows_after = self.height(self.cursor) - picked.row;
+        let height = usize::from(self.area.height);
+        if picked <= self.top || self.rows_to_end_of_cursor() + 1 >= height + rows_after {
+            self.top = Place { row: picked.row.saturating_sub(height / 2), ..picked };
+        }
+    }
+
+    pub fn begin_comment(&mut self) {
+        self.is_cursor_fixed = true;
+    }
+
+    pub fn end_comment(&mut self) {
+        self.is_cursor_fixed = false;
+        self.picked_line = None;
+    }
+
+    /// The picked line's index among all the lines of its hunk.
+    fn picked_position(&self) -> Option<usize> {
+        let picked = self.picked_line?;
+        let lines = self.hunk(self.cursor).lines.iter().enumerate();
+        lines.filter(|(_, line)| line.sign != Sign::Context).map(|(position, _)| position).nth(picked)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -97,23 +195,11 @@ impl DiffPane {
     }
 
     pub fn ticks(&self) -> Ticks {
-        self.review.as_ref().map(|review| review.ticks().clone()).unwrap_or_default()
+        self.review.as_ref().map(ReviewState::ticks).unwrap_or_default()
     }
 
     pub fn current_file(&self) -> usize {
         self.hunks.get(self.cursor).map_or(0, |hunk| hunk.file)
-    }
-
-    pub fn set_preview(&mut self, preview: Preview) {
-        if let Some(review) = &mut self.review {
-            review.set_preview(preview);
-        }
-    }
-
-    pub fn set_evidence(&mut self, evidence: ReviewEvidence) {
-        if let Some(review) = &mut self.review {
-            review.set_evidence(evidence);
-        }
     }
 
     pub fn untested_count(&self) -> usize {
@@ -139,7 +225,8 @@ impl DiffPane {
     }
 
     pub fn bookmark(&self) -> Bookmark {
-        Bookmark { cursor: self.cursor, top: self.top, is_layout_flipped: self.is_layout_flipped, ticks: self.ticks() }
+        let ticks = self.review.as_ref().map(|review| review.own_ticks().clone()).unwrap_or_default();
+        Bookmark { cursor: self.cursor, top: self.top, is_layout_flipped: self.is_layout_flipped, ticks }
     }
 
     /// Takes back the keys since `bookmark`, which must be of this same diff.
@@ -156,10 +243,14 @@ impl DiffPane {
 
     pub fn title(&self) -> String {
         let count = |sign: Sign| self.files.iter().map(|file| file.count(sign)).sum::<usize>();
-        let files = text::count(self.files.len(), "file");
+        let files = text::count(self.files.iter().filter(|file| !file.hunks.is_empty()).count(), "file");
         let mut title = format!("{}  {files}  +{} −{}", self.heading, count(Sign::Added), count(Sign::Removed));
         if self.is_review() {
             title += &format!("  hunk {}/{}", self.cursor + 1, self.hunks.len());
+        }
+        let comments = self.review.as_ref().map_or(0, |review| review.comments().count());
+        if comments > 0 {
+            title += &format!("  {}", text::count(comments, "comment"));
         }
         if self.untested_count() > 0 {
             title += &format!("  {} untested", self.untested_count());
@@ -204,7 +295,7 @@ impl DiffPane {
     }
 
     fn select_file(&mut self, file: usize) {
-        self.select(self.hunks.iter().position(|hunk| hunk.file == file).unwrap_or(self.cursor));
+        self.select(self.hunks.iter().position(|hunk| hunk.file >= file).unwrap_or(self.cursor));
     }
 
     fn select(&mut self, hunk: usize) {
@@ -246,7 +337,7 @@ impl DiffPane {
             self.top.row = self.top.row.min(self.height(last).saturating_sub(self.area.height.into()));
         }
         let is_cursor_below = self.rows_to_end_of_cursor() > usize::from(self.area.height) + self.height(self.cursor);
-        if self.cursor < hunk || is_cursor_below {
+        if (self.cursor < hunk || is_cursor_below) && !self.is_cursor_fixed {
             self.cursor = hunk;
         }
     }
@@ -277,25 +368,20 @@ impl DiffPane {
     }
 
     fn header(&self, index: usize) -> Vec<Line<'static>> {
-        let HunkItem { file, number, .. } = self.hunks[index];
-        let diff = &self.files[file];
-        let tick = self.review.as_ref().map_or("", |review| review.hunk_box(file, number));
-        let name = if number == 0 { diff.headline() } else { format!("{}, hunk {}", diff.path, number + 1) };
-        let marker = if self.is_selected(index) { "▸ " } else { "  " };
-        let style = if self.is_selected(index) { theme().accent } else { Style::new() };
-        let mut pieces = vec![(format!("{marker}{tick}{name}"), style.bold())];
-        pieces.extend(self.review.as_ref().and_then(|review| review.state(file, number)).map(evidence::label));
-        let mut rows = wrap(&pieces, self.area.width, Span::default(), Span::default());
-        if number == 0 {
-            for warning in &diff.warnings {
-                rows.extend(wrap_text(&format!("  ! {warning}"), theme().bad.bold(), self.area.width));
-            }
-        }
-        rows
+        let HunkItem { file, number, ref revises, .. } = self.hunks[index];
+        let header = Header {
+            diff: &self.files[file],
+            file,
+            number,
+            is_selected: self.is_selected(index),
+            review: self.review.as_ref(),
+            revises: revises.as_ref(),
+        };
+        header.rows(self.area.width)
     }
 
-    fn body(&mut self, index: usize) -> &[Line<'static>] {
-        let HunkItem { file, number, rows } = &mut self.hunks[index];
+    fn body(&mut self, index: usize) -> &[Row] {
+        let HunkItem { file, number, rows, .. } = &mut self.hunks[index];
         let file = &self.files[*file];
         let width = self.area.width.saturating_sub(MARGIN);
         let suits_side_by_side = width >= MIN_SIDE_BY_SIDE_COLUMNS && file.state == FileState::Modified;
@@ -333,19 +419,31 @@ impl DiffPane {
     /// Up to `count` rows of a hunk as they are drawn, from its row `first` on.
     fn drawn_rows(&mut self, index: usize, first: usize, count: usize) -> Vec<Line<'static>> {
         let HunkItem { file, number, .. } = self.hunks[index];
-        let is_unticked = self.review.as_ref().is_some_and(|review| !review.is_ticked(file, number));
-        let margin = Span::styled(if self.is_selected(index) { "▌ " } else { "  " }, theme().accent);
+        let is_rejected = |review: &ReviewState| !review.is_ticked(file, number) && !review.is_held_back(file, number);
+        let is_dimmed = self.review.as_ref().is_some_and(is_rejected);
+        let bar = if self.is_selected(index) { '▌' } else { ' ' };
         let header = self.header(index);
         let first_of_body = first.saturating_sub(header.len());
         let mut rows: Vec<Line> = header.into_iter().skip(first).take(count).collect();
-        for row in self.body(index).iter().skip(first_of_body).take(count - rows.len()) {
-            let mut drawn = Line::from(margin.clone());
-            for span in &row.spans {
-                drawn.push_span(if is_unticked { span.clone().style(theme().muted) } else { span.clone() });
+        self.body(index);
+        for row in self.hunks[index].rows.iter().flatten().skip(first_of_body).take(count - rows.len()) {
+            let mut drawn = Line::from(Span::styled(format!("{bar}{}", self.mark(index, row)), theme().accent));
+            for span in &row.content.spans {
+                drawn.push_span(if is_dimmed { span.clone().style(theme().muted) } else { span.clone() });
             }
             rows.push(drawn);
         }
         rows
+    }
+
+    /// The sign in a row's margin: that its line is picked for a comment, or is new in this revision.
+    fn mark(&self, index: usize, row: &Row) -> char {
+        if index == self.cursor && self.picked_position().is_some_and(|line| row.lines.contains(&Some(line))) {
+            return '▶';
+        }
+        let lines = &self.hunk(index).lines;
+        let is_new = |sent_back: &SentBack| row.lines.iter().flatten().any(|line| sent_back.lacks(&lines[*line]));
+        if self.hunks[index].revises.as_ref().is_some_and(is_new) { '•' } else { ' ' }
     }
 
     pub fn draw(&mut self, area: Rect, frame: &mut Frame) {

@@ -2,6 +2,7 @@
 
 use ratatui::text::Line;
 
+use super::comments::{Comments, Target};
 use crate::frontend::tui::render::wrap_text;
 use crate::frontend::tui::theme::theme;
 use crate::protocol::{FileDiff, HunkState, Preview, ReviewEvidence, Ticks};
@@ -9,7 +10,9 @@ use crate::protocol::{FileDiff, HunkState, Preview, ReviewEvidence, Ticks};
 const MAX_NOTE_ROWS: usize = 4;
 
 pub struct ReviewState {
+    /// The ticks as the user has set them. A comment overrides its hunk's tick.
     ticks: Ticks,
+    comments: Comments,
     /// Why this edit must be confirmed, if it must.
     reason: Option<String>,
     preview: Option<Preview>,
@@ -22,21 +25,49 @@ impl ReviewState {
     pub fn new(files: &[FileDiff], reason: Option<String>) -> Self {
         Self {
             ticks: files.iter().map(|file| vec![true; file.hunks.len()]).collect(),
+            comments: Comments::default(),
             reason,
             preview: None,
             evidence: ReviewEvidence::default(),
         }
     }
 
-    /// Takes over the ticks of an earlier version of the same review.
-    pub fn carry_ticks(&mut self, files: &[FileDiff], earlier_files: &[FileDiff], earlier: &Self) {
+    /// Takes over the ticks and comments of an earlier version of the same review.
+    pub fn carry_over(&mut self, files: &[FileDiff], earlier_files: &[FileDiff], earlier: &Self) {
+        self.comments = earlier.comments.carried(earlier_files, files);
         for (index, (file, earlier_file)) in files.iter().zip(earlier_files).enumerate() {
             self.ticks[index] = file.carry_ticks(earlier_file, &earlier.ticks[index]);
         }
     }
 
-    pub fn ticks(&self) -> &Ticks {
+    /// The hunks that would land.
+    pub fn ticks(&self) -> Ticks {
+        let mut ticks = self.ticks.clone();
+        for comment in self.comments.all_on_hunks() {
+            ticks[comment.file][comment.hunk] = false;
+        }
+        ticks
+    }
+
+    /// The ticks as the user has set them, whatever the comments.
+    pub fn own_ticks(&self) -> &Ticks {
         &self.ticks
+    }
+
+    pub fn comments(&self) -> &Comments {
+        &self.comments
+    }
+
+    pub fn set_comment(&mut self, target: Target, text: &str) {
+        let was_ticked = self.is_ticked(target.file, target.hunk);
+        self.comments.set(target, text);
+        if self.is_ticked(target.file, target.hunk) != was_ticked {
+            self.forget_evidence();
+        }
+    }
+
+    pub fn is_held_back(&self, file: usize, hunk: usize) -> bool {
+        self.comments.on_hunk(file, hunk).next().is_some()
     }
 
     pub fn set_ticks(&mut self, ticks: Ticks) {
@@ -47,10 +78,13 @@ impl ReviewState {
     }
 
     pub fn is_ticked(&self, file: usize, hunk: usize) -> bool {
-        self.ticks[file][hunk]
+        self.ticks[file][hunk] && !self.is_held_back(file, hunk)
     }
 
     pub fn toggle_hunk(&mut self, file: usize, hunk: usize) {
+        if self.is_held_back(file, hunk) {
+            return;
+        }
         self.ticks[file][hunk] = !self.ticks[file][hunk];
         self.forget_evidence();
     }
@@ -63,13 +97,20 @@ impl ReviewState {
     }
 
     pub fn hunk_box(&self, file: usize, hunk: usize) -> &'static str {
-        if self.is_ticked(file, hunk) { "[x] " } else { "[ ] " }
+        if self.is_held_back(file, hunk) {
+            "[?] "
+        } else if self.is_ticked(file, hunk) {
+            "[x] "
+        } else {
+            "[ ] "
+        }
     }
 
     pub fn file_box(&self, file: usize) -> &'static str {
-        if !self.ticks[file].contains(&true) {
+        let ticks: Vec<bool> = (0..self.ticks[file].len()).map(|hunk| self.is_ticked(file, hunk)).collect();
+        if !ticks.contains(&true) {
             "[ ] "
-        } else if self.ticks[file].contains(&false) {
+        } else if ticks.contains(&false) {
             "[~] "
         } else {
             "[x] "
@@ -127,6 +168,7 @@ impl ReviewState {
             });
         }
         notes.extend(self.evidence.remarks.iter().map(|remark| (format!("! {remark}"), theme.warning)));
+        notes.extend(self.comments.orphans().iter().map(|text| (format!("✎ {text}"), theme.accent)));
         let mut rows = Vec::new();
         for (text, style) in notes {
             rows.extend(wrap_text(&text, style, width).into_iter().take(MAX_NOTE_ROWS));
