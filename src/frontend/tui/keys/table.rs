@@ -80,7 +80,7 @@ table! {
         Comment "comment" "c" "comment",
         EditFile "edit_file" "e" "edit",
         ApplyAll "apply_all" "a" "all this turn",
-        NextUntested "next_untested" "u" "next untested",
+        NextUntested "next_untested" "u" "untested",
         AskForTests "ask_for_tests" "t" "apply, ask for tests",
         NextFile "next_file" "J right" "next file",
         PreviousFile "previous_file" "K left" "previous file",
