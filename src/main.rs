@@ -11,6 +11,7 @@ mod frontend;
 mod lang;
 mod llm;
 mod logging;
+mod net;
 mod policy;
 mod protocol;
 mod runtime;

@@ -2,8 +2,8 @@
 
 use super::conversation::Conversation;
 use crate::context::compaction::{CompactionPlan, SUMMARY_PROMPT, THRESHOLD_PERCENT};
-use crate::context::{BYTES_PER_TOKEN, History};
-use crate::llm::{Failure, ToolSpec};
+use crate::context::{BYTES_PER_TOKEN, History, count_tokens};
+use crate::llm::{Failure, Item, ToolSpec};
 use crate::protocol::{Event, Level, Plan, StopReason};
 use crate::runtime::{ChangeTracker, ModelClient, RequestError, Stop, TurnEnv};
 use crate::{store, text};
@@ -14,6 +14,11 @@ const MAX_IDLE_COMPACTIONS: u32 = 2;
 const TRANSCRIPT_PERCENT: u64 = 70;
 /// A transcript that the provider finds too long is halved, but not below this.
 const MIN_TRANSCRIPT_TOKENS: u64 = 1000;
+const MAX_EMPTY_SUMMARIES: u32 = 2;
+/// No server's window is smaller than this, so a lower count of a request is not a sign that it was cut.
+const MIN_WINDOW_TOKENS: u64 = 1000;
+/// Tokenizers differ, but not by so much that a server's count of a whole request is under this share of ours.
+const MIN_COUNT_PERCENT: u64 = 70;
 const TOO_FULL: &str = "Compaction cannot free enough of the context window; raise --context-window, shorten the request or AGENTS.md, or start a new conversation.";
 const NO_PROGRESS: &str = "The context window filled again and again with nothing new done between compactions; split the task, or raise --context-window.";
 
@@ -64,6 +69,7 @@ pub struct Compactor {
     /// How many compactions there have been since the model last made a call that it had not made before.
     idle_compactions: u32,
     has_progressed: bool,
+    has_warned_of_cut: bool,
 }
 
 impl Compactor {
@@ -75,6 +81,7 @@ impl Compactor {
             window,
             idle_compactions: 0,
             has_progressed: false,
+            has_warned_of_cut: false,
         }
     }
 
@@ -99,10 +106,48 @@ impl Compactor {
         Ok(())
     }
 
-    /// Compacts after the provider has refused a request as too long, whatever our own count said.
-    pub async fn recover_from_overflow(&mut self, conversation: &mut Conversation) -> Result<(), Stop> {
+    /// Compacts after the provider has refused a request as too large, whatever our own count said.
+    pub async fn recover_from_overflow(
+        &mut self,
+        conversation: &mut Conversation,
+        refusal: &Failure,
+    ) -> Result<(), Stop> {
+        self.window.size = self.window.size.min(self.model.context_window());
         let real_size = self.window.size.min(self.window.used(conversation.history()));
-        if self.compact(conversation, real_size, "").await? { Ok(()) } else { Err(Stop::blocked(TOO_FULL)) }
+        if self.compact(conversation, real_size, "").await? {
+            return Ok(());
+        }
+        Err(Stop::blocked(format!(
+            "{refusal} Compaction cannot make the request smaller; shorten it or AGENTS.md, or start a new conversation."
+        )))
+    }
+
+    /// Returns whether the server's count of a request's tokens can be of the whole `history`. Some servers cut a
+    /// request to fit their window, and this count is the only sign of it.
+    pub fn check_count(&mut self, history: &History, counted: u64) -> bool {
+        if counted < MIN_WINDOW_TOKENS {
+            return counted > 0;
+        }
+        let mut sent = self.window.fixed_text.clone();
+        sent.extend(history.items().iter().map(Item::readable));
+        // The estimate spares loading the tokenizer in all but doubtful cases.
+        let is_too_low = |expected: u64| counted * 100 < expected * MIN_COUNT_PERCENT;
+        if !is_too_low(sent.len() as u64 / BYTES_PER_TOKEN) {
+            return true;
+        }
+        if self.has_warned_of_cut {
+            return false;
+        }
+        let expected = tokio::task::block_in_place(|| count_tokens(&sent));
+        if !is_too_low(expected) {
+            return true;
+        }
+        self.has_warned_of_cut = true;
+        self.env.events.warn_of_risk(format!(
+            "The server seems to cut the conversation: it read {counted} of about {expected} tokens. Raise its context \
+             window (for Ollama, with OLLAMA_CONTEXT_LENGTH), and set --context-window to the same."
+        ));
+        false
     }
 
     /// Compacts for `/compact`. `focus`, which may be empty, says what the summary should dwell on.
@@ -147,16 +192,20 @@ impl Compactor {
 
     async fn summarise(&self, plan: &CompactionPlan, window: u64, focus: &str) -> Result<String, Stop> {
         let mut max_tokens = window * TRANSCRIPT_PERCENT / 100;
+        let mut empty_summaries = 0;
         loop {
             let mut input = tokio::task::block_in_place(|| plan.transcript(max_tokens));
             if !focus.is_empty() {
                 input += &format!("\n\nThe user asks of this summary: {focus}");
             }
-            match self.model.side_request(SUMMARY_PROMPT, &input).await {
-                Err(RequestError::Provider(Failure::ContextFull)) if max_tokens > MIN_TRANSCRIPT_TOKENS => {
+            match self.model.essential_side_request(SUMMARY_PROMPT, &input).await {
+                Err(RequestError::Provider(Failure::TooLarge(_))) if max_tokens > MIN_TRANSCRIPT_TOKENS => {
                     max_tokens /= 2;
                 }
                 Err(error) => return Err(error.into()),
+                Ok(summary) if summary.trim().is_empty() && empty_summaries < MAX_EMPTY_SUMMARIES => {
+                    empty_summaries += 1;
+                }
                 Ok(summary) if summary.trim().is_empty() => {
                     return Err(Stop::blocked("The model wrote no summary, so nothing was compacted; try again."));
                 }

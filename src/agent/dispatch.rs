@@ -71,7 +71,7 @@ impl<'a> Dispatcher<'a> {
     pub async fn run(mut self, calls: Vec<Call>) {
         let mut batch = Vec::new();
         for call in calls {
-            let mut open = self.prepare(call);
+            let mut open = self.prepare(self.equipment.tools.resolve(call));
             let span = open.span.clone();
             self.ask_hooks(&mut open).instrument(span.clone()).await;
             if !open.is_read_only() {

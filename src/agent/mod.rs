@@ -12,6 +12,7 @@ mod lessons;
 mod limits;
 mod mentions;
 mod recheck;
+mod reply_check;
 mod resume;
 mod role;
 mod session;

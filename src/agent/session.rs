@@ -231,7 +231,7 @@ impl Session {
     }
 
     fn context_window(&self) -> ContextWindow {
-        ContextWindow::new(self.settings.endpoint.context_window, &self.role.system_prompt(), self.tools.specs())
+        ContextWindow::new(self.client.context_window(), &self.role.system_prompt(), self.tools.specs())
     }
 
     /// Goes on under the settings that a slash command has resolved, if it has.
@@ -241,7 +241,7 @@ impl Session {
             self.services.redactor.learn(key);
         }
         self.services.jobs.runner().withhold_api_keys(&settings.api_keys);
-        self.client = Client::new(settings.endpoint.clone(), settings.stream_idle_timeout);
+        self.client = self.client.switched(settings.endpoint.clone(), settings.stream_idle_timeout);
         self.toolbox.start_servers(&settings);
         self.services.status.set_model(&settings.endpoint.model);
         self.settings = Arc::new(settings);
@@ -262,6 +262,11 @@ impl Session {
 
     async fn restore(&mut self, stored: StoredSession) {
         self.start_afresh();
+        for record in &stored.contents.records {
+            if let Record::Omitted { server, omission } = record {
+                self.client.remember(server, omission.clone());
+            }
+        }
         resume::restore(&self.services, &describe_setup(&self.settings), stored, &mut self.conversation).await;
     }
 }

@@ -8,8 +8,7 @@ use super::conversation::Conversation;
 use super::inbox::Inbox;
 use super::tool_loop::{Agent, Equipment};
 use super::verify::{Conclusion, Depth, Verifier};
-use crate::config::{Endpoint, Profile};
-use crate::llm::Client;
+use crate::config::Profile;
 use crate::protocol::{StopReason, Verdict};
 use crate::runtime::{Runtime, RuntimeOptions, Stop, TurnEnv};
 use crate::text;
@@ -37,16 +36,13 @@ impl Worker {
             .and_then(tools::with_known_tools)
             .map_err(|error| format!("{error:#}"))?;
         let name = profile.name.clone();
-        let mut endpoint: Endpoint = model.endpoint().clone();
-        if let Some(own_model) = &profile.model {
-            endpoint.model.clone_from(own_model);
-        }
+        let client = model.client_for(profile.model.as_deref());
         let role = parent.role.child(profile);
         let events = env.events.for_sub_agent(&name);
         let conversation = Conversation::new(events.clone(), env.workspace.clone());
         let options = RuntimeOptions {
             env: TurnEnv { events, ..env.clone() },
-            client: Client::new(endpoint, settings.stream_idle_timeout),
+            client,
             bounds: role.bounds().clone(),
             required_checks: role.required_checks(settings),
             consent: consent.clone(),

@@ -6,9 +6,10 @@ use super::dispatch::{CallRecord, Dispatcher};
 use super::inbox::Inbox;
 use super::limits::Limits;
 use super::mentions;
+use super::reply_check::ReplyCheck;
 use super::role::Role;
 use crate::context;
-use crate::llm::{Failure, Item, OUTPUT_LIMIT_REASON, Origin, Reply};
+use crate::llm::{Failure, Item, Origin, Reply};
 use crate::protocol::{Event, Level, Mode};
 use crate::runtime::{RequestError, Runtime, Stop};
 use crate::text;
@@ -18,8 +19,8 @@ use crate::workspace::library::Skill;
 const PLAN_MODE: &str =
     "Plan mode: only read. Put the work in the plan, and end your turn; the user decides when to carry it out.";
 const PLAN_MODE_OVER: &str = "Plan mode is over; you may edit and run commands.";
-const MAX_CUT_REPLIES: u32 = 2;
-const MAX_UNPARSED_CALLS: u32 = 2;
+/// How often one request is made smaller before the provider's refusal is taken as final.
+const MAX_OVERFLOWS: u32 = 2;
 
 /// What an agent works with. It stays the same for the turn.
 pub struct Equipment {
@@ -40,17 +41,10 @@ pub struct Agent<'a> {
     last_answer: String,
 }
 
-/// Counts the replies that could not be used, and were asked for again.
-#[derive(Default)]
-struct Retries {
-    cut_replies: u32,
-    unparsed_calls: u32,
-}
-
 impl<'a> Agent<'a> {
     pub fn new(equipment: &'a Equipment, conversation: &'a mut Conversation, inbox: Inbox) -> Self {
         let Equipment { role, tools, runtime, .. } = equipment;
-        let window = ContextWindow::new(runtime.model.endpoint().context_window, &role.system_prompt(), tools.specs());
+        let window = ContextWindow::new(runtime.model.context_window(), &role.system_prompt(), tools.specs());
         Self {
             equipment,
             conversation,
@@ -94,7 +88,7 @@ impl<'a> Agent<'a> {
 
     pub async fn run_tool_loop(&mut self) -> Result<(), Stop> {
         let runtime = &self.equipment.runtime;
-        let mut retries = Retries::default();
+        let mut check = ReplyCheck::default();
         loop {
             runtime.env.ensure_not_cancelled()?;
             self.bring_up_to_date();
@@ -103,12 +97,10 @@ impl<'a> Agent<'a> {
             }
             self.compactor.make_room(self.conversation).await?;
             let reply = self.ask_model().await?;
-            let is_empty = reply.calls.is_empty() && reply.text.trim().is_empty() && reply.incomplete.is_none();
-            if is_empty && self.steps() == 0 {
-                return Err(Stop::blocked("The model's reply was empty; try again."));
+            if !reply.is_empty() {
+                self.limits.count_step();
             }
-            self.limits.count_step();
-            if let Some(correction) = retries.correction_for(&reply)? {
+            if let Some(correction) = check.correction_for(&reply)? {
                 runtime.env.events.notify(Level::Warning, correction.for_user);
                 self.conversation.push_note(correction.for_model);
             } else if !reply.calls.is_empty() {
@@ -122,6 +114,12 @@ impl<'a> Agent<'a> {
     /// Tells the model what has happened beside it since its last step.
     fn bring_up_to_date(&mut self) {
         let services = &self.equipment.runtime.services;
+        for instructions in self.equipment.tools.server_instructions() {
+            let item = Item::Program(Origin::Instructions, services.redactor.mask(&instructions).into_owned());
+            if !self.conversation.history().items().contains(&item) {
+                self.conversation.push(item);
+            }
+        }
         let changed = self.conversation.known_files().take_changed(&services.workspace);
         if !changed.is_empty() {
             let names = text::list(&changed, 20);
@@ -147,31 +145,30 @@ impl<'a> Agent<'a> {
     /// Gets the model's next reply, and adds it to the conversation.
     async fn ask_model(&mut self) -> Result<Reply, Stop> {
         let env = &self.equipment.runtime.env;
+        let mut overflows = 0;
         let reply = loop {
             match self.send_request().await {
                 Ok(reply) => break reply,
-                Err(RequestError::Provider(Failure::ContextFull)) => {
-                    self.compactor.recover_from_overflow(self.conversation).await?;
-                }
-                // Providers have no error code for this, so their own words are all there is to go by.
-                Err(RequestError::Provider(Failure::Final(why)))
-                    if why.to_lowercase().contains("image") && self.has_images() =>
-                {
-                    env.events.notify(Level::Warning, format!("Going on without the images. {why}"));
-                    self.drop_images();
+                Err(RequestError::Provider(failure @ Failure::TooLarge(_))) if overflows < MAX_OVERFLOWS => {
+                    overflows += 1;
+                    self.compactor.recover_from_overflow(self.conversation, &failure).await?;
                 }
                 Err(error) => return Err(error.into()),
             }
         };
+        let was_read_whole = self.compactor.check_count(self.conversation.history(), reply.usage.input_tokens);
         for item in &reply.items {
             self.conversation.push(item.clone());
         }
-        if reply.usage.input_tokens > 0 {
+        if was_read_whole {
             self.conversation.set_measured_tokens(reply.usage.input_tokens + reply.usage.output_tokens);
         }
         if !reply.text.trim().is_empty() {
             self.last_answer.clone_from(&reply.text);
             env.events.show(Event::Message(reply.text.clone()));
+        }
+        for remark in &reply.remarks {
+            env.events.notify(Level::Warning, remark);
         }
         env.events.add_usage(reply.usage);
         self.compactor.window().show_usage(self.conversation.history(), env);
@@ -187,19 +184,6 @@ impl<'a> Agent<'a> {
         runtime.model.next_step(&role.system_prompt(), history.items(), tools.specs()).await
     }
 
-    fn has_images(&self) -> bool {
-        self.conversation.history().items().iter().any(|item| matches!(item, Item::Image { .. }))
-    }
-
-    fn drop_images(&mut self) {
-        let without_image = |item: &Item| match item {
-            Item::Image { .. } => context::note(Origin::Note, "The provider refused this image."),
-            other => other.clone(),
-        };
-        let items = self.conversation.history().items().iter().map(without_image).collect();
-        self.conversation.replace_history(items);
-    }
-
     async fn run_calls(&mut self, reply: Reply) {
         let known_calls = self.calls.distinct_calls();
         Dispatcher::new(self.equipment, self.conversation, &mut self.calls).run(reply.calls).await;
@@ -207,45 +191,4 @@ impl<'a> Agent<'a> {
             self.compactor.note_progress();
         }
     }
-}
-
-/// What is said about a reply that cannot be used.
-struct Correction {
-    for_user: &'static str,
-    for_model: &'static str,
-}
-
-impl Retries {
-    /// Returns `None` for a reply that can be used, and stops the turn if another try would not help.
-    fn correction_for(&mut self, reply: &Reply) -> Result<Option<Correction>, Stop> {
-        if let Some(why) = &reply.incomplete {
-            if why != OUTPUT_LIMIT_REASON || self.cut_replies == MAX_CUT_REPLIES {
-                return Err(Stop::blocked(format!(
-                    "The provider cut the reply short ({why}); rephrase the task, or split it."
-                )));
-            }
-            self.cut_replies += 1;
-            return Ok(Some(Correction {
-                for_user: "The reply hit the output limit, so nothing in it was run.",
-                for_model: "Your reply hit the output limit, and none of its calls ran. Go on in smaller steps.",
-            }));
-        }
-        if reply.calls.is_empty() && ends_in_unparsed_call(&reply.text) {
-            if self.unparsed_calls == MAX_UNPARSED_CALLS {
-                let advice = "turn on tool calling in the server, or choose a model that supports it";
-                return Err(Stop::blocked(format!("The model's tool calls arrive as plain text; {advice}.")));
-            }
-            self.unparsed_calls += 1;
-            return Ok(Some(Correction {
-                for_user: "The server did not recognise that tool call, so it was not run.",
-                for_model: "Your tool call arrived as text and did not run. Send it again, in exactly the format given.",
-            }));
-        }
-        Ok(None)
-    }
-}
-
-/// A local server passes a call on as text when it is not set up for tools, or when the model strays from its template.
-fn ends_in_unparsed_call(reply: &str) -> bool {
-    text::pattern!(r"(?s)(^|\n)\s*<(tool_call>|function=).*</(tool_call|function)>\s*$").is_match(reply)
 }

@@ -110,6 +110,12 @@ pub enum Subcommand {
         #[arg(value_name = "SCHEMA")]
         of: Schema,
     },
+    /// Continue with ChatGPT, so that your plan pays for the model, or sign in to an MCP server
+    Login(super::login::LoginArgs),
+    /// Sign out of ChatGPT, or of an MCP server
+    Logout(super::login::LoginArgs),
+    /// List the known models, with their prices, context windows and efforts
+    Models(super::models::ModelsArgs),
     /// Watch a scripted model fix a bug in a temporary folder; needs no API key
     Demo,
     /// Check the setup: settings, API key, the project's checks and the sandbox

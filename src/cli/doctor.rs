@@ -64,6 +64,8 @@ fn report_model(settings: &Settings, checklist: &mut Checklist) {
     checklist.ok(&format!("model: {} at {} (not contacted)", endpoint.model, endpoint.base_url));
     if endpoint.lacks_key() {
         checklist.problem(&format!("API key: missing; set {}", endpoint.key_variable));
+    } else if endpoint.login_file.is_some() {
+        checklist.ok("API key: none; signed in with ChatGPT");
     } else if endpoint.key.is_some() {
         checklist.ok("API key: set");
     } else {

@@ -4,28 +4,31 @@ use std::io::IsTerminal;
 
 use anyhow::{Result, ensure};
 
-use super::{EXIT_INVALID, demo};
+use super::{EXIT_INVALID, demo, login};
 use crate::agent;
-use crate::config::{Launch, Settings};
+use crate::config::{CHATGPT_PROVIDER, Launch, Settings, Vendor};
 use crate::frontend::tui::{self, setup};
 use crate::protocol::Command;
 use crate::store::StoredSession;
 
-/// The only key that the setup screen can ask for.
-const SETUP_KEY_VARIABLE: &str = "OPENAI_API_KEY";
-
 /// Runs the interface, after the setup screen if there is no API key yet.
 ///
 /// `stored` is a session to resume, and `first_command` is sent to the agent at once.
-pub async fn run(launch: Launch, stored: Option<StoredSession>, first_command: Option<Command>) -> Result<u8> {
+pub async fn run(mut launch: Launch, stored: Option<StoredSession>, first_command: Option<Command>) -> Result<u8> {
     require_terminal()?;
     let mut settings = launch.resolve()?;
     while settings.endpoint.lacks_key() {
         let variable = &settings.endpoint.key_variable;
-        ensure!(variable == SETUP_KEY_VARIABLE, "no API key: set {variable}");
+        // The setup screen cannot store the key of a provider that names a variable of its own.
+        ensure!(variable == Vendor::of(settings.endpoint.api).key_variables[0], "no API key: set {variable}");
         match setup::run(&settings).await? {
             setup::SetupResult::Quit => return Ok(EXIT_INVALID),
             setup::SetupResult::Demo => return demo::run().await,
+            setup::SetupResult::SignIn => {
+                login::continue_with_chatgpt(&launch.home).await?;
+                launch.flags.provider = Some(CHATGPT_PROVIDER.to_owned());
+                settings = launch.resolve()?;
+            }
             setup::SetupResult::Configured => settings = launch.resolve()?,
         }
     }

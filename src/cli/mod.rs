@@ -10,7 +10,9 @@ mod exec;
 mod features;
 mod info;
 mod interactive;
+mod login;
 mod memory;
+mod models;
 mod sessions;
 mod transcript;
 mod undo;
@@ -70,6 +72,9 @@ async fn run(cli: Cli) -> Result<u8> {
         Subcommand::Undo(args) => undo::run(&global.into_launch()?, args),
         Subcommand::Compress { budget, query } => info::compress(budget, &query),
         Subcommand::Schema { of } => info::schema(of),
+        Subcommand::Login(args) => login::login(&global.into_launch()?, args).await,
+        Subcommand::Logout(args) => login::logout(&global.into_launch()?, args).await,
+        Subcommand::Models(args) => models::run(&global.into_launch()?, args).await,
         Subcommand::Demo => demo::run().await,
         Subcommand::Doctor => doctor::run(&global.into_launch()?).await,
         Subcommand::Trust => trust(&global.into_launch()?),

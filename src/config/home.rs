@@ -8,14 +8,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use etcetera::BaseStrategy;
 
-use super::{Api, Layer};
+use super::{ANTHROPIC, Api, Layer, Login, OPENAI, Vendor};
 use crate::logging::LogError;
 use crate::text;
 
 /// The program's own folders.
 #[derive(Clone)]
 pub struct Home {
-    /// Holds what the user writes: the config file, the API key, themes and profiles.
+    /// Holds what the user writes: the config file, keys and sign-ins, themes and profiles.
     pub config: PathBuf,
     /// Holds what the program writes, such as sessions and logs.
     pub state: PathBuf,
@@ -41,8 +41,19 @@ impl Home {
         self.config.join("config.toml")
     }
 
-    pub fn key_file(&self) -> PathBuf {
-        self.config.join("openai-api-key")
+    /// Returns the file of the sign-in with ChatGPT.
+    pub fn login_file(&self) -> PathBuf {
+        self.config.join("logins/chatgpt.json")
+    }
+
+    /// Returns the file of the sign-in to an MCP server. It goes by the address, so that no other server gets the tokens.
+    pub fn mcp_login_file(&self, url: &str) -> PathBuf {
+        self.config.join(format!("logins/mcp-{}.json", &blake3::hash(url.as_bytes()).to_hex()[..32]))
+    }
+
+    /// Returns the file of the catalogue that `models --refresh` downloads.
+    pub fn catalog_file(&self) -> PathBuf {
+        self.state.join("catalog.json")
     }
 
     /// Returns the folder that has a subfolder for each workspace.
@@ -61,8 +72,8 @@ impl Home {
         self.workspace(root).join("rules.toml")
     }
 
-    pub(super) fn stored_key(&self) -> Option<String> {
-        let path = self.key_file();
+    pub(super) fn stored_key(&self, vendor: &Vendor) -> Option<String> {
+        let path = self.config.join(vendor.key_file);
         if !path.exists() {
             return None;
         }
@@ -70,20 +81,35 @@ impl Home {
         if key.trim().is_empty() { None } else { Some(key.trim().to_owned()) }
     }
 
-    /// Saves an OpenAI API key for later runs.
-    pub fn store_key(&self, key: &str) -> Result<()> {
+    /// Returns the stored API keys and ChatGPT's tokens, whether or not they are in use.
+    pub(super) fn stored_secrets(&self) -> Vec<String> {
+        let mut secrets: Vec<String> =
+            [OPENAI, ANTHROPIC].iter().filter_map(|vendor| self.stored_key(vendor)).collect();
+        if let Some(tokens) =
+            Login::load(&self.login_file()).log_error("cannot read the sign-in").and_then(|login| login.tokens)
+        {
+            secrets.extend([tokens.access_token, tokens.refresh_token]);
+        }
+        secrets
+    }
+
+    /// Saves an API key for later runs.
+    pub fn store_key(&self, vendor: &Vendor, key: &str) -> Result<()> {
         ensure!(!key.is_empty(), "the key is empty");
         ensure!(key.bytes().all(|byte| byte.is_ascii_graphic()), "a key cannot contain spaces or non-ASCII characters");
-        write_private(&self.key_file(), key.as_bytes()).with_context(|| self.key_file().display().to_string())
+        let path = self.config.join(vendor.key_file);
+        write_private(&path, key.as_bytes()).with_context(|| path.display().to_string())
     }
 
     /// Sets the endpoint and model in the user's config, keeping the rest of the file as it is.
-    pub fn store_endpoint(&self, base_url: &str, model: &str, api: Api) -> Result<()> {
-        Layer { base_url: Some(base_url.to_owned()), model: Some(model.to_owned()), ..Layer::default() }.validate()?;
+    /// Without a `base_url`, the API's default address applies.
+    pub fn store_endpoint(&self, base_url: Option<&str>, model: &str, api: Api) -> Result<()> {
+        Layer { base_url: base_url.map(str::to_owned), model: Some(model.to_owned()), ..Layer::default() }
+            .validate()?;
         let path = self.config_file();
         let existing = if path.exists() { text::read(&path)? } else { String::new() };
         let mut document: toml_edit::DocumentMut = existing.parse()?;
-        document["base_url"] = toml_edit::value(base_url);
+        document["base_url"] = base_url.map(toml_edit::value).unwrap_or_default();
         document["model"] = toml_edit::value(model);
         document["api"] = toml_edit::value(format!("{api:?}").to_lowercase());
         // If the config file is a symbolic link, its target is replaced and the link is kept.

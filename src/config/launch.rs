@@ -18,6 +18,7 @@ const DEFAULT_CHECK_SECONDS: u64 = 900;
 const DEFAULT_EVIDENCE_SECONDS: u64 = 300;
 const DEFAULT_HEADLESS_TURN_SECONDS: u64 = 3600;
 const DEFAULT_STREAM_IDLE_SECONDS: u64 = 300;
+const DEFAULT_RETRY_SECONDS: u64 = 600;
 /// A longer timeout is cut to this, so that adding it to the current time cannot overflow.
 const MAX_TIMEOUT_SECONDS: u64 = 1 << 30;
 
@@ -58,7 +59,7 @@ impl Launch {
 
         let mut settings = Settings {
             add_dirs: additional_folders(layers, &root)?,
-            api_keys: api_keys(layers, &endpoint),
+            api_keys: api_keys(layers, &endpoint, &self.home),
             endpoint,
             providers: layers.iter().flat_map(|layer| layer.providers.keys().cloned()).collect(),
             profile: None,
@@ -87,6 +88,7 @@ impl Launch {
                 layers.get(|layer| layer.timeout_limits.stream_idle_s),
                 DEFAULT_STREAM_IDLE_SECONDS,
             ),
+            retry_span: timeout(layers.get(|layer| layer.timeout_limits.retry_s), DEFAULT_RETRY_SECONDS),
             embedding_model: user.embedding_model.as_deref().map(expand_tilde),
             ui: UiSettings::from_user_config(&user),
             notices: project.notices,
@@ -97,7 +99,7 @@ impl Launch {
             let profile = Profile::named(name, &settings)?;
             // A profile's model overrides the config files, but not `--model`.
             if let Some(model) = self.flags.model.as_ref().or(profile.model.as_ref()) {
-                settings.endpoint.model = model.clone();
+                settings.endpoint.set_model(model);
             }
             settings.profile = Some(profile);
         }
@@ -144,10 +146,11 @@ fn additional_folders(layers: Layers, root: &Path) -> Result<Vec<PathBuf>> {
     folders.map(|folder| existing_folder(&root.join(expand_tilde(folder))).context("add_dir")).collect()
 }
 
-fn api_keys(layers: Layers, endpoint: &Endpoint) -> Vec<String> {
+fn api_keys(layers: Layers, endpoint: &Endpoint, home: &Home) -> Vec<String> {
     let providers = layers.iter().flat_map(|layer| layer.providers.values());
     let mut keys: Vec<String> = providers.filter_map(|provider| env_var(provider.api_key_env.as_ref()?)).collect();
-    keys.extend(endpoint.key.clone());
+    keys.extend(endpoint.secrets());
+    keys.extend(home.stored_secrets());
     keys
 }
 

@@ -11,8 +11,8 @@ use clap::{Args, ValueEnum};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::endpoint::Provider;
-use super::{Hook, McpServer, Rule};
+use super::provider::Provider;
+use super::{Hook, McpServer, ModelInfo, Rule};
 use crate::protocol::Mode;
 use crate::text::{self, pattern};
 
@@ -27,7 +27,7 @@ pub struct Layer {
     /// Model to use [default: gpt-5.5]
     #[arg(long, global = true, value_name = "NAME")]
     pub model: Option<String>,
-    /// Use the server defined under [providers.NAME] in the config
+    /// Use openai, anthropic, chatgpt, or the server defined under [providers.NAME] in the config
     #[arg(long, global = true, value_name = "NAME")]
     pub provider: Option<String>,
     /// Use this agent profile
@@ -76,7 +76,7 @@ pub struct Layer {
     /// Maximum number of model requests in one turn [default: 200]
     #[arg(long, global = true, value_name = "N")]
     pub max_steps: Option<u32>,
-    /// Size of the model's context window [default: 272000; for the anthropic API, 200000]
+    /// Size of the model's context window [default: the model's own, up to 272000]
     #[arg(long, global = true, value_name = "TOKENS")]
     pub context_window: Option<u64>,
     /// Stop before the session costs more than this many US dollars
@@ -87,6 +87,9 @@ pub struct Layer {
     /// Named model servers, which `provider` chooses from.
     #[arg(skip)]
     pub providers: BTreeMap<String, Provider>,
+    /// Prices, context windows and efforts that override the catalogue, by model. A project's config cannot set these.
+    #[arg(skip)]
+    pub models: BTreeMap<String, ModelInfo>,
     /// MCP servers, by name.
     #[arg(skip)]
     pub mcp: BTreeMap<String, McpServer>,
@@ -130,10 +133,14 @@ pub struct Timeouts {
     pub total_s: Option<u64>,
     /// How long the provider may send nothing before the request is retried. Default: 300.
     pub stream_idle_s: Option<u64>,
+    /// For how long a passing fault of the provider is waited out. With 0, no request is retried. Default: 600.
+    pub retry_s: Option<u64>,
 }
 
 /// How much the model reasons before it answers.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, ValueEnum,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Effort {
     None,
@@ -142,6 +149,13 @@ pub enum Effort {
     Medium,
     High,
     Xhigh,
+    Max,
+}
+
+impl std::fmt::Display for Effort {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(&format!("{self:?}").to_lowercase())
+    }
 }
 
 /// The API that the server offers: OpenAI Responses, Chat Completions or Anthropic Messages.
@@ -216,7 +230,7 @@ impl Layer {
             ensure!(server.command.is_some() != server.url.is_some(), "mcp.{name} needs either a command or a url");
         }
         ensure!(self.max_cost.is_none_or(|cost| cost > 0.0), "max_cost must be above 0");
-        let Timeouts { command_s, check_s, evidence_s, total_s, stream_idle_s } = self.timeout_limits;
+        let Timeouts { command_s, check_s, evidence_s, total_s, stream_idle_s, .. } = self.timeout_limits;
         for (field, value) in [
             ("max_steps", self.max_steps.map(u64::from)),
             ("context_window", self.context_window),

@@ -2,16 +2,19 @@
 //!
 //! Each source is read into a [`Layer`]. [`Launch::resolve`] combines the layers into [`Settings`].
 
+mod catalog;
 mod endpoint;
 mod extensions;
 mod home;
 mod input;
 mod launch;
 mod layer;
+mod login;
 mod markdown;
 mod paths;
 mod precedence;
 mod profile;
+mod provider;
 mod rule;
 mod trust;
 
@@ -19,15 +22,18 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use endpoint::{Endpoint, Prices};
-pub use extensions::{Hook, HookEvent, McpServer};
+pub use catalog::{Catalog, ModelInfo, Prices, Surcharge};
+pub use endpoint::Endpoint;
+pub use extensions::{Hook, HookEvent, McpServer, expand_variables};
 pub use home::{Home, create_private_dir, write_private};
 pub use input::Input;
 pub use launch::Launch;
 pub use layer::{Api, Breadth, Effort, Layer, SandboxChoice};
+pub use login::{Login, Tokens};
 pub use markdown::{front_matter, markdown_files};
 pub use paths::{ancestors_in_repository, expand_tilde, project_root, user_home};
 pub use profile::{PermissionClass, Profile};
+pub use provider::{ANTHROPIC, BUILT_IN_PROVIDERS, CHATGPT_PROVIDER, OPENAI, Vendor};
 pub use rule::{Access, END_OF_COMMAND, Rule, RuleEntry, RuleSource, Rules};
 pub use trust::ProjectConfig;
 
@@ -80,6 +86,8 @@ pub struct Settings {
     pub turn_timeout: Option<Duration>,
     /// How long the provider may send nothing before the request is retried.
     pub stream_idle_timeout: Duration,
+    /// For how long a passing fault of the provider is waited out.
+    pub retry_span: Duration,
     pub embedding_model: Option<PathBuf>,
     pub ui: UiSettings,
     /// Messages that tell the user which settings were ignored, and why.
@@ -111,7 +119,7 @@ impl UiSettings {
 }
 
 /// Returns an environment variable without surrounding whitespace. A blank variable counts as unset.
-fn env_var(name: &str) -> Option<String> {
+pub fn env_var(name: &str) -> Option<String> {
     let value = std::env::var(name).ok()?;
     if value.trim().is_empty() { None } else { Some(value.trim().to_owned()) }
 }

@@ -15,7 +15,13 @@ use crate::logging::LogError;
 use crate::workspace::Workspace;
 
 /// The variables that hold this program's own API keys. No child process gets them.
-pub const API_KEY_VARIABLES: [&str; 2] = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY"];
+pub const API_KEY_VARIABLES: [&str; 5] = [
+    "OPENAI_API_KEY",
+    "OPENAI_CUSTOM_HEADERS",
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "ANTHROPIC_CUSTOM_HEADERS",
+];
 
 /// A shorter key, such as the `x` that a local server accepts, would match unrelated values.
 const MIN_KEY_BYTES: usize = 8;

@@ -12,7 +12,7 @@ use crate::protocol::Mode;
 pub enum Item {
     /// The user's own words.
     User(String),
-    /// Text from the program. Providers are sent it in the user's role, as they have no other for it.
+    /// Text from the program. It is sent inside the tool result that it follows, and otherwise in the user's role.
     Program(Origin, String),
     Image {
         media_type: String,
@@ -100,6 +100,44 @@ impl Item {
 
     pub fn is_reasoning(&self) -> bool {
         matches!(self, Self::Responses(item) if item["type"] == "reasoning")
+    }
+
+    pub(super) fn has_reasoning(&self) -> bool {
+        match self {
+            Self::Chat(message) => chat::REASONING_FIELDS.iter().any(|field| message.get(field).is_some()),
+            Self::Anthropic(blocks) => blocks.iter().any(anthropic::is_thinking),
+            _ => self.is_reasoning(),
+        }
+    }
+
+    /// Returns what is left of a reply's item without its reasoning, if anything is.
+    pub(super) fn without_reasoning(&self) -> Option<Self> {
+        let mut item = self.clone();
+        match &mut item {
+            // The server ties an item with an id to the reasoning that led to it, and a search cannot do without one.
+            Self::Responses(Value::Object(fields)) => {
+                if fields.get("type").is_some_and(|kind| kind == "reasoning" || kind == "web_search_call") {
+                    return None;
+                }
+                fields.shift_remove("id");
+            }
+            Self::Chat(Value::Object(fields)) => {
+                fields.retain(|field, _| !chat::REASONING_FIELDS.contains(&field.as_str()));
+            }
+            Self::Anthropic(blocks) => blocks.retain(|block| !anthropic::is_thinking(block)),
+            _ => {}
+        }
+        Some(item)
+    }
+
+    pub fn is_image(&self) -> bool {
+        matches!(self, Self::Image { .. })
+    }
+
+    /// Returns an image as a `data:` address.
+    pub(super) fn image_url(&self) -> Option<String> {
+        let Self::Image { media_type, base64 } = self else { return None };
+        Some(format!("data:{media_type};base64,{base64}"))
     }
 
     pub(super) fn words(&self) -> String {

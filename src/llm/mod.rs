@@ -1,15 +1,22 @@
 //! Talks to the model provider.
 //!
 //! [`Client`] sends a [`Request`] and streams back a [`Reply`]. Each of `responses`, `chat` and `anthropic` builds the
-//! request body and reads the event stream of one API.
+//! request body and reads the event stream of one API. When an attempt fails, `remedy` decides what to do about it.
 
 mod anthropic;
 mod chat;
+pub mod chatgpt;
 mod client;
-mod error;
+mod draft;
+mod fault;
 mod item;
+mod known;
+pub mod models;
+mod optional;
 mod pricing;
+mod remedy;
 mod responses;
+mod retry;
 mod schema;
 mod sse;
 #[cfg(test)]
@@ -20,19 +27,17 @@ use std::time::Duration;
 use serde_json::Value;
 
 pub use client::Client;
-pub use error::Failure;
 pub use item::{Call, Item, Origin, ResultKind};
+pub use optional::Omission;
 pub use pricing::cost;
-pub use schema::strict_schema;
+pub use schema::{flatten_schema, strict_schema};
 
-use self::error::ErrorContext;
+use self::fault::Fault;
 use crate::config::{Api, Effort};
 use crate::protocol::Usage;
 
 /// The name of the web search tool, which the provider runs on its own servers.
 pub const HOSTED_SEARCH: &str = "web_search";
-/// The value of [`Reply::incomplete`] for a reply that reached the output limit, whichever API sent it.
-pub const OUTPUT_LIMIT_REASON: &str = "max_output_tokens";
 
 /// A tool as it is described to the model.
 #[derive(Clone)]
@@ -57,6 +62,8 @@ pub struct Request<'a> {
     pub cache_key: &'a str,
     /// Overrides the configured reasoning effort.
     pub effort: Option<Effort>,
+    /// For how long a passing fault is waited out.
+    pub retry_span: Duration,
 }
 
 /// The model's answer to one request.
@@ -65,12 +72,44 @@ pub struct Reply {
     /// The items to append to the history, so that the next request includes this reply.
     pub items: Vec<Item>,
     pub text: String,
+    /// Only a finished reply has calls.
     pub calls: Vec<Call>,
     pub usage: Usage,
     /// The number of input tokens that the provider wrote to its cache, which costs extra.
     cache_writes: u64,
-    /// Why the provider ended the reply early. Such a reply has no calls.
-    pub incomplete: Option<String>,
+    pub ending: Ending,
+    /// Sentences that tell the user how the request had to be adapted. Each comes once in a session.
+    pub remarks: Vec<String>,
+}
+
+impl Reply {
+    pub fn is_empty(&self) -> bool {
+        self.calls.is_empty() && self.text.trim().is_empty()
+    }
+}
+
+/// Why a reply ended.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Ending {
+    /// The model had said what it meant to.
+    #[default]
+    Finished,
+    OutputLimit,
+    /// The server gave the reply up, for this reason. Another try may succeed.
+    BrokenOff(String),
+    /// The provider's content filter stopped it, for this reason.
+    Filtered(String),
+}
+
+/// Why a request has no reply, after all that the client can do about it.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Failure {
+    /// A shorter conversation may succeed. It holds the provider's words.
+    #[error("The provider refused the request ({0}).")]
+    TooLarge(String),
+    /// The message tells the user what happened, and what to do.
+    #[error("{0}")]
+    Final(String),
 }
 
 /// Something that happened while a request was in progress.
@@ -85,7 +124,9 @@ pub enum Progress {
     /// The provider has searched the web for this query, or opened this URL.
     Searched(String),
     /// The request failed, and will be sent again after `wait`.
-    Retrying { attempt: u32, of: u32, wait: Duration, reason: String },
+    Retrying { attempt: u32, wait: Duration, reason: String },
+    /// The server that is named took the request only without this, so it stays out of later requests too.
+    Omitted { server: String, omission: Omission },
 }
 
 /// Returns the text of a JSON string, or an empty string for any other value.
@@ -93,21 +134,15 @@ fn string(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
 }
 
-/// Returns the token count at a JSON `pointer` in a provider's usage object, or 0 if there is none.
-fn token_count(usage: &Value, pointer: &str) -> u64 {
-    usage.pointer(pointer).and_then(Value::as_u64).unwrap_or(0)
-}
-
 /// Reads the event stream of `api` to the end of the reply.
 async fn read_reply(
     api: Api,
-    events: impl futures::Stream<Item = Result<Value, Failure>>,
-    context: ErrorContext<'_>,
+    events: impl futures::Stream<Item = Result<Value, Fault>>,
     progress: &mut impl FnMut(Progress),
-) -> Result<Reply, Failure> {
+) -> Result<Reply, Fault> {
     match api {
-        Api::Responses => responses::read_reply(events, context, progress).await,
-        Api::Chat => chat::read_reply(events, context, progress).await,
-        Api::Anthropic => anthropic::read_reply(events, context, progress).await,
+        Api::Responses => responses::read_reply(events, progress).await,
+        Api::Chat => chat::read_reply(events, progress).await,
+        Api::Anthropic => anthropic::read_reply(events, progress).await,
     }
 }

@@ -30,7 +30,6 @@ pub enum Event {
     /// What has streamed since `Requesting` is void, and the request is sent again after the wait.
     Retrying {
         attempt: u32,
-        of: u32,
         wait_ms: u64,
         reason: String,
     },

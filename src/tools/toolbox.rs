@@ -6,19 +6,21 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use super::mcp::Servers;
+use super::find_tools::{self, FindTools};
+use super::mcp::{Listing, Servers};
 use super::mcp_tool::{self, McpTool};
 use super::tool::has_rule_for;
 use super::{Audience, Tool, ToolError, built_in};
 use crate::config::{Api, Profile, Rules, Settings};
 use crate::context::embed::{Embedder, Source};
-use crate::llm::{HOSTED_SEARCH, ToolSpec};
+use crate::llm::{Call, HOSTED_SEARCH, ToolSpec};
 use crate::protocol::{Event, Level};
 use crate::runtime::{EventSink, Services};
+use crate::store::Fact;
 use crate::text;
 use crate::text::redact::Redactor;
 
-/// A turn waits this long for MCP servers that have just been started.
+/// A turn in the TUI waits this long for MCP servers that have just been started. A slower one joins a later turn.
 const MAX_MCP_WAIT: Duration = Duration::from_secs(2);
 
 /// The built-in tools and the MCP servers. It lives as long as the session.
@@ -59,14 +61,14 @@ impl Toolbox {
     pub fn start_servers(&self, settings: &Settings) {
         let events = self.events.clone();
         let report = move |fault: String| events.notify(Level::Warning, fault);
-        self.servers.start(&settings.mcp, &settings.root, &self.redactor, report);
+        self.servers.start(settings, &self.redactor, report);
     }
 
     pub async fn stop_servers(&self) {
         self.servers.stop().await;
     }
 
-    /// Returns every tool that is ready. A server that an earlier turn has already waited for is not waited for again.
+    /// Returns every tool that is ready, after waiting for the MCP servers.
     pub async fn ready_tools(
         &self,
         settings: &Settings,
@@ -74,47 +76,119 @@ impl Toolbox {
         is_first_turn: bool,
         cancel: &CancellationToken,
     ) -> ToolSet {
-        let wait = if self.servers.is_starting() && !is_first_turn { Duration::ZERO } else { MAX_MCP_WAIT };
-        self.start_servers(settings);
-        let from_servers = cancel.run_until_cancelled(self.servers.specs(wait)).await.unwrap_or_default();
-        if self.servers.is_starting() {
-            self.events.notify(Level::Info, "An MCP server is still starting, so this turn goes without its tools.");
-        }
+        self.wait_for_servers(settings, is_first_turn, cancel).await;
         if is_first_turn && settings.endpoint.api != Api::Responses && has_rule_for(rules, HOSTED_SEARCH) {
             self.events.notify(Level::Info, "web_search is not offered, as only the Responses API has it.");
         }
+        let listings = self.servers.listings();
         let mut tools = self.built_in.clone();
-        for spec in from_servers {
-            tools.push(Arc::new(McpTool::new(spec, self.servers.clone())));
+        for spec in listings.iter().flat_map(|listing| &listing.specs) {
+            tools.push(Arc::new(McpTool::new(spec.clone(), self.servers.clone())));
         }
-        ToolSet { specs: tools.iter().map(|tool| tool.spec()).collect(), tools }
+        ToolSet::new(tools.into_iter().map(|tool| Entry { spec: tool.spec(), tool }).collect(), listings)
+    }
+
+    /// With nobody there to send another message, a turn is the only chance to use a server. So it waits for all.
+    async fn wait_for_servers(&self, settings: &Settings, is_first_turn: bool, cancel: &CancellationToken) {
+        let has_waited_before = !is_first_turn && !self.servers.starting().is_empty();
+        self.start_servers(settings);
+        let wait = if has_waited_before { Duration::ZERO } else { MAX_MCP_WAIT };
+        cancel.run_until_cancelled(tokio::time::timeout(wait, self.servers.wait())).await;
+        let starting = self.servers.starting().join(", ");
+        if settings.launch.interactive {
+            if !starting.is_empty() {
+                self.events.notify(
+                    Level::Info,
+                    format!("This turn goes without MCP servers that are still starting: {starting}."),
+                );
+            }
+            return;
+        }
+        if !starting.is_empty() {
+            self.events.show(Event::Progress(format!("Waiting for MCP servers: {starting}")));
+        }
+        cancel.run_until_cancelled(self.servers.wait()).await;
+        for fault in self.servers.faults() {
+            self.events.add_fact(Fact::Risk(fault));
+        }
+        for name in self.servers.starting() {
+            self.events.add_fact(Fact::Risk(format!("The MCP server `{name}` had not started.")));
+        }
     }
 }
 
 /// The tools of one agent. They stay the same for a turn, since a change of tools costs the provider's cache.
 #[derive(Clone, Default)]
 pub struct ToolSet {
-    tools: Vec<Arc<dyn Tool>>,
-    /// These are in the same order as the tools.
+    entries: Vec<Entry>,
+    /// The MCP tools among the entries, by server.
+    listings: Vec<Listing>,
+    /// Stands in for the MCP tools, if they are too many.
+    finder: Option<FindTools>,
+    /// What the model is sent.
     specs: Vec<ToolSpec>,
 }
 
+#[derive(Clone)]
+struct Entry {
+    tool: Arc<dyn Tool>,
+    spec: ToolSpec,
+}
+
 impl ToolSet {
+    fn new(entries: Vec<Entry>, mut listings: Vec<Listing>) -> Self {
+        for listing in &mut listings {
+            listing.specs.retain(|spec| entries.iter().any(|entry| entry.spec.name == spec.name));
+        }
+        listings.retain(|listing| !listing.specs.is_empty());
+        let finder = FindTools::if_needed(&listings);
+        let mut specs: Vec<ToolSpec> = entries.iter().map(|entry| entry.spec.clone()).collect();
+        if let Some(finder) = &finder {
+            specs.retain(|spec| !spec.name.starts_with(mcp_tool::NAME_PREFIX));
+            specs.extend([finder.spec(), find_tools::call_spec()]);
+        }
+        Self { entries, listings, finder, specs }
+    }
+
     /// Returns the tools that are offered to `audience` and whose names pass `is_allowed`.
     pub fn narrowed(&self, audience: &Audience, is_allowed: impl Fn(&str) -> bool) -> Self {
-        let pairs = self.tools.iter().cloned().zip(self.specs.iter().cloned());
-        let (tools, specs) = pairs.filter(|(tool, spec)| tool.is_offered(audience) && is_allowed(&spec.name)).unzip();
-        Self { tools, specs }
+        let mut entries = self.entries.clone();
+        entries.retain(|entry| entry.tool.is_offered(audience) && is_allowed(&entry.spec.name));
+        Self::new(entries, self.listings.clone())
     }
 
     pub fn specs(&self) -> &[ToolSpec] {
         &self.specs
     }
 
+    /// Returns what the MCP servers say of their tools. For tools that are found on demand, it comes with the find.
+    pub fn server_instructions(&self) -> Vec<String> {
+        let mut texts = Vec::new();
+        for Listing { server, instructions, .. } in &self.listings {
+            if self.finder.is_none() && !instructions.is_empty() {
+                texts.push(format!(
+                    "<instructions from=\"the MCP server {server}, only on how to use its tools\">\n{instructions}\n</instructions>"
+                ));
+            }
+        }
+        texts
+    }
+
+    /// Returns the call that `call` stands for, which is another one only for `call_tool`.
+    pub fn resolve(&self, call: Call) -> Call {
+        if self.finder.is_some() { find_tools::unwrap_call(&call).unwrap_or(call) } else { call }
+    }
+
     pub fn find(&self, name: &str) -> Result<&dyn Tool, ToolError> {
-        match self.specs.iter().position(|spec| spec.name == name) {
-            Some(index) => Ok(&*self.tools[index]),
-            None => Err(ToolError::Failed(no_such_tool(&text::fit(name, 80), &self.specs))),
+        if let Some(entry) = self.entries.iter().find(|entry| entry.spec.name == name) {
+            return Ok(&*entry.tool);
+        }
+        match (&self.finder, name) {
+            (Some(finder), find_tools::FIND) => Ok(finder),
+            (Some(_), find_tools::CALL) => {
+                Err(ToolError::failed("call_tool needs the `name` and `arguments` of a tool"))
+            }
+            _ => Err(ToolError::Failed(no_such_tool(&text::fit(name, 80), &self.specs))),
         }
     }
 }

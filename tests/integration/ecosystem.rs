@@ -93,13 +93,10 @@ fn the_reference_server_works_over_both_transports() {
     world.configure(&format!(
         "[mcp.a]\ncommand = \"mcp-server-everything\"\n[mcp.b]\nurl = \"http://127.0.0.1:{port}/mcp\"\n"
     ));
-    let steps =
-        || vec![call("mcp__a__echo", json!({"message": "one"})), call("mcp__b__echo", json!({"message": "two"}))];
-    // On a busy machine, Node may miss the first request's two seconds.
-    let echoed =
-        (0..5).any(|_| world.exec(steps(), &["--mode", "bypass"]).model.results().concat() == "Echo: one\nEcho: two\n");
+    let steps = vec![call("mcp__a__echo", json!({"message": "one"})), call("mcp__b__echo", json!({"message": "two"}))];
+    let results = world.exec(steps, &["--mode", "bypass"]).model.results();
     http.kill().and_then(|()| http.wait()).unwrap();
-    assert!(echoed);
+    assert_eq!(results.concat(), "Echo: one\nEcho: two\n");
 }
 
 #[test]

@@ -229,7 +229,7 @@ fn the_first_run_takes_a_key_or_opens_the_demo() {
     world.env.retain(|(name, _)| name != "OPENAI_API_KEY");
     let mut demo = world.tui(vec![], &[]);
     demo.wait("Welcome")
-        .keys("jjj\r")
+        .keys("jjjjj\r")
         .wait("replayed model (demo)")
         .answer("chmod +x", "y")
         .answer("hunk 1/3", "j ")

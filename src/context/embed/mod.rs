@@ -7,11 +7,12 @@ pub mod encoder;
 mod fetch;
 mod kernels;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use self::cache::{EmbeddingCache, Key};
@@ -90,7 +91,7 @@ impl Embedder {
         }
         state.enqueue(query_key, &Arc::from(query));
         if let Some(worker) = self.unstarted_worker.lock().take() {
-            worker.spawn();
+            state.is_stopped = worker.spawn().log_error("cannot start the embedding thread").is_none();
         }
         self.shared.changed.notify_all();
         self.shared.changed.wait_while_until(&mut state, |state| state.is_busy(), deadline);
@@ -138,21 +139,19 @@ impl State {
 
 impl Worker {
     /// Runs the worker in a rayon pool of one thread, so that candle's matrix products stay on that thread too.
-    fn spawn(self) {
-        let pool = rayon::ThreadPoolBuilder::new()
-            .num_threads(1)
-            .start_handler(|_| lower_thread_priority())
-            .panic_handler(|_| tracing::error!("the embedding thread panicked"))
-            .build();
-        let Some(pool) = pool.log_error("cannot start the embedding thread") else { return };
+    fn spawn(self) -> Result<()> {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(1).start_handler(|_| lower_thread_priority()).build()?;
         pool.spawn(move || {
-            if let Err(error) = self.run() {
+            let result = catch_unwind(AssertUnwindSafe(|| self.run())).unwrap_or_else(|_| Err(anyhow!("it hit a bug")));
+            if let Err(error) = result {
                 (self.report)(format!(
                     "Searching by keyword alone, as the embedding model is not available: {error:#}"
                 ));
             }
+            // No search waits for a worker that has ended, however it ended.
             self.shared.stop();
         });
+        Ok(())
     }
 
     fn run(&self) -> Result<()> {

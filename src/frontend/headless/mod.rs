@@ -120,8 +120,8 @@ fn progress_line(event: &Event) -> Option<String> {
         Event::Applied { files, .. } => {
             files.iter().map(|file| format!("✎ {}", file.headline())).collect::<Vec<_>>().join("\n")
         }
-        Event::Retrying { attempt, of, wait_ms, reason } => {
-            format!("! {reason}; retry {attempt} of {of} in {:.1} s", *wait_ms as f64 / 1000.0)
+        Event::Retrying { attempt, wait_ms, reason } => {
+            format!("! {reason}; retry {attempt} in {:.1} s", *wait_ms as f64 / 1000.0)
         }
         Event::Notice(level, text) => format!("{} {text}", if *level == Level::Info { '·' } else { '!' }),
         Event::Compacted { before, after, .. } => format!("· Compacted from {before} to {after} tokens"),

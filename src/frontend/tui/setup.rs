@@ -1,4 +1,4 @@
-//! The first-run screen, which asks for an API key or an endpoint, or offers the demo.
+//! The first-run screen, which asks for an API key or an endpoint, or offers a sign-in or the demo.
 
 use anyhow::Result;
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
@@ -15,12 +15,14 @@ use super::field::TextField;
 use super::render::{draw_border, wrap_text};
 use super::terminal::Screen;
 use super::theme::{self, theme};
-use crate::config::{Api, Home, Settings};
+use crate::config::{ANTHROPIC, Api, Home, OPENAI, Settings, Vendor, env_var};
 
 /// How the user left the screen.
 #[derive(PartialEq)]
 pub enum SetupResult {
     Configured,
+    /// The user wants to sign in with ChatGPT.
+    SignIn,
     Demo,
     Quit,
 }
@@ -28,12 +30,17 @@ pub enum SetupResult {
 #[derive(Clone, Copy, PartialEq)]
 enum Route {
     OpenAi,
+    ChatGpt,
+    Anthropic,
     LocalServer,
     OtherEndpoint,
     Demo,
 }
 
-const ROUTES: [Route; 4] = [Route::OpenAi, Route::LocalServer, Route::OtherEndpoint, Route::Demo];
+const ROUTES: [Route; 6] =
+    [Route::OpenAi, Route::ChatGpt, Route::Anthropic, Route::LocalServer, Route::OtherEndpoint, Route::Demo];
+/// The routes for a user whose settings already choose Anthropic.
+const ANTHROPIC_ROUTES: [Route; 2] = [Route::Anthropic, Route::Demo];
 
 enum Question {
     /// A label, and the text that the field starts with.
@@ -46,6 +53,9 @@ impl Route {
     fn label(self) -> &'static str {
         match self {
             Self::OpenAi => "Enter an OpenAI API key",
+            Self::ChatGpt => "Continue with ChatGPT, on your plan; no key",
+            Self::Anthropic if has_anthropic_key() => "Use Anthropic, with the key in your environment",
+            Self::Anthropic => "Enter an Anthropic API key",
             Self::LocalServer => "Use a local server (Ollama, llama.cpp, LM Studio, vLLM); no key",
             Self::OtherEndpoint => "Use another endpoint of the Responses API",
             Self::Demo => "See the demo, with a replayed model; no key",
@@ -55,24 +65,34 @@ impl Route {
     fn questions(self) -> &'static [Question] {
         use Question::{Plain, Secret};
         match self {
-            Self::OpenAi => &[Secret("API key")],
+            Self::Anthropic if has_anthropic_key() => &[],
+            Self::OpenAi | Self::Anthropic => &[Secret("API key")],
             Self::LocalServer => &[Plain("Address", "http://localhost:11434/v1"), Plain("Model", "")],
             Self::OtherEndpoint => {
                 &[Plain("Address", "https://"), Plain("Model", "gpt-5.5"), Secret("API key, if it needs one")]
             }
-            Self::Demo => &[],
+            Self::ChatGpt | Self::Demo => &[],
         }
     }
 
     /// Stores the answers to all of the route's questions.
-    fn save(self, answers: &[String], home: &Home) -> Result<SetupResult> {
+    fn save(self, answers: &[String], home: &Home, current_api: Api) -> Result<SetupResult> {
         match self {
-            Self::OpenAi => home.store_key(&answers[0])?,
-            Self::LocalServer => home.store_endpoint(&answers[0], &answers[1], Api::Chat)?,
+            Self::OpenAi => home.store_key(&OPENAI, &answers[0])?,
+            Self::ChatGpt => return Ok(SetupResult::SignIn),
+            Self::Anthropic => {
+                if let Some(key) = answers.first() {
+                    home.store_key(&ANTHROPIC, key)?;
+                }
+                if current_api != Api::Anthropic {
+                    home.store_endpoint(None, ANTHROPIC.model, Api::Anthropic)?;
+                }
+            }
+            Self::LocalServer => home.store_endpoint(Some(&answers[0]), &answers[1], Api::Chat)?,
             Self::OtherEndpoint => {
-                home.store_endpoint(&answers[0], &answers[1], Api::Responses)?;
+                home.store_endpoint(Some(&answers[0]), &answers[1], Api::Responses)?;
                 if !answers[2].is_empty() {
-                    home.store_key(&answers[2])?;
+                    home.store_key(&OPENAI, &answers[2])?;
                 }
             }
             Self::Demo => return Ok(SetupResult::Demo),
@@ -81,12 +101,22 @@ impl Route {
     }
 }
 
+fn has_anthropic_key() -> bool {
+    ANTHROPIC.key_variables.iter().any(|variable| env_var(variable).is_some())
+}
+
 /// Shows the screen until the user has chosen.
 pub async fn run(settings: &Settings) -> Result<SetupResult> {
     let mut terminate = signal(SignalKind::terminate())?;
     theme::choose(settings)?;
     let mut screen = Screen::open(false)?;
-    let mut form = Form { home: &settings.launch.home, selected: 0, interview: None, error: String::new() };
+    let mut form = Form {
+        home: &settings.launch.home,
+        api: settings.endpoint.api,
+        selected: 0,
+        interview: None,
+        error: String::new(),
+    };
     loop {
         screen.draw(|frame| form.draw(frame))?;
         let event = tokio::select! { event = screen.input().next() => event, _ = terminate.recv() => None };
@@ -99,6 +129,8 @@ pub async fn run(settings: &Settings) -> Result<SetupResult> {
 
 struct Form<'a> {
     home: &'a Home,
+    /// The API that the settings choose so far.
+    api: Api,
     /// The index of the selected route.
     selected: usize,
     interview: Option<Interview>,
@@ -114,6 +146,10 @@ struct Interview {
 }
 
 impl Form<'_> {
+    fn routes(&self) -> &'static [Route] {
+        if self.api == Api::Anthropic { &ANTHROPIC_ROUTES } else { &ROUTES }
+    }
+
     fn handle_input(&mut self, event: Event) -> Option<SetupResult> {
         match (event, &mut self.interview) {
             (Event::Key(key), _) if key.kind != KeyEventKind::Release => return self.handle_key(key),
@@ -124,11 +160,12 @@ impl Form<'_> {
     }
 
     fn handle_key(&mut self, key: KeyEvent) -> Option<SetupResult> {
+        let last_route = self.routes().len() - 1;
         match (key.code, &mut self.interview) {
             (KeyCode::Char('c' | 'd'), _) if key.modifiers == KeyModifiers::CONTROL => return Some(SetupResult::Quit),
             (KeyCode::Esc | KeyCode::Char('q'), None) => return Some(SetupResult::Quit),
             (KeyCode::Up | KeyCode::Char('k'), None) => self.selected = self.selected.saturating_sub(1),
-            (KeyCode::Down | KeyCode::Char('j'), None) => self.selected = (self.selected + 1).min(ROUTES.len() - 1),
+            (KeyCode::Down | KeyCode::Char('j'), None) => self.selected = (self.selected + 1).min(last_route),
             (KeyCode::Enter, None) => return self.ask_next(Vec::new()),
             (_, None) => {}
             (KeyCode::Esc, Some(_)) => self.interview = None,
@@ -144,7 +181,7 @@ impl Form<'_> {
 
     /// Asks the question that follows `answers`, or saves them if there is none.
     fn ask_next(&mut self, answers: Vec<String>) -> Option<SetupResult> {
-        let route = ROUTES[self.selected];
+        let route = self.routes()[self.selected];
         let mut field = TextField::new("", "");
         let label = match route.questions().get(answers.len()) {
             Some(Question::Plain(label, suggestion)) => {
@@ -157,7 +194,7 @@ impl Form<'_> {
             }
             None => {
                 self.interview = None;
-                match route.save(&answers, self.home) {
+                match route.save(&answers, self.home, self.api) {
                     Ok(result) => return Some(result),
                     Err(error) => self.error = format!("Not saved: {error:#}."),
                 }
@@ -170,11 +207,12 @@ impl Form<'_> {
 
     fn draw(&self, frame: &mut Frame) {
         let theme = theme();
-        let outer = frame.area().centered(Constraint::Max(78), Constraint::Max(17));
+        let outer = frame.area().centered(Constraint::Max(78), Constraint::Max(19));
         let area = draw_border(frame, outer, "Welcome to coder-tui", theme.accent);
-        let introduction = "\nIt needs a model. OPENAI_API_KEY is not set, so choose one of these:\n ";
-        let mut lines = wrap_text(introduction, Style::new(), area.width);
-        for (index, route) in ROUTES.iter().enumerate() {
+        let variable = Vendor::of(self.api).key_variables[0];
+        let introduction = format!("\nIt needs a model. {variable} is not set, so choose one of these:\n ");
+        let mut lines = wrap_text(&introduction, Style::new(), area.width);
+        for (index, route) in self.routes().iter().enumerate() {
             let marker = if index == self.selected { '▸' } else { ' ' };
             let style = if index == self.selected { theme.accent.bold() } else { Style::new() };
             lines.extend(wrap_text(&format!("{marker} {}", route.label()), style, area.width));

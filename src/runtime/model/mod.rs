@@ -2,15 +2,18 @@
 
 mod stream;
 
+use std::time::Duration;
+
 use self::stream::ReplyStream;
 use super::{Stop, TurnEnv};
 use crate::config::{Effort, Endpoint};
 use crate::context::BYTES_PER_TOKEN;
-use crate::llm::{self, Client, Failure, Item, Origin, Reply, Request, ToolSpec};
-use crate::protocol::{Event, StopReason, Usage};
+use crate::llm::{self, Client, Ending, Failure, Item, Origin, Reply, Request, ToolSpec};
+use crate::protocol::{Event, Level, StopReason, Usage};
 
 /// The size assumed for a reply when judging whether the next request fits under `--max-cost`.
 const USUAL_OUTPUT_TOKENS: u64 = 500;
+const MAX_SIDE_RETRY_SPAN: Duration = Duration::from_secs(30);
 
 /// An agent's connection to its model for one turn.
 #[derive(Clone)]
@@ -48,7 +51,21 @@ impl ModelClient {
     }
 
     pub fn endpoint(&self) -> &Endpoint {
-        &self.client.endpoint
+        self.client.endpoint()
+    }
+
+    /// Returns a client for a sub-agent, which may have a `model` of its own.
+    pub fn client_for(&self, model: Option<&str>) -> Client {
+        let mut endpoint = self.endpoint().clone();
+        if let Some(model) = model {
+            endpoint.set_model(model);
+        }
+        self.client.switched(endpoint, self.env.settings.stream_idle_timeout)
+    }
+
+    /// Returns the size of the context window, which is less than the configured one if the server has said so.
+    pub fn context_window(&self) -> u64 {
+        self.client.context_window()
     }
 
     /// Asks for the next step of the conversation. The caller checks the cost first, and counts the reply's usage.
@@ -60,7 +77,8 @@ impl ModelClient {
     ) -> Result<Reply, RequestError> {
         self.env.events.show(Event::Requesting);
         let cache_key = self.env.events.session_id();
-        let request = Request { instructions, history, tools, cache_key: &cache_key, effort: None };
+        let retry_span = self.env.settings.retry_span;
+        let request = Request { instructions, history, tools, cache_key: &cache_key, effort: None, retry_span };
         let mut stream = ReplyStream::new(&self.env);
         let reply = self.until_cancelled(self.client.complete(&request, |progress| stream.show(progress))).await;
         stream.end_reasoning();
@@ -68,17 +86,32 @@ impl ModelClient {
     }
 
     /// Asks a question beside the conversation: it has no tools, and its answer is neither shown nor kept.
+    /// The work can go on without the answer, so a fault is waited out only briefly.
     pub async fn side_request(&self, instructions: &str, input: &str) -> Result<String, RequestError> {
+        self.ask_aside(instructions, input, self.env.settings.retry_span.min(MAX_SIDE_RETRY_SPAN)).await
+    }
+
+    /// Like [`Self::side_request`], for an answer that the work cannot go on without.
+    pub async fn essential_side_request(&self, instructions: &str, input: &str) -> Result<String, RequestError> {
+        self.ask_aside(instructions, input, self.env.settings.retry_span).await
+    }
+
+    /// An answer that was broken off is returned as an empty one.
+    async fn ask_aside(&self, instructions: &str, input: &str, retry_span: Duration) -> Result<String, RequestError> {
         self.ensure_affordable(input.len() as u64 / BYTES_PER_TOKEN, 0)?;
         let cache_key = self.env.events.session_id();
         let history = [Item::Program(Origin::Note, self.env.redactor.mask(input).into_owned())];
+        let effort = Some(Effort::Low);
         let request =
-            Request { instructions, history: &history, tools: &[], cache_key: &cache_key, effort: Some(Effort::Low) };
+            Request { instructions, history: &history, tools: &[], cache_key: &cache_key, effort, retry_span };
         let mut stream = ReplyStream::new(&self.env);
         let reply =
             self.until_cancelled(self.client.complete(&request, |progress| stream.show_quietly(progress))).await?;
         self.env.events.add_usage(reply.usage);
-        Ok(reply.text)
+        for remark in &reply.remarks {
+            self.env.events.notify(Level::Warning, remark);
+        }
+        Ok(if matches!(reply.ending, Ending::Finished | Ending::OutputLimit) { reply.text } else { String::new() })
     }
 
     async fn until_cancelled(
@@ -102,6 +135,9 @@ impl ModelClient {
     /// Stops before a request of this size would pass `--max-cost`.
     pub fn ensure_affordable(&self, input_tokens: u64, cached_tokens: u64) -> Result<(), Stop> {
         let Some(limit) = self.env.settings.max_cost else { return Ok(()) };
+        if self.endpoint().login_file.is_some() {
+            return Err(Stop::blocked("--max-cost cannot be kept, as a ChatGPT plan has no price for a token."));
+        }
         let total = self.env.events.total_usage();
         if total.is_unpriced() {
             return Err(Stop::blocked("--max-cost cannot be kept, as this session has used a model of unknown price."));
@@ -109,7 +145,7 @@ impl ModelClient {
         let usage = Usage { input_tokens, cached_tokens, output_tokens: USUAL_OUTPUT_TOKENS, cost_usd: None };
         let Some(cost) = llm::cost(self.endpoint(), &usage, 0) else {
             return Err(Stop::blocked(format!(
-                "--max-cost cannot be kept, as the price of {} is unknown; give its provider `prices` in the config.",
+                "--max-cost cannot be kept, as the price of {} is unknown; run `coder-tui models --refresh`, or give it `prices` in the config.",
                 self.endpoint().model
             )));
         };

@@ -5,6 +5,7 @@ use std::time::Instant;
 use crate::llm::Progress;
 use crate::protocol::{Event, Level};
 use crate::runtime::TurnEnv;
+use crate::store::Record;
 use crate::text::redact::TextStream;
 
 /// Turns the progress of one request into events.
@@ -38,10 +39,13 @@ impl<'a> ReplyStream<'a> {
                 self.is_reasoning = true;
                 Event::ReasoningDelta(self.reasoning.push(&piece))
             }
+            Progress::Omitted { server, omission } => {
+                return self.env.events.record(Record::Omitted { server, omission });
+            }
             Progress::Drafting(tool) => Event::Drafting(tool),
-            Progress::Retrying { attempt, of, wait, reason } => {
+            Progress::Retrying { attempt, wait, reason } => {
                 *self = Self::new(self.env);
-                Event::Retrying { attempt, of, wait_ms: wait.as_millis() as u64, reason }
+                Event::Retrying { attempt, wait_ms: wait.as_millis() as u64, reason }
             }
         };
         let is_held_back = matches!(&event, Event::TextDelta(piece) | Event::ReasoningDelta(piece) if piece.is_empty());
@@ -50,9 +54,9 @@ impl<'a> ReplyStream<'a> {
         }
     }
 
-    /// Shows retries and searches, but none of the model's words.
+    /// Shows what happens to the request, but none of the model's words.
     pub fn show_quietly(&mut self, progress: Progress) {
-        if matches!(progress, Progress::Retrying { .. } | Progress::Searched(_)) {
+        if !matches!(progress, Progress::Text(_) | Progress::Reasoning(_) | Progress::Drafting(_)) {
             self.show(progress);
         }
     }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Shown, StoredItem};
+use crate::llm::Omission;
 use crate::protocol::{CheckReport, CommandRun, Evidence, RepairAttempt, StopReason, Usage, Verdict};
 use crate::store::Hash;
 
@@ -42,6 +43,11 @@ pub enum Record {
         hash: Hash,
     },
     Fact(Fact),
+    /// The server, which is named by its model and its address, refused this, so it is left out of later requests.
+    Omitted {
+        server: String,
+        omission: Omission,
+    },
 }
 
 /// The provider, model and profile of the turn that follows.

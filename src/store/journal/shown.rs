@@ -20,7 +20,6 @@ pub enum Shown {
     TextDelta(String),
     Retrying {
         attempt: u32,
-        of: u32,
         wait_ms: u64,
         reason: String,
     },
@@ -61,8 +60,8 @@ impl Shown {
             Event::ReasoningDelta(ref text) => Self::ReasoningDelta(text.clone()),
             Event::Reasoned { millis } => Self::Reasoned { millis },
             Event::TextDelta(ref text) => Self::TextDelta(text.clone()),
-            Event::Retrying { attempt, of, wait_ms, ref reason } => {
-                Self::Retrying { attempt, of, wait_ms, reason: reason.clone() }
+            Event::Retrying { attempt, wait_ms, ref reason } => {
+                Self::Retrying { attempt, wait_ms, reason: reason.clone() }
             }
             Event::Message(ref text) => Self::Message(text.clone()),
             Event::Usage { total, context_percent } => Self::Usage { total, context_percent },
@@ -94,7 +93,7 @@ impl Shown {
             Self::ReasoningDelta(text) => Event::ReasoningDelta(text),
             Self::Reasoned { millis } => Event::Reasoned { millis },
             Self::TextDelta(text) => Event::TextDelta(text),
-            Self::Retrying { attempt, of, wait_ms, reason } => Event::Retrying { attempt, of, wait_ms, reason },
+            Self::Retrying { attempt, wait_ms, reason } => Event::Retrying { attempt, wait_ms, reason },
             Self::Message(text) => Event::Message(text),
             Self::Usage { total, context_percent } => Event::Usage { total, context_percent },
             Self::Plan(plan) => Event::Plan(plan.into()),

@@ -1,15 +1,15 @@
 //! The MCP client. Servers start in the background, and their tools are offered to the model once they are ready.
 
+mod auth;
 mod connection;
 mod process;
 mod tool;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use futures::future;
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -17,94 +17,141 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use self::connection::Connection;
-use self::tool::McpTool;
-use crate::config::McpServer;
+pub use self::auth::{SignIn, sign_out};
+use self::connection::{Connection, Target};
+use self::tool::RemoteTool;
+use crate::config::Settings;
 use crate::llm::ToolSpec;
 use crate::text;
 use crate::text::redact::Redactor;
 
-const START_TIMEOUT: Duration = Duration::from_secs(120);
+/// How long a server may take to start while the work goes on without it.
+const BACKGROUND_START_SECONDS: u64 = 120;
+/// How long it may take when the work waits for it, as `exec` does.
+const AWAITED_START_SECONDS: u64 = 30;
 /// How long the servers get to shut down cleanly before they are killed.
 const STOP_TIMEOUT: Duration = Duration::from_millis(500);
 const MAX_ERROR_WIDTH: usize = 300;
+const MAX_INSTRUCTIONS_BYTES: usize = 4000;
 
 /// The MCP servers of a session, and their tools.
 #[derive(Default)]
 pub struct Servers {
-    /// The tools of the servers that are ready, by the names under which the model calls them.
-    tools: Arc<Mutex<BTreeMap<String, McpTool>>>,
-    /// The names of the servers that have been started. One that failed to start stays here, and is not tried again.
-    started: Mutex<BTreeSet<String>>,
-    starting: TaskTracker,
+    /// By the servers' names.
+    slots: Arc<Mutex<BTreeMap<String, Slot>>>,
+    loading: TaskTracker,
     stopping: CancellationToken,
 }
 
+/// The state of one server.
+#[derive(Default)]
+struct Slot {
+    ready: Option<Ready>,
+    /// Whether it is being started, or asked for its tools.
+    is_loading: bool,
+    /// What the user was told when it last failed, if it has not worked since.
+    fault: Option<String>,
+}
+
+struct Ready {
+    connection: Arc<Connection>,
+    tools: Vec<RemoteTool>,
+    instructions: String,
+}
+
+/// What one server offers the model.
+#[derive(Clone)]
+pub struct Listing {
+    pub server: String,
+    /// How the server says that its tools are to be used. It may be empty.
+    pub instructions: String,
+    pub specs: Vec<ToolSpec>,
+}
+
 impl Servers {
-    /// Starts, in the background, each of `servers` that is new or has died.
-    /// `report` gets a message for the user about each that fails to start.
-    pub fn start(
-        &self,
-        servers: &BTreeMap<String, McpServer>,
-        root: &Path,
-        redactor: &Redactor,
-        report: impl Fn(String) + Clone + Send + 'static,
-    ) {
-        let mut started = self.started.lock();
-        for (_, tool) in self.tools.lock().extract_if(.., |_, tool| tool.connection().is_closed()) {
-            started.remove(tool.connection().server_name());
-        }
-        for (name, config) in servers {
-            if started.insert(name.clone()) {
-                self.spawn(name.clone(), config.clone(), root, redactor.clone(), report.clone());
+    /// In the background, starts each server that is not running, and lists again the tools that may have changed.
+    /// `report` gets a message for the user when one fails, unless it failed in the same way before.
+    pub fn start(&self, settings: &Settings, redactor: &Redactor, report: impl Fn(String) + Clone + Send + 'static) {
+        let default_seconds =
+            if settings.launch.interactive { BACKGROUND_START_SECONDS } else { AWAITED_START_SECONDS };
+        let mut slots = self.slots.lock();
+        for (name, config) in &settings.mcp {
+            let slot = slots.entry(name.clone()).or_default();
+            slot.ready.take_if(|ready| ready.connection.is_closed());
+            let connection = slot.ready.as_ref().map(|ready| ready.connection.clone());
+            if slot.is_loading || connection.as_ref().is_some_and(|connection| !connection.may_have_other_tools()) {
+                continue;
             }
+            slot.is_loading = true;
+            let home = settings.launch.home.clone();
+            let target = Target { name: name.clone(), config: config.clone(), root: settings.root.clone(), home };
+            let limit =
+                Duration::from_secs(config.start_timeout_s.map_or(default_seconds, |seconds| seconds.get().into()));
+            self.spawn(name.clone(), load(target, connection, redactor.clone(), limit), report.clone());
         }
         // `wait` returns only on a closed tracker. Tasks can still be added to it.
-        self.starting.close();
+        self.loading.close();
     }
 
     fn spawn(
         &self,
         name: String,
-        config: McpServer,
-        root: &Path,
-        redactor: Redactor,
+        load: impl Future<Output = Result<Ready>> + Send + 'static,
         report: impl Fn(String) + Send + 'static,
     ) {
-        let root = root.to_owned();
-        let tools = self.tools.clone();
+        let slots = self.slots.clone();
         let stopping = self.stopping.clone();
-        self.starting.spawn(async move {
-            let load = timeout(START_TIMEOUT, load_tools(&name, &config, &root, &redactor));
+        self.loading.spawn(async move {
             let Some(result) = stopping.run_until_cancelled(load).await else { return };
-            match result.context("it did not answer").flatten() {
-                Ok(loaded) => tools.lock().extend(loaded.into_iter().map(|tool| (tool.spec().name.clone(), tool))),
+            let mut slots = slots.lock();
+            let slot = slots.entry(name.clone()).or_default();
+            match result {
+                Ok(ready) => *slot = Slot { ready: Some(ready), ..Slot::default() },
                 Err(error) => {
-                    let cause = text::fit(&format!("{error:#}"), MAX_ERROR_WIDTH);
-                    report(format!("The MCP server `{name}` is not available: {cause}"));
+                    let cause = text::fit(format!("{error:#}").trim(), MAX_ERROR_WIDTH);
+                    let fault = format!("The MCP server `{name}` is not available: {cause}");
+                    if slot.fault.is_none() {
+                        report(fault.clone());
+                    }
+                    *slot = Slot { fault: Some(fault), ..Slot::default() };
                 }
             }
         });
     }
 
-    /// Returns the tools of the servers that are ready, after waiting up to `max_wait` for those that are starting.
-    pub async fn specs(&self, max_wait: Duration) -> Vec<ToolSpec> {
-        if self.is_starting() {
-            // The tools of a slower server are included by a later call.
-            _ = timeout(max_wait, self.starting.wait()).await;
-        }
-        self.tools.lock().values().map(|tool| tool.spec().clone()).collect()
+    /// Waits until each server is ready or has failed.
+    pub async fn wait(&self) {
+        self.loading.wait().await;
     }
 
-    /// Returns whether any server is still starting.
-    pub fn is_starting(&self) -> bool {
-        !self.starting.is_empty()
+    /// Returns the names of the servers that are still starting.
+    pub fn starting(&self) -> Vec<String> {
+        let slots = self.slots.lock();
+        slots.iter().filter(|(_, slot)| slot.is_loading && slot.ready.is_none()).map(|(name, _)| name.clone()).collect()
+    }
+
+    /// Returns a message for each server that has failed.
+    pub fn faults(&self) -> Vec<String> {
+        self.slots.lock().values().filter_map(|slot| slot.fault.clone()).collect()
+    }
+
+    /// Returns what the servers that are ready offer.
+    pub fn listings(&self) -> Vec<Listing> {
+        let mut listings: Vec<Listing> = Vec::new();
+        for (name, slot) in self.slots.lock().iter() {
+            let Some(ready) = &slot.ready else { continue };
+            let mut specs: Vec<ToolSpec> = ready.tools.iter().map(|tool| tool.spec.clone()).collect();
+            // Two servers' names may differ only in characters that a tool's name cannot have.
+            specs.retain(|spec| listings.iter().flat_map(|other| &other.specs).all(|other| other.name != spec.name));
+            listings.push(Listing { server: name.clone(), instructions: ready.instructions.clone(), specs });
+        }
+        listings
     }
 
     /// Calls a tool, and returns the content blocks of its result and whether the tool reported an error.
     pub async fn call(&self, name: &str, arguments: serde_json::Map<String, Value>) -> Result<(Vec<Value>, bool)> {
-        let tool = self.tools.lock().get(name).cloned().context("its server has gone")?;
-        let result = tool.call(arguments).await?;
+        let (connection, remote_name) = self.find(name).context("its server has gone")?;
+        let result = connection.call_tool(remote_name, arguments).await?;
         let blocks = match result["content"].as_array() {
             Some(blocks) if !blocks.is_empty() => blocks.clone(),
             _ => result.get("structuredContent").cloned().into_iter().collect(),
@@ -112,19 +159,42 @@ impl Servers {
         Ok((blocks, result["isError"] == true))
     }
 
+    /// Returns the connection to a tool's server, and that server's own name for it.
+    fn find(&self, name: &str) -> Option<(Arc<Connection>, String)> {
+        self.slots.lock().values().filter_map(|slot| slot.ready.as_ref()).find_map(|ready| {
+            let tool = ready.tools.iter().find(|tool| tool.spec.name == name)?;
+            Some((ready.connection.clone(), tool.remote_name.clone()))
+        })
+    }
+
     /// Shuts down every server, including those that are still starting.
     pub async fn stop(&self) {
         self.stopping.cancel();
-        let tools = std::mem::take(&mut *self.tools.lock());
-        // A server's tools share its connection, so each connection is unwrapped once, from the last of its tools.
-        let connections = tools.into_values().map(McpTool::into_connection).filter_map(Arc::into_inner);
+        let slots = std::mem::take(&mut *self.slots.lock());
+        let connections = slots.into_values().filter_map(|slot| Arc::into_inner(slot.ready?.connection));
         let closed = future::join_all(connections.map(Connection::close));
         // A connection that has not closed in time is dropped, which kills its server.
-        _ = timeout(STOP_TIMEOUT, future::join(closed, self.starting.wait())).await;
+        _ = timeout(STOP_TIMEOUT, future::join(closed, self.loading.wait())).await;
     }
 }
 
-async fn load_tools(name: &str, config: &McpServer, root: &Path, redactor: &Redactor) -> Result<Vec<McpTool>> {
-    let connection = Connection::open(name, config, root, redactor).await?;
-    McpTool::list(Arc::new(connection), redactor).await
+/// Lists a server's tools, after opening a connection to it if there is none.
+async fn load(
+    target: Target,
+    connection: Option<Arc<Connection>>,
+    redactor: Redactor,
+    limit: Duration,
+) -> Result<Ready> {
+    let loading = async {
+        let connection = match connection {
+            Some(connection) => connection,
+            None => Arc::new(Connection::open(&target, &redactor).await?),
+        };
+        let tools = RemoteTool::list(&connection, &redactor).await?;
+        let instructions =
+            text::clip(redactor.mask(&connection.instructions()).trim(), MAX_INSTRUCTIONS_BYTES).into_owned();
+        anyhow::Ok(Ready { connection, tools, instructions })
+    };
+    let too_slow = |_| anyhow!("it did not answer within {} (start_timeout_s).", text::duration(limit));
+    timeout(limit, loading).await.map_err(too_slow)?
 }

@@ -1,13 +1,11 @@
 //! Presents the tools of an MCP server to the model.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use anyhow::Result;
-use serde_json::{Value, json};
 
 use super::connection::Connection;
-use crate::llm::ToolSpec;
+use crate::llm::{ToolSpec, flatten_schema};
 use crate::store::Hash;
 use crate::text;
 use crate::text::redact::Redactor;
@@ -18,17 +16,15 @@ const NAME_HASH_LENGTH: usize = 8;
 const MAX_DESCRIPTION_BYTES: usize = 1000;
 
 /// One tool of a connected server.
-#[derive(Clone)]
-pub struct McpTool {
-    spec: ToolSpec,
+pub struct RemoteTool {
+    pub spec: ToolSpec,
     /// The server's own name for the tool.
-    remote_name: String,
-    connection: Arc<Connection>,
+    pub remote_name: String,
 }
 
-impl McpTool {
+impl RemoteTool {
     /// Asks the server for its tools. Secrets in their descriptions and schemas are masked.
-    pub async fn list(connection: Arc<Connection>, redactor: &Redactor) -> Result<Vec<Self>> {
+    pub async fn list(connection: &Connection, redactor: &Redactor) -> Result<Vec<Self>> {
         let mut tools = Vec::new();
         let mut used_names = HashSet::new();
         for listed in connection.list_tools().await? {
@@ -38,36 +34,18 @@ impl McpTool {
                 name = with_hash_suffix(&name, &listed.name);
             }
             let description = redactor.mask(listed.description.as_deref().unwrap_or_default());
-            // Providers refuse a schema without `properties`, which MCP allows.
-            let mut parameters = (*listed.input_schema).clone();
-            parameters.entry("properties").or_insert(json!({}));
             let spec = ToolSpec {
                 name,
                 description: text::clip(&description, MAX_DESCRIPTION_BYTES).into_owned(),
-                parameters: redactor.masked(parameters.into())?,
+                parameters: redactor.masked(flatten_schema((*listed.input_schema).clone()))?,
                 is_strict: false,
                 grammar: None,
             };
-            tools.push(Self { spec, remote_name: listed.name.to_string(), connection: connection.clone() });
+            tools.push(Self { spec, remote_name: listed.name.to_string() });
         }
+        // A server may list its tools in any order, and a change of order would cost the provider's cache.
+        tools.sort_by(|a, b| a.spec.name.cmp(&b.spec.name));
         Ok(tools)
-    }
-
-    pub fn spec(&self) -> &ToolSpec {
-        &self.spec
-    }
-
-    pub fn connection(&self) -> &Connection {
-        &self.connection
-    }
-
-    pub fn into_connection(self) -> Arc<Connection> {
-        self.connection
-    }
-
-    /// Calls the tool, and returns MCP's `CallToolResult` as JSON.
-    pub async fn call(&self, arguments: serde_json::Map<String, Value>) -> Result<Value> {
-        self.connection.call_tool(self.remote_name.clone(), arguments).await
     }
 }
 

@@ -102,13 +102,10 @@ impl Entries {
                 Some(entry) => *entry = Entry::Answer { text, is_finished: true },
                 None => self.push(Entry::Answer { text, is_finished: true }),
             },
-            Event::Retrying { attempt, of, wait_ms, reason } => {
+            Event::Retrying { attempt, wait_ms, reason } => {
                 self.discard_partial_reply();
                 let seconds = wait_ms as f64 / 1000.0;
-                self.push(Entry::Notice(
-                    Level::Warning,
-                    format!("{reason}; retry {attempt} of {of} in {seconds:.1} s."),
-                ));
+                self.push(Entry::Notice(Level::Warning, format!("{reason}; retry {attempt} in {seconds:.1} s.")));
             }
             Event::CallStarted(CallInfo { id, kind, title, .. }) => {
                 self.push(Entry::Call(Call { id, kind, title, result: None }));
