@@ -80,7 +80,9 @@ impl ModelClient {
         let retry_span = self.env.settings.retry_span;
         let request = Request { instructions, history, tools, cache_key: &cache_key, effort: None, retry_span };
         let mut stream = ReplyStream::new(&self.env);
-        let reply = self.until_cancelled(self.client.complete(&request, |progress| stream.show(progress))).await;
+        // The future is large, and unboxed it would be part of every future that may ask the model.
+        let reply = Box::pin(self.client.complete(&request, |progress| stream.show(progress)));
+        let reply = self.until_cancelled(reply).await;
         stream.end_reasoning();
         reply
     }
@@ -105,8 +107,8 @@ impl ModelClient {
         let request =
             Request { instructions, history: &history, tools: &[], cache_key: &cache_key, effort, retry_span };
         let mut stream = ReplyStream::new(&self.env);
-        let reply =
-            self.until_cancelled(self.client.complete(&request, |progress| stream.show_quietly(progress))).await?;
+        let reply = Box::pin(self.client.complete(&request, |progress| stream.show_quietly(progress)));
+        let reply = self.until_cancelled(reply).await?;
         self.env.events.add_usage(reply.usage);
         for remark in &reply.remarks {
             self.env.events.notify(Level::Warning, remark);
