@@ -8,6 +8,8 @@ mod data;
 mod findings;
 mod fit;
 mod generate;
+#[path = "../../src/lang/mod.rs"]
+mod lang;
 #[path = "../../src/logging.rs"]
 mod logging;
 #[path = "../../src/text/mod.rs"]

@@ -20,7 +20,7 @@ pub use paths::{is_manifest, is_package, is_rebuildable, is_recipe, is_source, i
 pub use probes::{Place, ProbeMap, Site};
 pub use recipe::{RecipeBook, RecipeCall, RecipeRunner, recipe_call, stage_of_recipe};
 pub use syntax::{Grammar, TestCase, embedded_tests, grammar, parse, tests};
-pub use tool::{Report, Stage, Tool, ToolCall, acts, is_idle, tool_call};
+pub use tool::{Report, Stage, Tool, acts, is_idle, tool_call};
 
 /// A language with its ecosystem. Each list of names is separated by spaces, and a file name may hold one `*`.
 pub struct Language {
@@ -50,6 +50,23 @@ pub struct Language {
     tests_need_build: fn(&Package) -> bool,
     /// What the lines of its tools' output mean.
     output: &'static [output::Pattern],
+    pub keep_going: KeepGoing,
+}
+
+/// How a language's tools are made to go on after a failure.
+pub struct KeepGoing {
+    /// Changes to a command line, each a pattern and its replacement in the syntax of `sed -E`.
+    pub edits: &'static [(&'static str, &'static str)],
+    /// Such changes that make a runner of recipes use the shell in `$KEEP_GOING`.
+    pub shell_edits: &'static [(&'static str, &'static str)],
+    /// Returns assignments that overrule the settings files in a package's folder.
+    pub variables: fn(&Path) -> Vec<String>,
+    /// A pattern for the commands that build what is tested. Nothing may go on after one of them fails.
+    pub builders: &'static str,
+}
+
+impl KeepGoing {
+    const DEFAULT: Self = Self { edits: &[], shell_edits: &[], variables: |_| Vec::new(), builders: "" };
 }
 
 /// A folder outside the workspace that ordinary builds write to.
@@ -85,6 +102,7 @@ impl Language {
         usual_checks: |_| Vec::new(),
         tests_need_build: |_| false,
         output: &[],
+        keep_going: KeepGoing::DEFAULT,
     };
 
     pub fn caches(&self) -> &'static [Cache] {

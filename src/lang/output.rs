@@ -67,13 +67,16 @@ static MATCHER: LazyLock<Matcher> = LazyLock::new(|| {
     }
 });
 
-/// Returns what the line says, by the first pattern that matches it.
-pub fn read_line(text: &str) -> Option<OutputLine<'_>> {
-    if !MATCHER.set.is_match(text.as_bytes()) {
-        return None;
+/// Returns what the line says, by each pattern that matches it.
+pub fn read_line(text: &str) -> Vec<OutputLine<'_>> {
+    let mut meanings = Vec::new();
+    if MATCHER.set.is_match(text.as_bytes()) {
+        for index in &MATCHER.set.matches(text.as_bytes()) {
+            let ((kind, source), regex) = &MATCHER.patterns[index];
+            let compile = || RegexBuilder::new(source).unicode(false).build().expect("the set holds the same pattern");
+            let groups = regex.get_or_init(compile).captures(text.as_bytes());
+            meanings.extend(groups.map(|groups| OutputLine { kind: *kind, text, groups }));
+        }
     }
-    let index = MATCHER.set.matches(text.as_bytes()).into_iter().next()?;
-    let ((kind, source), regex) = &MATCHER.patterns[index];
-    let regex = regex.get_or_init(|| RegexBuilder::new(source).unicode(false).build().expect("the set holds it"));
-    Some(OutputLine { kind: *kind, text, groups: regex.captures(text.as_bytes())? })
+    meanings
 }

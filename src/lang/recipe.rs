@@ -27,11 +27,15 @@ pub struct RecipeCall<'a> {
     pub args: Vec<&'a str>,
     /// Whether an option or a variable could make it run something other than the project's recipe.
     pub has_overrides: bool,
+    /// Whether the runner interprets the recipes' commands itself, and cannot be given another shell for them.
+    pub has_own_shell: bool,
 }
 
 /// The recipes of one folder.
 #[derive(Default)]
 pub struct RecipeBook {
+    /// The kind of file that they are from, which tells them from a folder's other recipes of the same name.
+    pub file: &'static str,
     pub recipes: BTreeMap<String, Recipe>,
     pub default: Option<String>,
     /// Whether there may be more recipes, in files that were not read.

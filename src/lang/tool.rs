@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Language, all, is_listed, paths};
+use super::{Language, Package, all, is_listed, paths};
 
 const ACTING_OPTIONS: &str = "--fix --write --watch --watchAll --bless --update --updateSnapshot --snapshot-update";
 const IDLE_OPTIONS: &str = "--help --version --collect-only --co --no-run --list";
@@ -45,6 +45,8 @@ pub struct Tool {
     /// Whether these arguments make it change the sources or run for ever.
     acts: fn(&[&str]) -> bool,
     formatter: Option<Formatter>,
+    /// Returns the option that makes it run once, if the package's copy of it would otherwise watch for changes.
+    pub run_once: fn(&Package) -> Option<&'static str>,
 }
 
 struct Formatter {
@@ -74,6 +76,7 @@ impl Tool {
             accepts: |_| true,
             acts: |_| false,
             formatter: None,
+            run_once: |_| None,
         }
     }
 
@@ -123,6 +126,10 @@ impl Tool {
         Self { widened_by, ..self }
     }
 
+    pub(super) const fn watching_unless(self, run_once: fn(&Package) -> Option<&'static str>) -> Self {
+        Self { run_once, ..self }
+    }
+
     pub(super) const fn reporting(self, report: Report) -> Self {
         Self { report: Some(report), ..self }
     }
@@ -159,7 +166,7 @@ impl ToolCall<'_> {
 
 /// Whether the arguments make any tool change the sources or run for ever.
 pub fn acts(args: &[&str]) -> bool {
-    has_option(args, ACTING_OPTIONS)
+    args.iter().any(|arg| !arg.ends_with("=false") && has_option(&[arg], ACTING_OPTIONS))
 }
 
 /// Whether the arguments make any tool succeed without checking anything.

@@ -2,8 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{quote, recipes};
-use crate::shell::{self, Stage};
+use super::expand::{self, Expansion};
+use super::job::Job;
+use super::quote;
+use crate::lang::{self, Language};
+use crate::shell::{self, Part, Stage};
 use crate::text::pattern;
 use crate::workspace::Workspace;
 
@@ -19,6 +22,26 @@ pub struct Check {
     pub folder: PathBuf,
     /// The program with its arguments on the first line, then the text of any script or recipe that it starts.
     pub body: String,
+    /// The programs that it finally runs.
+    pub(super) jobs: Vec<Job>,
+    pub(super) origin: Origin,
+    /// Whether it is known to test only languages in which nothing changed.
+    pub(super) tests_other_language: bool,
+}
+
+/// Where a check was found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// The user or the model's plan named it.
+    Requested,
+    /// The package's instructions for agents, such as `AGENTS.md`.
+    Instructions,
+    /// A make target, a package script or the like.
+    Recipe,
+    /// It is what such a package is usually checked with.
+    Usual,
+    /// A README, a guide for contributors or a CI file.
+    Documented,
 }
 
 impl Check {
@@ -33,23 +56,81 @@ impl Check {
     /// Makes a check of a command that starts in the folder `start`. Returns `None` if it does anything but check.
     pub(super) fn parse(workspace: &Workspace, start: &Path, command: &str) -> Option<Self> {
         let script = shell::parse(command, start);
-        let part = script.sole_part()?;
-        if part.words.iter().any(|word| !word.is_literal) || script.redirects.iter().any(|redirect| redirect.writes) {
+        if !expand::is_plain(&script) || script.redirects.iter().any(|redirect| redirect.writes) {
             return None;
         }
-        let folder = part.folders.first().filter(|folder| workspace.contains(folder) && folder.is_dir())?;
-        let stage = recipes::stage(folder, &part.texts())?;
-        let body = with_recipe(folder, &part.texts().join(" "));
-        Some(Self { folder: folder.clone(), body, ..Self::new(workspace, start, command, stage) })
+        let parts: Vec<&Part> = script.parts.iter().filter(|part| !part.is_wrapper && part.program() != "cd").collect();
+        let folder = parts.first()?.folders.first().filter(|folder| workspace.contains(folder) && folder.is_dir())?;
+        let mut invocations = Vec::new();
+        let mut stage = Stage::Format;
+        for part in parts {
+            let words = part.texts();
+            // Most lines of a document are turned away here, before any file is read for them.
+            let may_check =
+                shell::stage(&words).is_some() || lang::recipe_call(&words).is_some() || part.script().is_some();
+            if !may_check || part.words.iter().any(|word| !word.is_literal) || part.folders.first() != Some(folder) {
+                return None;
+            }
+            let expansion = Expansion::of(&shlex::try_join(words.iter().copied()).ok()?, folder);
+            if expansion.acts() {
+                return None;
+            }
+            stage = stage.max(expansion.stage(&words)?);
+            invocations.push(words.join(" "));
+        }
+        let check = Self::new(workspace, start, command, stage);
+        let body = format!("{}\n{}", invocations.join(" && "), check.steps());
+        Some(Self { folder: folder.clone(), body, ..check })
     }
 
-    fn new(workspace: &Workspace, folder: &Path, command: &str, stage: Stage) -> Self {
-        let body = with_recipe(folder, command);
-        let command = match workspace.show(folder).as_str() {
-            "." => command.to_owned(),
-            name => format!("cd {} && {command}", quote(name)),
-        };
-        Self { command, stage, is_from_user: false, folder: folder.to_owned(), body }
+    /// Makes a check of any command that starts in `folder`.
+    pub(super) fn new(workspace: &Workspace, folder: &Path, command: &str, stage: Stage) -> Self {
+        let expansion = Expansion::of(command, folder);
+        Self {
+            command: match workspace.show(folder).as_str() {
+                "." => command.to_owned(),
+                name => format!("cd {} && {command}", quote(name)),
+            },
+            stage,
+            is_from_user: false,
+            folder: folder.to_owned(),
+            body: format!("{command}\n{}", expansion.lines.join("\n")),
+            jobs: expansion.jobs().cloned().collect(),
+            origin: Origin::Requested,
+            tests_other_language: false,
+        }
+    }
+
+    /// Makes the test recipe of a project that does not exist. `steps` is the recipe's text.
+    #[cfg(test)]
+    pub fn scripted(command: &str, steps: &str) -> Self {
+        let folder = PathBuf::from("/project");
+        let expansion = Expansion::of(if steps.is_empty() { command } else { steps }, &folder);
+        Self {
+            command: command.to_owned(),
+            stage: Stage::Test,
+            is_from_user: false,
+            folder,
+            body: format!("{command}\n{steps}"),
+            jobs: expansion.jobs().cloned().collect(),
+            origin: Origin::Recipe,
+            tests_other_language: false,
+        }
+    }
+
+    /// Whether it is a test that also lints, type-checks or checks formatting, and so can fail for those.
+    pub fn also_lints(&self) -> bool {
+        self.stage == Stage::Test && self.jobs.iter().any(|job| job.stage().is_some_and(|stage| stage < Stage::Build))
+    }
+
+    /// Whether it also does the job of a check in a package below it, as `cargo test --workspace` does for a member.
+    pub(super) fn extends_to(&self, inner: &Self) -> bool {
+        inner.origin == Origin::Usual && inner.jobs.iter().all(|job| self.jobs.iter().any(|own| own.extends_to(job)))
+    }
+
+    /// Returns the languages of the test runners in it that are known.
+    pub(super) fn languages(&self) -> Vec<&'static Language> {
+        self.jobs.iter().filter(|job| job.stage() == Some(Stage::Test)).filter_map(Job::language).collect()
     }
 
     /// Returns the program with its arguments, without any `cd` or launcher before it.
@@ -62,15 +143,6 @@ impl Check {
         self.body.split_once('\n').map_or("", |(_, steps)| steps)
     }
 
-    /// Whether its recipe runs a linter or a formatter as well as the tests.
-    pub(super) fn also_lints(&self) -> bool {
-        let script = shell::parse(self.steps(), &self.folder);
-        script
-            .parts
-            .iter()
-            .any(|part| recipes::stage(&self.folder, &part.texts()).is_some_and(|stage| stage <= Stage::Lint))
-    }
-
     /// Whether its exit code comes from a recipe, a script or a later command, and not straight from a test runner.
     pub(super) fn is_indirect(&self) -> bool {
         self.body.trim_end().contains(['\n', '|', ';'])
@@ -78,10 +150,11 @@ impl Check {
 
     /// Whether it discards a test runner's exit code, so that only the runner's totals can show a pass.
     pub(super) fn discards_exit_code(&self) -> bool {
-        let discards = pattern!(
-            r"(?m)^[^#\n]*\b(pytest|unittest|jest|vitest|mocha|(go|cargo) test|node --test)\b[^|;&\n]*(2>&1)? *(\|\| *(true|:|exit 0)|\| *(tail|head|tee|cat))"
-        );
-        discards.is_match(&self.body) && !self.body.contains("pipefail")
+        let discarded = pattern!(r"(?m)^([^#\n]*?)(?:2>&1)? *(?:\|\| *(?:true|:|exit 0)|\| *(?:tail|head|tee|cat))");
+        let runs_tests = |command: &str| {
+            Expansion::of(command, &self.folder).jobs().last().is_some_and(|job| job.stage() == Some(Stage::Test))
+        };
+        !self.body.contains("pipefail") && discarded.captures_iter(&self.body).any(|line| runs_tests(&line[1]))
     }
 
     /// Whether it can exit with 0 although nothing ran or something failed.
@@ -89,15 +162,6 @@ impl Check {
         pattern!(r"(?m)--if-present|\| *(tail|head|tee)\b[^\n|;&]*\s*\z").is_match(&self.body)
             && !self.body.contains("pipefail")
     }
-
-    /// Whether its runner is told to stop at the first failure, so that an old failure may hide a new one.
-    pub(super) fn stops_at_first_failure(&self) -> bool {
-        pattern!(r"-failfast|--bail|unittest\b.* -f\b|(jest|mocha)\b.* -b\b").is_match(&self.body)
-    }
-}
-
-fn with_recipe(folder: &Path, command: &str) -> String {
-    format!("{command}\n{}", recipes::body(folder, command).unwrap_or_default())
 }
 
 /// Returns a key that is equal for commands that run the same program in the same way.

@@ -3,15 +3,17 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::package::{self, MANIFESTS};
-use super::{Check, command_key, read_or_empty};
+use super::{Check, command_key, discover};
 use crate::config::Breadth;
 use crate::edit::FileEdit;
-use crate::shell::Stage;
+use crate::lang;
+use crate::shell::{self, Stage};
 use crate::text::{self, pattern};
 use crate::workspace::Workspace;
 
 const MAX_LISTED_FILES: usize = 300_000;
+/// The words that name a test runner, as in `npm run test`, are at most this many.
+const MAX_COMMAND_WORDS: usize = 3;
 const MAX_LISTED_COMMANDS: usize = 6;
 
 /// The checks for a change, and what was left out.
@@ -36,20 +38,34 @@ pub struct SelectOptions<'a> {
 
 /// Whether an edit changes which tests a document or a build file names. A turn must not choose its own judge.
 pub fn redefines_checks(edit: &FileEdit) -> bool {
-    let defines = pattern!(
-        r"(?i)/((gnu)?makefile|\.?justfile|package\.json|(agents|claude|readme|contributing)[.a-z]*|workflows/[^/]+)$"
-    );
+    let is_document = pattern!(r"(?i)/((agents|claude|readme|contributing)[.a-z]*|workflows/[^/]+)$");
+    // Makefiles and their kin have no extension, and the manifests that hold scripts are JSON.
+    let holds_recipes =
+        lang::is_manifest(&edit.path) && edit.path.extension().is_none_or(|extension| extension == "json");
+    if !holds_recipes && !is_document.is_match(&edit.path.to_string_lossy()) {
+        return false;
+    }
     let test_lines = |source: String| -> BTreeSet<String> {
-        let names_tests =
-            pattern!(r#"pytest|unittest|(cargo|go|npm|make|just) test|^(tests?|check):|^\t|"test":|tests?\.sh"#);
-        source.lines().filter(|line| names_tests.is_match(line)).map(str::to_owned).collect()
+        let starts_recipe = pattern!(r#"^(tests?|check):|^\t[^"]|"test":|tests?\.sh"#);
+        source
+            .lines()
+            .filter(|line| starts_recipe.is_match(line) || names_test_command(line))
+            .map(str::to_owned)
+            .collect()
     };
-    defines.is_match(&edit.path.to_string_lossy()) && test_lines(edit.before.text()) != test_lines(edit.after.text())
+    test_lines(edit.before.text()) != test_lines(edit.after.text())
+}
+
+/// Whether some run of the line's words is a command that tests.
+fn names_test_command(line: &str) -> bool {
+    let words: Vec<&str> = line.split([' ', '\t', '`']).filter(|word| !word.is_empty()).collect();
+    let mut runs = (1..=MAX_COMMAND_WORDS).flat_map(|length| words.windows(length));
+    runs.any(|words| shell::stage(words) == Some(Stage::Test))
 }
 
 /// Returns the checks of the package at the workspace's root.
 pub fn root_checks(workspace: &Workspace) -> Vec<Check> {
-    if workspace.is_home() { Vec::new() } else { package::checks(workspace, &workspace.root, false).checks }
+    if workspace.is_home() { Vec::new() } else { discover::checks(workspace, &workspace.root, false).checks }
 }
 
 /// Chooses the checks for a turn's edits.
@@ -69,7 +85,9 @@ pub fn select(workspace: &Workspace, edits: &[FileEdit], options: SelectOptions)
     }
     if breadth == Breadth::Exhaustive {
         for folder in all_packages(workspace) {
-            selection.add(package::checks(workspace, &folder, checks_changed));
+            let mut own = discover::checks(workspace, &folder, checks_changed);
+            own.checks.retain(|check| !selection.checks.iter().any(|outer| outer.extends_to(check)));
+            selection.add(own);
         }
     } else if users.is_empty() && changed.is_empty() {
         selection.notes.push("Only documents changed.".to_owned());
@@ -79,6 +97,7 @@ pub fn select(workspace: &Workspace, edits: &[FileEdit], options: SelectOptions)
     if breadth == Breadth::Targeted {
         selection.keep_only_tests();
     }
+    selection.mark_other_languages(&changed);
     for command in planned {
         selection.checks.extend(Check::parse(workspace, &workspace.root, command.trim_matches('`')));
     }
@@ -97,6 +116,15 @@ impl Selection {
     fn has_tests(&self) -> bool {
         let unavailable = self.unavailable.iter().map(|(check, _)| check);
         self.checks.iter().chain(unavailable).any(|check| check.stage == Stage::Test)
+    }
+
+    fn mark_other_languages(&mut self, changed: &[PathBuf]) {
+        let Some(changed) = changed.iter().map(|path| lang::of(path)).collect::<Option<Vec<_>>>() else { return };
+        for check in self.checks.iter_mut().chain(self.unavailable.iter_mut().map(|(check, _)| check)) {
+            let tested = check.languages();
+            check.tests_other_language =
+                !tested.is_empty() && !tested.iter().any(|language| changed.contains(language));
+        }
     }
 
     /// Leaves out the linters and builds of each package that has tests.
@@ -125,8 +153,10 @@ fn of_changed_packages(workspace: &Workspace, changed: &[PathBuf], checks_change
         if is_home || !visited.insert(folder.clone()) {
             continue;
         }
-        let own = package::checks(workspace, &folder, checks_changed);
-        if !own.has_tests() || checks_changed {
+        let own = discover::checks(workspace, &folder, checks_changed);
+        // A makefile among the tests does not make them a package apart from the code that they test.
+        let is_among_tests = lang::is_test(&Path::new(&workspace.show(&folder)).join("_"));
+        if !own.has_tests() || checks_changed || is_among_tests {
             pending.extend(enclosing_package(workspace, &folder));
         }
         selection.add(own);
@@ -137,7 +167,7 @@ fn of_changed_packages(workspace: &Workspace, changed: &[PathBuf], checks_change
 /// Returns the nearest package above `path`. A top folder of the workspace always counts as one.
 fn enclosing_package(workspace: &Workspace, path: &Path) -> Option<PathBuf> {
     let is_package = |folder: &&Path| {
-        workspace.folders().any(|top| top == folder) || (package::is_package(folder) && !is_fixture(workspace, folder))
+        workspace.folders().any(|top| top == folder) || (lang::is_package(folder) && !is_fixture(workspace, folder))
     };
     path.ancestors().skip(1).take_while(|folder| workspace.contains(folder)).find(is_package).map(Path::to_owned)
 }
@@ -150,9 +180,7 @@ fn is_fixture(workspace: &Workspace, folder: &Path) -> bool {
 
 fn all_packages(workspace: &Workspace) -> BTreeSet<PathBuf> {
     let files = if workspace.is_home() { Vec::new() } else { workspace.files(MAX_LISTED_FILES) };
-    let manifests = files.iter().map(Path::new).filter(|file| MANIFESTS.iter().any(|name| file.ends_with(name)));
-    let is_cargo_workspace = pattern!(r"(?m)^members\s*=").is_match(&read_or_empty(&workspace.root.join("Cargo.toml")));
-    let separate = manifests.filter(|file| !(is_cargo_workspace && file.ends_with("Cargo.toml")));
-    let folders = separate.filter_map(|file| Some(workspace.root.join(file).parent()?.to_owned()));
+    let manifests = files.iter().map(Path::new).filter(|file| lang::is_manifest(file));
+    let folders = manifests.filter_map(|file| Some(workspace.root.join(file).parent()?.to_owned()));
     folders.filter(|folder| !is_fixture(workspace, folder)).chain([workspace.root.clone()]).collect()
 }

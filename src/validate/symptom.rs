@@ -1,5 +1,6 @@
 //! Recognises a check that failed because this machine lacks something.
 
+use crate::lang::{self, LineKind, OutputLine};
 use crate::text::{self, pattern};
 
 /// Only the end of a long output is searched.
@@ -18,31 +19,19 @@ pub enum Symptom {
 impl Symptom {
     pub fn in_output(output: &str, exit_code: Option<i32>) -> Option<Self> {
         let output = text::tail(output, MAX_SEARCHED_BYTES);
-        let capture = |pattern: &regex::Regex| {
-            Some(pattern.captures(output)?.iter().skip(1).flatten().next()?.as_str().to_owned())
-        };
-        let program = pattern!(
-            r"(?mx) ^(?:\S*sh|make\S*|\S*env|\S+\.sh):\ (?:line\ \d+:\ |\d+:\ )?['‘]?([^\s:'’]+)['’]?:\ (?:command\ not\ found|not\ found|No\ such\ file\ or\ directory)$
-              | ^\S*python[\d.]*:\ No\ module\ named\ (\S+) | ^error:\ no\ such\ command:\ `(\S+)` | ^error:\ '(\S+)'\ is\ not\ installed | ^error:\ linker\ `(\S+)`\ not\ found"
-        );
-        let dependency = pattern!(
-            r"(?mx) ModuleNotFoundError:\ No\ module\ named\ '([\w-]+) | Cannot\ find\ (?:module|package)\ '([@\w][^']*)' | no\ matching\ package\ named\ `(\S+)`
-              | no\ required\ module\ provides\ package\ (\S+); | missing\ go\.sum\ entry\ for\ module\ providing\ package\ (\S+)"
-        );
-        let script = pattern!(
-            r#"(?mx) ^make:\ \*\*\*\ No\ rule\ to\ make\ target\ .([^']+)'\. | Missing\ script:\ "([^"]+)" | ^\S*python[\d.]*:\ can't\ open\ file\ '(?:.*/)?([^']+)' | ^sh:\ 0:\ cannot\ open\ (\S+):"#
-        );
+        let known: Vec<OutputLine> = output.lines().flat_map(lang::read_line).collect();
+        let named = |kind| known.iter().find(|line| line.kind == kind).map(OutputLine::name);
         let offline = pattern!(
             r"(?i)network is unreachable|could not resolve host|temporary failure in name resolution|connection refused|ECONNREFUSED"
         );
-        if let Some(name) = capture(program) {
+        if let Some(name) = named(LineKind::MissingProgram) {
             Some(Self::MissingProgram(name))
         } else if matches!(exit_code, Some(126 | 127)) {
             // The shell's codes for a program that is not executable or not found.
             Some(Self::MissingProgram("the check's program".to_owned()))
-        } else if let Some(name) = capture(dependency) {
+        } else if let Some(name) = named(LineKind::MissingDependency) {
             Some(Self::MissingDependency(name))
-        } else if let Some(name) = capture(script) {
+        } else if let Some(name) = named(LineKind::MissingScript) {
             Some(Self::MissingScript(name))
         } else if offline.is_match(output) {
             Some(Self::NoNetwork)

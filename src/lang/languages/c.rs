@@ -6,7 +6,7 @@ use crate::lang::LineKind::{FailedTest, MissingDependency, StoppedEarly, TestPro
 use crate::lang::package::quote;
 use crate::lang::probes::Probes;
 use crate::lang::tool::has_option;
-use crate::lang::{Cache, Grammar, Language, Package, Tool};
+use crate::lang::{Cache, Grammar, KeepGoing, Language, Package, Tool};
 use crate::text::pattern;
 
 /// So many CMake files are searched for tests.
@@ -56,10 +56,23 @@ pub static C: Language = Language {
         (Totals, r"^\[  (?:PASSED  \] (?<passed>\d+)|FAILED  \] (?<failed>\d+)|SKIPPED \] (?<skipped>\d+)) tests?"),
         (FailedTest, r"^\[  FAILED  \] ([^\s,]+)"),
         (FailedTest, r"^(?:\S*/)?(\S+\.c):\d+:(\w+):FAIL"),
+        (
+            StoppedEarly,
+            r"^\S+\.[ch][a-z]{0,2}:\d+:\d+: (?:fatal )?error: |ld returned 1 exit status|linker command failed",
+        ),
         (StoppedEarly, r"^\S+: .*: Assertion .* failed\.$"),
         (MissingDependency, r"fatal error: (\S+): No such file or directory|ld: cannot find -l([\w+-]+)"),
         (MissingDependency, r#"Could NOT find (\w+) \(missing|ERROR: Dependency "(\S+)" not found"#),
     ],
+    keep_going: KeepGoing {
+        edits: &[
+            (r"(ctest[^&;]*) --output-on-failure", r"\1"),
+            (r"(^|[ /])ctest( |$)", r"\1ctest --output-on-failure\2"),
+            (" --stop-on-failure", ""),
+        ],
+        builders: r"cc|gcc|clang|(c|g|clang)\+\+|ld|ninja|cmake|meson (setup|compile)",
+        ..KeepGoing::DEFAULT
+    },
     ..Language::DEFAULT
 };
 

@@ -3,7 +3,7 @@
 use crate::lang::LineKind::{Diagnostic, FailedTest, MissingDependency, StoppedEarly, Totals};
 use crate::lang::package::quote;
 use crate::lang::tool::has_option;
-use crate::lang::{Cache, Language, Package, Tool};
+use crate::lang::{Cache, KeepGoing, Language, Package, Tool};
 use crate::text::pattern;
 
 const PROJECTS: &str = "*.csproj *.fsproj *.vbproj";
@@ -34,6 +34,7 @@ pub static DOTNET: Language = Language {
         (MissingDependency, r"error NU1101: Unable to find package ([\w.]*\w)|error NU1301: .*(https?://\S*\w)"),
         (Diagnostic, r"^\s*(?<file>\S.*?)\((?<line>\d+),\d+\): (?<message>error [A-Z]+\d+.*?)(?: \[\S+\])?$"),
     ],
+    keep_going: KeepGoing { builders: "dotnet build", ..KeepGoing::DEFAULT },
     ..Language::DEFAULT
 };
 

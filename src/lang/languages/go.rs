@@ -3,7 +3,7 @@
 use crate::lang::LineKind::{FailedTest, MissingDependency, StoppedEarly, Totals};
 use crate::lang::probes::Probes;
 use crate::lang::tool::has_option;
-use crate::lang::{Cache, Grammar, Language, Package, Tool};
+use crate::lang::{Cache, Grammar, KeepGoing, Language, Package, Tool};
 
 pub static GO: Language = Language {
     name: "Go",
@@ -46,6 +46,7 @@ pub static GO: Language = Language {
         ),
         (MissingDependency, r"(\S+): module lookup disabled by GOPROXY=off"),
     ],
+    keep_going: KeepGoing { edits: &[(" -failfast", "")], builders: "go build", ..KeepGoing::DEFAULT },
     ..Language::DEFAULT
 };
 

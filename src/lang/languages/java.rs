@@ -2,7 +2,7 @@
 
 use crate::lang::LineKind::{Diagnostic, FailedTest, MissingDependency, StoppedEarly, Totals};
 use crate::lang::probes::Probes;
-use crate::lang::{Cache, Grammar, Language, Package, Report, Tool, is_listed};
+use crate::lang::{Cache, Grammar, KeepGoing, Language, Package, Report, Tool, is_listed};
 use crate::text::pattern;
 
 pub static JAVA: Language = Language {
@@ -49,7 +49,10 @@ pub static JAVA: Language = Language {
         (Totals, r"^\[INFO\] (?:No tests to run|Tests are skipped)\."),
         (FailedTest, r"^(?:\[ERROR\] )?([^\s:]+)\s+(?:-- )?Time elapsed: .* <<< (?:FAILURE|ERROR)!"),
         (Diagnostic, r"^\[ERROR\] (?<file>\S+\.\w+):\[(?<line>\d+),\d+\] (?<message>.+)"),
-        (StoppedEarly, r"^\[INFO\] .* \.+ SKIPPED$|The forked VM terminated without"),
+        (
+            StoppedEarly,
+            r"^\[INFO\] .* \.+ SKIPPED$|COMPILATION ERROR|Compilation failed|The forked VM terminated without",
+        ),
         (
             MissingDependency,
             r"^\[ERROR\] .*(?:Plugin (\S+) or one of its dependencies could not|the artifact (\S+) has not been)",
@@ -61,6 +64,11 @@ pub static JAVA: Language = Language {
         (Diagnostic, r"^e: (?:file://)?(?<file>\S+\.kts?):(?<line>\d+):\d+ (?<message>.+)"),
         (MissingDependency, r"> Could not (?:resolve|find) ([\w.-]+:[\w.-]+)"),
     ],
+    keep_going: KeepGoing {
+        edits: &[(r"(^|[ /])(mvnw?) ", r"\1\2 -fae "), (r"(^|[ /])(gradlew?) ", r"\1\2 --continue ")],
+        builders: "javac|kotlinc",
+        ..KeepGoing::DEFAULT
+    },
     ..Language::DEFAULT
 };
 

@@ -9,7 +9,9 @@ use crate::lang::package::{quote, read_json};
 use crate::lang::probes::Probes;
 use crate::lang::recipe::{Recipe, RecipeLine};
 use crate::lang::tool::has_option;
-use crate::lang::{Cache, Grammar, Language, Package, RecipeBook, RecipeCall, RecipeRunner, Tool, is_listed};
+use crate::lang::{
+    Cache, Grammar, KeepGoing, Language, Package, RecipeBook, RecipeCall, RecipeRunner, Tool, is_listed,
+};
 use crate::text::pattern;
 
 /// So many test files are read to tell what they import.
@@ -43,7 +45,11 @@ pub static JAVASCRIPT: Language = Language {
     tools: &[
         Tool::test("jest").acts_when(|args| has_option(args, "-u")),
         Tool::test("vitest run").same_job_as("vitest").acts_when(|args| has_option(args, "-u")),
-        Tool::test("vitest").acts_when(|args| has_option(args, "-u") || matches!(args, ["watch" | "dev", ..])),
+        Tool::test("vitest")
+            .acts_when(|args| has_option(args, "-u") || matches!(args, ["watch" | "dev", ..]))
+            .watching_unless(run_old_vitest_once),
+        Tool::test("react-scripts test").same_job_as("jest").watching_unless(|_| Some("--watchAll=false")),
+        Tool::test("ng test").watching_unless(|_| Some("--watch=false")),
         Tool::test("mocha"),
         Tool::test("ava"),
         Tool::test("tap"),
@@ -70,6 +76,7 @@ pub static JAVASCRIPT: Language = Language {
     normalize: |words| match words {
         ["vue-tsc", rest @ ..] => Some([&["tsc"], rest].concat()),
         ["_mocha" | "mocha.js", rest @ ..] => Some([&["mocha"], rest].concat()),
+        ["craco" | "react-app-rewired" | "rescripts", rest @ ..] => Some([&["react-scripts"], rest].concat()),
         ["jest.js", rest @ ..] => Some([&["jest"], rest].concat()),
         _ => None,
     },
@@ -94,6 +101,12 @@ pub static JAVASCRIPT: Language = Language {
         (MissingDependency, r#"^ESLint couldn't find the (?:plugin|config) "([^"]+)""#),
         (MissingScript, r#"Missing script: "([^"]+)""#),
     ],
+    keep_going: KeepGoing {
+        edits: &[(r"((mocha|jest|vitest|ava|tap)[^&;]*) (-b|--fail-fast|--bail([= ][0-9]+)?)( |$)", r"\1\5")],
+        shell_edits: &[(r"(^|[;&] +)(p?npm )", r#"\1npm_config_script_shell="$KEEP_GOING" \2"#)],
+        builders: "rollup|webpack|babel|esbuild|tsup|vite build",
+        ..KeepGoing::DEFAULT
+    },
     ..Language::DEFAULT
 };
 
@@ -171,6 +184,12 @@ const fn grammar(
     Grammar { name, extensions, language, is_exact: true, tests: TESTS, probes, doc_tests: |_, _| Vec::new() }
 }
 
+/// From version 2 on, Vitest watches only in a terminal.
+fn run_old_vitest_once(package: &Package) -> Option<&'static str> {
+    let manifest = read_json(&package.folder().join(package.find_upwards("node_modules/vitest/package.json")?));
+    pattern!(r"^[01]\.").is_match(manifest["version"].as_str()?).then_some("--run")
+}
+
 fn tsc_acts(args: &[&str]) -> bool {
     has_option(args, "-w --init")
 }
@@ -192,12 +211,17 @@ fn parse_call<'a>(words: &[&'a str]) -> Option<RecipeCall<'a>> {
     if name.starts_with('-') {
         return None;
     }
-    Some(RecipeCall { names: vec![name], args: rest.to_vec(), ..RecipeCall::default() })
+    Some(RecipeCall {
+        names: vec![name],
+        args: rest.to_vec(),
+        has_own_shell: !program.ends_with("npm"),
+        ..RecipeCall::default()
+    })
 }
 
 fn load_scripts(folder: &Path) -> Option<RecipeBook> {
     let manifest = read_json(&folder.join("package.json"));
-    let mut book = RecipeBook::default();
+    let mut book = RecipeBook { file: "package.json", ..RecipeBook::default() };
     for (name, script) in manifest["scripts"].as_object()? {
         let recipe = Recipe {
             before: vec![format!("pre{name}")],
@@ -236,7 +260,8 @@ fn usual_checks(package: &Package) -> Vec<String> {
 /// Guesses the runner of a package that has tests, but no script that could run them once.
 fn test_command(package: &Package) -> Option<&'static str> {
     let manifest = read_json(&package.folder().join("package.json"));
-    let is_unusable = |script: &str| script.contains("--watch") || script.contains("no test specified");
+    let is_unusable =
+        |script: &str| pattern!(r"--watch(All)?( |$)").is_match(script) || script.contains("no test specified");
     if !manifest["scripts"]["test"].as_str().is_none_or(is_unusable) {
         return None;
     }

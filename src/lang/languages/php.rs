@@ -11,7 +11,7 @@ use crate::lang::package::{quote, read_json};
 use crate::lang::probes::Probes;
 use crate::lang::recipe::{Recipe, RecipeLine};
 use crate::lang::tool::has_option;
-use crate::lang::{Grammar, Language, Package, RecipeBook, RecipeCall, RecipeRunner, Report, Tool};
+use crate::lang::{Grammar, KeepGoing, Language, Package, RecipeBook, RecipeCall, RecipeRunner, Report, Tool};
 
 pub static PHP: Language = Language {
     name: "PHP",
@@ -63,6 +63,7 @@ pub static PHP: Language = Language {
         (MissingProgram, r"^Could not open input file: (\S+)"),
         (StoppedEarly, r"^(?:PHP )?(?:Fatal|Parse) error: "),
     ],
+    keep_going: KeepGoing { edits: &[(" --stop-on-(failure|error|defect)", "")], ..KeepGoing::DEFAULT },
     ..Language::DEFAULT
 };
 
@@ -103,12 +104,12 @@ fn parse_call<'a>(words: &[&'a str]) -> Option<RecipeCall<'a>> {
         return None;
     };
     let args = rest.iter().copied().filter(|arg| *arg != "--").collect();
-    Some(RecipeCall { names: vec![name], args, ..RecipeCall::default() })
+    Some(RecipeCall { names: vec![name], args, has_own_shell: true, ..RecipeCall::default() })
 }
 
 fn load_scripts(folder: &Path) -> Option<RecipeBook> {
     let manifest = read_json(&folder.join("composer.json"));
-    let mut book = RecipeBook::default();
+    let mut book = RecipeBook { file: "composer.json", ..RecipeBook::default() };
     for (name, script) in manifest["scripts"].as_object()? {
         let lines = script.as_array().map_or(std::slice::from_ref(script), Vec::as_slice);
         let lines = lines.iter().filter_map(Value::as_str).map(script_line).collect();

@@ -7,10 +7,10 @@ use serde_json::Value;
 use crate::lang::LineKind::{
     FailedStep, FailedTest, MissingDependency, MissingProgram, MissingScript, StoppedEarly, Totals,
 };
-use crate::lang::package::{quote, read_toml};
+use crate::lang::package::{quote, read_or_empty, read_toml};
 use crate::lang::paths::{file_name, matches_any};
 use crate::lang::probes::Probes;
-use crate::lang::{Cache, Grammar, Language, Package, Report, Tool};
+use crate::lang::{Cache, Grammar, KeepGoing, Language, Package, Report, Tool};
 use crate::text::pattern;
 
 /// So many test files are read to tell which runner they are written for.
@@ -58,13 +58,25 @@ pub static PYTHON: Language = Language {
     output: &[
         (FailedTest, r"^(?:FAILED|ERROR|SUBFAILED\S*) (\S+\.(?:py|md|rst)(?:::[^\s\[]+(?:\[.*?\])?)?)(?: - .*)?$"),
         (FailedTest, r"^(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\S+ \([^\s()]*\).*)"),
-        (Totals, r"^=* ?(?:(?:\d+ [a-z]+(?: [a-z]+)?(?:, )?)+ in [\d.]+ ?s|no tests ran)"),
+        (
+            Totals,
+            r"^=* ?(?:\d+ (?:x?passed|x?failed|skipped|deselected|errors?|warnings?)(?:, \d+ [a-z ]+)* in [\d.]+ ?s|no tests ran)",
+        ),
         (StoppedEarly, r"^!+ (?:stopping after|Interrupted)"),
         (FailedStep, r"(Required test coverage.*not reached)"),
         (MissingProgram, r"^\S*python[\d.]*: No module named (\S+)|^error: Failed to spawn: `(\S+)`"),
         (MissingDependency, r"ModuleNotFoundError: No module named '([\w-]+)"),
         (MissingScript, r"^\S*python[\d.]*: can't open file '(?:.*/)?([^']+)'"),
     ],
+    keep_going: KeepGoing {
+        edits: &[
+            (r"(py\.?test[^&;]*) (-x|--exitfirst|--maxfail[= ][0-9]+)( |$)", r"\1\3"),
+            (r"(unittest[^&;]*) (-f|--failfast)( |$)", r"\1\3"),
+        ],
+        variables: without_maxfail,
+        builders: "maturin|python[0-9.]* setup.py build[a-z_]*",
+        ..KeepGoing::DEFAULT
+    },
     ..Language::DEFAULT
 };
 
@@ -115,6 +127,18 @@ fn normalize<'a>(words: &[&'a str]) -> Option<Vec<&'a str>> {
         script @ ["manage.py", ..] => Some(script.to_vec()),
         ["runtests.py" | "tests/runtests.py", rest @ ..] => Some([&["runtests.py"], rest].concat()),
         _ => None,
+    }
+}
+
+/// The variable is read after the `addopts` of pytest's settings, and so overrules them.
+fn without_maxfail(folder: &Path) -> Vec<String> {
+    let settings =
+        ["pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg"].map(|name| read_or_empty(&folder.join(name)));
+    let stops = pattern!(r#"(?s)addopts.{0,400}[\s"'=](-x|--exitfirst|--maxfail)\b"#);
+    if settings.iter().any(|text| stops.is_match(text)) {
+        vec![r#"PYTEST_ADDOPTS="$PYTEST_ADDOPTS --maxfail=0""#.to_owned()]
+    } else {
+        Vec::new()
     }
 }
 

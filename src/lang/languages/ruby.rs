@@ -7,7 +7,7 @@ use crate::lang::package::quote;
 use crate::lang::paths::{file_name, matches_any};
 use crate::lang::probes::Probes;
 use crate::lang::tool::has_option;
-use crate::lang::{Grammar, Language, Package, Tool, is_listed, is_test};
+use crate::lang::{Grammar, KeepGoing, Language, Package, Tool, is_listed, is_test};
 use crate::text::pattern;
 
 /// Without a Rake task, each test file is named in the command.
@@ -52,6 +52,7 @@ pub static RUBY: Language = Language {
         ),
         (MissingScript, r"^Don't know how to build task '([^']+)'"),
     ],
+    keep_going: KeepGoing { edits: &[(r"(rspec[^&;]*) --fail-fast(=[0-9]+)?", r"\1")], ..KeepGoing::DEFAULT },
     ..Language::DEFAULT
 };
 

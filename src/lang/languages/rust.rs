@@ -10,7 +10,7 @@ use crate::lang::package::read_toml;
 use crate::lang::probes::Probes;
 use crate::lang::syntax::descendants;
 use crate::lang::tool::has_option;
-use crate::lang::{Cache, Grammar, Language, Package, Tool};
+use crate::lang::{Cache, Grammar, KeepGoing, Language, Package, Tool};
 
 pub static RUST: Language = Language {
     name: "Rust",
@@ -36,7 +36,7 @@ pub static RUST: Language = Language {
     tools: &[
         Tool::test("cargo test").widened_by("--workspace --all"),
         Tool::test("cargo nextest run").widened_by("--workspace --all"),
-        Tool::lint("cargo clippy"),
+        Tool::lint("cargo clippy").widened_by("--workspace --all"),
         Tool::types("cargo check"),
         Tool::build("cargo build").only_when(|args| !has_option(args, "-o")),
         Tool::format("cargo fmt").formatting("rs", rustfmt),
@@ -52,6 +52,14 @@ pub static RUST: Language = Language {
         (MissingProgram, r"^error: (?:no such command: `(\S+)`|'(\S+)' is not installed|linker `(\S+)` not found)"),
         (MissingDependency, r"no matching package named `(\S+)`"),
     ],
+    keep_going: KeepGoing {
+        edits: &[
+            (r"(cargo( \+[^ ]+)? (test|nextest run))(.*) --no-fail-fast", r"\1\4"),
+            (r"(cargo( \+[^ ]+)? (test|nextest run))( |$)", r"\1 --no-fail-fast\4"),
+        ],
+        builders: "cargo build|rustc",
+        ..KeepGoing::DEFAULT
+    },
     ..Language::DEFAULT
 };
 

@@ -11,7 +11,7 @@ use crate::lang::LineKind::{FailedStep, MissingProgram, MissingScript, StoppedEa
 use crate::lang::package::{quote, read_or_empty};
 use crate::lang::probes::Probes;
 use crate::lang::recipe::RecipeLine;
-use crate::lang::{Grammar, Language, RecipeBook, RecipeCall, RecipeRunner, Tool};
+use crate::lang::{Grammar, KeepGoing, Language, RecipeBook, RecipeCall, RecipeRunner, Tool};
 use crate::text::pattern;
 
 const MAX_INCLUDED_FILES: usize = 20;
@@ -58,6 +58,13 @@ pub static SHELL: Language = Language {
         (MissingProgram, r"[Cc]ommand not found: (\S+)$"),
         (MissingScript, r"^make: \*\*\* No rule to make target .([^']+)'\.|^sh: 0: cannot open (\S+):"),
     ],
+    keep_going: KeepGoing {
+        shell_edits: &[
+            (r"(^|[;&] +)make( |$)", r#"\1make SHELL="$KEEP_GOING"\2"#),
+            (r"(^|[;&] +)just( |$)", r#"\1just --shell "$KEEP_GOING"\2"#),
+        ],
+        ..KeepGoing::DEFAULT
+    },
     ..Language::DEFAULT
 };
 
@@ -86,9 +93,9 @@ fn parse_call<'a>(args: &[&'a str]) -> Option<RecipeCall<'a>> {
     Some(call)
 }
 
-fn load(folder: &Path, names: &[&str], dialect: Dialect) -> Option<RecipeBook> {
+fn load(folder: &Path, names: &[&'static str], dialect: Dialect) -> Option<RecipeBook> {
     let mut source = names.iter().map(|name| read_or_empty(&folder.join(name))).find(|source| !source.is_empty())?;
-    let mut book = RecipeBook::default();
+    let mut book = RecipeBook { file: names[0], ..RecipeBook::default() };
     let includes = pattern!(r"(?m)^(?:-?include|import\??) +(.+)").captures_iter(&source);
     let included: Vec<String> = includes.map(|include| include[1].trim_matches(['\'', '"', ' ']).to_owned()).collect();
     for file in included.iter().take(MAX_INCLUDED_FILES) {

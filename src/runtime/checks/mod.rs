@@ -20,7 +20,7 @@ use crate::exec::{SandboxDenial, ViewFile};
 use crate::policy::Ruling;
 use crate::protocol::{CallKind, CommandRun, RunStatus};
 use crate::store::Fact;
-use crate::validate::{self, Check, CheckRunner, Purpose, Run};
+use crate::validate::{self, Check, CheckRunner, Purpose, Reporting, Run};
 
 pub use self::pace::near_tests_if_slow;
 pub use self::study::gather_evidence;
@@ -219,7 +219,8 @@ impl CheckRunner for CheckSession<'_> {
             call.start();
         }
         let started = Instant::now();
-        let result = checks.views.run(command, files).await;
+        let reporting = Reporting::request(command, &checks.env.workspace.root);
+        let result = checks.views.run(reporting.command(), files).await.map(|run| reporting.apply_to(run));
         if !call.is_waiting() {
             match &result {
                 // A failure on the old code is no bad news, and is often just what was hoped for.

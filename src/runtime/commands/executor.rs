@@ -11,7 +11,7 @@ use crate::protocol::{CallId, CommandRun, Event, RunStatus};
 use crate::runtime::{CallHandle, Jobs, TurnEnv};
 use crate::store::Fact;
 use crate::text::{self, pattern};
-use crate::validate::Run;
+use crate::validate::{Reporting, Run};
 
 /// A background command is watched for this long, in which a server fails or says where it listens.
 const BACKGROUND_GRACE: Duration = Duration::from_millis(400);
@@ -58,22 +58,27 @@ impl Executor {
     pub async fn execute(&self, command: &ShellCommand, call: &mut CallHandle, focus: &str) -> CommandOutput {
         call.start();
         let id = call.id();
+        let reporting = if command.is_check {
+            Reporting::request(&command.text, &command.folder)
+        } else {
+            Reporting::none(&command.text)
+        };
         let spec = JobSpec {
             keep: Some((id, self.jobs.output_file(id))),
-            ..JobSpec::new(&command.text, &command.folder, &command.confinement)
+            ..JobSpec::new(reporting.command(), &command.folder, &command.confinement)
         };
         let job = match self.jobs.runner().start(spec).await {
             Ok(job) => job,
             Err(error) => {
                 let exit = ExitReason::NotStarted(error.to_string());
-                return self.conclude(command, exit, None, call, focus);
+                return self.conclude(command, exit, None, &reporting, call, focus);
             }
         };
         let Some(exit) = self.wait(command, &job, id).await else {
             return self.leave_running(command, job, call);
         };
         let has_timed_out = matches!(exit, ExitReason::TimedOut(_));
-        let mut output = self.conclude(command, exit, Some(&job), call, focus);
+        let mut output = self.conclude(command, exit, Some(&job), &reporting, call, focus);
         let refused_services = job.refused_services();
         if let Some(denial) = &output.denial {
             output.add_remark(&denial.note_for_model());
@@ -133,6 +138,7 @@ impl Executor {
         command: &ShellCommand,
         exit: ExitReason,
         job: Option<&Job>,
+        reporting: &Reporting,
         call: &mut CallHandle,
         focus: &str,
     ) -> CommandOutput {
@@ -143,7 +149,7 @@ impl Executor {
             if command.is_read_only() {
                 Run { output, ..Run::new(exit, Arc::default(), None) }
             } else {
-                Run::new(exit, output, denial.clone())
+                reporting.apply_to(Run::new(exit, output, denial.clone()))
             }
         });
         let excerpt = tokio::task::block_in_place(|| {

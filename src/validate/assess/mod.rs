@@ -228,7 +228,7 @@ fn fails_to_build(run: &Run) -> bool {
 
 /// Whether nothing can have got worse since the baseline, given that the run names no new failure.
 fn hides_no_failure(check: &Check, run: &Run, baseline: &Run) -> bool {
-    if !run.has_ended() || !baseline.has_ended() || check.stops_at_first_failure() {
+    if !run.has_ended() || !baseline.has_ended() {
         return false;
     }
     let is_test = check.stage == Stage::Test;

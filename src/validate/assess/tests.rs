@@ -48,8 +48,7 @@ fn exit(code: i32, output: &str) -> Run {
 }
 
 fn check(command: &str, steps: &str) -> Check {
-    let body = format!("{command}\n{steps}");
-    Check { command: command.to_owned(), stage: Stage::Test, is_from_user: false, folder: "/project".into(), body }
+    Check::scripted(command, steps)
 }
 
 fn pytest() -> Check {

@@ -1,6 +1,9 @@
 //! Reads the errors of compilers, linters and formatters.
 
+use std::path::Path;
+
 use super::{Failure, Findings, Line};
+use crate::lang;
 use crate::text::pattern;
 
 struct Diagnostic<'a> {
@@ -20,24 +23,14 @@ pub struct DiagnosticReader<'a> {
 impl<'a> DiagnosticReader<'a> {
     pub fn read(&mut self, line: Line<'a>, findings: &mut Findings) {
         let Some(Diagnostic { file, line_number, message }) = self.parse(line) else { return };
-        if pattern!(r"^(warning|note|help)\b").is_match(message.text) {
-            return;
+        if !pattern!(r"^(warning|note|help)\b").is_match(message.text) {
+            findings.add(Failure::diagnostic(file, line_number, message));
         }
-        let text = message.text.split_whitespace().collect::<Vec<_>>().join(" ");
-        let name = match line_number {
-            Some(number) => format!("{file}:{number}: {text}"),
-            None => format!("{file}: {text}"),
-        };
-        let key = format!("{file} {}", pattern!(r"line \d+").replace_all(&text, ""));
-        findings.add(Failure { name, key, is_test: false, line: message.index });
     }
 
     fn parse(&mut self, line: Line<'a>) -> Option<Diagnostic<'a>> {
-        let in_one_line = pattern!(
-            r"(?x) ^(?:vet:\ )?(\S+\.(?:pyi?|go|c|h|cc|cpp|[cm]?[jt]sx?|rs|sh)):(\d+)(?::\d+:|:\d+\ -|:\ error:)\ (.+)  # ruff, mypy, go, compilers
-              | ^(\S.*?)\((\d+),\d+\):\ (error\ TS.*)                                                                    # tsc"
-        );
-        if let Some(groups) = in_one_line.captures(line.text) {
+        let in_one_line = pattern!(r"^(?:vet: )?(\S+\.\w+):(\d+)(?::\d+:|:\d+ -|: error:) (.+)");
+        if let Some(groups) = in_one_line.captures(line.text).filter(|groups| lang::is_source(Path::new(&groups[1]))) {
             let (_, [file, number, text]) = groups.extract();
             return Some(Diagnostic { file, line_number: Some(number), message: Line { text, ..line } });
         }

@@ -1,4 +1,4 @@
-//! Reads the names of failing tests.
+//! Reads the names of failing tests that depend on earlier lines, such as the file or suite that they are in.
 
 use super::{Failure, Findings, Line};
 use crate::text::pattern;
@@ -48,7 +48,7 @@ impl<'a> FailedTestReader<'a> {
     pub fn finish(self, findings: &mut Findings) {
         if findings.failed_count() > 0 && findings.failed_tests().next().is_none() {
             for heading in self.headings {
-                findings.add(failed_test(heading, heading.text, heading.text));
+                findings.add(Failure::test(heading.text, heading.index));
             }
         }
     }
@@ -73,15 +73,6 @@ impl<'a> FailedTestReader<'a> {
     }
 
     fn named_test(&self, line: Line) -> Option<Failure> {
-        let full_name = pattern!(
-            r"(?x) ^(?:FAILED|ERROR|SUBFAILED\S*)\ (\S+\.(?:py|md|rst)(?:::[^\s\[]+(?:\[.*?\])?)?)(?:\ -\ .*)?$   # pytest
-              | ^(?:FAIL|ERROR|UNEXPECTED\ SUCCESS):\ (\w\S*\ \([\w./]*\).*)                            # unittest
-              | ^\s*---\ FAIL:\ (\S+)                                                                  # go test
-              | ^\ FAIL\ \ (\S.*?)(?:\ \[\ .*\ \])?$                                                   # vitest"
-        );
-        if let Some(name) = line.capture(full_name) {
-            return Some(failed_test(line, name, name));
-        }
         let cargo_test = pattern!(r"^test (.+?) \.\.\. FAILED|^(\S+) --- FAILED$|^---- (.+) stdout ----$");
         if let Some(name) = line.capture(cargo_test) {
             // The name of a doc test holds its line number.

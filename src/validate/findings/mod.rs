@@ -1,15 +1,20 @@
 //! Reads failing tests, test counts and diagnostics out of a command's output.
 //!
 //! Every line is offered to every reader, because a wrapper such as `make` may print the output of several tools.
+//! What one line says by itself is a pattern in [`crate::lang`]. The readers here are for what takes several lines.
 
+mod counts;
 mod diagnostics;
 mod failed_tests;
+mod junit;
+mod known_lines;
 mod totals;
 
 use std::collections::HashMap;
 
 use self::diagnostics::DiagnosticReader;
 use self::failed_tests::FailedTestReader;
+use self::known_lines::KnownLineReader;
 use self::totals::TotalsReader;
 use crate::text::{self, pattern};
 
@@ -39,6 +44,34 @@ pub struct Failure {
 pub struct Tally {
     pub passed: u64,
     pub failed: u64,
+    pub skipped: u64,
+}
+
+impl Failure {
+    fn test(name: &str, line: usize) -> Self {
+        // A runner's report and its console join the parts of a name in different ways.
+        let end = name.find(['[', ' ']).unwrap_or(name.len());
+        let key = pattern!(r"\.py::|::|[/\\]").replace_all(name[..end].trim_end_matches(".py"), ".") + &name[end..];
+        Self { name: name.to_owned(), key: key.into_owned(), is_test: true, line }
+    }
+
+    fn diagnostic(file: &str, line_number: Option<&str>, message: Line) -> Self {
+        let text = message.text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let name = match line_number {
+            Some(number) => format!("{file}:{number}: {text}"),
+            None => format!("{file}: {text}"),
+        };
+        let key = format!("{file} {}", pattern!(r"line \d+").replace_all(&text, ""));
+        Self { name, key, is_test: false, line: message.index }
+    }
+}
+
+impl Tally {
+    fn add(&mut self, more: Self) {
+        self.passed = self.passed.saturating_add(more.passed);
+        self.failed = self.failed.saturating_add(more.failed);
+        self.skipped = self.skipped.saturating_add(more.skipped);
+    }
 }
 
 /// What a command's output says about its tests and diagnostics.
@@ -49,7 +82,7 @@ pub struct Findings {
     pub tally: Option<Tally>,
     /// Whether failures may be missing from the list: the run stopped early, or counted more than it named.
     pub is_partial: bool,
-    /// Whether a runner said that it gave up before its last test.
+    /// Whether the output shows that the run ended before all its tests had run.
     pub stopped_early: bool,
     /// What failed the run without failing a test, such as a step of a recipe or a coverage threshold.
     failed_steps: Vec<String>,
@@ -87,23 +120,32 @@ impl<'a> Line<'a> {
 impl Findings {
     pub fn read(output: &str) -> Self {
         let mut findings = Self::default();
+        let mut known = KnownLineReader::default();
         let mut tests = FailedTestReader::default();
         let mut totals = TotalsReader::default();
         let mut diagnostics = DiagnosticReader::default();
         for (index, text) in output.lines().enumerate().filter(|(_, text)| text.len() < MAX_LINE_BYTES) {
             let line = Line { text, index };
             tests.note_heading(line, &findings);
-            totals.note_progress_marks(line);
+            totals.note_hints(line);
+            if known.read(line, &mut findings) {
+                continue;
+            }
             if line.may_be_report() && !tests.read(line, &mut findings) && !totals.read(line, &mut findings) {
                 diagnostics.read(line, &mut findings);
             }
         }
+        known.finish(&mut findings);
         totals.finish(&mut findings);
         tests.finish(&mut findings);
         let has_unnamed_failures = findings.failed_count() > findings.failed_tests().count() as u64;
-        findings.is_partial |=
-            findings.stopped_early || has_unnamed_failures || findings.failures.len() >= MAX_FAILURES;
+        findings.is_partial |= has_unnamed_failures || findings.stopped_early || findings.is_full();
         findings
+    }
+
+    /// Replaces the counts and failing tests with those of the runner's own report, which is in JUnit XML.
+    pub fn apply_report(&mut self, report: &str) {
+        junit::apply(report, self);
     }
 
     /// Returns the failures that `baseline` does not account for. Two alike need two in the baseline.
@@ -144,11 +186,16 @@ impl Findings {
         self.tally.map_or(0, |tally| tally.failed)
     }
 
+    pub fn skipped_count(&self) -> u64 {
+        self.tally.map_or(0, |tally| tally.skipped)
+    }
+
     /// Returns a few words such as `12 passed, 1 failed` or `3 problems`, or `None` if nothing was counted.
     pub fn headline(&self) -> Option<String> {
         let problems = self.failures.iter().filter(|failure| !failure.is_test).count();
         match (self.passed_count(), self.failed_count()) {
             (0, 0) if problems > 0 => Some(text::count(problems, "problem")),
+            (0, 0) if self.skipped_count() > 0 => Some(format!("{} skipped, and no test ran", self.skipped_count())),
             (0, 0) => self.tally.map(|_| "no test ran".to_owned()),
             (passed, 0) => Some(format!("{passed} passed")),
             (0, failed) => Some(format!("{failed} failed")),
@@ -160,19 +207,21 @@ impl Findings {
         self.failures.iter().filter(|failure| failure.is_test)
     }
 
+    fn is_full(&self) -> bool {
+        self.failures.len() >= MAX_FAILURES
+    }
+
     /// Adds a failure, unless the output has already named it.
     fn add(&mut self, mut failure: Failure) {
         failure.name = text::fit(&failure.name, MAX_NAME_CHARS);
         let is_same = |other: &Failure| other.name == failure.name && other.key == failure.key;
-        if self.failures.len() < MAX_FAILURES && !self.failures.iter().any(is_same) {
+        if !self.is_full() && !self.failures.iter().any(is_same) {
             self.failures.push(failure);
         }
     }
 
     fn count(&mut self, more: Tally) {
-        let tally = self.tally.get_or_insert_default();
-        tally.passed = tally.passed.saturating_add(more.passed);
-        tally.failed = tally.failed.saturating_add(more.failed);
+        self.tally.get_or_insert_default().add(more);
     }
 }
 

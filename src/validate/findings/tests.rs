@@ -112,3 +112,117 @@ fn a_go_test_of_the_same_name_in_another_package_is_new() {
     let elsewhere = Findings::read(&fixture!("go").replace("shop/cart", "shop/till"));
     assert_eq!(elsewhere.new_since(&Findings::read(fixture!("go"))).len(), 1);
 }
+
+#[test]
+fn a_go_package_whose_tests_are_all_skipped_ran_no_test() {
+    assert_reads(fixture!("go_skipped"), "1 skipped, and no test ran", &[]);
+}
+
+#[test]
+fn a_test_program_that_fails_without_naming_a_test_may_hide_a_second_failure() {
+    for (output, name) in [(fixture!("ctest"), "rounds"), (fixture!("meson"), "cart:rounds")] {
+        let findings = Findings::read(output);
+        assert_eq!(findings.tally, Some(Tally { passed: 1, failed: 1, skipped: 1 }));
+        assert_eq!(findings.failures.iter().map(|failure| &failure.name).collect::<Vec<_>>(), [name]);
+        assert!(findings.is_partial && !findings.stopped_early);
+    }
+}
+
+#[test]
+fn the_failing_tests_within_a_test_program_are_named() {
+    assert_reads(fixture!("ctest_gtest"), "1 failed", &["cart", "Cart.Rounds"]);
+}
+
+#[test]
+fn minitest_names_failures_and_errors() {
+    assert_reads(fixture!("minitest"), "1 passed, 2 failed", &["CartTest#test_rounds", "CartTest#test_raises"]);
+}
+
+#[test]
+fn test_unit_does_not_name_an_omitted_test() {
+    assert_reads(fixture!("test_unit"), "1 passed, 2 failed", &["test_raises(CartTest)", "test_rounds(CartTest)"]);
+}
+
+#[test]
+fn rspec_does_not_name_a_pending_example() {
+    assert_reads(fixture!("rspec"), "1 passed, 1 failed", &["cart rounds"]);
+}
+
+#[test]
+fn phpunit_does_not_take_its_list_of_skipped_tests_for_failures() {
+    assert_reads(fixture!("phpunit"), "1 passed, 1 failed", &[r"Shop\CartTest::testRounds with data set #0"]);
+}
+
+#[test]
+fn maven_counts_each_test_once() {
+    assert_reads(fixture!("maven"), "1 passed, 1 failed", &["rounds(CartTest)"]);
+}
+
+#[test]
+fn gradle_names_a_test_with_its_class() {
+    assert_reads(fixture!("gradle"), "1 passed, 1 failed", &["CartTest > rounds"]);
+}
+
+#[test]
+fn a_report_stands_in_for_a_silent_console() {
+    let mut findings = Findings::read("");
+    findings.apply_report(fixture!("pytest_report"));
+    assert_eq!(findings.tally, Some(Tally { passed: 2, failed: 1, skipped: 1 }));
+    assert_eq!(findings.failures[0].name, "test_cart.test_rounds[2]");
+}
+
+#[test]
+fn a_failure_is_the_same_in_a_report_and_on_the_console() {
+    let pairs = [(fixture!("pytest"), fixture!("pytest_report")), (fixture!("phpunit"), fixture!("phpunit_report"))];
+    for (console, report) in pairs {
+        let mut reported = Findings::read("");
+        reported.apply_report(report);
+        assert_eq!(reported.failures.len(), 1);
+        assert_eq!(reported.new_since(&Findings::read(console)), []);
+    }
+}
+
+#[test]
+fn a_report_overrules_what_a_test_printed() {
+    let mut findings =
+        Findings::read(&format!("FAILED test_inner.py::test_x\n1 failed in 0.1s\n{}", fixture!("pytest")));
+    findings.apply_report(fixture!("pytest_report"));
+    assert_eq!(findings.headline().as_deref(), Some("2 passed, 1 failed"));
+    assert_eq!(
+        findings.failures.iter().map(|failure| &failure.name).collect::<Vec<_>>(),
+        ["test_cart.py::test_rounds[2]"]
+    );
+}
+
+#[test]
+fn a_faulty_report_is_ignored() {
+    let mut findings = Findings::read(fixture!("pytest"));
+    findings.apply_report("<testsuite><testcase");
+    assert_eq!(findings.headline().as_deref(), Some("2 passed, 1 failed"));
+}
+
+#[test]
+fn an_unknown_runner_is_counted_by_its_words() {
+    for output in [
+        "PASSED: 4\nFAILED: 1\n",
+        "5 tests, 1 failure",
+        "Executed 5 tests, with 1 failure",
+        "  4 tests passed\n  1 test failed",
+    ] {
+        assert_eq!(Findings::read(output).headline().as_deref(), Some("4 passed, 1 failed"), "{output}");
+    }
+}
+
+#[test]
+fn prose_that_mentions_failures_is_not_counted() {
+    for output in
+        ["retrying after 3 failed attempts to reach the server", "2 failed", "first pass over all 3 of these files"]
+    {
+        assert_eq!(Findings::read(output).tally, None, "{output}");
+    }
+}
+
+#[test]
+fn tap_without_totals_is_counted_line_by_line() {
+    assert!(Findings::read("1..2\nok 1 - a # SKIP later\nok 2 - b # skip\n").ran_no_test());
+}
