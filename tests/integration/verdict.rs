@@ -184,3 +184,44 @@ fn a_script_that_swallows_its_tests_result_is_no_pass() {
         world.exec(fix(), &["--check", "sh test.sh"]).ends(1, "failed");
     }
 }
+
+#[test]
+fn a_linter_that_cannot_start_is_named_and_does_not_void_the_tests() {
+    let world = World::shop(&[("AGENTS.md", "Run `sh test.sh` and `sh lint.sh`.\n"), ("lint.sh", "no-such-linter\n")]);
+    let run = world.exec(fix(), &[]).ends(0, "passed");
+    has(&run.report()["validation"], &["`sh lint.sh` could not run", "no-such-linter"]);
+    assert_eq!(run.report()["repair_attempts"], json!([]));
+}
+
+#[test]
+fn a_test_that_only_ci_names_is_run() {
+    let world = World::shop(&[
+        (".github/workflows/ci.yml", "on: push\njobs: {a: {steps: [{run: sh api_test.sh}]}}\n"),
+        ("api_test.sh", "grep -q heron cart.sh && exit 1\nexit 0\n"),
+    ]);
+    let steps = vec![read("cart.sh"), replace("cart.sh", BUG, &format!("{FIX} # heron"))];
+    has(&world.exec(steps, &[]).ends(1, "failed").report()["validation"], &["sh api_test.sh"]);
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn a_runner_that_prints_nothing_is_read_from_its_report() {
+    let world = World::new(&[
+        ("pytest.ini", "[pytest]\naddopts = -p no:terminal\n"),
+        ("m.py", "TWO = 2\n"),
+        ("test_m.py", "import m\ndef test_two(): assert m.TWO == 2\n"),
+    ]);
+    let run = world.exec(vec![read("m.py"), replace("m.py", "TWO = 2", "TWO = 33")], &[]).ends(1, "failed");
+    assert_eq!(run.report()["checks"][0]["failing"], json!(["test_m.test_two"]));
+}
+
+#[test]
+#[ignore = "needs cmake"]
+fn a_cmake_project_is_configured_built_and_tested() {
+    let lists = "cmake_minimum_required(VERSION 3.20)\nproject(a C)\nenable_testing()\nadd_executable(a a.c)\nadd_test(runs a)\n";
+    let [sound, broken] = ["int main(void) { return 0; }", "int main(void) { return 1; }"];
+    let world = World::new(&[("CMakeLists.txt", lists), ("a.c", &format!("{sound}\n"))]);
+    let run = world.exec(vec![read("a.c"), replace("a.c", sound, broken)], &[]).ends(1, "failed");
+    assert_eq!(run.report()["checks"][0]["failing"], json!(["runs"]));
+    assert_eq!(run.report()["files_changed"], json!(["a.c"]));
+}

@@ -77,7 +77,9 @@ impl<'a> Candidates<'a> {
             for name in names {
                 let command = runner.command(self.package, name);
                 let expansion = Expansion::of(&command, self.package.folder());
-                if expansion.lines.is_empty() || (is_test(&name) && self.add_steps_that_can_run(&command, &expansion)) {
+                // Its prerequisites may be made by pattern rules, which are not read.
+                let is_empty = expansion.lines.is_empty() && book.recipes[name].before.is_empty();
+                if is_empty || (is_test(&name) && self.add_steps_that_can_run(&command, &expansion)) {
                     continue;
                 }
                 self.add(&command, Origin::Recipe);
@@ -109,7 +111,7 @@ impl<'a> Candidates<'a> {
         let steps: Vec<String> = kept.iter().map(|step| self.apart_from_recipe(step)).collect();
         let check = Check::new(self.workspace, folder, &steps.join(" && "), Stage::Test);
         let is_usable = kept.iter().any(tests) && kept.iter().all(is_runnable) && !left_out.iter().any(tests);
-        if is_usable && self.program_missing_from(&check).is_none() {
+        if is_usable && !prepares_install(expansion) && self.program_missing_from(&check).is_none() {
             let linters: Vec<&Step> = left_out.iter().copied().filter(|step| !step.acts).collect();
             for step in linters {
                 self.add(&step.command, Origin::Recipe);
@@ -207,6 +209,16 @@ impl<'a> Candidates<'a> {
             parts.filter_map(|part| Some(part.prefix.first().unwrap_or(&part.words.first()?.text).clone()));
         programs.find(|program| !has_program(self.package, &check.folder, program))
     }
+}
+
+/// Whether an unknown step leads up to an install that the tests follow, as `python3 -m venv` does. Its recipe may only
+/// run it when it is out of date, so it must not be run by itself.
+fn prepares_install(expansion: &Expansion) -> bool {
+    let has_job = |step: &Step, wanted: fn(&Job) -> bool| step.jobs.iter().any(wanted);
+    let before_tests = expansion.steps.iter().take_while(|step| !has_job(step, |job| job.stage() == Some(Stage::Test)));
+    before_tests
+        .skip_while(|step| step.acts || !has_job(step, |job| job.kind == JobKind::Unknown))
+        .any(|step| step.acts)
 }
 
 /// Returns the program that starts a known tool, if this machine seems to lack it.

@@ -82,6 +82,17 @@ fn a_runner_that_would_watch_is_told_to_run_once() {
 }
 
 #[test]
+fn a_recipe_that_sets_up_an_environment_gives_way_to_the_usual_command() {
+    let makefile = "test: env\n\tpytest\nenv:\n\tpython3 -m venv env\n\tenv/bin/pip install .\n";
+    assert_eq!(found(&[("Makefile", makefile), PYTEST]), ["python3 -m pytest", "[make test]"]);
+}
+
+#[test]
+fn a_test_target_that_only_has_prerequisites_is_a_check() {
+    assert_eq!(found(&[("Makefile", "test: a.run\n%.run: %\n\t./$<\n")]), ["make test"]);
+}
+
+#[test]
 fn a_test_recipe_that_deploys_is_named_and_not_run() {
     assert_eq!(found(&[("Makefile", "test:\n\t./deploy.sh --check\n")]), ["[make test]"]);
 }
