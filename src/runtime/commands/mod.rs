@@ -24,7 +24,7 @@ use super::{Authorizer, CallHandle, ChangeTracker, Jobs, Services, TurnEnv, Work
 use crate::edit::Content;
 use crate::exec::ExitReason;
 use crate::text;
-use crate::validate::Run;
+use crate::validate::{Reporting, Run};
 use crate::validate::repair::StallDetector;
 use crate::workspace::kinds;
 
@@ -111,6 +111,6 @@ impl CommandRunner {
             ExitReason::NotStarted(format!("{why:#}"))
         };
         call.start();
-        self.executor.conclude(command, exit, None, call, focus)
+        self.executor.conclude(command, exit, None, &Reporting::none(&command.text), call, focus)
     }
 }
