@@ -79,8 +79,8 @@ pub struct Cache {
     pub shared_parts: &'static [&'static str],
     /// These parts hold programs or settings, and are never writable.
     pub protected_parts: &'static [&'static str],
-    /// Whether the language's tools fail without it, so that it must be created for them.
-    pub is_required: bool,
+    /// The manifests whose tools fail without it, so that it must be created for them.
+    required_by: &'static str,
 }
 
 impl Language {
@@ -140,11 +140,14 @@ impl std::fmt::Debug for Language {
 }
 
 impl Cache {
-    const DEFAULT: Self =
-        Self { moved_by: &[], usual: None, shared_parts: &[], protected_parts: &[], is_required: false };
+    const DEFAULT: Self = Self { moved_by: &[], usual: None, shared_parts: &[], protected_parts: &[], required_by: "" };
 
     const fn under_home(path: &'static str) -> Self {
         Self { usual: Some(path), ..Self::DEFAULT }
+    }
+
+    pub fn is_required_in(&self, project: &Path) -> bool {
+        paths::has_file(project, self.required_by)
     }
 
     /// Returns where this user keeps it, or `None` if it has no place of its own.

@@ -107,7 +107,7 @@ fn candidates(home: &Path, project: &Path) -> Vec<Cache> {
                 folder,
                 shared_parts: cache.shared_parts,
                 protected_parts: cache.protected_parts,
-                is_needed: cache.is_required && language.has_manifest_in(project),
+                is_needed: cache.is_required_in(project),
                 ..Cache::default()
             }));
         }

@@ -17,7 +17,11 @@ pub static DOTNET: Language = Language {
     test_files: "*Test.cs *Tests.cs *Tests.fs",
     rebuildable_markers: "project.assets.json",
     caches: &[
-        Cache { moved_by: &[("NUGET_PACKAGES", "")], is_required: true, ..Cache::under_home(".nuget/packages") },
+        Cache {
+            moved_by: &[("NUGET_PACKAGES", "")],
+            required_by: "*.sln *.slnx *.csproj *.fsproj *.vbproj",
+            ..Cache::under_home(".nuget/packages")
+        },
         Cache::under_home(".local/share/NuGet"),
     ],
     tools: &[

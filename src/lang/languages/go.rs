@@ -12,7 +12,11 @@ pub static GO: Language = Language {
     settings: "go.work",
     test_files: "*_test.go",
     caches: &[
-        Cache { moved_by: &[("GOMODCACHE", ""), ("GOPATH", "pkg")], is_required: true, ..Cache::under_home("go/pkg") },
+        Cache {
+            moved_by: &[("GOMODCACHE", ""), ("GOPATH", "pkg")],
+            required_by: "go.mod",
+            ..Cache::under_home("go/pkg")
+        },
         Cache { moved_by: &[("GOCACHE", "")], ..Cache::DEFAULT },
     ],
     grammars: &[Grammar {

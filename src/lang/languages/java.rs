@@ -17,6 +17,7 @@ pub static JAVA: Language = Language {
             moved_by: &[("GRADLE_USER_HOME", "")],
             shared_parts: &["caches", "daemon", "native"],
             protected_parts: &["init.d", "init.gradle", "gradle.properties"],
+            required_by: "build.gradle build.gradle.kts settings.gradle settings.gradle.kts",
             ..Cache::under_home(".gradle")
         },
     ],

@@ -30,7 +30,7 @@ pub static JAVASCRIPT: Language = Language {
         Cache {
             moved_by: &[("npm_config_cache", "")],
             shared_parts: &["_cacache", "_logs"],
-            is_required: true,
+            required_by: "package.json",
             ..Cache::under_home(".npm")
         },
         Cache::under_home(".local/share/pnpm/store"),

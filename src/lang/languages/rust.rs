@@ -22,7 +22,7 @@ pub static RUST: Language = Language {
         usual: Some(".cargo"),
         shared_parts: &["registry", "git", ".package-cache", ".package-cache-mutate", ".global-cache"],
         protected_parts: &["bin", "config", "config.toml", "env"],
-        is_required: true,
+        required_by: "Cargo.toml",
     }],
     grammars: &[Grammar {
         name: "Rust",

@@ -24,8 +24,8 @@ use super::{Authorizer, CallHandle, ChangeTracker, Jobs, Services, TurnEnv, Work
 use crate::edit::Content;
 use crate::exec::ExitReason;
 use crate::text;
-use crate::validate::{Reporting, Run};
 use crate::validate::repair::StallDetector;
+use crate::validate::{Reporting, Run};
 use crate::workspace::kinds;
 
 /// A sweeping change must not fill the context with every folder's instructions.
