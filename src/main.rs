@@ -12,6 +12,7 @@ mod lang;
 mod llm;
 mod logging;
 mod net;
+mod platform;
 mod policy;
 mod protocol;
 mod runtime;

@@ -14,6 +14,7 @@ jobs:
       - run: rustup update stable
       - name: Allow the namespaces that the sandbox needs
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
   macos:
     runs-on: macos-latest

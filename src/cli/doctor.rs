@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::{EXIT_SUCCESS, console};
-use crate::config::{Launch, Profile, Settings};
-use crate::exec::JobRunner;
+use crate::config::{Launch, Profile, SandboxChoice, Settings};
+use crate::exec::{JobRunner, SandboxKind};
 use crate::frontend::tui;
 use crate::text::redact::Redactor;
 use crate::workspace::{Workspace, library};
@@ -19,6 +19,10 @@ struct Checklist {
 impl Checklist {
     fn ok(&mut self, line: &str) {
         self.text += &format!("✓ {line}\n");
+    }
+
+    fn advise(&mut self, advice: &str) {
+        self.text += &format!("→ {advice}\n");
     }
 
     fn problem(&mut self, line: &str) {
@@ -45,7 +49,7 @@ pub async fn run(launch: &Launch) -> Result<u8> {
     for notice in &settings.notices {
         checklist.problem(notice);
     }
-    report_sandbox(JobRunner::new(&settings, &redactor), &mut checklist).await;
+    report_sandbox(JobRunner::new(&settings, &redactor), settings.sandbox, &mut checklist).await;
     for profile in Profile::all(&settings).into_values() {
         if let Err(error) = profile.and_then(tools::with_known_tools) {
             checklist.problem(&format!("{error:#}"));
@@ -82,7 +86,7 @@ fn report_checks(workspace: &Workspace, checklist: &mut Checklist) {
     }
 }
 
-async fn report_sandbox(runner: JobRunner, checklist: &mut Checklist) {
+async fn report_sandbox(runner: JobRunner, choice: SandboxChoice, checklist: &mut Checklist) {
     for (is_enforced, line) in runner.describe_sandbox().await {
         if is_enforced {
             checklist.ok(&line);
@@ -90,5 +94,28 @@ async fn report_sandbox(runner: JobRunner, checklist: &mut Checklist) {
             checklist.problem(&line);
         }
     }
+    for cure in cures(runner.sandbox_kind().await, choice) {
+        checklist.advise(&cure);
+    }
     runner.shut_down().await;
+}
+
+/// Says how to get a stronger sandbox, if the system and not the user chose a weaker one.
+fn cures(kind: SandboxKind, choice: SandboxChoice) -> Vec<String> {
+    let candidates = SandboxKind::candidates(choice);
+    let mut cures = Vec::new();
+    if kind != SandboxKind::Namespaces && candidates.contains(&SandboxKind::Namespaces) {
+        let program = std::env::current_exe().unwrap_or_default();
+        let profile =
+            format!("abi <abi/4.0>, profile coder-tui \"{}\" flags=(unconfined) {{ userns, }}", program.display());
+        cures.push(format!(
+            "On Ubuntu 24.04 and later, AppArmor withholds the full sandbox. To allow it for this program alone:\n    \
+             echo {} | sudo tee /etc/apparmor.d/coder-tui\n    sudo apparmor_parser -r /etc/apparmor.d/coder-tui",
+            shlex::try_quote(&profile).unwrap_or_default()
+        ));
+    }
+    if kind == SandboxKind::LandlockWithoutBroker {
+        cures.push("In Docker, start the container with --cap-add SYS_PTRACE to have sockets confined.".to_owned());
+    }
+    cures
 }

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use globset::{GlobBuilder, GlobMatcher};
 
 use super::{Layer, Settings, write_private};
+use crate::platform;
 
 const RULE_PREFIXES: [&str; 6] = ["net", "unsandboxed", "host", "read", "edit", "delete"];
 
@@ -145,7 +146,11 @@ fn parse_command(command: &str, rule: &str) -> Result<Vec<String>> {
 fn parse_glob(glob: &str, rule: &str) -> Result<GlobMatcher> {
     ensure!(!glob.is_empty(), "the rule `{rule}` names no path");
     let path = super::expand_tilde(Path::new(glob.trim_start_matches("./").trim_end_matches('/')));
-    let glob = GlobBuilder::new(&path.to_string_lossy()).literal_separator(true).build();
+    let path = platform::resolved_system_path(path);
+    let glob = GlobBuilder::new(&path.to_string_lossy())
+        .literal_separator(true)
+        .case_insensitive(platform::NAMES_IGNORE_CASE)
+        .build();
     Ok(glob.with_context(|| format!("the rule `{rule}`"))?.compile_matcher())
 }
 

@@ -25,9 +25,7 @@ impl Helper {
     /// Prepares the helper that `argument` selects in [`super::run_if_helper`].
     pub fn new(argument: &str) -> io::Result<Self> {
         let (socket, helper_socket) = UnixStream::pair()?;
-        // This link still works after an upgrade has replaced the binary.
-        let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
-        let mut command = tokio::process::Command::new(program);
+        let mut command = tokio::process::Command::new(crate::platform::own_program()?);
         command.arg0("coder-tui").arg(argument).current_dir("/").process_group(0);
         command.stdin(OwnedFd::from(helper_socket)).stdout(Stdio::null()).stderr(Stdio::null());
         for key in API_KEY_VARIABLES {

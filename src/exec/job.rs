@@ -19,7 +19,7 @@ use super::helper::{self, Helper};
 use super::localhost::{Server, Side};
 use super::observations::Observations;
 use super::process_tree::ProcessTree;
-use super::sandbox::{Diagnosis, SandboxDenial, Scratch};
+use super::sandbox::{Diagnosis, SandboxDenial, View};
 use super::supervisor::{Message, Request};
 use crate::logging::LogError;
 
@@ -78,14 +78,14 @@ pub struct Job {
 }
 
 impl Job {
-    /// Starts the supervisor. `scratch` is kept until the last process has ended.
+    /// Starts the supervisor. `view` is kept until the last process has ended.
     pub(super) fn spawn(
         helper: Helper,
         request: Request,
         side: Side,
         mut gate: OutputGate,
         capture: Capture,
-        scratch: Option<Scratch>,
+        view: Option<Arc<dyn View>>,
     ) -> io::Result<Arc<Self>> {
         let Helper { mut command, socket } = helper;
         let (reader, writer) = io::pipe()?;
@@ -123,7 +123,7 @@ impl Job {
                 job.all_ended.cancel();
             });
             supervisor.wait().await.log_error("cannot wait for a command's supervisor");
-            tokio::task::spawn_blocking(move || drop(scratch));
+            tokio::task::spawn_blocking(move || drop(view));
         });
         Ok(handle)
     }

@@ -32,6 +32,12 @@ impl ProcessTree {
         Self(descendants)
     }
 
+    #[cfg(target_os = "linux")]
+    pub fn only(mut self, is_wanted: impl Fn(Pid) -> bool) -> Self {
+        self.0.retain(|process| is_wanted(process.pid));
+        self
+    }
+
     pub fn cpu_ticks(&self) -> u64 {
         self.0.iter().map(|process| process.cpu_ticks).sum()
     }
@@ -67,6 +73,14 @@ pub fn signal_descendants(shell: Pid, signal: Signal) {
     for process in descendants {
         _ = kill(process.pid, signal);
     }
+}
+
+/// Reads a numeric field of a process's or a thread's status.
+#[cfg(target_os = "linux")]
+pub fn status_number(process: Pid, field: &str) -> Option<i32> {
+    let status = fs::read(format!("/proc/{process}/status")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))?.trim().parse().ok()
 }
 
 fn all_processes() -> Vec<Process> {

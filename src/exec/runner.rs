@@ -15,7 +15,7 @@ use super::helper::Helper;
 use super::localhost::Side;
 use super::relay::{Extras, Relay};
 use super::sandbox::{self, Sandbox};
-use super::{Confinement, ExitReason, Job, SandboxKind, ViewFile, supervisor};
+use super::{Confinement, ExitReason, Job, SandboxKind, View, ViewFile, supervisor};
 use crate::config::{Rules, SandboxChoice, Settings};
 use crate::text::redact::Redactor;
 use crate::workspace::{SecretFiles, Workspace};
@@ -25,8 +25,8 @@ pub struct JobSpec<'a> {
     pub command: &'a str,
     pub folder: &'a Path,
     pub confinement: &'a Confinement,
-    /// If set, the command runs in a private view of the workspace in which these files are changed.
-    pub view: Option<&'a [ViewFile]>,
+    /// If set, the command runs in this private view, from [`JobRunner::open_view`].
+    pub view: Option<Arc<dyn View>>,
     /// If set, the id under which [`JobRunner::job`] finds the job, and the file that stores its output.
     pub keep: Option<(u64, PathBuf)>,
 }
@@ -156,6 +156,12 @@ impl JobRunner {
         self.sandbox().await.allow_build_output(refused)
     }
 
+    /// Prepares a private view of the workspace in which `files` are changed.
+    pub async fn open_view(&self, files: &[ViewFile]) -> io::Result<Arc<dyn View>> {
+        let opening = self.sandbox().await.open_view(files);
+        opening.await
+    }
+
     pub async fn start(self: &Arc<Self>, spec: JobSpec<'_>) -> io::Result<Arc<Job>> {
         self.relay.start(self, spec).await
     }
@@ -178,14 +184,14 @@ impl JobRunner {
     }
 
     fn spawn(&self, sandbox: &Sandbox, spec: &JobSpec, extras: &mut Extras) -> io::Result<Arc<Job>> {
-        let setup = sandbox.set_up_command(spec.confinement, spec.view)?;
+        let profile = sandbox.profile(spec.confinement, spec.view.as_deref())?;
         let mut helper = Helper::new(supervisor::ARGUMENT)?;
         self.environment.apply(&mut helper.command, spec, sandbox.kind());
         extras.apply(&mut helper.command);
         let request = supervisor::Request {
             command: spec.command.to_owned(),
             folder: spec.folder.to_owned(),
-            profile: setup.profile,
+            profile,
             reports_refusals: !spec.confinement.read_only,
         };
         let output_file = spec.keep.as_ref().map(|(_, file)| file.clone());
@@ -196,7 +202,7 @@ impl JobRunner {
             None => Side::Unbridged,
         };
         let gate = OutputGate::new(self.secret_files.clone());
-        Job::spawn(helper, request, side, gate, Capture::new(self.redactor.clone(), output_file), setup.scratch)
+        Job::spawn(helper, request, side, gate, Capture::new(self.redactor.clone(), output_file), spec.view.clone())
     }
 
     pub fn job(&self, id: u64) -> Option<Arc<Job>> {

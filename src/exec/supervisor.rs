@@ -5,7 +5,7 @@
 
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, ExitCode, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,7 +19,8 @@ use serde::{Deserialize, Serialize};
 
 use super::helper;
 use super::process_tree::signal_descendants;
-use super::sandbox::{Profile, Refusal, RefusalWatch};
+use super::sandbox::{Handover, Profile, Refusal, RefusalWatch};
+use crate::platform;
 
 pub const ARGUMENT: &str = "__supervise";
 /// The time between `SIGTERM` and `SIGKILL`.
@@ -66,14 +67,21 @@ fn supervise(socket: &UnixStream) -> Result<()> {
     if let Some(profile) = &request.profile {
         profile.enter()?;
     }
-    #[cfg(target_os = "linux")]
-    nix::sys::prctl::set_child_subreaper(true)?;
+    platform::adopt_orphans()?;
     let refusals = match &request.profile {
         Some(profile) if request.reports_refusals => RefusalWatch::start(profile).map(Arc::new),
         _ => None,
     };
+    let handover = request.profile.as_ref().map(Handover::new).transpose()?.flatten();
     // SAFETY: a helper has one thread until it has forked.
-    let ForkResult::Parent { child: shell } = (unsafe { fork() })? else { return become_shell(&request) };
+    let ForkResult::Parent { child: shell } = (unsafe { fork() })? else {
+        handover.map(Handover::submit).transpose()?;
+        return become_shell(&request);
+    };
+    if let Some((handover, profile)) = handover.zip(request.profile.as_ref()) {
+        let socket = socket.try_clone()?;
+        handover.serve(profile, shell, move |refusal| report(&socket, &Message::Refused(refusal)));
+    }
 
     let followed = refusals.clone();
     let thread_socket = socket.try_clone()?;
@@ -130,13 +138,17 @@ fn is_group_alive(leader: Pid) -> bool {
 /// Replaces this process with the confined shell. It returns only on failure.
 fn become_shell(request: &Request) -> Result<()> {
     setsid()?;
-    std::env::set_current_dir(&request.folder).with_context(|| request.folder.display().to_string())?;
+    let copy = request.profile.as_ref().and_then(Profile::copy);
+    let folder = copy.map_or_else(|| request.folder.clone(), |copy| copy.folder(&request.folder));
+    let script = copy.map_or_else(|| request.command.clone(), |copy| copy.command(&request.command));
+    let variables = copy.map(|copy| copy.variables()).unwrap_or_default();
+    std::env::set_current_dir(&folder).with_context(|| folder.display().to_string())?;
     let mut words = match &request.profile {
         Some(profile) => profile.restrict()?,
         None => Vec::new(),
     };
-    let bash = ["/bin/bash", "/usr/bin/bash"].into_iter().find(|path| Path::new(path).exists()).unwrap_or("bash");
-    words.extend([bash, "-c", &request.command].map(str::to_owned));
-    let error = Command::new(&words[0]).args(&words[1..]).env("PWD", &request.folder).stdin(Stdio::null()).exec();
+    words.extend([platform::shell(), "-c", &script].map(str::to_owned));
+    let error =
+        Command::new(&words[0]).args(&words[1..]).envs(variables).env("PWD", &folder).stdin(Stdio::null()).exec();
     Err(error).context(words[0].clone())
 }

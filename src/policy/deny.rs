@@ -61,7 +61,8 @@ fn denies_file(glob: &GlobMatcher, file: &FileUse) -> bool {
     let is_under_match = spellings.iter().any(|path| path.ancestors().any(|folder| glob.is_match(folder)));
     // As in an ignore file, a pattern without a slash holds in every folder.
     let matches_by_name = !pattern.contains('/') && Path::new(&file.name).iter().any(|name| glob.is_match(name));
-    let changes_folder_above = file.access != Access::Read && Path::new(pattern).starts_with(&file.name);
+    let changes_folder_above =
+        file.access != Access::Read && crate::platform::is_within(Path::new(pattern), Path::new(&file.name));
     is_under_match || matches_by_name || changes_folder_above
 }
 

@@ -142,7 +142,8 @@ impl<'a> FileClassifier<'a> {
             return true;
         }
         let is_part_of_project = workspace.contains(path) && !workspace.is_home();
-        !is_part_of_project && kinds::credential_paths(workspace).iter().any(|folder| path.starts_with(folder))
+        !is_part_of_project
+            && kinds::credential_paths(workspace).iter().any(|folder| crate::platform::is_within(path, folder))
     }
 
     /// Whether the change stays in a temp folder. That folder itself may be written to, but not removed.

@@ -107,6 +107,9 @@ pub struct SessionState {
     pub mode: Mode,
     /// This is `None` until the sandbox has been tried.
     pub sandboxed: Option<bool>,
+    /// What the project's checks can reach although they are sandboxed, such as "the network".
+    #[serde(default)]
+    pub open_to_checks: Option<String>,
     pub background_jobs: usize,
 }
 

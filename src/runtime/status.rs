@@ -75,8 +75,10 @@ impl StatusLine {
 
     async fn look_up_slow_parts(self) {
         if self.cached.lock().sandboxed.is_none() {
-            let is_sandboxed = self.runner.sandbox_kind().await != SandboxKind::None;
-            self.cached.lock().sandboxed = Some(is_sandboxed);
+            let kind = self.runner.sandbox_kind().await;
+            let mut cached = self.cached.lock();
+            cached.sandboxed = Some(kind != SandboxKind::None);
+            cached.open_to_checks = kind.open_to_checks().map(str::to_owned);
         }
         self.publish();
         self.runner.stop_sandbox_if_idle().await;

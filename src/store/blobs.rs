@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use crate::config::{create_private_dir, write_private};
 
 /// Past this many blobs, it is quicker to sync their whole file system than each of them.
-#[cfg(target_os = "linux")]
 const MAX_SYNCED_SINGLY: usize = 64;
 
 /// The first 128 bits of a BLAKE3 hash, in hexadecimal.
@@ -65,9 +64,8 @@ impl Blobs {
         if hashes.is_empty() {
             return Ok(());
         }
-        #[cfg(target_os = "linux")]
         if hashes.len() > MAX_SYNCED_SINGLY {
-            return Ok(nix::unistd::syncfs(File::open(&self.folder)?)?);
+            return crate::platform::sync_file_system(&self.folder);
         }
         for hash in hashes {
             sync_path(&self.folder.join(&hash.0))?;

@@ -27,7 +27,7 @@ pub const OLD_SCAN_CACHE: &str = "scan-cache-1.json";
 /// A lock that each process in the workspace holds shared. Its modification time is that of the last start.
 pub const IN_USE: &str = "in-use";
 /// The starts of the names of what may be removed. The blobs come after what names them, in case the removal is cut off.
-const REMOVABLE: [&str; 6] = [CHECKPOINTS, COPIES_CACHE, OLD_SCAN_CACHE, BLOBS, "cache-layers", "embeddings-"];
+const REMOVABLE: [&str; 7] = [CHECKPOINTS, COPIES_CACHE, OLD_SCAN_CACHE, BLOBS, "cache-layers", "embeddings-", "views"];
 
 /// Its modification time is when the sizes were last added up.
 const LAST_MEASURED: &str = "last-measured";

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{Workspace, follow_links};
 use crate::lang;
 pub use crate::lang::{is_rebuildable, is_source};
+use crate::platform;
 use crate::text::pattern;
 
 /// Where programs keep credentials and private history, relative to the home folder.
@@ -62,7 +63,7 @@ pub fn credential_paths(workspace: &Workspace) -> Vec<PathBuf> {
     if let Some(cargo_home) = std::env::var_os("CARGO_HOME") {
         paths.push(Path::new(&cargo_home).join("credentials.toml"));
     }
-    paths.extend(["/etc/shadow", "/etc/gshadow", "/etc/ssl/private"].map(PathBuf::from));
+    paths.extend(["/etc/shadow", "/etc/gshadow", "/etc/ssl/private"].map(platform::resolved_system_path));
     for path in paths.iter_mut().filter(|path| path.is_symlink()) {
         *path = follow_links(path);
     }
@@ -178,7 +179,7 @@ pub fn is_readable_without_asking(workspace: &Workspace, path: &Path) -> bool {
         r"/(site-packages|dist-packages|node_modules|\.(agents|claude)/skills|\.rustup|\.pyenv|\.nvm|\.cargo/(registry|git|bin)|go/pkg/mod|\.m2/repository)(/|$)"
     );
     let repository = workspace.git.as_ref().filter(|git| Some(&git.top) != workspace.user_home.as_ref());
-    system.iter().any(|folder| path.starts_with(folder))
+    system.iter().any(|folder| path.starts_with(platform::resolved_system_path(folder)))
         || dependency.is_match(&path.to_string_lossy())
         || repository.is_some_and(|git| path.starts_with(&git.top) || path.starts_with(&git.common))
         || is_temporary(workspace, &path.join("_"))

@@ -88,7 +88,7 @@ impl Workspace {
 
     /// Whether the path is in this program's config or state folder, unless the workspace itself is in there.
     pub fn is_own_state(&self, path: &Path) -> bool {
-        self.own_folders.iter().any(|own| path.starts_with(own) && !self.root.starts_with(own))
+        self.own_folders.iter().any(|own| crate::platform::is_within(path, own) && !self.root.starts_with(own))
     }
 
     /// Whether the root is the home folder or one above it. Those are too large and too private to scan.

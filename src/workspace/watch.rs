@@ -9,6 +9,7 @@ use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use parking_lot::Mutex;
 
 use crate::logging::LogError;
+use crate::platform;
 
 /// More changed paths than this are cheaper to find by scanning.
 const MAX_PATHS: usize = 200_000;
@@ -68,7 +69,7 @@ impl Watch {
     /// Watches the entries of one folder. Linux needs a watch for each folder, so ignored trees are left out.
     /// On other systems, one watch on each of the `roots` covers everything.
     pub fn add(&mut self, folder: &Path, roots: &[PathBuf]) -> Result<(), OutOfWatches> {
-        let mode = if cfg!(target_os = "linux") {
+        let mode = if !platform::WATCHES_ARE_RECURSIVE {
             RecursiveMode::NonRecursive
         } else if roots.iter().any(|root| root == folder) {
             RecursiveMode::Recursive
@@ -84,7 +85,7 @@ impl Watch {
 
     /// Returns every path that changed before this call, or `None` if only a scan can tell.
     pub fn take(&mut self) -> Option<BTreeSet<PathBuf>> {
-        let is_current = self.wait_for_earlier_events();
+        let is_current = platform::CHANGES_ARRIVE_IN_ORDER && self.wait_for_earlier_events();
         let changed = self.changed.lock().replace(BTreeSet::new());
         if is_current { changed } else { None }
     }

@@ -22,8 +22,11 @@ mod screen;
 mod secrets;
 mod server;
 mod sessions;
+#[cfg(target_os = "linux")]
+mod sockets;
 mod tui;
 mod undo;
 mod user_shell;
 mod verdict;
+mod views;
 mod world;

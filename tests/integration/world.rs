@@ -208,11 +208,16 @@ impl World {
 
     /// Says whether this system allows user namespaces. If not, it reports the test as skipped, or fails it in CI.
     pub fn has_full_sandbox(&self) -> bool {
-        if self.cli(&["doctor"]).out.contains("✓ sandbox: namespaces") {
+        self.has_sandbox("sandbox: namespaces")
+    }
+
+    /// Says whether `doctor` ticks this line. If not, it reports the test as skipped, or fails it in CI.
+    pub fn has_sandbox(&self, line: &str) -> bool {
+        if self.cli(&["doctor"]).out.contains(&format!("✓ {line}")) {
             return true;
         }
-        assert!(std::env::var_os("CI").is_none(), "CI needs user namespaces");
-        report_skip("this system does not allow user namespaces");
+        assert!(std::env::var_os("CI").is_none(), "CI needs {line}");
+        report_skip(&format!("this system lacks {line}"));
         false
     }
 

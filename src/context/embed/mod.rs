@@ -140,7 +140,10 @@ impl State {
 impl Worker {
     /// Runs the worker in a rayon pool of one thread, so that candle's matrix products stay on that thread too.
     fn spawn(self) -> Result<()> {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(1).start_handler(|_| lower_thread_priority()).build()?;
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(1)
+            .start_handler(|_| crate::platform::lower_thread_priority())
+            .build()?;
         pool.spawn(move || {
             let result = catch_unwind(AssertUnwindSafe(|| self.run())).unwrap_or_else(|_| Err(anyhow!("it hit a bug")));
             if let Err(error) = result {
@@ -182,13 +185,4 @@ impl Worker {
 /// Each model has its own cache file. The 1 in the name is the version of the format.
 fn open_cache(folder: &Path, encoder: &Encoder) -> EmbeddingCache {
     EmbeddingCache::open(&folder.join(format!("embeddings-1-{}.bin", encoder.fingerprint())), encoder.dimensions())
-}
-
-/// Does nothing outside Linux, where the call would affect the whole process.
-fn lower_thread_priority() {
-    #[cfg(target_os = "linux")]
-    {
-        // SAFETY: only integers are passed. On Linux, the id 0 means the calling thread.
-        unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, 10) };
-    }
 }

@@ -12,6 +12,8 @@ pub struct Confinement {
     /// The command may write git's own files, except those that make git run a program.
     pub writes_git: bool,
     pub network: bool,
+    /// The command only runs the project's checks, so it gets sockets even where the system cannot confine them.
+    pub is_check: bool,
     /// The command is not confined at all.
     pub unsandboxed: bool,
     /// Further folders that the command may write to.

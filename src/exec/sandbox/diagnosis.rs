@@ -33,6 +33,7 @@ pub struct Diagnosis {
 impl Diagnosis {
     /// `folder` is where the command runs.
     pub fn new(profile: Profile, folder: PathBuf) -> Self {
+        let folder = profile.copy().map_or_else(|| folder.clone(), |copy| copy.folder(&folder));
         Self { profile, folder, services: BTreeSet::new(), socket: None, tried_network: false }
     }
 
@@ -114,7 +115,9 @@ impl Diagnosis {
         let layout = &self.profile.layout;
         let no_access = || Some(SandboxDenial::Files(path.display().to_string()));
         let is_hidden = layout.hidden().iter().any(|hidden| path.starts_with(hidden));
-        if is_hidden {
+        let is_in_view =
+            self.profile.copy().is_some_and(|copy| copy.readable().iter().any(|part| path.starts_with(part)));
+        if is_hidden && !is_in_view {
             return if access(path, AccessFlags::R_OK).is_ok() { no_access() } else { None };
         }
         if path.metadata().is_ok_and(|file| file.file_type().is_socket()) {

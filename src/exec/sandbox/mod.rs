@@ -23,20 +23,25 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
+
 pub use confinement::Confinement;
 pub use denial::{Refusal, SandboxDenial, host_rule};
 pub use diagnosis::Diagnosis;
 pub use kind::SandboxKind;
 #[cfg(target_os = "linux")]
+pub use linux::broker::Handover;
+#[cfg(target_os = "linux")]
 pub use linux::refusals::RefusalWatch;
 pub use ports::{is_port_denied, local_ports};
 pub use profile::Profile;
 pub use scratch::Scratch;
-pub use view::ViewFile;
+pub use view::{FailureCause, View, ViewFile};
 
 use self::caches::Caches;
 use self::layout::PathLayout;
-use self::view::OverlayView;
+use self::profile::Sockets;
+use self::view::{CopyView, OverlayView};
 use super::localhost::Bridge;
 use crate::workspace::Workspace;
 
@@ -55,6 +60,23 @@ impl RefusalWatch {
     pub fn flush(&self, _: impl Fn(Refusal)) {}
 }
 
+/// Other systems have no socket broker.
+#[cfg(not(target_os = "linux"))]
+pub enum Handover {}
+
+#[cfg(not(target_os = "linux"))]
+impl Handover {
+    pub fn new(_: &Profile) -> anyhow::Result<Option<Self>> {
+        Ok(None)
+    }
+
+    pub fn submit(self) -> anyhow::Result<()> {
+        match self {}
+    }
+
+    pub fn serve(self, _: &Profile, _: nix::unistd::Pid, _: impl Fn(Refusal)) {}
+}
+
 /// What the commands of one session share: the kind of sandbox, the build caches and, on Linux, the namespaces.
 pub struct Sandbox {
     kind: SandboxKind,
@@ -67,15 +89,6 @@ pub struct Sandbox {
     holder: Option<linux::holder::Holder>,
     /// Why each stronger kind of sandbox is not available.
     shortfalls: Vec<String>,
-}
-
-/// What one command needs to run in the sandbox.
-#[derive(Default)]
-pub struct CommandSetup {
-    /// Without a profile, the command is not confined.
-    pub profile: Option<Profile>,
-    /// The files of its private view, which must be kept until it has ended.
-    pub scratch: Option<Scratch>,
 }
 
 impl Sandbox {
@@ -153,33 +166,52 @@ impl Sandbox {
         }
     }
 
-    /// Works out how to confine one command. With `view_files`, it runs in a private view with those changes.
-    pub fn set_up_command(
-        &self,
-        confinement: &Confinement,
-        view_files: Option<&[ViewFile]>,
-    ) -> io::Result<CommandSetup> {
-        if view_files.is_some() && (self.kind != SandboxKind::Namespaces || confinement.unsandboxed) {
-            return Err(io::Error::other("a private view needs the sandbox with Linux user namespaces"));
-        }
+    /// Prepares a private view with `files` changed. The future does not borrow the sandbox, as a copy takes time.
+    pub fn open_view(&self, files: &[ViewFile]) -> BoxFuture<'static, io::Result<Arc<dyn View>>> {
+        let kind = self.kind;
+        let workspace = self.workspace.clone();
+        let state_folder = self.state_folder.clone();
+        let project = layout::project_folders(&self.workspace, &self.caches);
+        let caches = self.caches.writable_paths();
+        let files = files.to_vec();
+        Box::pin(async move {
+            if let Some((path, _)) =
+                files.iter().find(|(path, _)| !project.iter().any(|folder| path.starts_with(folder)))
+            {
+                return Err(io::Error::other(format!("{} is outside the workspace", path.display())));
+            }
+            let view: Arc<dyn View> = match kind {
+                SandboxKind::None => return Err(io::Error::other("a private view needs a sandbox")),
+                SandboxKind::Namespaces => Arc::new(OverlayView::stage(&state_folder, &files, project, caches)?),
+                _ => Arc::new(CopyView::open(workspace, project, &state_folder, files).await?),
+            };
+            Ok(view)
+        })
+    }
+
+    /// Works out how to confine one command. Without a profile, it is not confined.
+    pub fn profile(&self, confinement: &Confinement, view: Option<&dyn View>) -> io::Result<Option<Profile>> {
         if confinement.unsandboxed || self.kind == SandboxKind::None {
-            return Ok(CommandSetup::default());
+            return if view.is_some() { Err(io::Error::other("a private view needs a sandbox")) } else { Ok(None) };
         }
-        let mut profile = Profile {
+        let sockets = match self.kind {
+            SandboxKind::Namespaces => Sockets::Isolated,
+            SandboxKind::Landlock => Sockets::Brokered,
+            // Seatbelt keeps a command to this machine, which is enough for any code but an unapproved diff.
+            SandboxKind::Seatbelt if view.is_none() => Sockets::Shared,
+            _ if confinement.is_check => Sockets::Shared,
+            _ => Sockets::Refused,
+        };
+        let confinement = view.map_or_else(|| confinement.clone(), |view| view.confine(confinement));
+        Ok(Some(Profile {
             kind: self.kind,
             holder_pid: self.holder_pid(),
-            layout: PathLayout::new(&self.workspace, &self.caches, confinement),
+            layout: PathLayout::new(&self.workspace, &self.caches, &confinement),
             network: confinement.network,
-            view: None,
-        };
-        let Some(files) = view_files else { return Ok(CommandSetup { profile: Some(profile), scratch: None }) };
-
-        let scratch = Scratch::new(&self.state_folder)?;
-        let project = layout::project_folders(&self.workspace, &self.caches);
-        let mut view = OverlayView::stage(&scratch, files, project, self.caches.writable_paths())?;
-        view.has_own_network = self.open_ports.is_empty() && !confinement.network;
-        profile.view = Some(view);
-        Ok(CommandSetup { profile: Some(profile), scratch: Some(scratch) })
+            sockets,
+            open_ports: self.open_ports.clone(),
+            view: view.map(View::entry),
+        }))
     }
 
     fn holder_pid(&self) -> Option<u32> {

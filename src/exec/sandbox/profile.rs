@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::layout::PathLayout;
-use super::view::OverlayView;
+use super::view::{CopyEntry, Entry};
 use super::{SandboxKind, seatbelt};
 
 /// All that the supervisor needs to confine a command.
@@ -16,7 +16,23 @@ pub struct Profile {
     pub(super) layout: PathLayout,
     /// Whether the command may use the machine's own network.
     pub(super) network: bool,
-    pub(super) view: Option<OverlayView>,
+    pub(super) sockets: Sockets,
+    /// The ports of the user's own services that the command may reach.
+    pub(super) open_ports: Vec<u16>,
+    pub(super) view: Option<Entry>,
+}
+
+/// How a command's loopback and Unix sockets are kept apart from the host's.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Sockets {
+    /// Namespaces hide the host's.
+    Isolated,
+    /// The supervisor checks each destination.
+    Brokered,
+    /// They cannot be kept apart, and the command gets them all the same.
+    Shared,
+    /// They cannot be kept apart, so the command gets none.
+    Refused,
 }
 
 impl Profile {
@@ -37,5 +53,10 @@ impl Profile {
         #[cfg(target_os = "linux")]
         super::linux::restrict(self)?;
         Ok(Vec::new())
+    }
+
+    /// Returns the copied view that the command runs in, if it does.
+    pub fn copy(&self) -> Option<&CopyEntry> {
+        if let Some(Entry::Copy(copy)) = &self.view { Some(copy) } else { None }
     }
 }

@@ -44,8 +44,19 @@ fn is_abandoned(name: &str) -> bool {
 }
 
 fn remove(folder: &Path) {
-    make_removable(folder);
-    fs::remove_dir_all(folder).log_error("cannot remove a scratch folder");
+    remove_tree(folder).log_error("cannot remove a scratch folder");
+}
+
+/// Removes whatever is at `path`, if anything. It follows no link.
+pub fn remove_tree(path: &Path) -> io::Result<()> {
+    match path.symlink_metadata() {
+        Ok(metadata) if metadata.is_dir() => {
+            make_removable(path);
+            fs::remove_dir_all(path)
+        }
+        Ok(_) => fs::remove_file(path),
+        Err(_) => Ok(()),
+    }
 }
 
 /// Overlayfs and Go leave folders that even their owner cannot enter or empty.

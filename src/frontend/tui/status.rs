@@ -170,6 +170,9 @@ impl Status {
             Some(false) => parts.push(Part::new(1, "no sandbox", theme.bad)),
             None => {}
         }
+        if let Some(reachable) = &state.open_to_checks {
+            parts.push(Part::new(1, format!("checks can reach {reachable}"), theme.warning));
+        }
         if state.background_jobs > 0 {
             parts.push(Part::new(3, format!("{} (/jobs)", text::count(state.background_jobs, "job")), theme.warning));
         }

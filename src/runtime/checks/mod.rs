@@ -11,7 +11,7 @@ use std::time::Instant;
 
 pub use self::run_cache::{Place, RunCache, TreeId};
 use self::suite_times::SuiteTimes;
-use super::views::ViewRunner;
+use super::views::{Reference, ViewRequest, ViewRunner};
 use super::{
     Authorizer, CallHandle, ChangeTracker, CommandApprover, CommandRunner, Consent, Denial, Services, ShellCommand,
     TurnEnv,
@@ -20,7 +20,7 @@ use crate::exec::{SandboxDenial, ViewFile};
 use crate::policy::Ruling;
 use crate::protocol::{CallKind, CommandRun, RunStatus};
 use crate::store::Fact;
-use crate::validate::{self, Check, CheckRunner, Purpose, Reporting, Run};
+use crate::validate::{self, Check, CheckRunner, Purpose, Run};
 
 pub use self::pace::near_tests_if_slow;
 pub use self::study::gather_evidence;
@@ -76,7 +76,7 @@ impl Checks {
             approver: approver.clone(),
             commands: commands.clone(),
             changes: services.changes.clone(),
-            views: ViewRunner::new(env, &services.jobs),
+            views: ViewRunner::new(env, services),
             cache: services.runs.clone(),
             times: SuiteTimes::of(&env.settings),
             consent: consent.clone(),
@@ -219,8 +219,10 @@ impl CheckRunner for CheckSession<'_> {
             call.start();
         }
         let started = Instant::now();
-        let reporting = Reporting::request(command, &checks.env.workspace.root);
-        let result = checks.views.run(reporting.command(), files).await.map(|run| reporting.apply_to(run));
+        let known = checks.cache.latest(&checks.tree_with(&[]).await, &checks.key(&check.command), None);
+        let reference = known.as_ref().map(|run| Reference { command: &check.command, run });
+        let is_unapproved = self.manner == Manner::Unseen;
+        let result = checks.views.run(ViewRequest { command, files, is_unapproved, reference }).await;
         if !call.is_waiting() {
             match &result {
                 // A failure on the old code is no bad news, and is often just what was hoped for.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::{ShellCommand, lingering};
 use crate::context::output::{self, Kind};
-use crate::exec::{ExitReason, Job, JobSpec, SandboxDenial};
+use crate::exec::{Confinement, ExitReason, Job, JobSpec, SandboxDenial};
 use crate::protocol::{CallId, CommandRun, Event, RunStatus};
 use crate::runtime::{CallHandle, Jobs, TurnEnv};
 use crate::store::Fact;
@@ -58,6 +58,7 @@ impl Executor {
     pub async fn execute(&self, command: &ShellCommand, call: &mut CallHandle, focus: &str) -> CommandOutput {
         call.start();
         let id = call.id();
+        let confinement = Confinement { is_check: command.stage().is_some(), ..command.confinement.clone() };
         let reporting = if command.is_check {
             Reporting::request(&command.text, &command.folder)
         } else {
@@ -65,7 +66,7 @@ impl Executor {
         };
         let spec = JobSpec {
             keep: Some((id, self.jobs.output_file(id))),
-            ..JobSpec::new(reporting.command(), &command.folder, &command.confinement)
+            ..JobSpec::new(reporting.command(), &command.folder, &confinement)
         };
         let job = match self.jobs.runner().start(spec).await {
             Ok(job) => job,

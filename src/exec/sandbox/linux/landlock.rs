@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use landlock::{ABI, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, Scope, path_beneath_rules};
 
 use crate::exec::sandbox::layout::Access;
+use crate::exec::sandbox::profile::Sockets;
 use crate::exec::sandbox::{Profile, SandboxKind};
 
 /// Before this version, Landlock refuses every rename between folders, which breaks builds.
@@ -38,37 +39,51 @@ pub fn restrict(profile: &Profile) -> Result<()> {
         // Abstract sockets belong to the network namespace, and this command shares the host's.
         ruleset = ruleset.scope(Scope::AbstractUnixSocket)?;
     }
-    if has_namespaces {
-        // Mounts hide the host's sockets, so any socket in a writable folder is the sandbox's own.
+    if matches!(profile.sockets, Sockets::Isolated | Sockets::Shared) {
         granted |= AccessFs::ResolveUnix;
-    } else {
+    }
+    if !has_namespaces {
         ruleset = ruleset.handle_access(AccessFs::ReadFile)?.scope(Scope::Signal)?;
     }
 
-    let writable = profile.layout.rules().iter().filter(|rule| rule.access == Access::Writable);
     let mut ruleset = ruleset
         .create()?
-        .add_rules(path_beneath_rules(writable.map(|rule| &rule.path), granted))?
+        .add_rules(path_beneath_rules(writable_paths(profile), granted))?
         .add_rules(path_beneath_rules(WRITABLE_DEVICES, granted))?;
     if !has_namespaces {
-        let readable = everything_except(Path::new("/"), profile.layout.hidden());
+        let mut readable = everything_except(Path::new("/"), profile.layout.hidden());
+        readable.extend(profile.copy().iter().flat_map(|copy| copy.readable()).cloned());
         ruleset = ruleset.add_rules(path_beneath_rules(readable, AccessFs::ReadFile))?;
     }
     ruleset.restrict_self()?;
     Ok(())
 }
 
+fn writable_paths(profile: &Profile) -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    for rule in profile.layout.rules().iter().filter(|rule| rule.access == Access::Writable) {
+        if profile.copy().is_some() {
+            // The real project may lie in the temp folder, and must be safe there too.
+            paths.extend(everything_except(&rule.path, profile.layout.hidden()));
+        } else {
+            paths.push(rule.path.clone());
+        }
+    }
+    paths
+}
+
 /// Returns paths that cover all of `folder` but `hidden`. Landlock can only allow, so this is how it hides a path.
 fn everything_except(folder: &Path, hidden: &[PathBuf]) -> Vec<PathBuf> {
+    if hidden.iter().any(|path| path == folder) {
+        return Vec::new();
+    }
     if !hidden.iter().any(|path| path.starts_with(folder)) {
         return vec![folder.to_owned()];
     }
-    let Ok(entries) = folder.read_dir() else { return Vec::new() };
     let mut paths = Vec::new();
-    for entry in entries.flatten() {
-        let path = entry.path();
-        if !hidden.contains(&path) && !path.is_symlink() {
-            paths.extend(everything_except(&path, hidden));
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        if entry.file_type().is_ok_and(|kind| !kind.is_symlink()) {
+            paths.extend(everything_except(&entry.path(), hidden));
         }
     }
     paths

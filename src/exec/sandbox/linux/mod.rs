@@ -1,8 +1,9 @@
 //! Enforces a [`Profile`] on Linux.
 //!
 //! With user namespaces, mounts decide what a command sees and Landlock is a second line of defence.
-//! Without them, Landlock and seccomp do what they can alone.
+//! Without them, Landlock limits the files, and a broker the sockets.
 
+pub mod broker;
 mod capabilities;
 pub mod holder;
 mod id_map;
@@ -19,6 +20,7 @@ use anyhow::{Context, Result};
 use nix::sched::{CloneFlags, setns, unshare};
 
 use super::Profile;
+use super::view::Entry;
 use crate::exec::helper;
 
 /// Joins the holder's namespaces, and mounts the command's files in a mount namespace of its own.
@@ -30,8 +32,13 @@ pub fn enter(profile: &Profile, holder_pid: u32) -> Result<()> {
     helper::continue_in_child()?;
 
     let mut read_only_caches = Vec::new();
-    if let Some(view) = &profile.view {
+    if let Some(Entry::Overlay(view)) = &profile.view {
         read_only_caches = overlay::mount_view(view).context("a private view is not available here")?;
+        // With a network of its own, a server that a test starts does not clash with the real one.
+        if profile.open_ports.is_empty() && !profile.network {
+            unshare(CloneFlags::CLONE_NEWNET)?;
+            network::start_loopback()?;
+        }
     }
     mounts::apply_rules(profile.layout.rules(), &read_only_caches)?;
     mounts::hide_all(profile.layout.hidden())?;

@@ -5,11 +5,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use nix::sched::{CloneFlags, unshare};
 
-use super::{mounts, network};
+use super::mounts;
 use crate::edit::Content;
-use crate::exec::sandbox::view::OverlayView;
+use crate::exec::sandbox::view::OverlayMounts;
 
 /// Mounts an overlay on `folder`, whose writes go to `layer`.
 pub fn mount(folder: &Path, layer: &Path) -> io::Result<()> {
@@ -27,7 +26,7 @@ fn escape(path: &Path) -> String {
 }
 
 /// Mounts a private view. Returns the caches that got no layer, which the caller must keep read-only.
-pub fn mount_view(view: &OverlayView) -> Result<Vec<PathBuf>> {
+pub fn mount_view(view: &OverlayMounts) -> Result<Vec<PathBuf>> {
     // The staged files are read first, because a layer may come to cover the scratch folder.
     let mut contents = Vec::new();
     for change in &view.changes {
@@ -53,10 +52,6 @@ pub fn mount_view(view: &OverlayView) -> Result<Vec<PathBuf>> {
             fs::create_dir_all(folder)?;
         }
         content.write(&change.path).with_context(|| change.path.display().to_string())?;
-    }
-    if view.has_own_network {
-        unshare(CloneFlags::CLONE_NEWNET)?;
-        network::start_loopback()?;
     }
     Ok(without_layer)
 }

@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
+    sock_filter,
 };
 
 use super::landlock;
-use crate::exec::sandbox::{Profile, SandboxKind};
+use crate::exec::sandbox::Profile;
+use crate::exec::sandbox::profile::Sockets;
 
 const REFUSED_CALLS: &[i64] = &[
     libc::SYS_mount,
@@ -42,15 +44,33 @@ pub fn restrict(profile: &Profile) -> Result<()> {
         refused.entry(libc::SYS_socket).or_default().push(argument_equals(0, family as u64)?);
     }
     refused.insert(libc::SYS_ioctl, vec![argument_equals(1, TIOCSTI)?]);
+    if profile.sockets == Sockets::Brokered {
+        // A command that had killed the broker could otherwise answer its own calls.
+        let flag = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
+        let wants_listener = SeccompCondition::new(1, SeccompCmpArgLen::Dword, SeccompCmpOp::MaskedEq(flag), flag)?;
+        refused.insert(libc::SYS_seccomp, vec![SeccompRule::new(vec![wants_listener])?]);
+    }
 
     let refusal = SeccompAction::Errno(libc::EPERM as u32);
     let filter = SeccompFilter::new(refused, SeccompAction::Allow, refusal, std::env::consts::ARCH.try_into()?)?;
-    Ok(seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?)
+    let steps = [refuse_x32_calls(), BpfProgram::try_from(filter)?].concat();
+    Ok(seccompiler::apply_filter(&steps)?)
+}
+
+/// Some x86-64 kernels offer every call a second time, under a number with one high bit set, which no rule would match.
+fn refuse_x32_calls() -> BpfProgram {
+    const X32_BIT: u32 = 0x4000_0000;
+    let step = |code: u32, skip_if_false: u8, k: u32| sock_filter { code: code as u16, jt: 0, jf: skip_if_false, k };
+    vec![
+        step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
+        step(libc::BPF_JMP | libc::BPF_JSET, 1, X32_BIT),
+        step(libc::BPF_RET, 0, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32),
+    ]
 }
 
 fn refused_socket_families(profile: &Profile) -> Vec<libc::c_int> {
     let mut families = vec![libc::AF_VSOCK, libc::AF_PACKET, libc::AF_BLUETOOTH];
-    if profile.kind == SandboxKind::Landlock {
+    if profile.sockets == Sockets::Refused {
         if !profile.network {
             families.extend([libc::AF_INET, libc::AF_INET6]);
         }
