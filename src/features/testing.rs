@@ -9,7 +9,7 @@ use super::INIT_SCRIPT;
 use super::failure::{Failure, FailureKind};
 use crate::config::Settings;
 use crate::context::compress::{self, FAILURE_BUDGET};
-use crate::exec::{ExitReason, JobRunner, JobSpec, SandboxKind};
+use crate::exec::{Confinement, ExitReason, JobRunner, JobSpec, SandboxKind};
 use crate::policy::{self, Action, ActionAnalyzer, PolicyContext, Ruling};
 use crate::shell;
 use crate::text::redact::Redactor;
@@ -70,7 +70,8 @@ impl<'a> TestRunner<'a> {
             return Err(decision.reason.to_string());
         }
 
-        let spec = JobSpec::new(command, root, &decision.confinement);
+        let confinement = Confinement { is_check: true, ..decision.confinement.clone() };
+        let spec = JobSpec::new(command, root, &confinement);
         let job = self.jobs.start(spec).await.map_err(|error| error.to_string())?;
         let exit_reason = job.finish(self.settings.check_timeout, &CancellationToken::new(), drop).await;
         Ok(Run::new(exit_reason, job.output(), job.sandbox_denial()))

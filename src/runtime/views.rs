@@ -121,9 +121,7 @@ impl ViewRunner {
                 let name = self.env.workspace.show(&path);
                 return Err(format!("in a copy of the workspace, the check reached for the real {name}"));
             }
-            FailureCause::PortTaken => {
-                return Err("in a copy of the workspace, the check found its port taken".to_owned());
-            }
+            FailureCause::View(limit) => return Err(limit.to_owned()),
             FailureCause::CodeOrLocation => {}
         }
         // A copy cannot write to the user's caches, and may have to build from nothing.

@@ -214,7 +214,8 @@ fn without_the_broker_a_diff_gets_sockets_only_after_the_user_has_agreed_once() 
     let Some(world) = shop_without_broker() else { return };
     world.write("more.sh", SERVING_TEST);
     let mut screen = world.tui(fix(), &["Fix the total.", "--check", "sh test.sh"]);
-    screen.wait("checks can reach the network").answer("Test diffs with sockets", "2").wait("it passes");
+    screen.wait("checks can reach the network").wait("Test diffs with sockets").wait_until_ready().keys("\x1b[B");
+    screen.answer("Test diffs with sockets", "\r").wait("it passes");
     drop(screen);
     world.tui(fix(), &["Fix the total.", "--check", "sh test.sh"]).wait("it passes");
 }
@@ -225,7 +226,7 @@ fn without_the_broker_a_refusal_leaves_the_diff_untested() {
     world.write("more.sh", SERVING_TEST);
     world
         .tui(fix(), &["Fix the total.", "--check", "sh test.sh"])
-        .answer("Test diffs with sockets", "1")
+        .answer("Test diffs with sockets", "\r")
         .wait("the tests need sockets");
 }
 

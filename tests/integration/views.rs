@@ -196,3 +196,13 @@ fn a_project_in_the_temp_folder_is_safe_from_its_copy() {
     screen.wait("it passes");
     assert!(!world.exists("new"));
 }
+
+#[test]
+fn an_editable_install_outside_the_project_leads_to_the_copy() {
+    let Some(mut world) = shop_with_copies() else { return };
+    world.env.push(("VIRTUAL_ENV".to_owned(), world.repo.with_file_name("env").display().to_string()));
+    world.write("../env/lib/python3.12/site-packages/shop.pth", format!("{}\n", world.repo.display()));
+    // Like Python, this prefers the variable to the file.
+    set_up(&world, ". \"${PYTHONPATH:-$(cat \"$VIRTUAL_ENV\"/lib/*/*/shop.pth)}/cart.sh\"", BROKEN_TEST);
+    assert_the_view_runs_its_own_code(&world);
+}

@@ -50,8 +50,8 @@ pub enum FailureCause {
     CodeOrLocation,
     /// The command was refused this file of the real workspace, so it did not run on the view's files.
     LeftTheView(PathBuf),
-    /// The view shares the machine's ports, and one that the command wanted was in use.
-    PortTaken,
+    /// The command met a limit of this kind of view, which this describes.
+    View(&'static str),
 }
 
 /// The part of a profile that puts a command in a view.

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Entry, FailureCause, View, ViewFile, outermost};
 use crate::edit::Content;
 use crate::exec::sandbox::Scratch;
+use crate::text::pattern;
 
 pub struct OverlayView {
     mounts: OverlayMounts,
@@ -65,7 +66,10 @@ impl View for OverlayView {
         Entry::Overlay(self.mounts.clone())
     }
 
-    fn judge_failure(&self, _output: &str) -> FailureCause {
+    fn judge_failure(&self, output: &str) -> FailureCause {
+        if pattern!(r"(?i)cross-device link|\bEXDEV\b").is_match(output) {
+            return FailureCause::View("the check renames a folder, which a private view cannot do");
+        }
         FailureCause::Code
     }
 }

@@ -140,7 +140,7 @@ impl<'a> Mirror<'a> {
                 Some(text) => content.with_bytes(text).write(&copy),
                 None => content.write(&copy),
             },
-            Content::Absent | Content::Folder => content.write(&copy),
+            Content::Absent | Content::Folder { .. } => content.write(&copy),
         }
     }
 }

@@ -4,6 +4,7 @@
 //! and text files that point at the real project are made to point at the copy. For the pointers that this misses, the
 //! real project is unreadable: a command that follows one fails, and cannot pass on the wrong code.
 
+mod editables;
 mod manifest;
 mod mirror;
 mod plan;
@@ -141,7 +142,9 @@ impl View for CopyView {
         let refusal = pattern!(r"(?i)permission ?denied|operation not permitted|AccessDenied|\bEACCES\b|\bEPERM\b");
         match self.entry.relocation.first_original_in(output) {
             Some(path) if refusal.is_match(output) => FailureCause::LeftTheView(path),
-            _ if pattern!(r"(?i)address already in use|EADDRINUSE").is_match(output) => FailureCause::PortTaken,
+            _ if pattern!(r"(?i)address already in use|EADDRINUSE").is_match(output) => {
+                FailureCause::View("the check found its port taken, as a copy shares the machine's ports")
+            }
             _ => FailureCause::CodeOrLocation,
         }
     }
@@ -168,6 +171,13 @@ impl CopyEntry {
             variables.extend(self.relocation.value(&value).map(|value| (name, value)));
         }
         variables.extend(self.variables.iter().map(|(name, path)| (name.into(), path.into())));
+        let editables = editables::import_folders(&self.relocation);
+        if !editables.is_empty() {
+            let users_own = std::env::var_os("PYTHONPATH").map(|value| self.relocation.value(&value).unwrap_or(value));
+            let folders: Vec<OsString> =
+                users_own.into_iter().chain(editables.into_iter().map(OsString::from)).collect();
+            variables.push(("PYTHONPATH".into(), folders.join(":".as_ref())));
+        }
         variables
     }
 }
