@@ -130,6 +130,43 @@ fn a_command_does_not_run_if_its_changes_cannot_be_recorded() {
     assert_eq!(world.text("a.txt"), "one\n");
 }
 
+/// Runs the program in a user namespace that `unshare` makes with `options`, after the shell command `setup`.
+/// Returns what it prints, or `None` if the machine allows no such namespace.
+fn run_in_namespace(world: &World, options: &str, setup: &str, model: &Model, args: &str) -> Option<String> {
+    if world.sh(&format!("unshare {options} sh -c '{setup}' 2>/dev/null && echo works || true")).is_empty() {
+        report_skip("it needs user namespaces");
+        return None;
+    }
+    let program = format!("OPENAI_BASE_URL={} exec \"{}\" {args}", model.url, env!("CARGO_BIN_EXE_coder-tui"));
+    Some(world.sh(&format!("unshare {options} sh -c '{setup} && {program}' 2>&1 </dev/null")))
+}
+
+#[test]
+fn running_out_of_file_watches_is_named_and_changes_are_still_found() {
+    let world = World::new(&[("a/a.txt", ""), ("b/b.txt", ""), ("c/c.txt", ""), ("run.sh", "echo x > c/c.txt")]);
+    let model = Model::start(vec![shell("sh run.sh")], "");
+    let few_watches = "echo 2 > /proc/sys/user/max_inotify_watches";
+    let Some(printed) = run_in_namespace(&world, "-r", few_watches, &model, "exec Go.") else { return };
+    has(printed, &["no file watches left", "Changed: c/c.txt"]);
+}
+
+#[test]
+fn an_ordinary_user_gets_read_only_files_and_folders_back() {
+    let world = World::new(&[("sealed/a.txt", "one\n"), ("linked.txt", "one\n")]);
+    world.sh("ln linked.txt ../link && chmod 444 sealed/a.txt linked.txt && chmod 555 sealed");
+    world.exec(
+        vec![shell("chmod -R u+w sealed linked.txt; echo two | tee sealed/* linked.txt; chmod -R u-w *")],
+        BYPASS,
+    );
+    assert_eq!(world.text("sealed/a.txt"), "two\n");
+    let as_user = "--map-user=1000 --map-group=1000";
+    if run_in_namespace(&world, as_user, "true", &Model::start(vec![], ""), "undo").is_some() {
+        assert_eq!(world.text("sealed/a.txt") + &world.text("../link"), "one\none\n");
+        has(world.sh("ls -ld sealed linked.txt"), &["dr-xr-xr-x", "-r--r--r--"]);
+    }
+    world.sh("chmod u+w sealed");
+}
+
 #[test]
 fn undo_covers_a_background_command_that_has_ended() {
     let world = two_files();
