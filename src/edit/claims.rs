@@ -51,7 +51,7 @@ impl Claims {
         Self { file: state_folder.join(FILE), writer: fastrand::u64(..), offset: 0, others: HashMap::new() }
     }
 
-    /// Announces that this session is about to write to these paths, or below them.
+    /// Announces that this session is about to write to these paths.
     pub fn claim<'a>(&self, paths: impl Iterator<Item = &'a PathBuf>) -> Claim {
         // JSON cannot hold other names.
         let paths: Vec<PathBuf> = paths.filter(|path| path.to_str().is_some()).cloned().collect();

@@ -67,6 +67,16 @@ fn an_ignored_file_that_a_script_changes_is_named() {
 }
 
 #[test]
+fn undo_brings_back_none_of_gits_own_files() {
+    let world = two_files();
+    world.write(".git/index.lock", "");
+    world.exec(vec![shell("rm .git/index.lock a.txt")], BYPASS);
+    assert!(!world.exists(".git/index.lock"));
+    world.cli(&["undo"]);
+    assert!(world.exists("a.txt") && !world.exists(".git/index.lock"));
+}
+
+#[test]
 fn a_secret_file_that_a_command_only_mentions_is_not_copied() {
     let world = World::new(&[(".gitignore", ".env\n"), (".env", "TOKEN=plover-4471-dune\n"), ("run.sh", "touch a")]);
     world.exec(vec![shell("sh run.sh .env")], BYPASS);
@@ -244,7 +254,7 @@ fn undo_asks_before_it_reaches_past_the_last_turn() {
     screen.wait("completed").keys("A question\r").wait("An answer.");
     screen.keys("/undo\r").wait("changed no files");
     assert_eq!(world.text("a.txt"), "ONE\n");
-    screen.answer("Yes, undo it", "\x1b[B\r").wait("Undid “Task A”");
+    screen.answer("Yes, undo it", "j\r").wait("Undid “Task A”");
     assert_eq!(world.text("a.txt"), "one\n");
 }
 

@@ -7,9 +7,11 @@ use super::git_store::GitStore;
 use super::keeper::Kept;
 use super::listing::Kind;
 use super::tree::{Entry, Tree};
-use crate::edit::WriteScope;
+use crate::edit::{MAX_FILE_BYTES, WriteScope};
 use crate::workspace::{Workspace, kinds};
 
+/// How much is copied of the single files that a command plainly changes, and that have no copy yet.
+const MAX_BYTES_OF_TARGETS: u64 = 256 << 20;
 /// How much is copied from one folder that a command writes to, moves or deletes.
 const MAX_BYTES_OF_A_FOLDER: u64 = 64 << 20;
 /// Git packs its loose objects when there are about 6,700, so a repository seldom has more than this.
@@ -27,15 +29,24 @@ pub struct NamedPaths {
 
 pub fn named_paths(scope: &WriteScope, tree: &Tree, workspace: &Workspace) -> NamedPaths {
     let mut named = NamedPaths::default();
-    for path in scope.mentioned.iter().filter(|path| workspace.contains(path)) {
+    for path in scope.mentioned.iter().filter(|path| may_follow(path, tree, workspace)) {
         // The command may only read it, and that is no reason to copy a secret or a build's output.
         let mut folders = path.ancestors().take_while(|folder| *folder != workspace.root);
         if !workspace.is_home() && !kinds::is_secret(path) && !folders.any(kinds::is_build_output) {
             named.to_copy.push(path.clone());
         }
     }
-    for target in scope.targets.iter().filter(|target| workspace.contains(target)) {
-        if !target.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
+    let mut target_bytes = 0;
+    for target in scope.targets.iter().filter(|target| may_follow(target, tree, workspace)) {
+        let Ok(metadata) = target.symlink_metadata() else { continue };
+        if !metadata.is_dir() {
+            if tree.get(target).is_none_or(|entry| matches!(entry.kept, Kept::NoCopy | Kept::Unfollowed)) {
+                target_bytes += metadata.len().min(MAX_FILE_BYTES);
+                if target_bytes > MAX_BYTES_OF_TARGETS {
+                    named.too_large.push(target.clone());
+                    continue;
+                }
+            }
             named.to_copy.push(target.clone());
         } else if !workspace.folders().any(|folder| folder == target) {
             let mut uncopied: Vec<(&Path, &Entry)> = tree.subtree(target).collect();
@@ -45,6 +56,13 @@ pub fn named_paths(scope: &WriteScope, tree: &Tree, workspace: &Workspace) -> Na
         }
     }
     named
+}
+
+/// Whether naming this path can make undo cover it. That never holds for git's own files, dependencies and caches.
+fn may_follow(path: &Path, tree: &Tree, workspace: &Workspace) -> bool {
+    let mut within = path.ancestors().take_while(|above| !workspace.folders().any(|folder| folder == above));
+    tree.get(path).is_some_and(Entry::is_followed)
+        || (workspace.contains(path) && !within.any(|above| workspace.is_always_ignored(above, above.is_dir())))
 }
 
 /// Whether an entry in the folder `target` has no copy, and is something that no build would make again.
