@@ -14,6 +14,8 @@ use crate::text;
 use crate::workspace::Workspace;
 
 const MAX_CHANGED_FILES: usize = 5000;
+/// Each deleted file is compared with this many added ones, line by line.
+const MAX_RENAME_CANDIDATES: usize = 50;
 
 /// The working tree's change, and what of it could not be taken in.
 pub struct WorkingChange {
@@ -161,13 +163,14 @@ fn as_path(bytes: &[u8]) -> PathBuf {
     OsStr::from_bytes(bytes).into()
 }
 
-/// Joins a deleted file with an added one that has the same content or, failing that, the same name.
+/// Joins each deleted file with the added file that it most likely became.
 fn with_renames(edits: Vec<FileEdit>) -> Vec<FileEdit> {
     let (mut added, mut others): (Vec<_>, Vec<_>) = edits.into_iter().partition(|edit| edit.before == Content::Absent);
     for deleted in others.iter_mut().filter(|edit| edit.after == Content::Absent) {
         let has_same_content = added.iter().position(|new| new.after == deleted.before);
+        let is_similar = || added.iter().take(MAX_RENAME_CANDIDATES).position(|new| shares_most_lines(&deleted.before, &new.after));
         let has_same_name = || added.iter().position(|new| new.path.file_name() == deleted.path.file_name());
-        if let Some(index) = has_same_content.or_else(has_same_name) {
+        if let Some(index) = has_same_content.or_else(is_similar).or_else(has_same_name) {
             let new = added.remove(index);
             deleted.after = new.after;
             deleted.moved_to = Some(new.path);
@@ -176,4 +179,11 @@ fn with_renames(edits: Vec<FileEdit>) -> Vec<FileEdit> {
     others.extend(added);
     others.sort_by(|one, other| one.final_path().cmp(other.final_path()));
     others
+}
+
+fn shares_most_lines(old: &Content, new: &Content) -> bool {
+    let (Some(old), Some(new)) = (old.bytes(), new.bytes()) else { return false };
+    let old: BTreeSet<&[u8]> = old.lines().collect();
+    let new: BTreeSet<&[u8]> = new.lines().collect();
+    2 * old.intersection(&new).count() > old.len().max(new.len())
 }

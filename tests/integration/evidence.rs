@@ -135,6 +135,14 @@ fn verify_annotates_an_untested_hunk_for_github() {
 }
 
 #[test]
+fn verify_judges_only_what_changed_in_a_renamed_file() {
+    let lines = numbered_lines().replace("line", "# line");
+    let world = World::shop(&[("cart.sh", &format!("{FIX}\n")), ("fee.sh", &format!("{lines}{FEE}\n"))]);
+    world.sh("mv fee.sh charge.sh && echo '# The end.' >> charge.sh");
+    assert_eq!(states(&world.cli(&["verify", "--json"]).ends(0, "passed").report()), ["not_code"]);
+}
+
+#[test]
 fn verify_fails_a_change_that_breaks_a_test() {
     let world = World::shop(&[("cart.sh", &format!("{FIX}\n"))]);
     world.write("cart.sh", format!("{BUG}\n"));
