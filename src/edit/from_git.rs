@@ -168,7 +168,8 @@ fn with_renames(edits: Vec<FileEdit>) -> Vec<FileEdit> {
     let (mut added, mut others): (Vec<_>, Vec<_>) = edits.into_iter().partition(|edit| edit.before == Content::Absent);
     for deleted in others.iter_mut().filter(|edit| edit.after == Content::Absent) {
         let has_same_content = added.iter().position(|new| new.after == deleted.before);
-        let is_similar = || added.iter().take(MAX_RENAME_CANDIDATES).position(|new| shares_most_lines(&deleted.before, &new.after));
+        let is_similar =
+            || added.iter().take(MAX_RENAME_CANDIDATES).position(|new| shares_most_lines(&deleted.before, &new.after));
         let has_same_name = || added.iter().position(|new| new.path.file_name() == deleted.path.file_name());
         if let Some(index) = has_same_content.or_else(is_similar).or_else(has_same_name) {
             let new = added.remove(index);

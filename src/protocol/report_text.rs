@@ -89,7 +89,8 @@ impl Report {
     }
 
     fn evidence_in_brief(&self) -> Option<String> {
-        if self.verdict == Verdict::Failed {
+        // Without tests that ran and were not broken, every hunk is unknown for the reason that the verdict gives.
+        if matches!(self.verdict, Verdict::Failed | Verdict::NotRun) {
             return None;
         }
         let mut parts = Vec::new();

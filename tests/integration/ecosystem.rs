@@ -153,6 +153,39 @@ fn read_only_sub_agents_run_side_by_side_in_fresh_contexts() {
 }
 
 #[test]
+fn what_a_sub_agents_background_command_changes_is_reported_and_undone() {
+    let profile = "---\ndescription: Works.\n---\nWork.\n";
+    let world = World::new(&[("a.txt", "old\n"), (".coder/agents/worker.md", profile)]);
+    let writes_later = "until [ -f go ]; do sleep 0.05; done; rm go; echo new > a.txt";
+    let repo = world.repo.clone();
+    let answers_after_the_write = decide(move |_| {
+        std::fs::write(repo.join("go"), "").unwrap();
+        until("the write", || std::fs::read_to_string(repo.join("a.txt")).unwrap() == "new\n");
+        say("Done.")
+    });
+    let steps = vec![
+        call("delegate", json!({"agent": "worker", "task": "Regenerate."})),
+        call("shell", json!({"command": writes_later, "background": true})),
+        say("Started."),
+        answers_after_the_write,
+    ];
+    assert_eq!(world.exec(steps, &["--mode", "bypass"]).report()["files_changed"], json!(["a.txt"]));
+    world.cli(&["undo"]);
+    assert_eq!(world.text("a.txt"), "old\n");
+}
+
+#[test]
+fn both_hooks_see_a_patch_that_is_sent_through_the_shell() {
+    let world = World::new(&[]);
+    let hook = |event| {
+        format!("[[hooks]]\non = '{event}'\ntools = ['apply_patch']\ncommand = 'echo {event} >> ../hooks.txt'\n")
+    };
+    world.configure(&(hook("before_tool") + &hook("after_tool")));
+    world.exec(vec![shell("apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: a.txt\n+a\n*** End Patch\nEOF")], &[]);
+    assert_eq!(world.text("../hooks.txt"), "before_tool\nafter_tool\n");
+}
+
+#[test]
 fn a_hook_can_veto_and_a_broken_one_loses_nothing() {
     let world = World::shop(&[]);
     world.configure("[[hooks]]\non = 'before_tool'\ntools = ['shell']\ncommand = 'if grep -q touch; then echo no touching; exit 2; fi'\n[[hooks]]\non = 'after_tool'\ncommand = 'no-such-hook'\n[[hooks]]\non = 'turn_end'\ncommand = 'cat > ../ended.json'\n");
