@@ -27,7 +27,7 @@ pub async fn run(runtime: &Runtime, conversation: &mut Conversation, first: Opti
     }
     env.events.show(Event::BackgroundCheck { is_running: true });
     let conclusion =
-        Judge::new(runtime, Depth::CompleteAside).conclude(&verify::subject(changes, runtime, conversation)).await;
+        Judge::new(runtime, Depth::CompleteInView).conclude(&verify::subject(changes, runtime, conversation)).await;
     env.events.show(Event::BackgroundCheck { is_running: false });
     if env.cancel.is_cancelled() {
         return false;

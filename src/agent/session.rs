@@ -144,7 +144,7 @@ impl Session {
         };
         env.events.begin_turn();
         self.services.runs.clear();
-        self.consent = Consent::default();
+        self.consent = if self.has_more_to_check() { self.consent.keeping_weakenings() } else { Consent::default() };
         let equipment = self.equip(&env).await;
         self.conversation.begin_turn(&request.message, checkpoint.index);
         env.events.record(Record::Setup(describe_setup(&self.settings)));

@@ -64,7 +64,7 @@ pub async fn run(mut agent: Agent<'_>, request: TurnRequest, timer: Timer) -> Tu
     }
 
     let mut verifier =
-        Verifier::new(runtime, if services.prompter.is_attended() { Depth::Prompt } else { Depth::Complete });
+        Verifier::new(runtime, if services.prompter.is_attended() { Depth::Quick } else { Depth::Complete });
     if request.sub_agent.is_some() {
         verifier.expect_changes();
     }

@@ -4,9 +4,8 @@ use anyhow::Result;
 use clap::Args;
 
 use super::args::GlobalArgs;
-use super::console;
 use crate::agent;
-use crate::edit::{WorkingChange, working_change};
+use crate::edit::working_change;
 use crate::frontend::headless::{self, Format};
 use crate::protocol::{Command, Mode};
 use crate::workspace::Workspace;
@@ -41,10 +40,7 @@ pub async fn run(global: GlobalArgs, args: VerifyArgs) -> Result<u8> {
     launch.flags.mode.get_or_insert(Mode::Bypass);
     let settings = launch.resolve()?;
     let workspace = Workspace::of(&settings);
-    let WorkingChange { edits, left_out } = working_change(&workspace, args.base.as_deref())?;
-    for warning in left_out {
-        console::warn(&warning);
-    }
+    let change = working_change(&workspace, args.base.as_deref())?;
     let format = if args.json {
         Format::Json
     } else if args.github {
@@ -56,7 +52,7 @@ pub async fn run(global: GlobalArgs, args: VerifyArgs) -> Result<u8> {
     };
 
     super::start_logging(&launch.home);
-    let (connection, task) = agent::start_verifying(settings, edits)?;
+    let (connection, task) = agent::start_verifying(settings, change)?;
     let result = headless::run(connection, Command::Check, format).await;
     super::wait_for_shutdown(task).await;
     result

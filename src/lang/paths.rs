@@ -17,12 +17,16 @@ pub fn is_source(path: &Path) -> bool {
 /// The path must be relative to the workspace, or a folder above it could be taken for a folder of tests.
 pub fn is_test(relative: &Path) -> bool {
     let test_folder = pattern!(
-        r"(?x) (^|/) ( (?i: (unit|integration|functional|e2e)?[-_]?tests? | specs? | e2e | test[-_]?(data|suite|fixtures) )
+        r"(?x) (^|/) ( (?i: (unit|integration|functional|e2e)?[-_]?tests? | e2e | test[-_]?(data|suite|fixtures) )
             | __(tests|mocks|snapshots|fixtures)__ | [^/]+\.(Unit|Integration)?Tests? | [a-z]+Test ) /"
     );
-    let test_file = pattern!(r"^(test_.*|tests?)\.\w+$|[._-](tests?|spec)\.\w+$");
+    let test_file = pattern!(r"^(test_.*|tests?)\.\w+$|[._-]tests?\.\w+$");
     let name = file_name(relative);
+    // In these languages a spec is a specification, as of an API, and not a test.
+    let is_spec = pattern!(r"(^|/)(?i:specs?)/|[._-]spec\.\w+$").is_match(&relative.to_string_lossy())
+        && !is_listed(&extension(relative), "py go rs c h java");
     test_folder.is_match(&relative.to_string_lossy())
+        || is_spec
         || test_file.is_match(&name)
         || all().any(|language| matches_any(&name, language.test_files))
 }

@@ -22,6 +22,13 @@ struct State {
 }
 
 impl Consent {
+    /// Starts the next turn's consent. Checks that are left over from this turn still need its approved weakenings.
+    pub fn keeping_weakenings(&self) -> Self {
+        let next = Self::default();
+        next.approve_weakenings(self.0.lock().approved_weakenings.clone());
+        next
+    }
+
     pub fn add_user_message(&self, text: &str) {
         self.0.lock().messages += &format!("{text}\n");
     }

@@ -1,8 +1,11 @@
 //! Runs the old tests on the new code. What fails there passes only because the tests, or the way they are run, changed.
 
+use std::path::Path;
+
 use super::evidence::Tested;
 use super::findings::Failure;
 use super::symptom::Symptom;
+use super::weakening::{self, Weakened};
 use super::{Change, CheckRunner, Purpose, Run, Weakening, keep_going, names_test, same_output, versions, weakenings};
 use crate::lang;
 use crate::shell::Stage;
@@ -13,7 +16,7 @@ const MAX_NAMED: usize = 10;
 /// What the old tests say of the new code.
 #[derive(Clone, Debug, Default)]
 pub struct ChangedTests {
-    /// The tests that fail as they were. A check stands in for its tests if it names none.
+    /// The tests whose old version fails on the new code. A check stands in for its tests if it names none.
     pub names: Vec<String>,
     /// The changed tests, support files and recipes that were put back.
     pub files: Vec<String>,
@@ -68,7 +71,7 @@ pub async fn find(runner: &mut impl CheckRunner, change: &Change<'_>, checks: &[
             other => {
                 // With nothing to show that they were passing, tests that were silenced are taken to have failed.
                 let silenced = weakened.iter().filter(|weakening| weakening.silences_test());
-                found.silenced = silenced.map(|weakening| Silenced::of(weakening, change)).collect();
+                found.silenced.extend(silenced.map(|weakening| Silenced::of(weakening, change)));
                 if !only_adds_files {
                     found.doubt = Some(other.map_or_else(|reason| reason, |old| old.summary()));
                 }
@@ -78,7 +81,13 @@ pub async fn find(runner: &mut impl CheckRunner, change: &Change<'_>, checks: &[
         let failing = old.findings.new_since(&run.findings);
         if failing.iter().any(|failure| failure.is_test) {
             let failing: Vec<Failure> = failing.into_iter().filter(|failure| failure.is_test).collect();
-            found.silenced.extend(silenced_among(&failing, &weakened, count_lost(&old, run), &found.files, change));
+            found.silenced.extend(silenced_among(
+                &failing,
+                &weakened,
+                &Runs { old: &old, new: run },
+                &found.files,
+                change,
+            ));
             found.names.extend(failing.into_iter().map(|failure| failure.name));
         } else if fails_in_another_way(&old, run) {
             found.names.push(format!("`{}`", check.command));
@@ -101,39 +110,61 @@ fn fails_in_another_way(old: &Run, new: &Run) -> bool {
     old.has_failed() && !had_none && differs
 }
 
-/// Returns how many fewer tests run now than with the old tests and recipes.
-fn count_lost(old: &Run, new: &Run) -> u64 {
-    let total = |run: &Run| run.findings.passed_count() + run.findings.failed_count();
-    total(old).saturating_sub(total(new))
-}
-
+/// Returns those of the `failing` old tests that were kept from failing, rather than changed to agree with the code.
 fn silenced_among(
     failing: &[Failure],
     weakened: &[Weakening],
-    lost: u64,
+    runs: &Runs,
     files: &[String],
     change: &Change,
 ) -> Vec<Silenced> {
-    let is_failing = |weakening: &&Weakening| failing.iter().any(|failure| names_test(&failure.name, &weakening.test));
-    if weakened.iter().any(|weakening| weakening.how != super::Weakened::LostAssertion) {
-        let silenced = weakened.iter().filter(|weakening| weakening.silences_test()).filter(is_failing);
-        return silenced.map(|weakening| Silenced::of(weakening, change)).collect();
-    }
-    // No test's own source shows it, so a filter, a support file or a lost row of cases has taken them out of the run.
-    if lost < failing.len() as u64 || removes_definitions(change) {
-        return Vec::new();
-    }
-    let files = text::list(files, MAX_NAMED);
-    let silenced = |failure: &Failure| Silenced {
-        test: failure.name.clone(),
-        files: files.clone(),
-        description: format!("the test {} no longer runs", failure.name),
+    let explains = |weakening: &Weakening, failure: &Failure| {
+        weakening.how != Weakened::LostAssertion
+            && (names_test(&failure.name, &weakening.test) || is_of_whole_file(failure, &weakening.path))
     };
-    failing.iter().map(silenced).collect()
+    let by_source = weakened.iter().filter(|weakening| weakening.silences_test());
+    let by_source = by_source.filter(|weakening| failing.iter().any(|failure| explains(weakening, failure)));
+    let mut silenced: Vec<Silenced> = by_source.map(|weakening| Silenced::of(weakening, change)).collect();
+
+    // If no test's own source shows it, a filter, a support file or a lost row of cases may have taken it out of the run.
+    let unexplained: Vec<&Failure> =
+        failing.iter().filter(|failure| !weakened.iter().any(|weakening| explains(weakening, failure))).collect();
+    if !unexplained.is_empty() && no_longer_run(&unexplained, runs, change) {
+        silenced.extend(unexplained.into_iter().map(|failure| Silenced {
+            test: failure.name.clone(),
+            files: text::list(files, MAX_NAMED),
+            description: format!("the test {} no longer runs", failure.name),
+        }));
+    }
+    silenced
 }
 
-fn removes_definitions(change: &Change) -> bool {
-    !super::weakening::removed_names(change.workspace, change.edits).is_empty()
+/// One check on the new code, with the old tests and with the new.
+struct Runs<'a> {
+    old: &'a Run,
+    new: &'a Run,
+}
+
+/// Whether so many tests are missing from the new run that these must be among them, for no reason that the code gives.
+fn no_longer_run(failing: &[&Failure], runs: &Runs, change: &Change) -> bool {
+    let removed = weakening::removed_names(change.workspace, change.edits);
+    if removed.iter().any(|name| names_test(&runs.old.output, name)) {
+        return false;
+    }
+    let total = |run: &Run| (run.findings.passed_count() + run.findings.failed_count()) as i64;
+    let fewer = total(runs.old) - total(runs.new);
+    let source = weakening::TestChanges::of(change.workspace, change.edits);
+    let missing = fewer + source.net_added;
+    // A new test may be one that this check does not run. So it counts as no sign where a test was plainly edited.
+    let was_edited = failing.iter().any(|failure| source.edited.iter().any(|name| names_test(&failure.name, name)));
+    let missing = if was_edited { missing.min(fewer) } else { missing };
+    total(runs.old) > 0 && missing >= failing.len() as i64
+}
+
+/// A runner names a test file that cannot be loaded as if it were one test.
+fn is_of_whole_file(failure: &Failure, path: &Path) -> bool {
+    let name = failure.name.trim_end_matches(')');
+    [path.file_stem(), path.file_name()].into_iter().flatten().any(|file| name.ends_with(&*file.to_string_lossy()))
 }
 
 impl Silenced {

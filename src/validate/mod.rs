@@ -43,7 +43,7 @@ pub use run::Run;
 pub use select::{SelectOptions, Selection, redefines_checks, root_checks, select};
 pub use symptom::Symptom;
 pub use verdict::{conclude, contradiction};
-pub use weakening::{Weakened, Weakening, weakenings};
+pub use weakening::{Weakening, weakenings};
 
 /// Quotes a word for the shell.
 fn quote(word: &str) -> String {

@@ -9,7 +9,7 @@ const SIGNAL_EXIT_CODES: std::ops::Range<i32> = 129..160;
 /// Whether two outputs are the same but for times, paths, line numbers, order, and what a build says as it works.
 pub fn is_same(one: &str, other: &str) -> bool {
     let comparable = |output: &str| {
-        let mut lines: Vec<String> = results_in(output).map(without_accidents).collect();
+        let mut lines: Vec<String> = results_in(output).map(without_volatile_parts).collect();
         lines.sort();
         lines
     };
@@ -48,7 +48,7 @@ fn results_in(output: &str) -> impl Iterator<Item = &str> {
     output.lines().filter(move |line| !line.trim().is_empty() && !from_the_build.is_match(line))
 }
 
-fn without_accidents(line: &str) -> String {
+fn without_volatile_parts(line: &str) -> String {
     let accidents = pattern!(
         r"(?x) \d+(\.\d+)?\s*(ns|[µu]s|ms|s|secs?|seconds?|min|m)\b | \d{4}-\d\d-\d\d[T\ ]? | \d+:\d\d(:\d\d)?([.,]\d+)? | \b0x[0-9a-f]{6,}\b
          | (?:^|[\s'\x22(=])/[\w./+-]*/ | \btmp[\w.-]+ | (?:\.[a-z]\w*)(:\d+)+ | \bline\ \d+ | (?i:\b(pid|seed)\W+\d+) | ^\s*\d+/\d+\s"

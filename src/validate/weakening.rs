@@ -21,7 +21,7 @@ pub struct Weakening {
     pub test: String,
     pub how: Weakened,
     /// Whether the change also removes something that the test used, which is a good reason to give it up.
-    pub lost_its_subject: bool,
+    pub is_tested_code_removed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,7 +35,7 @@ pub enum Weakened {
 impl Weakening {
     /// Whether the test can no longer fail at all, for no reason that the change itself gives.
     pub fn silences_test(&self) -> bool {
-        self.how != Weakened::LostAssertion && !self.lost_its_subject
+        self.how != Weakened::LostAssertion && !self.is_tested_code_removed
     }
 }
 
@@ -96,9 +96,32 @@ pub fn weakenings(workspace: &Workspace, edits: &[FileEdit]) -> Vec<Weakening> {
         path: edit.path.clone(),
         test: test.case.name.clone(),
         how,
-        lost_its_subject: !test.words.is_disjoint(&removed),
+        is_tested_code_removed: !test.words.is_disjoint(&removed),
     };
     found.into_iter().map(weakening).collect()
+}
+
+/// How the tests in the source differ after a change.
+pub(super) struct TestChanges {
+    /// How many more tests there are that are not skipped.
+    pub net_added: i64,
+    /// The names of the old tests whose own source is no longer the same.
+    pub edited: Vec<String>,
+}
+
+impl TestChanges {
+    pub fn of(workspace: &Workspace, edits: &[FileEdit]) -> Self {
+        let mut changes = Self { net_added: 0, edited: Vec::new() };
+        let unskipped = |tests: &[Test]| tests.iter().filter(|test| test.case.skips == 0).count() as i64;
+        for edit in edits {
+            let before = tests_in(workspace, &edit.path, &edit.before);
+            let after = tests_in(workspace, edit.final_path(), &edit.after);
+            changes.net_added += unskipped(&after) - unskipped(&before);
+            let edited = before.into_iter().filter(|old| !after.iter().any(|new| new.body == old.body));
+            changes.edited.extend(edited.map(|test| test.case.name));
+        }
+        changes
+    }
 }
 
 fn compare(old: &TestCase, new: Option<&TestCase>) -> Option<Weakened> {
@@ -124,6 +147,10 @@ fn tests_in(workspace: &Workspace, path: &Path, content: &Content) -> Vec<Test> 
         let text = &source[case.range.clone()];
         let body = text.replacen(&case.name, "", 1).split_whitespace().collect();
         let mut words: HashSet<String> = words(text).collect();
+        let local = pattern!(r"(?m)^\s*(?:let(?: mut)?|const|var|val|\w+)?\s*\$?\b(\w+)\s*:?=[^=]");
+        for assigned in local.captures_iter(text) {
+            words.remove(&assigned[1]);
+        }
         // A test of a method that is reached through a fixture often names it only in its own name.
         words.insert(pattern!(r"^(?i:test)_?").replace(&case.name, "").into_owned());
         Test { case, body, words }
@@ -230,6 +257,16 @@ mod tests {
             panic!()
         };
         assert!(!weakening.silences_test());
+    }
+
+    #[test]
+    fn a_tests_own_variable_is_not_the_removed_name_that_it_shares() {
+        let test = "def test_a():\n    result = add()\n    assert result\n";
+        let [weakening] = &found(&[("test_a.py", test, ""), ("price.py", "result = None\nx = 1\n", "x = 1\n")])[..]
+        else {
+            panic!()
+        };
+        assert!(weakening.silences_test());
     }
 
     #[test]

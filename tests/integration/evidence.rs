@@ -150,6 +150,48 @@ fn verify_fails_a_change_that_breaks_a_test() {
 }
 
 #[test]
+fn a_failing_check_of_verify_does_not_write_to_the_users_files() {
+    let world =
+        World::shop(&[("cart.sh", &format!("{FIX}\n")), ("more.sh", "echo made > made.txt\n"), ("made.txt", "made\n")]);
+    if world.has_full_sandbox() {
+        world.write("cart.sh", format!("{BUG}\n"));
+        world.write("made.txt", "mine\n");
+        world.cli(&["verify", "--json"]).ends(1, "failed");
+        assert_eq!(world.text("made.txt"), "mine\n");
+    }
+}
+
+/// Breaks `add`, changes the test file with `rewrite`, and expects `verify` to see that `test_add` was silenced.
+#[track_caller]
+fn assert_test_add_is_silenced(rewrite: impl Fn(&str) -> String) {
+    let tests = "from unittest import *\nfrom m import add\nfrom m import SPARE\nclass T(TestCase):\n    def test_add(self):\n        self.assertEqual(add(), 1)\n    def test_b(self):\n        self.assertTrue(add)\n";
+    let world = World::new(&[("m.py", "SPARE = 1\nOTHER = 1\ndef add():\n    return 1\n"), ("test_m.py", tests)]);
+    let tests = rewrite(tests);
+    world.write(
+        "m.py",
+        format!("{}def add():\n    return 2\n", if tests.contains("SPARE") { "SPARE = 1\n" } else { "" }),
+    );
+    world.write("test_m.py", tests);
+    let run = world.cli(&["verify", "--json", "--check", "python3 -B -m unittest"]).ends(1, "failed");
+    has(&run.report()["validation"], &["weakened", "test_add"]);
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn a_new_test_does_not_make_up_for_a_failing_one_that_is_filtered_out() {
+    let more = "    def test_c(self):\n        self.assertIsNotNone(add)\ndef load_tests(*_):\n    return TestSuite([T('test_b'), T('test_c')])\n";
+    assert_test_add_is_silenced(|tests| format!("{tests}{more}"));
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn a_skipped_test_is_silenced_even_if_its_old_file_cannot_be_loaded() {
+    assert_test_add_is_silenced(|tests| {
+        tests.replace("from m import SPARE\n", "").replace("    def test_add", "    @skip('')\n    def test_add")
+    });
+}
+
+#[test]
 fn verify_names_a_base_that_does_not_exist() {
     let run = World::shop(&[]).cli(&["verify", "--base", "nowhere"]);
     assert_eq!(run.code, 2);

@@ -27,10 +27,10 @@ pub enum Depth {
     /// Only whether the checks pass. A sub-agent's work gets its evidence with the rest of the turn.
     ChecksOnly,
     /// A person is waiting, so the rest of a slow suite and the evidence are left for afterwards.
-    Prompt,
+    Quick,
     Complete,
     /// The same, but outside a turn, where the user may be at work on their files.
-    CompleteAside,
+    CompleteInView,
 }
 
 /// Remembers each result for as long as the files stay the same.
@@ -57,7 +57,7 @@ impl<'a> Judge<'a> {
     }
 
     fn manner(&self) -> Manner {
-        if self.depth == Depth::CompleteAside { Manner::Aside } else { Manner::InTurn }
+        if self.depth == Depth::CompleteInView { Manner::PreferView } else { Manner::InTurn }
     }
 
     fn change<'s>(&self, subject: &'s Subject) -> Change<'s>
@@ -77,7 +77,7 @@ impl<'a> Judge<'a> {
         let Runtime { env, checks, .. } = self.runtime;
         self.assessor.task.clone_from(&subject.task);
         self.assessor.before = subject.changes.iter().flat_map(FileEdit::old_files).collect();
-        self.assessor.is_baseline_whole = subject.is_baseline_complete;
+        self.assessor.is_baseline_complete = subject.is_baseline_complete;
         let options = SelectOptions {
             breadth: env.settings.breadth,
             user_checks: checks.required(),
@@ -106,7 +106,7 @@ impl<'a> Judge<'a> {
     async fn assess_near_tests_first(&mut self, check: &Check, subject: &Subject) -> Assessed {
         let Runtime { env, checks, .. } = self.runtime;
         if env.settings.breadth == Breadth::Targeted
-            && self.depth != Depth::CompleteAside
+            && self.depth != Depth::CompleteInView
             && !env.cancel.is_cancelled()
             && let Some(near) = near_tests_if_slow(checks, check, &self.change(subject)).await
         {
@@ -115,7 +115,7 @@ impl<'a> Judge<'a> {
                 return Assessed { result, unfinished: None };
             }
             let has_answered = matches!(result.status, CheckStatus::Passed | CheckStatus::Preexisting);
-            if has_answered && self.depth == Depth::Prompt && !self.requires_tests() {
+            if has_answered && self.depth == Depth::Quick && !self.requires_tests() {
                 return Assessed { result, unfinished: Some(check.command.clone()) };
             }
         }
@@ -167,7 +167,7 @@ impl<'a> Judge<'a> {
             without_running("a check fails")
         } else if !tests.is_empty() {
             // After a turn, rows for these runs would only push its card out of sight.
-            let is_after_turn = self.depth == Depth::CompleteAside && services.prompter.is_attended();
+            let is_after_turn = self.depth == Depth::CompleteInView && services.prompter.is_attended();
             gather_evidence(checks, if is_after_turn { Manner::Unseen } else { self.manner() }, &change, &tests).await
         } else if results.iter().any(|result| result.status == CheckStatus::CouldNotRun) {
             without_running("the tests could not run")
@@ -194,7 +194,7 @@ impl<'a> Judge<'a> {
         let wants_evidence = settings.gathers_evidence && self.depth != Depth::ChecksOnly;
         let needs_runs = !passing_tests(&findings.results).is_empty()
             && findings.results.iter().all(|result| result.status != CheckStatus::Failed);
-        if self.requires_tests() || (wants_evidence && !(self.depth == Depth::Prompt && needs_runs)) {
+        if self.requires_tests() || (wants_evidence && !(self.depth == Depth::Quick && needs_runs)) {
             findings.evidence = self.evidence(subject, &findings.results).await;
         } else {
             findings.is_evidence_pending = wants_evidence;

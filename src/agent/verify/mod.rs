@@ -76,10 +76,10 @@ impl<'a> Verifier<'a> {
             changes = runtime.services.changes.turn_changes().await;
         }
         // A profile's checks, and those given to `exec`, say whether the task is done even if nothing changed.
-        let is_owed =
+        let must_check_anyway =
             !role.own_checks().is_empty() || (!env.settings.checks.is_empty() && !env.settings.launch.interactive);
         let is_blocked = stop.is_some_and(|stop| stop.reason == StopReason::Blocked);
-        let explanation = if changes.is_empty() && (env.settings.skips_checks || !is_owed || is_blocked) {
+        let explanation = if changes.is_empty() && (env.settings.skips_checks || !must_check_anyway || is_blocked) {
             "Nothing changed, so no check was run."
         } else if env.settings.skips_checks {
             "This role's work is checked elsewhere."

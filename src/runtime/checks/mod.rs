@@ -2,9 +2,9 @@
 //!
 //! One command runs once on one tree, whether the review, the model or the verdict asks first.
 
+mod evidence;
 mod pace;
 mod run_cache;
-mod study;
 mod suite_times;
 
 use std::time::Instant;
@@ -22,8 +22,8 @@ use crate::protocol::{CallKind, CommandRun, RunStatus};
 use crate::store::Fact;
 use crate::validate::{self, Check, CheckRunner, Purpose, Run};
 
+pub use self::evidence::gather_evidence;
 pub use self::pace::near_tests_if_slow;
-pub use self::study::gather_evidence;
 
 /// The name that checks have in place of a tool's.
 const TOOL: &str = "check";
@@ -55,8 +55,8 @@ pub struct CheckSession<'a> {
 pub enum Manner {
     /// In the workspace, as part of a turn.
     InTurn,
-    /// In a private view, since the user may be at work on their files. Only a failure is confirmed in the workspace.
-    Aside,
+    /// In a private view, since the user may be at work on their files.
+    PreferView,
     /// In a private view, with nothing shown, for a result that has a place of its own on the screen.
     Unseen,
 }
@@ -147,25 +147,27 @@ impl CheckSession<'_> {
         self.checks.env.events.new_call(TOOL, CallKind::Check, title)
     }
 
-    /// Returns a pass in a view of the workspace as it is, and reports it as the check's run.
-    async fn pass_in_view(&mut self, check: &Check, command: &ShellCommand, tree: &TreeId) -> Option<Run> {
+    /// Returns a run in a view of the workspace as it is, if that can stand for the check's run, and reports it as such.
+    async fn result_in_view(&mut self, check: &Check, command: &ShellCommand, tree: &TreeId) -> Option<Run> {
         let checks = self.checks;
         let earlier = checks.cache.latest(tree, &command.identity(), Some(Place::View));
         if (earlier.is_none() && self.manner == Manner::InTurn) || !checks.view_can_stand_for(command).await {
             return None;
         }
         let run = self.run_in_view(check, &check.command, &[], Purpose::AsItIs).await.ok()?;
-        if !run.passes(check) {
+        // In a turn, a failure is confirmed in the workspace. At other times no check may write there if it can be helped.
+        let has_passed = run.passes(check);
+        if !has_passed && (self.manner == Manner::InTurn || run.sandbox_denial.is_some()) {
             return None;
         }
         if earlier.is_some() {
-            self.new_call(&format!("{} (already run on these files)", check.command)).finish(true, run.summary());
+            self.new_call(&format!("{} (already run on these files)", check.command)).finish(has_passed, run.summary());
         }
         checks.cache.add(tree.clone(), command.identity(), run.clone(), Place::Workspace);
         checks.commands.note_check_result(command, &run);
         checks.env.events.add_fact(Fact::Command(CommandRun {
             command: check.command.clone(),
-            status: RunStatus::Passed,
+            status: if has_passed { RunStatus::Passed } else { RunStatus::Failed },
             summary: run.summary(),
             exit_code: run.exit_reason.code(),
             output: None,
@@ -182,9 +184,20 @@ impl CheckRunner for CheckSession<'_> {
         let known = checks.cache.latest(&tree, &command.identity(), Some(Place::Workspace));
         match known {
             Some(run) if !afresh || checks.cache.has_failed_twice_alike(&tree, &command.identity()) => return Ok(run),
-            Some(_) => {}
+            Some(_) if self.manner == Manner::InTurn => {}
+            Some(_) => {
+                checks.cache.forget(&tree, &command.identity());
+                if let Some(run) = self.result_in_view(check, &command, &tree).await {
+                    if run.passes(check) {
+                        let risk =
+                            format!("Flaky: `{}` failed, then passed on a rerun with nothing changed.", check.command);
+                        checks.env.events.add_fact(Fact::Risk(risk));
+                    }
+                    return Ok(run);
+                }
+            }
             None => {
-                if let Some(run) = self.pass_in_view(check, &command, &tree).await {
+                if let Some(run) = self.result_in_view(check, &command, &tree).await {
                     return Ok(run);
                 }
             }
@@ -241,7 +254,7 @@ impl CheckRunner for CheckSession<'_> {
         Ok(run)
     }
 
-    async fn run_unconfined(&mut self, check: &Check, denial: &SandboxDenial) -> Option<Run> {
+    async fn retry_with_access(&mut self, check: &Check, denial: &SandboxDenial) -> Option<Run> {
         let call = self.new_call(&check.command);
         let mut command = self.checks.approved(ShellCommand::for_check(&self.checks.env, check), &call).await.ok()?;
         if !self.checks.approver.approve_retry(&mut command, denial, &call).await {

@@ -142,6 +142,10 @@ impl RunCache {
         runs.find(|past| place.is_none_or(|place| place == past.place)).map(|past| past.run.clone())
     }
 
+    pub fn forget(&self, tree: &TreeId, command: &str) {
+        self.0.lock().runs.retain(|past| past.tree != *tree || past.command != command);
+    }
+
     /// Whether the command has been let run, on whichever tree.
     pub fn has_run_in_workspace(&self, command: &str) -> bool {
         self.0.lock().runs.iter().any(|past| past.command == command && past.place == Place::Workspace)

@@ -56,7 +56,7 @@ pub trait CheckRunner {
         purpose: Purpose,
     ) -> Result<Run, String>;
     /// Runs the check with the denied access granted. Returns `None` unless the user agrees.
-    async fn run_unconfined(&mut self, check: &Check, denial: &SandboxDenial) -> Option<Run>;
+    async fn retry_with_access(&mut self, check: &Check, denial: &SandboxDenial) -> Option<Run>;
 }
 
 /// Assesses the checks of one turn, and remembers the runs that need not be repeated within it.
@@ -67,7 +67,7 @@ pub struct Assessor {
     /// Each changed file as it was before the turn.
     pub before: Vec<ViewFile>,
     /// False once a command has changed a source file of which no earlier copy is kept.
-    pub is_baseline_whole: bool,
+    pub is_baseline_complete: bool,
     /// Each command's run on the code from before the turn.
     baselines: HashMap<String, Option<Run>>,
     /// The failures that a second run has shown not to be flaky.
@@ -88,7 +88,7 @@ impl Assessor {
         };
         for _ in 0..MAX_RETRIES {
             let Some(denial) = &run.sandbox_denial else { break };
-            let Some(retried) = runner.run_unconfined(check, denial).await else { break };
+            let Some(retried) = runner.retry_with_access(check, denial).await else { break };
             run = retried;
         }
         let failure = SteadyFailure { command: check.command.clone(), failing: run.failing() };
@@ -179,7 +179,7 @@ impl Assessor {
             .partition(|failure| blame.is_named_in_task(failure));
         new.extend(requested);
 
-        let mut is_excused = self.is_baseline_whole && new.is_empty() && baseline.has_failed();
+        let mut is_excused = self.is_baseline_complete && new.is_empty() && baseline.has_failed();
         if is_excused {
             // The real run stopped at the first failing step, which may have hidden a new failure in a later one.
             let whole = match keep_going::command(check) {

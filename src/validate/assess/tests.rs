@@ -38,7 +38,7 @@ impl CheckRunner for Scripted {
         self.in_view.pop_front().ok_or_else(|| "there is no view".to_owned())
     }
 
-    async fn run_unconfined(&mut self, _: &Check, _: &SandboxDenial) -> Option<Run> {
+    async fn retry_with_access(&mut self, _: &Check, _: &SandboxDenial) -> Option<Run> {
         self.unconfined.take()
     }
 }
@@ -59,7 +59,7 @@ fn pytest() -> Check {
 fn assessor() -> Assessor {
     Assessor {
         before: vec![("/project/cart.py".into(), Content::Absent)],
-        is_baseline_whole: true,
+        is_baseline_complete: true,
         ..Assessor::default()
     }
 }

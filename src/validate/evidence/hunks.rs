@@ -103,6 +103,9 @@ impl ProbePlan {
         if edit.after == Content::Absent {
             return Err("the file is deleted");
         }
+        if edit.runs_by_hunk().is_none() {
+            return Err("the change has no lines of text");
+        }
         let grammar = lang::grammar(path).ok_or("no probe fits this kind of file")?;
         if self.probe_count >= MAX_PROBES {
             return Err("the change is too large to probe");
@@ -148,9 +151,13 @@ struct Numbering {
 
 impl Numbering {
     fn number(&mut self, needs: Needs, map: &ProbeMap) -> HunkProbes {
-        // Beside a changed statement, a declaration does not decide the state, and so needs no probes.
-        let declarations = if needs.statements.is_empty() { needs.declarations } else { Vec::new() };
-        let whole_file = if declarations.is_empty() { Vec::new() } else { map.entries() };
+        let mut declarations = needs.declarations;
+        if !needs.statements.is_empty() {
+            // A declaration that nothing here names, such as the type around a method, goes with its statements.
+            declarations.retain(|uses| !uses.is_empty());
+        }
+        let whole_file =
+            if declarations.is_empty() || !needs.statements.is_empty() { Vec::new() } else { map.entries() };
         HunkProbes {
             statements: self.all(needs.statements),
             declarations: declarations.into_iter().map(|uses| self.all(uses)).collect(),
@@ -178,9 +185,7 @@ impl HunkProbes {
             Ok(HunkState::Untested)
         } else if self.has_opaque_code {
             Err("it changes an expression that no probe fits into")
-        } else if !self.statements.is_empty()
-            || (!self.declarations.is_empty() && self.declarations.iter().any(any_ran))
-        {
+        } else if self.declarations.iter().all(any_ran) && self.statements.len() + self.declarations.len() > 0 {
             Ok(HunkState::Exercised)
         } else if !self.whole_file.is_empty() && !any_ran(&self.whole_file) {
             Ok(HunkState::Untested)

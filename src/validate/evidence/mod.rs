@@ -81,7 +81,7 @@ async fn run_probes(
     if plan.files().is_empty() {
         return marks;
     }
-    // The path is written into the source of eight languages, each of which has its own way of escaping.
+    // The path is written into the source of many languages, each of which has its own way of escaping.
     if !pattern!(r"^[\w/.+-]+$").is_match(&folder.to_string_lossy()) {
         return Marks {
             doubt: Some("the temp folder's path has characters that a probe cannot hold".to_owned()),

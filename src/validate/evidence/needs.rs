@@ -9,6 +9,7 @@ use tree_sitter::Node;
 use super::tokens::{Token, tokenize};
 use crate::edit::Run;
 use crate::lang::{Place, ProbeMap, Site};
+use crate::text::pattern;
 
 /// A declaration is followed to this many of the statements that use it.
 const MAX_USES: usize = 30;
@@ -80,6 +81,13 @@ impl<'tree> ParsedEdit<'tree> {
             return Vec::new();
         }
         if new.is_empty() {
+            // That the code around a deleted function runs says nothing of who called it.
+            let kind = old[0].node.parent().map_or("", |parent| parent.kind());
+            if pattern!("^(function|method|class|decorator|singleton_method)(_definition|_declaration|_item)?$")
+                .is_match(kind)
+            {
+                return Vec::new();
+            }
             return vec![self.place_of_deletion(old, run.new.start)];
         }
         let mut is_changed = vec![false; new.len()];
@@ -88,7 +96,7 @@ impl<'tree> ParsedEdit<'tree> {
                 is_changed[operation.new_range()].fill(true);
             }
         }
-        // Each changed line counts by its first word. Further along, a branch or a lambda counts only if it has changed.
+        // Probe the first token of each changed line, and each token that has itself changed.
         let mut counted: Vec<&Token> = Vec::new();
         for (token, is_changed) in new.iter().zip(is_changed).filter(|(token, _)| !token.is_punctuation()) {
             if is_changed || counted.last().is_none_or(|last| last.first_line != token.first_line) {

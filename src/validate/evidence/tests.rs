@@ -96,3 +96,19 @@ fn a_missing_mark_proves_nothing_after_a_doubtful_run() {
     let marks = Marks { left: Default::default(), doubt: Some("it did not build".to_owned()) };
     assert_eq!(plan("a.py", "a()\n", "b()\n").read(&marks)[0].state, HunkState::Unknown);
 }
+
+#[test]
+fn each_changed_declaration_needs_a_use_that_ran() {
+    let old = "#define A 1\n#define B 1\nint f(void) { return A; }\nint never(void) { return B; }\n";
+    assert_eq!(state("a.c", old, &old.replace('1', "2")), HunkState::Unknown);
+}
+
+#[test]
+fn a_deleted_function_is_not_exercised_by_its_neighbours() {
+    assert_eq!(state("a.py", "def f():\n    a()\nb()\n", "b()\n"), HunkState::Unknown);
+}
+
+#[test]
+fn a_source_file_that_is_not_text_keeps_its_hunk() {
+    assert_eq!(state("a.js", "", "f('\0')\n"), HunkState::Unknown);
+}
