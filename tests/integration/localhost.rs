@@ -219,8 +219,8 @@ fn the_list_of_jobs_opens_the_service_that_a_background_job_is_waiting_for() {
     let mut screen = world.tui(vec![in_background("sh wait.sh"), say("It waits.")], &["--mode", "auto", "Start it."]);
     screen.resize(200, 30).wait("It waits.").wait("/jobs can open it").keys("/jobs\r");
     screen.answer("Background commands", "\r");
-    // The two arrows go past "Show its output" and "Stop it".
-    screen.answer(&format!("Open localhost:{port}"), "\x1b[B\x1b[B").wait("▸ Open").answer("▸ Open", "\r");
+    // The selection moves past "Show its output" and "Stop it".
+    screen.answer(&format!("Open localhost:{port}"), "jj").answer("▸ Open", "\r");
     screen.wait("has ended");
     assert_eq!(world.text("answer"), "lapwing");
 }

@@ -97,7 +97,8 @@ impl Retry<'_> {
             subject: command.text.clone(),
             reason,
             rules: rules.clone(),
-            must_confirm: true,
+            // A port comes with a rule and takes one key. A write outside the workspace is on the must-confirm list.
+            must_confirm: rules.is_empty(),
         };
         self.authorizer.ask(prompt, &rules).await.is_ok()
     }
