@@ -119,7 +119,14 @@ impl ChangeLog {
 
     /// The net changes of this session's turns from `first` on, except those that were undone.
     pub fn changes_since(&self, first: usize) -> Vec<FileEdit> {
-        self.turns.changes_since(first, self.store.blobs())
+        let mut edits = self.turns.changes_since(first, self.store.blobs());
+        // A build may write files before the marker by which its folder is known, and those have been recorded.
+        let is_below_root =
+            |folder: &&Path| self.workspace.root.as_path() != *folder && folder.starts_with(&self.workspace.root);
+        let is_build_output =
+            |path: &Path| path.ancestors().skip(1).take_while(is_below_root).any(crate::lang::is_marked_as_rebuildable);
+        edits.retain(|edit| edit.before != super::Content::Absent || !is_build_output(&edit.path));
+        edits
     }
 
     /// The net changes of the last turn.

@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 
 pub use output::{LineKind, OutputLine, read_line};
 pub use package::Package;
-pub use paths::{is_manifest, is_package, is_rebuildable, is_recipe, is_source, is_test};
+pub use paths::{is_manifest, is_marked_as_rebuildable, is_package, is_rebuildable, is_recipe, is_source, is_test};
 pub use probes::{Place, ProbeMap, Site};
 pub use recipe::{RecipeBook, RecipeCall, RecipeRunner, recipe_call, stage_of_recipe};
 pub use syntax::{Grammar, TestCase, embedded_tests, grammar, parse, tests};

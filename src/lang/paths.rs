@@ -49,14 +49,17 @@ pub fn is_package(folder: &Path) -> bool {
 /// Whether a build or an install makes this folder again.
 pub fn is_rebuildable(folder: &Path) -> bool {
     let name = file_name(folder);
+    all().any(|language| is_listed(&name, language.rebuildable_folders)) || is_marked_as_rebuildable(folder)
+}
+
+/// Whether a tool has left a file in this folder by which it is known as rebuildable, whatever its name.
+pub fn is_marked_as_rebuildable(folder: &Path) -> bool {
     let has_marker = |language: &Language| {
         let mut markers = language.rebuildable_markers.split_whitespace();
         // A build within the sources leaves its marker beside the manifest.
         markers.any(|marker| folder.join(marker).exists()) && !language.has_manifest_in(folder)
     };
-    all().any(|language| is_listed(&name, language.rebuildable_folders))
-        || folder.join("CACHEDIR.TAG").exists()
-        || all().any(has_marker)
+    folder.join("CACHEDIR.TAG").exists() || all().any(has_marker)
 }
 
 pub(super) fn extension(path: &Path) -> String {

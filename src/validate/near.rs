@@ -101,3 +101,40 @@ fn tests_of_module(folder: &Path, file: &str, tests: &[TestFile]) -> Option<Vec<
     let near: Vec<String> = near.map(|test| test.path.clone()).collect();
     if near.is_empty() { None } else { Some(near) }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Home;
+
+    /// Narrows pytest after a change to a re-exported module, which the named test reaches through its package.
+    fn narrowed_with(test: &str) -> Option<String> {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        let files = [
+            ("shop/__init__.py", "from .rates import RATE\n"),
+            ("shop/rates.py", "RATE = 1\n"),
+            ("shop/testing.py", "from . import rates\n"),
+            ("tests/test_other.py", "from shop import rates\n"),
+            (test, "import shop\n"),
+        ];
+        for (name, text) in files {
+            std::fs::create_dir_all(root.join(name).parent().unwrap()).unwrap();
+            std::fs::write(root.join(name), text).unwrap();
+        }
+        let workspace = Workspace::new(&root, &[], &Home::at(Path::new("/state")));
+        let check = Check::from_user(&workspace, "python3 -m pytest");
+        narrowed(&workspace, &check, &[root.join("shop/rates.py")]).map(|check| check.command)
+    }
+
+    #[test]
+    fn a_test_in_a_folder_named_after_the_module_is_near() {
+        let command = narrowed_with("tests/test_rates/test_a.py").unwrap();
+        assert_eq!(command, "python3 -m pytest tests/test_other.py tests/test_rates/test_a.py");
+    }
+
+    #[test]
+    fn a_reexported_module_with_no_test_of_its_name_needs_the_whole_suite() {
+        assert_eq!(narrowed_with("tests/test_a.py"), None);
+    }
+}

@@ -278,25 +278,3 @@ fn a_go_suite_that_skips_every_test_is_no_pass() {
     ]);
     world.exec(vec![add("m.go", "package m")], &[]).ends(0, "not_run");
 }
-
-#[test]
-#[ignore = "needs pytest"]
-fn a_targeted_run_finds_tests_that_reach_a_module_through_its_package() {
-    let test = "import shop\ndef test_rate(): assert shop.RATE == 1\n";
-    for (name, command) in [
-        ("tests/test_rates/test_a.py", "pytest tests/test_other.py tests/test_rates/test_a.py"),
-        ("tests/test_a.py", "pytest"),
-    ] {
-        let world = World::new(&[
-            ("AGENTS.md", "Run `python3 -m pytest`."),
-            ("shop/__init__.py", "from .rates import RATE\n"),
-            ("shop/rates.py", "RATE = 1\n"),
-            ("shop/testing.py", "from . import rates\n"),
-            ("tests/test_other.py", "from shop import rates\ndef test_other(): assert rates\n"),
-            (name, test),
-        ]);
-        world.configure("validation_preference = 'targeted'");
-        let run = world.exec(vec![shell("echo 'RATE = 22' > shop/rates.py")], &[]).ends(1, "failed");
-        assert_eq!(run.report()["checks"][0]["command"], format!("python3 -m {command}"));
-    }
-}

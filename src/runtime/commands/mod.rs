@@ -15,7 +15,8 @@ use parking_lot::Mutex;
 
 pub use self::approval::CommandApprover;
 pub use self::command::ShellCommand;
-pub use self::executor::{CommandOutput, Executor};
+pub use self::executor::CommandOutput;
+use self::executor::Executor;
 pub use self::run_log::LatestChecks;
 use self::run_log::RunLog;
 use self::side_effects::SideEffects;
