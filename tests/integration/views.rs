@@ -122,7 +122,7 @@ fn a_pointer_that_is_not_known_makes_the_result_unknown() {
     world.sh("pwd > \"$HOME/where\"");
     let mut screen =
         world.tui(vec![read("cart.sh"), replace("cart.sh", FIX, BUG)], &["Change the total.", "--check", "sh test.sh"]);
-    screen.wait("reached for the real cart.sh");
+    screen.wait("Not tested: in a copy").wait("real cart.sh");
 }
 
 #[test]
