@@ -154,7 +154,7 @@ fn read_only_sub_agents_run_side_by_side_in_fresh_contexts() {
 
 #[test]
 fn what_a_sub_agents_background_command_changes_is_reported_and_undone() {
-    let profile = "---\ndescription: Works.\n---\nWork.\n";
+    let profile = "---\ndescription: Works.\npermission_class: mutate_irreversible\n---\nWork.\n";
     let world = World::new(&[("a.txt", "old\n"), (".coder/agents/worker.md", profile)]);
     let writes_later = "until [ -f go ]; do sleep 0.05; done; rm go; echo new > a.txt";
     let repo = world.repo.clone();

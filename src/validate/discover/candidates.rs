@@ -148,7 +148,8 @@ impl<'a> Candidates<'a> {
             return None;
         }
         // npm takes an option for its own unless `--` comes before it.
-        let separator = if check.invocation().starts_with("npm ") && !command.contains(" -- ") { " --" } else { "" };
+        let is_npm = pattern!(r"^(\S*/)?npm ").is_match(check.invocation());
+        let separator = if is_npm && !command.contains(" -- ") { " --" } else { "" };
         let command = self.with_local_tools(&format!("{command}{separator} {option}"));
         Check::parse(self.workspace, self.package.folder(), &command)
     }
