@@ -5,11 +5,20 @@
 mod embed;
 #[path = "../../src/logging.rs"]
 mod logging;
+#[path = "../../src/net/http.rs"]
+mod net;
+#[path = "../../src/platform/mod.rs"]
+mod platform;
 mod questions;
 #[path = "../../src/context/retrieval/mod.rs"]
 mod retrieval;
 #[path = "../../src/text/mod.rs"]
 mod text;
+mod config {
+    pub(crate) fn env_var(name: &str) -> Option<String> {
+        std::env::var(name).ok()
+    }
+}
 mod context {
     pub(crate) use crate::embed;
 }

@@ -239,7 +239,7 @@ fn another_sessions_writes_stay_out_of_the_report() {
 fn a_session_undoes_its_own_turn_and_asks_before_it_undoes_anothers() {
     let world = two_files();
     let mut screen = world.tui(edit("a.txt", "one", "ONE"), &["--mode", "auto", "Task A"]);
-    screen.wait("completed");
+    screen.wait("not verified");
     world.exec(edit("b.txt", "two", "TWO"), &[]);
     screen.keys("/undo\r").wait("Undid “Task A”");
     screen.keys("/undo\r").wait("another session");
@@ -251,7 +251,7 @@ fn undo_asks_before_it_reaches_past_the_last_turn() {
     let world = two_files();
     let steps = [edit("a.txt", "one", "ONE"), vec![say("Changed."), say("An answer.")]].concat();
     let mut screen = world.tui(steps, &["--mode", "auto", "Task A"]);
-    screen.wait("completed").keys("A question\r").wait("An answer.");
+    screen.wait("not verified").keys("A question\r").wait("An answer.");
     screen.keys("/undo\r").wait("changed no files");
     assert_eq!(world.text("a.txt"), "ONE\n");
     screen.answer("Yes, undo it", "j\r").wait("Undid “Task A”");
