@@ -14,6 +14,8 @@ pub enum Mode {
     /// Review edits; ask before commands that are not reads or checks.
     #[default]
     Default,
+    /// Run sandboxed commands; review edits, and what commands change.
+    Review,
     /// Edit and run sandboxed commands; ask only for what must be confirmed.
     Auto,
     /// Never ask.
@@ -25,6 +27,7 @@ impl Mode {
         match self {
             Self::Plan => "plan",
             Self::Default => "default",
+            Self::Review => "review",
             Self::Auto => "auto",
             Self::Bypass => "bypass",
         }
@@ -33,7 +36,8 @@ impl Mode {
     /// The mode after this one on Shift+Tab, which never leads to bypass.
     pub fn next(self) -> Self {
         match self {
-            Self::Default => Self::Auto,
+            Self::Default => Self::Review,
+            Self::Review => Self::Auto,
             Self::Auto => Self::Plan,
             Self::Plan | Self::Bypass => Self::Default,
         }

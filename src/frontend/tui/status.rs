@@ -157,7 +157,7 @@ impl Status {
         let mode_style = match state.mode {
             Mode::Bypass => theme.bad.bold().reversed(),
             Mode::Default => Style::new(),
-            Mode::Auto | Mode::Plan => theme.warning.bold(),
+            Mode::Review | Mode::Auto | Mode::Plan => theme.warning.bold(),
         };
         let mut parts = vec![
             Part::new(4, text::fit(folder, MAX_NAME_COLUMNS), Style::new().bold()),
