@@ -200,7 +200,8 @@ impl Session {
 
     fn finish_turn(&mut self) {
         let Services { events, prompter, permissions, status, .. } = &self.services;
-        let report = events.report();
+        let mut report = events.report();
+        report.worktree = self.settings.launch.worktree.as_ref().map(|tree| tree.folder.to_string_lossy().into_owned());
         tracing::info!(status = ?report.status, verdict = ?report.verdict, "the turn finished");
         events.show(Event::TurnFinished(Box::new(report)));
         self.conversation.end_turn();

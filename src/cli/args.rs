@@ -48,6 +48,9 @@ pub struct GlobalArgs {
     /// Work in this folder instead of the current one
     #[arg(short = 'C', value_name = "DIR", global = true)]
     pub folder: Option<PathBuf>,
+    /// Work in a git worktree and branch of its own, and leave your checkout alone
+    #[arg(long, value_name = "NAME", global = true, num_args = 0..=1, default_missing_value = "")]
+    pub worktree: Option<String>,
     #[command(flatten)]
     pub flags: Layer,
 }
@@ -61,6 +64,7 @@ impl GlobalArgs {
             flags: self.flags,
             interactive: false,
             allowed_tools: None,
+            worktree: None,
         };
         if let Ok(root) = launch.root() {
             crate::store::follow_moved_workspace(&launch.home, &root);

@@ -59,7 +59,8 @@ pub async fn run() -> Result<u8> {
         ..Layer::default()
     };
     let home = Home::at(&temp_dir.path().join("state"));
-    let mut settings = Launch { home, folder, flags, interactive: true, allowed_tools: None }.resolve()?;
+    let mut settings =
+        Launch { home, folder, flags, interactive: true, allowed_tools: None, worktree: None }.resolve()?;
     settings.endpoint.key = None;
     settings.asks_for_lessons = false;
     settings.ui.is_throwaway = true;

@@ -17,6 +17,7 @@ pub async fn run(global: GlobalArgs, args: ExecArgs) -> Result<u8> {
     let message = input.message()?;
 
     let resume_folder = ResumeFolder::unless_named(input.repository_path.as_ref().or(global.folder.as_ref()));
+    let worktree_name = global.worktree.clone();
     let mut launch = global.into_launch()?;
     launch.allowed_tools = input.allowed_tools.clone();
     if let Some(folder) = &input.repository_path {
@@ -27,6 +28,7 @@ pub async fn run(global: GlobalArgs, args: ExecArgs) -> Result<u8> {
         Some(id) => Some(sessions::reopen(&mut launch, resume_folder, id, args.fork)?),
         None => None,
     };
+    let _worktree = super::worktree::enter(&mut launch, worktree_name.as_deref())?;
     let settings = launch.resolve()?;
     if let Some((_, problem)) = launch.allowed_tools.as_deref().and_then(tools::unknown) {
         bail!("allowed_tools: {problem}");

@@ -17,12 +17,13 @@ mod sessions;
 mod transcript;
 mod undo;
 mod verify;
+mod worktree;
 
 use std::io::Write;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Parser;
 use tokio::task::JoinHandle;
 
@@ -40,7 +41,7 @@ const THREAD_STACK_BYTES: usize = 8 << 20;
 const MAX_SHUTDOWN_WAIT: Duration = Duration::from_secs(5);
 
 pub fn main() -> ExitCode {
-    match run_on_runtime(Cli::parse()) {
+    match run_on_runtime(Cli::parse_from(worktree::separate_from_next_word(std::env::args_os().collect()))) {
         Ok(code) => ExitCode::from(code),
         Err(error) => {
             // If standard error is closed, there is nowhere left to report to.
@@ -64,17 +65,25 @@ fn run_on_runtime(cli: Cli) -> Result<u8> {
 
 async fn run(cli: Cli) -> Result<u8> {
     let Cli { global, prompt, subcommand } = cli;
+    let worktree_name = global.worktree.clone();
     let Some(subcommand) = subcommand else {
         let first_command = prompt.filter(|prompt| !prompt.trim().is_empty()).map(Command::Send);
-        return interactive::run(global.into_interactive_launch()?, None, first_command).await;
+        let mut launch = global.into_interactive_launch()?;
+        let _worktree = worktree::enter(&mut launch, worktree_name.as_deref())?;
+        return interactive::run(launch, None, first_command).await;
     };
     match subcommand {
         Subcommand::Exec(args) => exec::run(global, args).await,
+        Subcommand::Features(args) => {
+            let mut launch = global.into_launch()?;
+            let _worktree = worktree::enter(&mut launch, worktree_name.as_deref())?;
+            features::run(&launch, args).await
+        }
+        _ if worktree_name.is_some() => bail!("--worktree is only for the interface, `exec` and `features`"),
         Subcommand::Verify(args) => verify::run(global, args).await,
         Subcommand::Resume(args) => sessions::resume(global, args).await,
         Subcommand::Session(command) => sessions::run(&global.into_launch()?, command),
         Subcommand::Mem(command) => memory::run(&global.into_launch()?, command),
-        Subcommand::Features(args) => features::run(&global.into_launch()?, args).await,
         Subcommand::Undo(args) => undo::run(&global.into_launch()?, args),
         Subcommand::Compress { budget, query } => info::compress(budget, &query),
         Subcommand::Schema { of } => info::schema(of),

@@ -69,7 +69,7 @@ impl Home {
     /// Returns the file of rules that the user granted "always in this project".
     /// They are personal, so they are kept outside the repository.
     pub fn saved_rules(&self, root: &Path) -> PathBuf {
-        self.workspace(root).join("rules.toml")
+        self.shared_state(root, "rules.toml")
     }
 
     pub(super) fn stored_key(&self, vendor: &Vendor) -> Option<String> {

@@ -33,6 +33,15 @@ pub struct Launch {
     pub interactive: bool,
     /// The only tools that the model is offered. `None` means all of them.
     pub allowed_tools: Option<Vec<String>>,
+    pub worktree: Option<WorktreeInUse>,
+}
+
+/// The worktree that `--worktree` has moved the launch into.
+#[derive(Clone)]
+pub struct WorktreeInUse {
+    pub folder: PathBuf,
+    /// Messages that tell the user what of the checkout is missing there.
+    pub notices: Vec<String>,
 }
 
 impl Launch {
@@ -95,6 +104,7 @@ impl Launch {
             launch: self.clone(),
             root,
         };
+        settings.notices.extend(self.worktree.iter().flat_map(|worktree| worktree.notices.clone()));
         if let Some(name) = layers.get(|layer| layer.agent.as_deref()) {
             let profile = Profile::named(name, &settings)?;
             // A profile's model overrides the config files, but not `--model`.

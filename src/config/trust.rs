@@ -12,6 +12,7 @@ use crate::text::{self, pattern};
 
 pub(super) const CONFIG_FILE: &str = ".coder/config.toml";
 const MCP_FILE: &str = ".mcp.json";
+const TRUST_FILE: &str = "trusted";
 const MAX_SCRIPT_BYTES: u64 = 256 << 20;
 
 /// A project's config file, MCP servers and agent profiles, which the user trusts or distrusts as a whole.
@@ -24,8 +25,31 @@ pub struct ProjectConfig {
     warnings: Vec<String>,
     /// A hash of `source` and the scripts, so that a change to any of them withdraws the trust.
     fingerprint: String,
-    /// The file that holds the fingerprint that the user last trusted.
-    trust_file: PathBuf,
+    trust: TrustFiles,
+}
+
+/// The files that hold the fingerprints that the user last trusted, one for each of a repository's trees.
+struct TrustFiles {
+    own: PathBuf,
+    existing: Vec<PathBuf>,
+}
+
+impl TrustFiles {
+    /// A worktree has a file of its own beside the checkout's, as its branch may have other settings.
+    fn find(root: &Path, home: &Home) -> Self {
+        let own_state = home.workspace(root);
+        let shared_state = home.workspace(&home.in_main_checkout(root));
+        let mut own = shared_state.join(TRUST_FILE);
+        if own_state != shared_state {
+            own.set_extension(own_state.file_name().unwrap_or_default());
+        }
+        let mut existing = Vec::new();
+        for folder in [own_state, shared_state] {
+            let files = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+            existing.extend(files.filter(|file| file.file_stem().is_some_and(|stem| stem == TRUST_FILE)));
+        }
+        Self { own, existing }
+    }
 }
 
 /// The part of a project's config that applies.
@@ -72,8 +96,7 @@ impl ProjectConfig {
         }
         let scripts = find_scripts(root, &layer, &profile_checks);
         let fingerprint = fingerprint(root, &source, &scripts)?;
-        let trust_file = home.workspace(root).join("trusted");
-        Ok(Some(Self { source, scripts, layer, warnings, fingerprint, trust_file }))
+        Ok(Some(Self { source, scripts, layer, warnings, fingerprint, trust: TrustFiles::find(root, home) }))
     }
 
     /// Returns the text that the user is asked to trust.
@@ -86,13 +109,13 @@ impl ProjectConfig {
     }
 
     pub fn is_trusted(&self) -> bool {
-        text::read(&self.trust_file).is_ok_and(|stored| stored == self.fingerprint)
+        self.trust.existing.iter().any(|file| text::read(file).is_ok_and(|stored| stored == self.fingerprint))
     }
 
     /// Records that the user trusts the settings and their scripts as they were loaded.
     pub fn trust(&self) -> Result<()> {
-        write_private(&self.trust_file, self.fingerprint.as_bytes())
-            .with_context(|| self.trust_file.display().to_string())
+        write_private(&self.trust.own, self.fingerprint.as_bytes())
+            .with_context(|| self.trust.own.display().to_string())
     }
 
     /// Drops the settings that the project may not make. `default_mode` is the mode that applies without the project.
@@ -109,10 +132,10 @@ impl ProjectConfig {
         if !is_trusted {
             let ignored = remove_settings_needing_trust(&mut layer, user, default_mode).join(", ");
             if !ignored.is_empty() {
-                let reason = if self.trust_file.exists() {
-                    "they, or a script that they run, changed since you trusted them"
-                } else {
+                let reason = if self.trust.existing.is_empty() {
                     "they are not trusted"
+                } else {
+                    "they, or a script that they run, changed since you trusted them"
                 };
                 notices.push(format!(
                     "Ignored {ignored} in this project's own settings: {reason}. Use /trust or `coder-tui trust`."

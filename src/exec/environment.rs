@@ -3,6 +3,8 @@
 //! Tests read variables such as `CI`, `TERM` and `NO_COLOR`, so setting one would make a verdict differ from what the
 //! user gets by typing the same command.
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
@@ -10,7 +12,7 @@ use tokio::process::Command;
 
 use super::npmrc::{self, PublicNpmrc};
 use super::venv::{self, VenvFinder};
-use super::{Confinement, JobSpec, SandboxKind};
+use super::{Confinement, JobSpec, SandboxKind, origin};
 use crate::logging::LogError;
 use crate::workspace::Workspace;
 
@@ -57,6 +59,8 @@ const DEFAULTS: [(&str, &str); 4] = [
 /// Turns the program's environment into a command's.
 pub struct Environment {
     api_keys: Mutex<Vec<String>>,
+    /// The user's variables that name the tree which this workspace was made from, as they must read here.
+    repointed: BTreeMap<OsString, OsString>,
     venvs: VenvFinder,
     users_npmrc: Option<PathBuf>,
     public_npmrc: Mutex<Option<PublicNpmrc>>,
@@ -66,6 +70,7 @@ impl Environment {
     pub fn new(workspace: &Workspace, api_keys: &[String]) -> Self {
         Self {
             api_keys: Mutex::new(api_keys.to_vec()),
+            repointed: workspace.origin.as_ref().map(origin::variables).unwrap_or_default(),
             venvs: VenvFinder::new(workspace),
             users_npmrc: workspace.user_home.as_ref().map(|home| home.join(".npmrc")),
             public_npmrc: Mutex::default(),
@@ -78,6 +83,7 @@ impl Environment {
     }
 
     pub fn apply(&self, command: &mut Command, spec: &JobSpec, sandbox: SandboxKind) {
+        command.envs(&self.repointed);
         for (name, value) in std::env::vars_os() {
             if self.contains_api_key(&value.to_string_lossy()) {
                 command.env_remove(name);
@@ -94,12 +100,22 @@ impl Environment {
         if let Some(venv) = self.venvs.find(spec.command, spec.folder)
             && (is_ordinary || !venv::replaces_system_program(&venv, spec.command))
         {
-            activate(&venv, command);
+            self.activate(&venv, command);
         }
         if sandbox != SandboxKind::None
             && let Some(copy) = self.npmrc_in_place_of_hidden(spec.confinement)
         {
             command.env(npmrc::VARIABLE, copy);
+        }
+    }
+
+    /// Does what the environment's `activate` script does.
+    fn activate(&self, venv: &Path, command: &mut Command) {
+        let name = OsString::from("PATH");
+        let users_path = self.repointed.get(&name).cloned().or_else(|| std::env::var_os(&name)).unwrap_or_default();
+        let folders = std::iter::once(venv.join("bin")).chain(std::env::split_paths(&users_path));
+        if let Some(path) = std::env::join_paths(folders).log_error("cannot put the virtual environment on PATH") {
+            command.env(name, path).env("VIRTUAL_ENV", venv).env_remove("PYTHONHOME");
         }
     }
 
@@ -129,13 +145,4 @@ impl Environment {
 /// npm reads its variables in either letter case.
 fn is_set(name: &str) -> bool {
     std::env::var_os(name).is_some() || std::env::var_os(name.to_uppercase()).is_some()
-}
-
-/// Does what the environment's `activate` script does.
-fn activate(venv: &Path, command: &mut Command) {
-    let users_path = std::env::var_os("PATH").unwrap_or_default();
-    let folders = std::iter::once(venv.join("bin")).chain(std::env::split_paths(&users_path));
-    if let Some(path) = std::env::join_paths(folders).log_error("cannot put the virtual environment on PATH") {
-        command.env("PATH", path).env("VIRTUAL_ENV", venv).env_remove("PYTHONHOME");
-    }
 }

@@ -4,6 +4,7 @@
 //! The supervisor enters the sandbox, starts the shell and reports its end. The program sees all this as a [`Job`].
 
 mod capture;
+mod editables;
 mod environment;
 mod gate;
 mod helper;
@@ -12,6 +13,7 @@ mod job;
 mod localhost;
 mod npmrc;
 mod observations;
+mod origin;
 mod overflow;
 mod process_tree;
 mod relay;

@@ -40,6 +40,9 @@ pub struct Report {
     pub stop_reason: Option<StopReason>,
     pub usage: Usage,
     pub session: String,
+    /// With `--worktree`: the folder in which the work was done, as an absolute path.
+    #[serde(default)]
+    pub worktree: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -3,6 +3,7 @@
 mod cleaner;
 mod display;
 mod file;
+mod paths;
 pub mod redact;
 mod shorten;
 mod source;
@@ -11,6 +12,7 @@ mod wording;
 pub use cleaner::Cleaner;
 pub use display::{fit, printable, width};
 pub use file::{decode, is_binary, read, read_bytes};
+pub use paths::{find_path, replace_path};
 pub use shorten::{clip, fold_long_lines, tail};
 pub use source::is_definition;
 pub use wording::{count, duration, list, nearest, size};

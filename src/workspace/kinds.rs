@@ -154,6 +154,11 @@ pub fn is_build_output(path: &Path) -> bool {
     is_rebuildable(path) || pattern!(r"^(\.git|\.?(build|dist|out|target|obj|bin|tmp|logs?|next|htmlcov|coverage|nyc_output))$|cache|\.(log|lock|pyc|o|a|so|class|egg-info|tsbuildinfo)$").is_match(&lowercase_name(path))
 }
 
+/// Whether this is the file through which Python finds an editable install.
+pub fn is_import_hook(path: &Path) -> bool {
+    lowercase_name(path).starts_with("__editable__")
+}
+
 /// The system's folders for temporary files.
 pub fn temp_folders() -> Vec<PathBuf> {
     let folders = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()];

@@ -9,6 +9,7 @@ pub mod overview;
 mod secret_files;
 mod stamp;
 mod watch;
+pub mod worktree;
 
 use std::path::{Component, Path, PathBuf};
 
@@ -19,7 +20,7 @@ pub use secret_files::{SecretFiles, learn_secrets_in, learn_secrets_near};
 pub use stamp::Stamp;
 pub use watch::{MARKER_FOLDER_PREFIX, Watch};
 
-use crate::config::{self, Home, Settings};
+use crate::config::{self, Home, Origin, Settings};
 
 /// As many links as Linux follows in one path.
 const MAX_LINKS: u32 = 40;
@@ -31,6 +32,8 @@ pub struct Workspace {
     /// Further writable folders, from `--add-dir`.
     pub add_dirs: Vec<PathBuf>,
     pub git: Option<git::Repository>,
+    /// The user's tree, if this program made the workspace from it.
+    pub origin: Option<Origin>,
     pub user_home: Option<PathBuf>,
     /// This program's config folder and state folder.
     pub own_folders: [PathBuf; 2],
@@ -43,6 +46,7 @@ impl Workspace {
             root: root.to_owned(),
             add_dirs: add_dirs.to_vec(),
             git: git::Repository::around(root),
+            origin: home.origin(root),
             user_home: config::user_home(),
             own_folders: [follow_links(&home.config), follow_links(&home.state)],
             refused_ignore_files: RefusedIgnoreFiles::default(),

@@ -29,4 +29,5 @@ mod undo;
 mod user_shell;
 mod verdict;
 mod views;
+mod worktree;
 mod world;

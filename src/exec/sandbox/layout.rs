@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Confinement;
 use super::caches::Caches;
+use crate::exec::origin;
 use crate::workspace::git::Repository;
 use crate::workspace::{Workspace, kinds};
 
@@ -54,8 +55,9 @@ impl PathLayout {
     pub fn new(workspace: &Workspace, caches: &Caches, confinement: &Confinement) -> Self {
         let mut layout = Self { rules: Vec::new(), hidden: hidden_paths(workspace, confinement) };
         layout.add(Access::Writable, kinds::temp_folders());
-        // The home folder may itself lie in a temporary folder.
+        // The home folder, and the tree that this one was made from, may themselves lie in a temporary folder.
         layout.add(Access::ReadOnly, workspace.user_home.clone());
+        layout.add(Access::ReadOnly, workspace.origin.iter().map(|origin| origin.original.clone()));
 
         let work_access = if confinement.read_only { Access::ReadOnly } else { Access::Writable };
         layout.add(work_access, project_folders(workspace, caches));
@@ -112,6 +114,7 @@ fn hidden_paths(workspace: &Workspace, confinement: &Confinement) -> Vec<PathBuf
     };
     let mut hidden = kinds::credential_paths(workspace);
     hidden.extend_from_slice(&workspace.own_folders);
+    hidden.extend(origin::hidden_paths(workspace));
     hidden.retain(|path| path.exists() && !contains_needed_path(path));
     hidden.extend_from_slice(&confinement.hidden);
     hidden.dedup();

@@ -46,7 +46,7 @@ struct SessionSummary {
 impl Memory {
     /// Opens the memory of the project that `workspace` lies in. Changes will be recorded as made by `source`.
     pub fn open(home: &Home, workspace: &Path, source: &str) -> Result<Self> {
-        let folder_of = |root: &Path| home.workspace(root).join("memory");
+        let folder_of = |root: &Path| home.shared_state(root, "memory");
         // Version 0.1.0 stored a memory for each folder that it was started in. Such a memory stays in use.
         let root = if folder_of(workspace).exists() { workspace } else { project_root(workspace) };
         let folder = folder_of(root);

@@ -47,6 +47,11 @@ impl GitCommand {
         Self { timeout, ..self }
     }
 
+    /// Gives up the time limit and the input, for a caller that runs the command itself.
+    pub fn into_command(self) -> Command {
+        self.command
+    }
+
     /// Returns what git prints, if it succeeds.
     pub fn output(self) -> io::Result<Vec<u8>> {
         let mut output = Vec::new();

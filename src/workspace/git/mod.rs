@@ -149,6 +149,13 @@ pub fn status(workspace: &Workspace) -> Option<String> {
     run(&workspace.root, &args.iter().map(String::as_str).collect::<Vec<_>>())
 }
 
+/// Whether the working tree at `top` has changes or new files that are not committed.
+pub fn has_uncommitted_changes(top: &Path) -> bool {
+    let mut args = without_own_filters(top);
+    args.extend(["status", "--porcelain", "--ignore-submodules=dirty"].map(str::to_owned));
+    run(top, &args.iter().map(String::as_str).collect::<Vec<_>>()).is_some_and(|status| !status.is_empty())
+}
+
 /// Options that switch off the filters named in the repository's own config, which may have come with a download.
 /// Git would run them, outside the sandbox, on any file whose time has changed.
 fn without_own_filters(root: &Path) -> Vec<String> {

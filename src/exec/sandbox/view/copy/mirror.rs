@@ -111,8 +111,7 @@ impl<'a> Mirror<'a> {
     }
 
     fn is_written_by_a_tool(&self, path: &Path) -> bool {
-        let is_import_hook = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"__editable__"));
-        is_import_hook || (self.is_generated(path) && !crate::lang::is_source(path))
+        kinds::is_import_hook(path) || (self.is_generated(path) && !crate::lang::is_source(path))
     }
 
     fn is_generated(&self, path: &Path) -> bool {

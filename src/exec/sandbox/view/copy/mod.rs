@@ -4,7 +4,6 @@
 //! and text files that point at the real project are made to point at the copy. For the pointers that this misses, the
 //! real project is unreadable: a command that follows one fails, and cannot pass on the wrong code.
 
-mod editables;
 mod manifest;
 mod mirror;
 mod plan;
@@ -24,6 +23,7 @@ use self::mirror::Mirror;
 use self::relocation::Relocation;
 use self::slot::Slot;
 use super::{Entry, FailureCause, View, ViewFile, outermost};
+use crate::exec::editables;
 use crate::exec::sandbox::Confinement;
 use crate::text::pattern;
 use crate::workspace::{Workspace, kinds};
@@ -171,7 +171,8 @@ impl CopyEntry {
             variables.extend(self.relocation.value(&value).map(|value| (name, value)));
         }
         variables.extend(self.variables.iter().map(|(name, path)| (name.into(), path.into())));
-        let editables = editables::import_folders(&self.relocation);
+        let editables = self.relocation.originals().iter().flat_map(|folder| editables::import_folders(folder));
+        let editables: Vec<PathBuf> = editables.map(|folder| self.relocation.path(&folder)).collect();
         if !editables.is_empty() {
             let users_own = std::env::var_os("PYTHONPATH").map(|value| self.relocation.value(&value).unwrap_or(value));
             let folders: Vec<OsString> =

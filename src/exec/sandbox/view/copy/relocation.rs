@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
-use crate::text::pattern;
+use crate::text::{find_path, pattern};
 
 /// A copy's path is the original's with a prefix.
 #[derive(Clone, Serialize, Deserialize)]
@@ -96,32 +96,12 @@ impl Relocation {
     fn find_originals(&self, text: &[u8]) -> Vec<usize> {
         let mut starts = Vec::new();
         for folder in &self.originals {
-            let name = folder.as_os_str().as_bytes();
-            for start in text.find_iter(name) {
-                let is_whole = can_start_path(&text[..start]) && can_end_name(&text[start + name.len()..]);
-                if is_whole && !text[start..].starts_with(self.prefix.as_bytes()) {
-                    starts.push(start);
-                }
-            }
+            starts.extend(find_path(text, folder));
         }
+        starts.retain(|start| !text[*start..].starts_with(self.prefix.as_bytes()));
         starts.sort_unstable();
         starts
     }
-}
-
-fn is_part_of_name(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || !byte.is_ascii() || b"._-+~".contains(&byte)
-}
-
-/// A path can follow a compiler's flag, as in `-I/src`, but not a name, as in `./src` or `old/src`.
-fn can_start_path(before: &[u8]) -> bool {
-    let word_start = before.iter().rposition(|byte| !is_part_of_name(*byte)).map_or(0, |index| index + 1);
-    let (earlier, word) = before.split_at(word_start);
-    word.is_empty() || (word.starts_with(b"-") && !earlier.ends_with(b"/"))
-}
-
-fn can_end_name(after: &[u8]) -> bool {
-    after.first().is_none_or(|byte| !is_part_of_name(*byte))
 }
 
 #[cfg(test)]
