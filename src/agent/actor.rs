@@ -11,6 +11,7 @@ use futures::FutureExt;
 use tokio::sync::mpsc;
 use tokio::task::{JoinError, JoinHandle};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use super::inbox::Inbox;
 use super::session::Session;
@@ -35,6 +36,10 @@ pub struct Actor {
     shell_runs: VecDeque<ShellRun>,
     /// The command that a background task is being stopped for.
     deferred: Option<Command>,
+    /// The commands that run beside the task which has the session.
+    side_tasks: TaskTracker,
+    /// How many [`Command::AwaitIdle`] are still to be answered.
+    idle_requests: usize,
 }
 
 struct Task {
@@ -55,6 +60,8 @@ impl Actor {
             running: None,
             shell_runs: VecDeque::new(),
             deferred: None,
+            side_tasks: TaskTracker::new(),
+            idle_requests: 0,
         }
     }
 
@@ -62,8 +69,14 @@ impl Actor {
         if let Some(session) = &mut self.idle {
             session.open(stored).await;
         }
+        // `wait` returns only on a closed tracker. Tasks can still be added to it.
+        self.side_tasks.close();
         loop {
             tokio::select! {
+                () = self.side_tasks.wait(), if self.idle_requests > 0 && self.running.is_none() => {
+                    self.idle_requests -= 1;
+                    self.services.events.send(Event::Idle);
+                }
                 command = commands.recv() => match command {
                     None | Some(Command::Quit) => break,
                     Some(command) => self.handle(command),
@@ -100,8 +113,9 @@ impl Actor {
             }
             Command::Answer(id, answer) => services.prompter.answer(id, answer),
             Command::SetMode(mode) => self.set_mode(mode),
+            Command::AwaitIdle => self.idle_requests += 1,
             Command::Jobs => {
-                tokio::spawn(slash::jobs::manage(services));
+                self.side_tasks.spawn(slash::jobs::manage(services));
             }
             Command::ShowOutput(id) => {
                 tokio::task::spawn_blocking(move || slash::jobs::show_output(&services, id));

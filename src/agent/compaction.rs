@@ -55,8 +55,9 @@ impl ContextWindow {
     }
 
     pub fn show_usage(&self, history: &History, env: &TurnEnv) {
-        let context_percent = 100 * self.used(history) / self.size;
-        env.events.show(Event::Usage { total: env.events.total_usage(), context_percent });
+        let tokens = self.used(history);
+        env.events.show(Event::Usage { total: env.events.total_usage(), context_percent: 100 * tokens / self.size });
+        env.events.show(Event::ContextUsed { tokens, window: self.size });
     }
 }
 

@@ -244,7 +244,7 @@ impl Session {
         self.services.jobs.runner().withhold_api_keys(&settings.api_keys);
         self.client = self.client.switched(settings.endpoint.clone(), settings.stream_idle_timeout);
         self.toolbox.start_servers(&settings);
-        self.services.status.set_model(&settings.endpoint.model);
+        self.services.status.set_model(&settings.endpoint);
         self.settings = Arc::new(settings);
     }
 

@@ -86,6 +86,8 @@ pub enum Subcommand {
     /// Check a change that anyone made, and show which of its hunks the tests run. It needs no model
     #[command(after_help = super::verify::HELP)]
     Verify(super::verify::VerifyArgs),
+    /// Serve an editor, such as Zed, over the Agent Client Protocol on standard input and output
+    Acp(super::acp::AcpArgs),
     /// Continue an earlier session
     Resume(ResumeArgs),
     /// List, show, export or archive sessions

@@ -17,22 +17,35 @@ use crate::store::StoredSession;
 pub async fn run(mut launch: Launch, stored: Option<StoredSession>, first_command: Option<Command>) -> Result<u8> {
     require_terminal()?;
     let mut settings = launch.resolve()?;
-    while settings.endpoint.lacks_key() {
+    if settings.endpoint.lacks_key() {
+        if let Some(exit_code) = set_up(&mut launch).await? {
+            return Ok(exit_code);
+        }
+        settings = launch.resolve()?;
+    }
+    run_with_settings(settings, stored, first_command).await
+}
+
+/// Shows the setup screen until there is a key. Returns an exit code if the user quits, or sees the demo instead.
+pub async fn set_up(launch: &mut Launch) -> Result<Option<u8>> {
+    loop {
+        let settings = launch.resolve()?;
+        if !settings.endpoint.lacks_key() {
+            return Ok(None);
+        }
         let variable = &settings.endpoint.key_variable;
         // The setup screen cannot store the key of a provider that names a variable of its own.
         ensure!(variable == Vendor::of(settings.endpoint.api).key_variables[0], "no API key: set {variable}");
         match setup::run(&settings).await? {
-            setup::SetupResult::Quit => return Ok(EXIT_INVALID),
-            setup::SetupResult::Demo => return demo::run().await,
+            setup::SetupResult::Quit => return Ok(Some(EXIT_INVALID)),
+            setup::SetupResult::Demo => return demo::run().await.map(Some),
             setup::SetupResult::SignIn => {
                 login::continue_with_chatgpt(&launch.home).await?;
                 launch.flags.provider = Some(CHATGPT_PROVIDER.to_owned());
-                settings = launch.resolve()?;
             }
-            setup::SetupResult::Configured => settings = launch.resolve()?,
+            setup::SetupResult::Configured => {}
         }
     }
-    run_with_settings(settings, stored, first_command).await
 }
 
 /// Runs the interface with settings that are already complete.

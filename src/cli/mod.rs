@@ -2,6 +2,7 @@
 //!
 //! Each command returns the process's exit code. An error that reaches `main` is printed and gives exit code 2.
 
+mod acp;
 mod args;
 mod console;
 mod demo;
@@ -81,6 +82,7 @@ async fn run(cli: Cli) -> Result<u8> {
         }
         _ if worktree_name.is_some() => bail!("--worktree is only for the interface, `exec` and `features`"),
         Subcommand::Verify(args) => verify::run(global, args).await,
+        Subcommand::Acp(args) => acp::run(global, args).await,
         Subcommand::Resume(args) => sessions::resume(global, args).await,
         Subcommand::Session(command) => sessions::run(&global.into_launch()?, command),
         Subcommand::Mem(command) => memory::run(&global.into_launch()?, command),

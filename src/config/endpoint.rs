@@ -214,6 +214,28 @@ impl Endpoint {
         secrets
     }
 
+    /// Returns the present model, and the others that the server probably has.
+    pub fn known_models(&self) -> Vec<String> {
+        let mut models = vec![self.model.clone()];
+        // A server that has one of a maker's models probably has the others. A plan has only those that it lists.
+        if let (Some(api), None) = (self.model_info().api, &self.login_file) {
+            models.extend(self.models_of(api).into_iter().filter(|model| *model != self.model));
+        }
+        models
+    }
+
+    /// Returns the catalogue's models of the maker whose API this is.
+    pub fn models_of(&self, api: Api) -> Vec<String> {
+        let models = self.catalog.models().iter().filter(|(_, info)| info.api == Some(api));
+        models.map(|(name, _)| name.clone()).collect()
+    }
+
+    /// Returns the names of the efforts that the model takes, or of all if that is not known.
+    pub fn known_efforts(&self) -> Vec<String> {
+        let efforts = self.model_info().efforts.filter(|efforts| !efforts.is_empty());
+        efforts.as_deref().unwrap_or(clap::ValueEnum::value_variants()).iter().map(Effort::to_string).collect()
+    }
+
     /// Fails with advice if the server needs a key and there is none.
     pub fn require_key(&self) -> Result<()> {
         ensure!(

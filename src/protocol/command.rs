@@ -44,6 +44,8 @@ pub enum Command {
     Remember(String),
     /// Runs one of the commands in [`Event::Commands`](super::Event::Commands), given its name and its arguments.
     Custom(String, String),
+    /// Asks for one [`Event::Idle`](super::Event::Idle), once all that was asked for before this is done.
+    AwaitIdle,
     Quit,
 }
 

@@ -39,6 +39,11 @@ pub enum Event {
         total: Usage,
         context_percent: u64,
     },
+    /// How many tokens the next request would have, and how many the model can take.
+    ContextUsed {
+        tokens: u64,
+        window: u64,
+    },
     Plan(Plan),
     CallStarted(CallInfo),
     /// The latest lines of a command's output.
@@ -85,6 +90,8 @@ pub enum Event {
         after: u64,
         summary: String,
     },
+    /// Answers a [`Command::AwaitIdle`](super::Command::AwaitIdle).
+    Idle,
     /// The events before this one were a replay of a stored session.
     Resumed,
     TurnFinished(Box<Report>),
@@ -104,6 +111,10 @@ pub struct SessionState {
     /// It ends in `*` when there are uncommitted changes.
     pub branch: Option<String>,
     pub model: String,
+    pub effort: String,
+    /// The models and efforts that can be chosen without asking the server, for an editor's menus.
+    pub known_models: Vec<String>,
+    pub known_efforts: Vec<String>,
     pub mode: Mode,
     /// This is `None` until the sandbox has been tried.
     pub sandboxed: Option<bool>,

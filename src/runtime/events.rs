@@ -186,9 +186,11 @@ impl EventSink {
         state.last_call = state.last_call.max(last_call);
     }
 
-    /// Tells the front end that no more events will come.
+    /// Tells the front end that no more events will come, and gives up the journal.
     pub fn close(&self) {
-        self.state.lock().outbox = None;
+        let mut state = self.state.lock();
+        state.outbox = None;
+        state.journal.release();
     }
 }
 
@@ -202,6 +204,7 @@ fn belongs_to_conversation(event: &Event) -> bool {
             | Event::Drafting(_)
             | Event::Message(_)
             | Event::Usage { .. }
+            | Event::ContextUsed { .. }
             | Event::Compacted { .. }
     )
 }

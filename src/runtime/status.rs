@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::{EventSink, Permissions};
-use crate::config::Settings;
+use crate::config::{Endpoint, Settings};
 use crate::exec::{JobRunner, SandboxKind};
 use crate::logging::LogError;
 use crate::protocol::{Event, SessionState};
@@ -35,12 +35,12 @@ impl StatusLine {
             Some(Ok(under_home)) => format!("~/{}", under_home.display()),
             _ => workspace.root.display().to_string(),
         };
-        let cached = SessionState {
+        let mut cached = SessionState {
             folder,
             branch: workspace.git.as_ref().map(git::Repository::branch),
-            model: settings.endpoint.model.clone(),
             ..SessionState::default()
         };
+        describe_model(&mut cached, &settings.endpoint);
         Self {
             workspace: workspace.clone(),
             events: events.clone(),
@@ -51,8 +51,8 @@ impl StatusLine {
         }
     }
 
-    pub fn set_model(&self, model: &str) {
-        model.clone_into(&mut self.cached.lock().model);
+    pub fn set_model(&self, endpoint: &Endpoint) {
+        describe_model(&mut self.cached.lock(), endpoint);
         self.publish();
     }
 
@@ -89,6 +89,13 @@ impl StatusLine {
         }
         self.publish();
     }
+}
+
+fn describe_model(state: &mut SessionState, endpoint: &Endpoint) {
+    state.model.clone_from(&endpoint.model);
+    state.effort = endpoint.effort.to_string();
+    state.known_models = endpoint.known_models();
+    state.known_efforts = endpoint.known_efforts();
 }
 
 fn describe_branch(workspace: &Workspace) -> Option<String> {

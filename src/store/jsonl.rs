@@ -30,6 +30,10 @@ impl Appender {
         !matches!(self.file.try_lock(), Err(std::fs::TryLockError::WouldBlock))
     }
 
+    pub fn unlock(&self) -> io::Result<()> {
+        self.file.unlock()
+    }
+
     /// Writes one record. It starts on a new line even if a crash or a full disk cut the last record short.
     pub fn append(&mut self, record: &impl Serialize) -> io::Result<()> {
         let mut last = [b'\n'];

@@ -31,7 +31,7 @@ pub struct SessionSummary {
     pub task: String,
     pub is_archived: bool,
     pub folder: PathBuf,
-    changed_at: SystemTime,
+    pub changed_at: SystemTime,
 }
 
 /// All that can be read of a journal.

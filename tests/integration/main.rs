@@ -1,9 +1,11 @@
 //! Drives the real binary with real files, real git and a real terminal. Only the model is scripted.
 
+mod acp;
 mod architecture;
 mod commands;
 mod context;
 mod ecosystem;
+mod editor;
 mod edits;
 mod evidence;
 mod exec;

@@ -11,7 +11,7 @@ use crate::world::*;
 
 const BYPASS: [&str; 2] = ["--mode", "bypass"];
 /// A server on standard input and output. After its first call it has a second tool, and says so.
-const SCRIPT: &str = r#"tools='{"name":"count","inputSchema":{"type":"object"}}'
+pub const SCRIPT: &str = r#"tools='{"name":"count","inputSchema":{"type":"object"}}'
 while read -r line; do
   id=$(echo "$line" | sed -n 's/.*"id":\([0-9]*\).*/\1/p')
   case "$line" in

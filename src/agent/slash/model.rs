@@ -2,7 +2,7 @@
 
 use clap::ValueEnum;
 
-use crate::config::{Api, BUILT_IN_PROVIDERS, Effort, Endpoint, Launch, Layer, Settings};
+use crate::config::{BUILT_IN_PROVIDERS, Effort, Endpoint, Launch, Layer, Settings};
 use crate::llm::Client;
 use crate::logging::LogError;
 use crate::protocol::{Event, Level};
@@ -36,9 +36,7 @@ pub async fn switch_model(services: &Services, env: &TurnEnv, words: &str) -> Op
 /// Without a level, the user picks one of those that the model takes.
 pub async fn switch_effort(services: &Services, env: &TurnEnv, level: &str) -> Option<Settings> {
     let endpoint = &env.settings.endpoint;
-    let efforts = endpoint.model_info().efforts.filter(|efforts| !efforts.is_empty());
-    let names: Vec<String> =
-        efforts.as_deref().unwrap_or(Effort::value_variants()).iter().map(Effort::to_string).collect();
+    let names = endpoint.known_efforts();
     let level = if level.is_empty() { &names[pick(services, env, "Effort", &names).await?] } else { level };
     let Ok(effort) = Effort::from_str(level, true) else {
         env.events.notify(Level::Error, format!("The efforts of {} are {}.", endpoint.model, names.join(", ")));
@@ -55,11 +53,7 @@ async fn list_choices(env: &TurnEnv) -> Option<Vec<Choice>> {
     let offered = env.cancel.run_until_cancelled(client.list_models()).await;
     env.events.show(Event::Progress(String::new()));
 
-    let mut models = vec![current.model.clone()];
-    // A server that has one of a maker's models probably has the others. A plan has only those that it lists.
-    if let (Some(api), None) = (current.model_info().api, &current.login_file) {
-        models.extend(models_of(current, api));
-    }
+    let mut models = current.known_models();
     models.extend(offered?.log_error("cannot list the server's models").unwrap_or_default());
     let mut choices: Vec<Choice> = Vec::new();
     for model in models {
@@ -79,19 +73,13 @@ async fn list_choices(env: &TurnEnv) -> Option<Vec<Choice>> {
         if is_current || (endpoint.key.is_none() && endpoint.login_file.is_none()) {
             continue;
         }
-        let models =
-            if endpoint.login_file.is_some() { vec![endpoint.model.clone()] } else { models_of(&endpoint, api) };
+        let models = if endpoint.login_file.is_some() { vec![endpoint.model.clone()] } else { endpoint.models_of(api) };
         for model in models {
             let label = format!("{name}: {}", label(&endpoint, &model));
             choices.push(Choice { provider: Some(name.to_owned()), model: Some(model), label });
         }
     }
     Some(choices)
-}
-
-fn models_of(endpoint: &Endpoint, api: Api) -> Vec<String> {
-    let models = endpoint.catalog.models().iter().filter(|(_, info)| info.api == Some(api));
-    models.map(|(name, _)| name.clone()).collect()
 }
 
 fn label(endpoint: &Endpoint, model: &str) -> String {

@@ -1,54 +1,13 @@
-//! The `/` commands.
+//! Runs the `/` commands on the screen. Their table is in `frontend::slash`.
 
 use super::compositor::Input;
 use super::context::{Context, Effect};
 use super::keys::Action;
 use super::layers::{self, Viewer};
 use super::render::last_code_block;
+pub use crate::frontend::slash::parse;
+use crate::frontend::slash::{BUILT_IN, Invocation, Request};
 use crate::protocol::{Command, Level};
-use crate::text;
-
-/// Runs a command, given the text that followed its name.
-type Handler = fn(&mut Context, String);
-
-/// Each built-in command's name, description and handler.
-const BUILT_IN: &[(&str, &str, Handler)] = &[
-    ("help", "keys and commands", |cx, _| cx.outbox.dispatch(Input::Shortcut(Action::Help))),
-    ("diff", "the last turn's changes; `/diff session` for all", |cx, scope| {
-        cx.outbox.send(Command::Diff { whole_session: !scope.is_empty() });
-    }),
-    ("check", "run the checks on the last changes again", |cx, _| send_afresh(cx, Command::Check)),
-    ("undo", "take the last turn's changes back", |cx, _| send_afresh(cx, Command::Undo)),
-    ("redo", "bring back what /undo took back", |cx, _| send_afresh(cx, Command::Redo)),
-    ("rewind", "go back to before a message", |cx, _| send_afresh(cx, Command::Rewind)),
-    ("new", "start a new conversation", |cx, _| cx.outbox.send(Command::NewConversation)),
-    ("clear", "the same as /new", |cx, _| cx.outbox.send(Command::NewConversation)),
-    ("resume", "reopen an earlier session", |cx, _| cx.outbox.send(Command::Resume { fork: false })),
-    ("compact", "summarise the conversation to free room", |cx, focus| cx.outbox.send(Command::Compact(focus))),
-    ("context", "what fills the context, and the last summary", |cx, _| cx.outbox.send(Command::ShowContext)),
-    ("status", "context and spending", |cx, _| {
-        show_spending(cx);
-        cx.outbox.send(Command::ShowContext);
-    }),
-    ("model", "switch the model or the provider", |cx, words| cx.outbox.send(Command::SwitchModel(words))),
-    ("effort", "set how hard the model reasons", |cx, words| cx.outbox.send(Command::SwitchEffort(words))),
-    ("remember", "keep a note for later sessions", |cx, note| cx.outbox.send(Command::Remember(note))),
-    ("features", "the feature board", |cx, _| show_board(cx)),
-    ("permissions", "see and change the rules", |cx, words| cx.outbox.send(Command::Permissions(words))),
-    ("trust", "apply this project's own settings", |cx, _| cx.outbox.send(Command::Trust)),
-    ("jobs", "see or stop background commands", |cx, _| cx.outbox.send(Command::Jobs)),
-    ("cost", "spending and cache hits", |cx, _| show_spending(cx)),
-    ("copy", "copy the last answer; `/copy code` or `/copy command`", |cx, what| copy(cx, &what)),
-    ("mouse", "give the mouse to the terminal, or take it back", |cx, _| cx.outbox.perform(Effect::ToggleMouse)),
-    ("quit", "leave", |cx, _| cx.outbox.perform(Effect::Quit)),
-    ("exit", "the same as /quit", |cx, _| cx.outbox.perform(Effect::Quit)),
-];
-
-/// A command as the user typed it.
-pub struct Invocation<'a> {
-    pub name: &'a str,
-    pub arguments: &'a str,
-}
 
 /// A command as the menu and the help list it.
 pub struct CommandHelp<'a> {
@@ -73,40 +32,42 @@ impl SlashCommands {
     }
 
     pub fn all(&self) -> Vec<CommandHelp<'_>> {
-        let built_in = BUILT_IN.iter().map(|(name, help, _)| CommandHelp { name, help });
+        let built_in = BUILT_IN.iter().map(|command| CommandHelp { name: command.name, help: command.help });
         built_in.chain(self.custom.iter().map(|(name, help)| CommandHelp { name, help })).collect()
     }
 }
 
-/// Reads a draft as a command. One that starts with a path, such as `/etc/hosts`, is a message instead.
-pub fn parse(draft: &str) -> Option<Invocation<'_>> {
-    let line = draft.strip_prefix('/')?;
-    let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-    if name.contains(['/', '.']) {
-        return None;
-    }
-    Some(Invocation { name, arguments: arguments.trim() })
-}
-
 /// Runs a command. If there is none of that name, it tells the user so and returns `false`.
 pub fn run(cx: &mut Context, invocation: &Invocation) -> bool {
-    let name = invocation.name.to_lowercase();
-    let arguments = invocation.arguments.to_owned();
-    if let Some((_, _, handler)) = BUILT_IN.iter().find(|(known, ..)| *known == name) {
-        handler(cx, arguments);
-        return true;
+    match invocation.resolve(&cx.slash_commands.custom) {
+        Ok(request) => {
+            carry_out(cx, request);
+            true
+        }
+        Err(message) => {
+            cx.panes.notify(Level::Warning, message);
+            false
+        }
     }
-    let names: Vec<&str> = cx.slash_commands.all().iter().map(|command| command.name).collect();
-    if names.contains(&name.as_str()) {
-        cx.outbox.send(Command::Custom(name, arguments));
-        return true;
+}
+
+fn carry_out(cx: &mut Context, request: Request) {
+    match request {
+        Request::Agent(command @ (Command::Check | Command::Undo | Command::Redo | Command::Rewind)) => {
+            send_afresh(cx, command);
+        }
+        Request::Agent(command) => cx.outbox.send(command),
+        Request::Help => cx.outbox.dispatch(Input::Shortcut(Action::Help)),
+        Request::Status => {
+            show_spending(cx);
+            cx.outbox.send(Command::ShowContext);
+        }
+        Request::Cost => show_spending(cx),
+        Request::Features => show_board(cx),
+        Request::Copy(what) => copy(cx, &what),
+        Request::ToggleMouse => cx.outbox.perform(Effect::ToggleMouse),
+        Request::Quit => cx.outbox.perform(Effect::Quit),
     }
-    let advice = match text::nearest(&name, names) {
-        Some(nearest) => format!("did you mean /{nearest}?"),
-        None => "/help lists them.".to_owned(),
-    };
-    cx.panes.notify(Level::Warning, format!("There is no command /{name}; {advice}"));
-    false
 }
 
 /// Sends a command, such as an undo, after which the last diff and output would mislead.

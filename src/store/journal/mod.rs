@@ -23,6 +23,7 @@ pub(super) use upgrade::{mentions_workspace, upgrade};
 
 use super::Appender;
 use crate::config::Home;
+use crate::logging::LogError;
 
 pub(super) const FORMAT: u32 = 1;
 pub(super) const FILE: &str = "journal.jsonl";
@@ -111,6 +112,13 @@ impl Journal {
             Ok(()) => None,
             Err(error) => Some(format!("The journal in {} cannot be written ({error}).", self.folder.display())),
         };
+    }
+
+    /// Lets the session be opened again at once, although a task that is still ending may hold on to this.
+    pub fn release(&self) {
+        if let Some(file) = &self.file {
+            file.unlock().log_error("cannot unlock the journal");
+        }
     }
 
     fn flush(&mut self) -> io::Result<()> {
