@@ -26,6 +26,9 @@ from pathlib import Path
 
 Reply = Iterable[dict[str, object]]
 BINARY = os.path.abspath(sys.argv[1])
+PAGE_UP = "\x1b[5~"
+# This follows the cells of every frame.
+SHOW_CURSOR = "\x1b[?25h"
 
 
 @dataclass
@@ -100,6 +103,11 @@ def wait_for(terminal: int, text: str) -> None:
         seen = seen[-20:] + os.read(terminal, 1 << 16)
 
 
+def wait_for_silence(terminal: int) -> None:
+    while select.select([terminal], [], [], 2)[0]:
+        os.read(terminal, 1 << 16)
+
+
 def launch() -> None:
     for files in (5000, 50_000):
         with world(files, []) as place:
@@ -107,6 +115,43 @@ def launch() -> None:
             with screen(place) as terminal:
                 wait_for(terminal, "Conversation")
                 print(f"{files} files: first frame {1000 * (time.monotonic() - start):.0f} ms")
+
+
+def write_session(place: World, messages: int) -> None:
+    """Store a session in which every fourth message is followed by an edit and a command with output."""
+    folder = Path(place.env["CODER_TUI_HOME"], "sessions/old")
+    folder.mkdir(parents=True)
+    shown: list[dict[str, object]] = []
+    for number in range(messages):
+        shown.append({("user_message", "message")[number % 2]: "Some **words** here. " * 12})
+        if number % 4 == 3:
+            signs = ["context"] * 3 + ["removed"] * 4 + ["added"] * 6 + ["context"] * 3
+            code = 'total_{} = round(sum(item.price * {} for item in cart["items"]), 2)  # {}'
+            lines = [{"sign": sign, "number": n, "text": code.format(n, number, sign)} for n, sign in enumerate(signs)]
+            diff = {"path": "cart.py", "state": "modified", "hunks": [{"lines": lines}], "warnings": []}
+            shown.append({"applied": [diff]})
+            shown.append({"call_started": {"id": number, "kind": "command", "title": "pytest"}})
+            shown.append({"call_finished": {"id": number, "ok": True, "summary": "200 passed", "millis": 900}})
+            (folder / f"output-{number}.txt").write_text("tests/test_cart.py::test_total PASSED\n" * 200)
+    header: dict[str, object] = {"session": {"format": 1, "id": "old", "root": str(place.repo), "model": "gpt-5.5"}}
+    records = [header, *({"shown": event} for event in shown)]
+    (folder / "journal.jsonl").write_text("".join(json.dumps({"at_ms": 0, **record}) + "\n" for record in records))
+
+
+def time_keys(terminal: int, label: str, page_up: bool = False) -> None:
+    """Time a letter until it is on the screen, or PageUp until the end of its frame."""
+    waits = []
+    for number in range(600):
+        deadline = time.monotonic() + random.uniform(0.02, 0.04)
+        while select.select([terminal], [], [], max(0, deadline - time.monotonic()))[0]:
+            os.read(terminal, 1 << 16)
+        start, letter = time.monotonic(), "αβγδ"[number % 4]
+        os.write(terminal, (PAGE_UP if page_up else letter).encode())
+        wait_for(terminal, SHOW_CURSOR if page_up else letter)
+        waits.append(1000 * (time.monotonic() - start))
+        os.write(terminal, b"\x15" * (number % 50 == 49))
+    median, worst = statistics.median(waits), statistics.quantiles(waits, n=100)[98]
+    print(f"{label}: key to frame, median {median:.2f} ms, p99 {worst:.2f} ms")
 
 
 def keys() -> None:
@@ -117,29 +162,18 @@ def keys() -> None:
 
     for messages in (0, 10_000):
         with world(1, repeat(stream())) as place:
-            journal = Path(place.env["CODER_TUI_HOME"], "sessions/old/journal.jsonl")
-            journal.parent.mkdir(parents=True)
-            header: dict[str, object] = {
-                "session": {"format": 1, "id": "old", "root": str(place.repo), "model": "gpt-5.5"}
-            }
-            said: list[dict[str, object]] = [
-                {"shown": {("message", "user_message")[n % 2]: "Some **words** here. " * 12}} for n in range(messages)
-            ]
-            journal.write_text("".join(json.dumps({"at_ms": 0, **entry}) + "\n" for entry in [header, *said]))
+            write_session(place, messages)
+            place.env["COLORTERM"] = "truecolor"
+            Path(place.env["CODER_TUI_HOME"], "config.toml").write_text('theme = "dark"\n')
             with screen(place, "resume", "old") as terminal:
                 wait_for(terminal, "sandbox")
-                os.write(terminal, b"Talk.\r")
+                if messages:
+                    wait_for_silence(terminal)
+                    time_keys(terminal, f"{messages} messages, typing below diffs")
+                    time_keys(terminal, f"{messages} messages, paging up into unseen diffs", page_up=True)
+                os.write(terminal, b"\x15Talk.\r")
                 wait_for(terminal, "streamed")
-                waits = []
-                for number in range(600):
-                    time.sleep(random.uniform(0.02, 0.04))
-                    start, letter = time.monotonic(), "αβγδ"[number % 4]
-                    os.write(terminal, letter.encode())
-                    wait_for(terminal, letter)
-                    waits.append(1000 * (time.monotonic() - start))
-                    os.write(terminal, b"\x15" * (number % 50 == 49))
-        median, worst = statistics.median(waits), statistics.quantiles(waits, n=100)[98]
-        print(f"{messages} messages: key to frame while streaming, median {median:.2f} ms, p99 {worst:.2f} ms")
+                time_keys(terminal, f"{messages} messages, typing while a reply streams")
 
 
 def output() -> None:

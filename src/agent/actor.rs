@@ -23,7 +23,6 @@ use crate::store::StoredSession;
 use crate::tools::Toolbox;
 
 /// The file picker can match this many names between two keys.
-const MAX_FILES_OFFERED: usize = 100_000;
 
 pub struct Actor {
     services: Services,
@@ -120,8 +119,11 @@ impl Actor {
             Command::ShowOutput(id) => {
                 tokio::task::spawn_blocking(move || slash::jobs::show_output(&services, id));
             }
+            Command::ReadOutput(id) => {
+                tokio::task::spawn_blocking(move || slash::jobs::send_output(&services, id));
+            }
             Command::ListFiles => {
-                let list = move || services.events.show(Event::Files(services.workspace.files(MAX_FILES_OFFERED)));
+                let list = move || services.events.show(Event::Files(super::mentions::candidates(&services.workspace)));
                 tokio::task::spawn_blocking(list);
             }
             Command::Remember(text) => slash::remember::run(&services, &self.inbox, &text),

@@ -9,7 +9,7 @@ use crate::runtime::Services;
 use crate::store::{Fact, JournalContents, Record, Setup, StoredSession};
 use crate::text;
 
-const MAX_REPLAYED_OUTPUT_BYTES: usize = 8000;
+const MAX_REPLAYED_OUTPUT_BYTES: usize = 2000;
 
 /// Fills a new `conversation` from the stored session, and goes on in its journal. `setup` is what it goes on with.
 pub async fn restore(services: &Services, setup: &Setup, stored: StoredSession, conversation: &mut Conversation) {
@@ -81,7 +81,6 @@ struct Replay {
     events: Vec<Event>,
     open_calls: BTreeSet<CallId>,
     last_call: CallId,
-    last_command: Option<CallId>,
     is_in_turn: bool,
 }
 
@@ -93,9 +92,6 @@ impl Replay {
             Event::CallStarted(call) => {
                 self.open_calls.insert(call.id);
                 self.last_call = self.last_call.max(call.id);
-                if call.kind.runs_in_shell() {
-                    self.last_command = Some(call.id);
-                }
             }
             Event::CallFinished { id, .. } => {
                 self.open_calls.remove(id);
@@ -108,15 +104,19 @@ impl Replay {
     fn show(self, services: &Services) {
         let sink = &services.events;
         for event in self.events {
+            let command = match &event {
+                Event::CallStarted(call) if call.kind.runs_in_shell() => Some(call.id),
+                _ => None,
+            };
             sink.send(event);
+            if let Some(id) = command
+                && let Some(tail) = services.jobs.stored_tail(id, MAX_REPLAYED_OUTPUT_BYTES)
+            {
+                sink.send(Event::Output { id, tail });
+            }
         }
         for id in self.open_calls {
             sink.send(Event::CallFinished { id, ok: false, summary: "cut off".to_owned(), millis: 0 });
-        }
-        if let Some(id) = self.last_command
-            && let Some(output) = services.jobs.stored_output(id)
-        {
-            sink.send(Event::Output { id, tail: text::tail(&output.text, MAX_REPLAYED_OUTPUT_BYTES).to_owned() });
         }
         sink.send(Event::Resumed);
     }

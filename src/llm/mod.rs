@@ -121,6 +121,8 @@ pub enum Progress {
     Reasoning(String),
     /// The model has started to write a call to this tool.
     Drafting(String),
+    /// The next piece of that call's input.
+    CallInput(String),
     /// The provider has searched the web for this query, or opened this URL.
     Searched(String),
     /// The request failed, and will be sent again after `wait`.

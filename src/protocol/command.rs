@@ -26,8 +26,10 @@ pub enum Command {
     Permissions(String),
     Trust,
     Jobs,
-    /// Shows the whole stored output of a command.
+    /// Shows the whole stored output of a call.
     ShowOutput(CallId),
+    /// Asks for an [`Event::StoredOutput`](super::Event::StoredOutput).
+    ReadOutput(CallId),
     /// Asks for an [`Event::Files`](super::Event::Files).
     ListFiles,
     NewConversation,

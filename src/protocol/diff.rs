@@ -58,6 +58,15 @@ pub enum Sign {
     Note,
 }
 
+/// A line of an edit that is still being written.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PatchLine {
+    /// The lines that follow belong to this file.
+    File(String),
+    Line(Sign, String),
+}
+
 impl Sign {
     pub fn symbol(self) -> char {
         match self {

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CallId, CallInfo, FileDiff, Mode, Plan, Preview, Prompt, PromptId, Report, ReviewEvidence, Usage};
+use super::{
+    CallId, CallInfo, FileDiff, Mode, PatchLine, Plan, Preview, Prompt, PromptId, Report, ReviewEvidence, Usage,
+};
 
 /// Something that happened, or that the user asked to see.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -27,6 +29,8 @@ pub enum Event {
     Progress(String),
     /// The model has begun to write a call of this tool.
     Drafting(String),
+    /// The next line of an edit that the model is still writing. It may never be applied.
+    PatchLine(PatchLine),
     /// What has streamed since `Requesting` is void, and the request is sent again after the wait.
     Retrying {
         attempt: u32,
@@ -50,6 +54,11 @@ pub enum Event {
     Output {
         id: CallId,
         tail: String,
+    },
+    /// All that is stored of a call's output. It is empty if nothing is.
+    StoredOutput {
+        id: CallId,
+        text: String,
     },
     CallFinished {
         id: CallId,
@@ -78,8 +87,7 @@ pub enum Event {
         title: String,
         text: String,
     },
-    /// The workspace's files, for completing `@` mentions.
-    Files(Vec<String>),
+    Files(FileList),
     /// The user's and the project's own slash commands, each with its description.
     Commands(Vec<(String, String)>),
     /// The conversation now ends before the turn with this index.
@@ -101,6 +109,16 @@ pub enum Event {
     },
     /// Checks that ran after the latest turn have given this report, which replaces that turn's.
     Rechecked(Box<Report>),
+}
+
+/// What an `@` mention can be completed to.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct FileList {
+    pub root: PathBuf,
+    /// The files and folders that are not ignored, relative to the root. A folder ends in `/`.
+    pub paths: Vec<String>,
+    /// The files that were saved last, with the latest first.
+    pub recent: Vec<String>,
 }
 
 /// What the status line shows.

@@ -18,8 +18,8 @@ use tokio::sync::mpsc;
 
 pub use call::{CallClass, CallId, CallInfo, CallKind};
 pub use command::{Command, ShellRun};
-pub use diff::{DiffLine, DiffText, FileDiff, FileState, Hunk, Sign, Ticks};
-pub use event::{Event, Level, SessionState};
+pub use diff::{DiffLine, DiffText, FileDiff, FileState, Hunk, PatchLine, Sign, Ticks};
+pub use event::{Event, FileList, Level, SessionState};
 pub use evidence::{Evidence, HunkEvidence, HunkState, NewTest, ReviewEvidence};
 pub use mode::Mode;
 pub use plan::{Plan, PlanStep, StepStatus};

@@ -202,6 +202,7 @@ fn belongs_to_conversation(event: &Event) -> bool {
             | Event::Reasoned { .. }
             | Event::TextDelta(_)
             | Event::Drafting(_)
+            | Event::PatchLine(_)
             | Event::Message(_)
             | Event::Usage { .. }
             | Event::ContextUsed { .. }

@@ -4,6 +4,7 @@ mod acp;
 mod architecture;
 mod commands;
 mod context;
+mod conversation;
 mod ecosystem;
 mod editor;
 mod edits;

@@ -16,6 +16,8 @@ pub enum Step {
     Reply(String, Vec<(String, Value)>),
     /// A whole HTTP response, from its status code on.
     Raw(String),
+    /// The start of an HTTP response, after which the server says no more until the program hangs up.
+    Stall(String),
     /// The inner step, with the stream cut off before its last event.
     Cut(Box<Step>),
     /// A step that is chosen by looking at the request.
@@ -161,8 +163,12 @@ impl Model {
 fn serve(mut client: TcpStream, state: &Mutex<State>) {
     let Some(request) = receive(&client) else { return };
     let step = state.lock().unwrap().answer(&request);
+    let stalls = matches!(step, Step::Stall(_));
     // The program hangs up early when a test interrupts it.
     _ = write!(client, "HTTP/1.1 {}", response(step, &request));
+    if stalls {
+        _ = client.read(&mut [0]);
+    }
 }
 
 fn receive(client: &TcpStream) -> Option<Value> {
@@ -190,7 +196,7 @@ fn call_ids(request: &Value, suffix: &str) -> BTreeSet<String> {
 
 fn response(step: Step, request: &Value) -> String {
     match step {
-        Step::Raw(raw) => raw,
+        Step::Raw(raw) | Step::Stall(raw) => raw,
         Step::Decide(choose) => response(choose(request), request),
         Step::Cut(step) => response(*step, request).rsplit_once("data:").unwrap().0.to_owned(),
         Step::Reply(text, calls) => event_stream(&text, calls, request),

@@ -19,6 +19,8 @@ pub struct Screen {
     pub model: Model,
     pub child: Box<dyn Child + Send + Sync>,
     pub emulator: Arc<Mutex<vt100::Parser>>,
+    /// Every byte that the program has written, for what the emulator does not keep.
+    printed: Arc<Mutex<Vec<u8>>>,
     terminal: Box<dyn MasterPty + Send>,
     keyboard: Box<dyn Write + Send>,
     last_key: Instant,
@@ -41,9 +43,12 @@ impl World {
         let emulator = Arc::new(Mutex::new(parser));
         let mut output = pty.master.try_clone_reader().unwrap();
         let fed = emulator.clone();
+        let printed = Arc::new(Mutex::new(Vec::new()));
+        let record = printed.clone();
         std::thread::spawn(move || {
             let mut buffer = [0; 16384];
             while let Ok(length @ 1..) = output.read(&mut buffer) {
+                record.lock().unwrap().extend(&buffer[..length]);
                 fed.lock().unwrap().process(&buffer[..length]);
             }
         });
@@ -51,6 +56,7 @@ impl World {
             model,
             child: pty.slave.spawn_command(command).unwrap(),
             emulator,
+            printed,
             keyboard: pty.master.take_writer().unwrap(),
             terminal: pty.master,
             last_key: Instant::now(),
@@ -68,6 +74,10 @@ impl Screen {
             .map(|row| row.trim_end().to_owned())
             .collect::<Vec<_>>()
             .join("\n")
+    }
+
+    pub fn printed(&self) -> String {
+        String::from_utf8_lossy(&self.printed.lock().unwrap()).into_owned()
     }
 
     /// Waits until `text` is on the screen.

@@ -248,7 +248,7 @@ fn the_first_run_takes_a_key_or_opens_the_demo() {
 fn a_paste_without_brackets_is_one_draft() {
     let world = World::new(&[]);
     let mut screen = world.tui(vec![say("Read it.")], &[]);
-    screen.wait("Describe a task").keys(&(0..40).map(|n| format!("row {n}\r")).collect::<String>()).wait("row 39");
+    screen.wait("Describe a task").keys(&(0..40).map(|n| format!("row {n}\r")).collect::<String>()).wait("40 lines]");
     screen.keys("keep src/a.py\x17end").wait("keep end").keys("\r").wait("Read it.");
     has(&screen.model.requests()[0], &["row 0\\nrow 1\\n", "row 39\\nkeep end"]);
 }

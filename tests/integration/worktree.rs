@@ -97,8 +97,7 @@ fn an_editable_install_outside_the_project_imports_the_worktrees_code() {
 fn a_command_can_neither_read_nor_write_the_checkout() {
     let world = World::shop(&[("look.sh", "cat ../shop/cart.sh; touch ../shop/new; git log --format=%s")]);
     if world.has_full_sandbox() {
-        let run = world
-            .exec(vec![shell("sh look.sh")], &["--worktree"]);
+        let run = world.exec(vec![shell("sh look.sh")], &["--worktree"]);
         lacks(&run.model.results()[0], &[BUG]);
         has(&run.model.results()[0], &["start"]);
         assert!(!world.exists("new"));

@@ -51,9 +51,14 @@ async fn open_port(services: &Services, port: u16) {
     services.events.notify(Level::Info, format!("Allowed for this session: {rule}"));
 }
 
+pub fn send_output(services: &Services, id: CallId) {
+    let text = services.jobs.stored_output(id).map(|output| output.text.to_string()).unwrap_or_default();
+    services.events.show(Event::StoredOutput { id, text });
+}
+
 pub fn show_output(services: &Services, id: CallId) {
     let Some(output) = services.jobs.stored_output(id) else {
-        return services.events.notify(Level::Info, "That command has no stored output.");
+        return services.events.notify(Level::Info, "That call has no stored output.");
     };
     services
         .events

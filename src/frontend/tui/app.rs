@@ -3,17 +3,19 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use crossterm::event::{self, KeyEvent, KeyEventKind, MouseEvent, MouseEventKind};
+use crossterm::event::{self, KeyEvent, KeyEventKind, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Position};
 use tokio::sync::mpsc;
 
+use super::attention::{Alert, Phase};
 use super::composer::{Composer, paste};
 use super::compositor::{Compositor, Input, Letters};
 use super::context::{Context, Effect, Outbox};
 use super::hints::Flash;
 use super::keys::{self, Keys, Scope};
-use super::layers::{Base, Dialogs};
+use super::layers::{self, Base, Dialogs, Rows};
+use super::mouse::Mouse;
 use super::panes::Panes;
 use super::rhythm::Rhythm;
 use super::slash::SlashCommands;
@@ -21,6 +23,8 @@ use super::status::Status;
 use crate::protocol::{Command, Event, Level, Verdict};
 
 const WHEEL_ROWS: isize = 3;
+/// How soon to look again for syntax colours that another thread is working out.
+const COLOUR_POLL: Duration = Duration::from_millis(16);
 /// A user who has pressed no key for this long has probably looked away.
 const AWAY_AFTER: Duration = Duration::from_secs(15);
 
@@ -28,8 +32,11 @@ const AWAY_AFTER: Duration = Duration::from_secs(15);
 pub struct App {
     compositor: Compositor,
     cx: Context,
+    mouse: Mouse,
     /// Whether the terminal's window has the keyboard.
     has_focus: bool,
+    /// When to draw again, if the last frame lacked some syntax colours.
+    recolour_at: Option<Instant>,
 }
 
 impl App {
@@ -43,6 +50,7 @@ impl App {
         let mut compositor = Compositor::default();
         compositor.open(Box::new(Base::default()));
         compositor.open(Box::new(Dialogs::default()));
+        compositor.open(Box::new(Rows));
         let cx = Context {
             keys,
             status,
@@ -53,11 +61,24 @@ impl App {
             flash: Flash::default(),
             outbox: Outbox::new(commands),
         };
-        Self { compositor, cx, has_focus: true }
+        Self { compositor, cx, mouse: Mouse::default(), has_focus: true, recolour_at: None }
     }
 
-    fn is_user_away(&self) -> bool {
-        !self.has_focus || self.cx.rhythm.last_key().elapsed() > AWAY_AFTER
+    /// Calls the user back, if they have looked away.
+    fn alert(&mut self, alert: Alert) {
+        if !self.has_focus || self.cx.rhythm.last_key().elapsed() > AWAY_AFTER {
+            self.cx.outbox.perform(Effect::Alert(alert));
+        }
+    }
+
+    pub fn phase(&self) -> Phase {
+        if self.compositor.awaits_answer() {
+            Phase::Waiting
+        } else if self.cx.status.activity().is_some() {
+            Phase::Working
+        } else {
+            Phase::Ready
+        }
     }
 
     pub fn context(&mut self) -> &mut Context {
@@ -76,6 +97,7 @@ impl App {
     pub fn handle_input(&mut self, event: event::Event, now: Instant) {
         let input = match event {
             event::Event::Key(key) if key.kind != KeyEventKind::Release => {
+                self.mouse.reset();
                 match keys::typed_char(key) {
                     Some(_) => self.cx.rhythm.record_text(now),
                     None => self.cx.rhythm.record_key(now),
@@ -89,7 +111,7 @@ impl App {
                 }
                 Err(error) => return self.cx.panes.notify(Level::Warning, error.to_string()),
             },
-            event::Event::Mouse(mouse) => mouse_input(mouse),
+            event::Event::Mouse(mouse) => self.mouse_input(mouse, now),
             event::Event::FocusGained | event::Event::FocusLost => {
                 self.has_focus = event == event::Event::FocusGained;
                 None
@@ -109,15 +131,34 @@ impl App {
         }
     }
 
+    /// Text is copied as soon as it is selected, since the terminal's own copy key knows nothing of the selection.
+    fn mouse_input(&mut self, event: MouseEvent, now: Instant) -> Option<Input> {
+        let at = Position::new(event.column, event.row);
+        let mut selected = None;
+        match event.kind {
+            MouseEventKind::ScrollUp => return Some(Input::Wheel { at, rows: -WHEEL_ROWS }),
+            MouseEventKind::ScrollDown => return Some(Input::Wheel { at, rows: WHEEL_ROWS }),
+            MouseEventKind::Down(MouseButton::Left) => selected = self.mouse.press(at),
+            MouseEventKind::Drag(MouseButton::Left) => self.mouse.drag(at),
+            MouseEventKind::Up(MouseButton::Left) => selected = self.mouse.release(now),
+            _ => {}
+        }
+        if selected.is_some() {
+            layers::copy(&mut self.cx, selected);
+        }
+        None
+    }
+
     /// Acts on an event from the agent.
     pub fn handle_event(&mut self, event: Event) {
         match &event {
-            Event::Prompt(..) | Event::TurnFinished(_) if self.is_user_away() => {
-                self.cx.outbox.perform(Effect::Bell);
+            Event::Prompt(..) => {
+                // A drag holds the screen still, which would hide the prompt.
+                self.mouse.reset();
+                self.alert(Alert::Prompt);
             }
-            Event::Rechecked(report) if report.verdict == Verdict::Failed && self.is_user_away() => {
-                self.cx.outbox.perform(Effect::Bell);
-            }
+            Event::TurnFinished(_) => self.alert(Alert::TurnEnded),
+            Event::Rechecked(report) if report.verdict == Verdict::Failed => self.alert(Alert::CheckFailed),
             Event::OpenEditor(prompt, path) => self.cx.outbox.perform(Effect::EditFile(*prompt, path.clone())),
             // The events so far were a replay, which must not ring or open anything.
             Event::Resumed => drop(self.cx.outbox.take_effects()),
@@ -130,12 +171,18 @@ impl App {
 
     /// Does whatever has become due with time.
     pub fn tick(&mut self, now: Instant) {
+        if let Some(at) = self.mouse.take_click(now) {
+            self.compositor.dispatch(&Input::Click(at), &mut self.cx);
+        }
         self.compositor.tick(now, &mut self.cx);
     }
 
     /// When the screen will next change by itself. `None` lets an idle session sleep.
     pub fn wake_at(&self) -> Option<Instant> {
-        [self.compositor.wake_at(&self.cx), self.cx.flash.ends_at()].into_iter().flatten().min()
+        [self.compositor.wake_at(&self.cx), self.cx.flash.ends_at(), self.recolour_at, self.mouse.click_due_at()]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     pub fn draw(&mut self, frame: &mut Frame) {
@@ -145,6 +192,9 @@ impl App {
         self.compositor.draw(middle, frame, &mut self.cx);
         let hints = self.cx.flash.line().unwrap_or_else(|| self.compositor.hints(&self.cx).line(bottom.width));
         frame.render_widget(hints, bottom);
+        self.mouse.draw(frame.buffer_mut());
+        let awaits_colours = self.cx.panes.transcript_mut().take_awaits_colours();
+        self.recolour_at = if awaits_colours { Some(Instant::now() + COLOUR_POLL) } else { None };
     }
 
     /// The text to leave in the terminal's scrollback on exit.
@@ -155,15 +205,5 @@ impl App {
             None if self.cx.panes.transcript().has_messages() => resume,
             None => String::new(),
         }
-    }
-}
-
-fn mouse_input(mouse: MouseEvent) -> Option<Input> {
-    let at = Position::new(mouse.column, mouse.row);
-    match mouse.kind {
-        MouseEventKind::ScrollUp => Some(Input::Wheel { at, rows: -WHEEL_ROWS }),
-        MouseEventKind::ScrollDown => Some(Input::Wheel { at, rows: WHEEL_ROWS }),
-        MouseEventKind::Down(_) => Some(Input::Click(at)),
-        _ => None,
     }
 }

@@ -54,6 +54,7 @@ pub enum Handled {
 pub enum Depth {
     Base,
     Dialog,
+    Rows,
     Viewer,
     Search,
 }
@@ -108,6 +109,11 @@ pub trait Layer {
 
     /// `None` leaves the letters to the layers below.
     fn letters(&self, cx: &Context) -> Option<Letters>;
+
+    /// Whether the agent waits for an answer from this layer.
+    fn awaits_answer(&self) -> bool {
+        false
+    }
 
     /// When the layer will next change without any input. While no layer names a time, the program sleeps.
     fn wake_at(&self, _cx: &Context) -> Option<Instant> {
@@ -187,6 +193,10 @@ impl Compositor {
     pub fn wake_at(&self, cx: &Context) -> Option<Instant> {
         let layers = self.layers.values().filter_map(|layer| layer.wake_at(cx));
         layers.chain(self.hints(cx).changes_at()).min()
+    }
+
+    pub fn awaits_answer(&self) -> bool {
+        self.layers.values().any(|layer| layer.awaits_answer())
     }
 
     pub fn letters(&self, cx: &Context) -> Option<Letters> {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use tokio::sync::mpsc;
 
+use super::attention::Alert;
 use super::composer::Composer;
 use super::compositor::{Input, Layer, Request};
 use super::hints::Flash;
@@ -31,9 +32,12 @@ pub enum Effect {
     Quit,
     Suspend,
     Redraw,
-    Bell,
+    /// Rings the bell, and asks the terminal for a notification.
+    Alert(Alert),
     ToggleMouse,
     Copy(String),
+    /// Puts the clipboard's image into the draft.
+    PasteImage,
     /// Opens the draft in the user's editor.
     EditDraft,
     /// Opens a file of a review in the user's editor.

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use futures::StreamExt;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -13,7 +13,7 @@ use super::context::{Context, Effect};
 use super::pacing::Pacing;
 use super::signals::{Signal, Signals};
 use super::terminal::Screen;
-use super::{burst, shell, theme};
+use super::{attention, burst, clipboard, shell, theme};
 use crate::config::Settings;
 use crate::protocol::{Answer, Command, Event, Level};
 use crate::text;
@@ -51,14 +51,16 @@ impl<'a> EventLoop<'a> {
             if let Next::Break(code) = self.perform_effects(app).await? {
                 return Ok(code);
             }
-            // This is asked before drawing, as a change that falls due during the frame needs another one.
-            let next_change = app.wake_at();
+            // This is asked before drawing too, as a change that falls due during the frame needs another one.
+            let due_before = app.wake_at();
             if pacing.is_frame_due() {
                 self.screen.draw(|frame| app.draw(frame))?;
+                self.screen.set_title(attention::title(app.phase(), &self.folder_name()))?;
                 pacing.mark_drawn();
             }
             let next_frame = pacing.next_frame();
-            let wake_at = [next_frame, next_change].into_iter().flatten().min();
+            // A frame that is pending comes first, and shows whatever has fallen due by then.
+            let wake_at = next_frame.or([due_before, app.wake_at()].into_iter().flatten().min());
             tokio::select! {
                 biased;
                 signal = self.signals.next() => match signal {
@@ -80,6 +82,10 @@ impl<'a> EventLoop<'a> {
             }
             pacing.mark_changed();
         }
+    }
+
+    fn folder_name(&self) -> String {
+        self.settings.root.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
     async fn handle_input(&mut self, first: crossterm::event::Event, app: &mut App) {
@@ -114,13 +120,19 @@ impl<'a> EventLoop<'a> {
             Effect::Quit => return Ok(Next::Break(0)),
             Effect::RunShell(command) => return self.run_shell(command, cx).await,
             Effect::Suspend => self.screen.suspend().await?,
-            Effect::Copy(text) => self.screen.copy(&text)?,
-            Effect::Bell if self.settings.ui.bell => self.screen.ring()?,
-            Effect::Bell => {}
+            Effect::Copy(text) => self.screen.copy(text)?,
+            Effect::PasteImage => match clipboard::read_image().await {
+                Ok(png) => cx.composer.paste_image(&png).context("cannot save the image")?,
+                Err(error) => cx.panes.notify(Level::Warning, error.to_string()),
+            },
+            Effect::Alert(alert) if self.settings.ui.bell => {
+                self.screen.send(&attention::notification(alert, &self.folder_name()))?;
+            }
+            Effect::Alert(_) => {}
             Effect::Redraw => self.screen.redraw()?,
             Effect::ToggleMouse => {
                 if self.screen.toggle_mouse()? {
-                    cx.flash.show("The wheel scrolls.");
+                    cx.flash.show("The wheel scrolls, and a drag copies.");
                 } else {
                     cx.flash.show("The terminal has the mouse: select text as usual.");
                 }

@@ -1,5 +1,7 @@
 //! A text field that wraps, and puts the terminal's own cursor at the caret.
 
+use std::ops::Range;
+
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect, Size};
@@ -74,6 +76,52 @@ impl TextField {
         self.area.delete_line_by_head();
     }
 
+    /// Makes an edit or a move that never splits an atom: one that it cuts into is deleted whole, and the caret steps
+    /// over one that it enters. `atoms` gives the ranges of a line's atoms, which must be ASCII.
+    pub fn keeping_whole<R>(
+        &mut self,
+        atoms: impl Fn(&str) -> Vec<Range<usize>>,
+        change: impl FnOnce(&mut Self) -> R,
+    ) -> R {
+        let (old_before, old_after) = self.around_caret();
+        let old_caret = old_before.len();
+        let old_line = format!("{old_before}{old_after}");
+        let old_cursor = self.area.cursor();
+        let result = change(self);
+
+        let atom_around = |line: &str, at: usize| atoms(line).into_iter().find(|atom| atom.start < at && at < atom.end);
+        let (before, after) = self.around_caret();
+        let caret = before.len();
+        let line = format!("{before}{after}");
+        if self.area.cursor().0 == old_cursor.0 && line.len() < old_line.len() {
+            let deleted_to = caret + old_line.len() - line.len();
+            if let Some(atom) = atom_around(&old_line, deleted_to) {
+                self.area.delete_str(atom.end - deleted_to);
+            }
+            if let Some(atom) = atom_around(&old_line, caret) {
+                self.delete_backwards(caret - atom.start);
+            }
+        } else if let Some(atom) = atom_around(&line, caret) {
+            if caret < old_caret {
+                self.step(CursorMove::Back, caret - atom.start);
+            } else {
+                self.step(CursorMove::Forward, atom.end - caret);
+            }
+        }
+        result
+    }
+
+    fn step(&mut self, direction: CursorMove, chars: usize) {
+        for _ in 0..chars {
+            self.area.move_cursor(direction);
+        }
+    }
+
+    fn delete_backwards(&mut self, chars: usize) {
+        self.step(CursorMove::Back, chars);
+        self.area.delete_str(chars);
+    }
+
     /// The caret's line, split at the caret.
     fn around_caret(&self) -> (&str, &str) {
         let cursor = self.area.cursor();
@@ -103,17 +151,23 @@ impl TextField {
     /// Types or edits. An accented letter or an emoji counts as one step, however many characters it is made of.
     pub fn handle_key(&mut self, key: KeyEvent) {
         let (before, after) = self.around_caret();
-        if key.code == KeyCode::Char('w') && key.modifiers == KeyModifiers::CONTROL && !before.is_empty() {
-            return self.delete_to_previous_space();
-        }
-        let crossed = match key.code {
-            _ if !key.modifiers.is_empty() => None,
-            KeyCode::Backspace | KeyCode::Left => before.graphemes(true).next_back(),
-            KeyCode::Delete | KeyCode::Right => after.graphemes(true).next(),
-            _ => None,
-        };
-        for _ in 0..crossed.map_or(1, |grapheme| grapheme.chars().count()) {
-            self.area.input(key);
+        match (key.modifiers, key.code) {
+            (KeyModifiers::CONTROL, KeyCode::Char('w')) if !before.is_empty() => self.delete_to_previous_space(),
+            (KeyModifiers::CONTROL, KeyCode::Backspace) => _ = self.area.delete_word(),
+            (KeyModifiers::CONTROL, KeyCode::Delete) => _ = self.area.delete_next_word(),
+            (KeyModifiers::ALT, KeyCode::Left) => self.area.move_cursor(CursorMove::WordBack),
+            (KeyModifiers::ALT, KeyCode::Right) => self.area.move_cursor(CursorMove::WordForward),
+            _ => {
+                let crossed = match key.code {
+                    _ if !key.modifiers.is_empty() => None,
+                    KeyCode::Backspace | KeyCode::Left => before.graphemes(true).next_back(),
+                    KeyCode::Delete | KeyCode::Right => after.graphemes(true).next(),
+                    _ => None,
+                };
+                for _ in 0..crossed.map_or(1, |grapheme| grapheme.chars().count()) {
+                    self.area.input(key);
+                }
+            }
         }
     }
 
@@ -121,11 +175,7 @@ impl TextField {
     fn delete_to_previous_space(&mut self) {
         let (before, _) = self.around_caret();
         let kept = before.trim_end().trim_end_matches(|char: char| !char.is_whitespace());
-        let length = before[kept.len()..].chars().count();
-        for _ in 0..length {
-            self.area.move_cursor(CursorMove::Back);
-        }
-        self.area.delete_str(length);
+        self.delete_backwards(before[kept.len()..].chars().count());
     }
 
     /// The rows that the field needs: at least one, and at most those of `room`.

@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 use ratatui::text::{Line, Span};
 
 use super::keys::Hint;
-use super::panes::NARROW_COLUMNS;
 use super::theme::theme;
 use crate::text;
 
 const FLASH_TIME: Duration = Duration::from_secs(2);
+/// With fewer columns than this, the hints stand closer together.
+const NARROW_COLUMNS: u16 = 100;
 
 /// The keys that a layer offers, with the most important first.
 #[derive(Default)]

@@ -4,7 +4,9 @@
 //! (see [`compositor`]), and carries out the effects that the layers ask for.
 
 mod app;
+mod attention;
 mod burst;
+mod clipboard;
 mod composer;
 mod compositor;
 mod context;
@@ -13,6 +15,7 @@ mod field;
 mod hints;
 mod keys;
 mod layers;
+mod mouse;
 mod pacing;
 mod panes;
 mod render;
@@ -21,6 +24,8 @@ pub mod setup;
 mod shell;
 mod signals;
 mod slash;
+#[cfg(test)]
+mod snapshots;
 mod status;
 mod terminal;
 mod theme;

@@ -53,9 +53,6 @@ pub fn run(cx: &mut Context, invocation: &Invocation) -> bool {
 
 fn carry_out(cx: &mut Context, request: Request) {
     match request {
-        Request::Agent(command @ (Command::Check | Command::Undo | Command::Redo | Command::Rewind)) => {
-            send_afresh(cx, command);
-        }
         Request::Agent(command) => cx.outbox.send(command),
         Request::Help => cx.outbox.dispatch(Input::Shortcut(Action::Help)),
         Request::Status => {
@@ -68,14 +65,6 @@ fn carry_out(cx: &mut Context, request: Request) {
         Request::ToggleMouse => cx.outbox.perform(Effect::ToggleMouse),
         Request::Quit => cx.outbox.perform(Effect::Quit),
     }
-}
-
-/// Sends a command, such as an undo, after which the last diff and output would mislead.
-pub fn send_afresh(cx: &mut Context, command: Command) {
-    if !cx.status.is_in_turn() {
-        cx.panes.clear_diff_and_output();
-    }
-    cx.outbox.send(command);
 }
 
 fn show_spending(cx: &mut Context) {
@@ -92,7 +81,7 @@ fn show_board(cx: &mut Context) {
 fn copy(cx: &mut Context, what: &str) {
     let transcript = cx.panes.transcript();
     let source = match what {
-        "command" => transcript.last_command(),
+        "command" => transcript.last_command().map(|call| call.title().to_owned()),
         "code" => transcript.last_answer().and_then(|answer| last_code_block(&answer)),
         _ => return cx.outbox.dispatch(Input::Shortcut(Action::Copy)),
     };

@@ -19,11 +19,13 @@ use nix::sys::signal::{Signal, killpg};
 use ratatui::backend::CrosstermBackend;
 use ratatui::{Frame, Terminal};
 
+use super::attention::{RESTORE_TITLE, SAVE_TITLE};
+use super::clipboard;
 use crate::logging::LogError;
 
-// These ask for the buttons and the wheel only. Reports of every movement would wake an idle session.
-const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1006h";
-const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1000l";
+// These ask for the buttons, the wheel and drags only. Reports of every movement would wake an idle session.
+const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1002h\x1b[?1006h";
+const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1002l\x1b[?1000l";
 const OUTPUT_BUFFER_BYTES: usize = 64 << 10;
 const EXIT_PANIC: i32 = 101;
 
@@ -33,13 +35,15 @@ pub struct Screen {
     /// It is dropped while another program has the terminal, as it would steal that program's keys.
     input: Option<EventStream>,
     captures_mouse: bool,
+    /// The sequence that has set the title, or nothing while the terminal has its own.
+    title: String,
 }
 
 impl Screen {
     pub fn open(captures_mouse: bool) -> io::Result<Self> {
         restore_on_panic();
         let backend = CrosstermBackend::new(io::BufWriter::with_capacity(OUTPUT_BUFFER_BYTES, stdout()));
-        let screen = Self { terminal: Terminal::new(backend)?, input: None, captures_mouse };
+        let mut screen = Self { terminal: Terminal::new(backend)?, input: None, captures_mouse, title: String::new() };
         screen.take_over()?;
         Ok(screen)
     }
@@ -53,11 +57,20 @@ impl Screen {
         Ok(())
     }
 
-    fn take_over(&self) -> io::Result<()> {
+    fn take_over(&mut self) -> io::Result<()> {
+        self.title.clear();
         enable_raw_mode()?;
         let keys = PushKeyboardEnhancementFlags(KeyboardEnhancementFlags::DISAMBIGUATE_ESCAPE_CODES);
         let mouse = Print(if self.captures_mouse { MOUSE_ON } else { "" });
-        execute!(stdout(), EnterAlternateScreen, EnableBracketedPaste, EnableFocusChange, keys, mouse)
+        execute!(
+            stdout(),
+            EnterAlternateScreen,
+            EnableBracketedPaste,
+            EnableFocusChange,
+            keys,
+            mouse,
+            Print(SAVE_TITLE)
+        )
     }
 
     /// Puts the terminal in its ordinary state for as long as `work` runs.
@@ -104,12 +117,24 @@ impl Screen {
         Ok(())
     }
 
-    pub fn copy(&self, text: &str) -> io::Result<()> {
-        execute!(stdout(), CopyToClipboard::to_clipboard_from(text))
+    pub fn copy(&self, text: String) -> io::Result<()> {
+        execute!(stdout(), CopyToClipboard::to_clipboard_from(&text))?;
+        clipboard::write_text(text);
+        Ok(())
     }
 
-    pub fn ring(&self) -> io::Result<()> {
-        execute!(stdout(), Print('\x07'))
+    /// Sends a control sequence that draws nothing.
+    pub fn send(&self, sequence: &str) -> io::Result<()> {
+        execute!(stdout(), Print(sequence))
+    }
+
+    /// Sends the sequence that sets the title, unless it is the one that was sent last.
+    pub fn set_title(&mut self, sequence: String) -> io::Result<()> {
+        if self.title != sequence {
+            self.send(&sequence)?;
+            self.title = sequence;
+        }
+        Ok(())
     }
 
     /// Returns whether this program has the mouse afterwards.
@@ -131,6 +156,7 @@ impl Drop for Screen {
 fn restore() {
     execute!(
         stdout(),
+        Print(RESTORE_TITLE),
         Print(MOUSE_OFF),
         PopKeyboardEnhancementFlags,
         DisableFocusChange,

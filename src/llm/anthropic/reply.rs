@@ -89,7 +89,10 @@ struct PartialBlock {
 
 impl PartialBlock {
     fn apply_delta(&mut self, delta: Delta, progress: &mut impl FnMut(Progress)) {
-        self.input_json += &delta.partial_json.unwrap_or_default();
+        if let Some(piece) = delta.partial_json {
+            self.input_json += &piece;
+            progress(Progress::CallInput(piece));
+        }
         if let Some(signature) = delta.signature {
             self.append("signature", &signature);
         }

@@ -161,7 +161,9 @@ impl PartialReply {
             partial.call.name = name.unwrap_or_default();
             progress(Progress::Drafting(partial.call.name.clone()));
         }
-        partial.call.input += &if arguments.is_object() { arguments.to_string() } else { string(&arguments) };
+        let piece = if arguments.is_object() { arguments.to_string() } else { string(&arguments) };
+        partial.call.input += &piece;
+        progress(Progress::CallInput(piece));
         if fragment.extra_content.is_some() {
             partial.extra_content = fragment.extra_content;
         }

@@ -23,6 +23,11 @@ enum Event {
     Text { delta: Option<String> },
     #[serde(rename = "response.reasoning_summary_text.delta", alias = "response.reasoning_text.delta")]
     Reasoning { delta: Option<String> },
+    #[serde(rename = "response.custom_tool_call_input.delta", alias = "response.function_call_arguments.delta")]
+    CallInput {
+        #[serde(default)]
+        delta: Value,
+    },
     #[serde(rename = "response.reasoning_summary_part.added")]
     ReasoningPart {},
     #[serde(rename = "response.completed")]
@@ -84,6 +89,7 @@ pub async fn read_reply(
             Event::ItemAdded(event) => output.start_item(&event, progress),
             Event::ItemDone(event) => output.finish_item(event, progress),
             Event::Text { delta } => progress(Progress::Text(delta.unwrap_or_default())),
+            Event::CallInput { delta } => progress(Progress::CallInput(string(&delta))),
             Event::Reasoning { delta } => {
                 output.has_reasoning = true;
                 progress(Progress::Reasoning(delta.unwrap_or_default()));

@@ -3,6 +3,7 @@
 mod news;
 
 use std::collections::BTreeSet;
+use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,6 +14,7 @@ use self::news::{JobNews, MAX_ANNOUNCED_SERVERS};
 use super::{EventSink, StatusLine};
 use crate::config::Rules;
 use crate::exec::{Job, JobRunner};
+use crate::logging::LogError;
 use crate::protocol::{CallId, Level};
 use crate::text;
 use crate::text::redact::Redactor;
@@ -54,6 +56,18 @@ impl Jobs {
 
     pub fn output_file(&self, id: CallId) -> PathBuf {
         self.events.session_folder().join(format!("output-{id}.txt"))
+    }
+
+    /// Returns the whole lines within the last `max_bytes` of a stored output, without reading the rest.
+    pub fn stored_tail(&self, id: CallId, max_bytes: usize) -> Option<String> {
+        // A command that printed nothing has no file.
+        let mut file = std::fs::File::open(self.output_file(id)).ok()?;
+        let mut end = Vec::new();
+        let start = file.metadata().ok()?.len().saturating_sub(2 * max_bytes as u64);
+        file.seek(SeekFrom::Start(start))
+            .and_then(|_| file.read_to_end(&mut end))
+            .log_error("cannot read an output")?;
+        Some(text::tail(&String::from_utf8_lossy(&end), max_bytes).to_owned())
     }
 
     /// Returns `None` if the call with this id has stored no output.

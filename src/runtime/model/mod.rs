@@ -1,5 +1,6 @@
 //! Sends requests to the model, streams its replies to the screen, and keeps to the cost limit.
 
+mod patch_preview;
 mod stream;
 
 use std::time::Duration;

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use super::patch_preview::PatchPreview;
 use crate::llm::Progress;
 use crate::protocol::{Event, Level};
 use crate::runtime::TurnEnv;
@@ -13,6 +14,8 @@ pub struct ReplyStream<'a> {
     env: &'a TurnEnv,
     text: TextStream,
     reasoning: TextStream,
+    /// Reads the call that the model is writing.
+    call: Option<PatchPreview>,
     started: Instant,
     is_reasoning: bool,
 }
@@ -23,6 +26,7 @@ impl<'a> ReplyStream<'a> {
             env,
             text: TextStream::new(env.redactor.clone()),
             reasoning: TextStream::new(env.redactor.clone()),
+            call: None,
             started: Instant::now(),
             is_reasoning: false,
         }
@@ -42,7 +46,11 @@ impl<'a> ReplyStream<'a> {
             Progress::Omitted { server, omission } => {
                 return self.env.events.record(Record::Omitted { server, omission });
             }
-            Progress::Drafting(tool) => Event::Drafting(tool),
+            Progress::Drafting(tool) => {
+                self.call = Some(PatchPreview::new(&tool, self.env.redactor.clone()));
+                Event::Drafting(tool)
+            }
+            Progress::CallInput(piece) => return self.show_edit(&piece),
             Progress::Retrying { attempt, wait, reason } => {
                 *self = Self::new(self.env);
                 Event::Retrying { attempt, wait_ms: wait.as_millis() as u64, reason }
@@ -54,9 +62,19 @@ impl<'a> ReplyStream<'a> {
         }
     }
 
+    fn show_edit(&mut self, piece: &str) {
+        let Some(call) = &mut self.call else { return };
+        for line in call.push(piece) {
+            self.env.events.show(Event::PatchLine(line));
+        }
+    }
+
     /// Shows what happens to the request, but none of the model's words.
     pub fn show_quietly(&mut self, progress: Progress) {
-        if !matches!(progress, Progress::Text(_) | Progress::Reasoning(_) | Progress::Drafting(_)) {
+        if !matches!(
+            progress,
+            Progress::Text(_) | Progress::Reasoning(_) | Progress::Drafting(_) | Progress::CallInput(_)
+        ) {
             self.show(progress);
         }
     }

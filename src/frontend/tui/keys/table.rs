@@ -26,7 +26,7 @@ pub struct Definition {
 }
 
 /// The default keys of these actions make way for the user's own bindings, which may be older than they are.
-pub const YIELDING: [Action; 3] = [Action::GoToPrompt, Action::NextUntested, Action::AskForTests];
+pub const YIELDING: &[Action] = &[Action::GoToPrompt, Action::PasteImage, Action::NextUntested, Action::AskForTests];
 
 macro_rules! table {
     ($($scope:ident: $($action:ident $name:literal $keys:literal $help:literal,)+;)+) => {
@@ -48,20 +48,21 @@ table! {
         Newer "newer" "down" "later prompt",
         SearchHistory "search_history" "ctrl+r" "search earlier prompts",
         EditDraft "edit_draft" "ctrl+g" "write in $EDITOR",
+        PasteImage "paste_image" "ctrl+v alt+v" "paste an image from the clipboard",
         ApplyWithComment "apply_with_comment" "ctrl+s" "in a review's comment: send it, and hold nothing back",
         DeleteToStart "delete_to_start" "ctrl+u" "delete to line start (also ctrl+a/e/k/w/y)",
         QuitIfEmpty "quit" "ctrl+d" "quit, if the draft is empty",;
     Anywhere:
         Escape "interrupt" "esc" "close or interrupt; twice to rewind",
         Cancel "cancel" "ctrl+c" "clear or interrupt; twice to quit",
-        NextPane "next_pane" "tab" "next pane",
+        NextPane "next_pane" "tab" "select rows of the conversation; next pane",
         NextMode "next_mode" "shift+tab" "next mode",
         PageUp "page_up" "pageup" "scroll up",
         PageDown "page_down" "pagedown" "scroll down",
         Zoom "zoom" "ctrl+t" "zoom the pane",
-        FullOutput "full_output" "ctrl+o" "full output",
+        FullOutput "full_output" "ctrl+o" "view the selected row or the last output; open a chip",
         Find "find" "ctrl+f" "search the conversation, or the open output",
-        Copy "copy" "ctrl+x" "copy the open command, or the last answer",
+        Copy "copy" "ctrl+x" "copy the selected row, the open command or the last answer",
         Redraw "redraw" "ctrl+l" "redraw",
         Suspend "suspend" "ctrl+z" "suspend",
         Help "help" "? f1" "keys",;

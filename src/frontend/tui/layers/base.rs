@@ -9,7 +9,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Paragraph;
 
 use super::search::{self, Search};
-use super::{Viewer, copy, page_rows};
+use super::{Viewer, copy, page_rows, rows};
 use crate::frontend::tui::compositor::{Depth, Handled, Input, Layer, Letters, Region, Slot};
 use crate::frontend::tui::context::{Context, Effect};
 use crate::frontend::tui::hints::Hints;
@@ -42,25 +42,30 @@ impl Base {
         match action {
             Action::Escape if cx.composer.has_menu() => cx.composer.close_menu(),
             Action::Escape if cx.status.activity().is_some() => cx.outbox.send(Command::Interrupt),
-            Action::Escape if is_double => slash::send_afresh(cx, Command::Rewind),
+            Action::Escape if is_double => cx.outbox.send(Command::Rewind),
             Action::Escape => {
                 self.first_press = Some((action, Instant::now()));
                 cx.panes.unzoom();
+                cx.panes.focus_home();
             }
             Action::Cancel if is_double => cx.outbox.perform(Effect::Quit),
             Action::Cancel => {
                 self.first_press = Some((action, Instant::now()));
                 cancel(cx);
             }
-            Action::NextPane if cx.composer.has_menu() => cx.composer.complete(),
+            Action::NextPane if cx.composer.has_menu() => {
+                cx.composer.complete();
+                cx.composer.refresh_menu(&cx.slash_commands, &cx.outbox);
+            }
             Action::NextPane => cx.panes.focus_next(),
             Action::NextMode => cx.outbox.send(Command::SetMode(cx.status.mode().next())),
             Action::PageUp => cx.panes.scroll_focused(-page_rows(cx.panes.focused_height())),
             Action::PageDown => cx.panes.scroll_focused(page_rows(cx.panes.focused_height())),
             Action::Zoom => cx.panes.toggle_zoom(),
+            Action::FullOutput if cx.composer.has_chips() => cx.composer.open_chips(),
             Action::FullOutput => {
-                if let Some(call) = cx.panes.output_call() {
-                    cx.outbox.send(Command::ShowOutput(call));
+                if let Some(call) = cx.panes.transcript().last_command() {
+                    cx.outbox.send(Command::ShowOutput(call.id()));
                 }
             }
             Action::Find => {
@@ -88,7 +93,7 @@ impl Base {
                 cx.composer.set(message);
                 return cx.flash.show("A ! command must wait for the turn to end.");
             }
-            cx.panes.focus_next_output();
+            cx.panes.transcript_mut().expect_users_command();
             cx.outbox.perform(Effect::RunShell(command.trim().to_owned()));
         } else {
             if cx.status.activity().is_some() {
@@ -122,13 +127,19 @@ impl Layer for Base {
                 self.first_press = None;
                 handle_key(*key, cx);
             }
+            // Some terminals paste an empty text when the clipboard holds an image.
+            Input::Paste(text) if text.is_empty() => cx.outbox.perform(Effect::PasteImage),
             Input::Paste(text) => {
                 cx.rhythm.mark_typed();
                 cx.composer.paste(text);
                 cx.composer.refresh_menu(&cx.slash_commands, &cx.outbox);
             }
             Input::Wheel { at, rows } => cx.panes.scroll_at(*at, *rows),
-            Input::Click(at) => cx.panes.focus_at(*at),
+            Input::Click(at) => {
+                if let Some(entry) = cx.panes.focus_at(*at) {
+                    rows::toggle(entry, cx);
+                }
+            }
             Input::Message(message) => self.send_message(message, cx),
             Input::Find { query, is_next } => {
                 if !cx.panes.transcript_mut().find(query, *is_next) {
@@ -191,8 +202,11 @@ impl Layer for Base {
             return Some(Hints::new(hints).led_by(spinner(activity)).changing_in(SPINNER_STEP));
         }
         let mut hints = vec![keys.hint(Action::Send), keys.hint(Action::Help)];
-        if cx.panes.has_several() {
-            hints.extend([keys.hint(Action::NextPane), keys.hint(Action::FullOutput)]);
+        if cx.composer.has_chips() {
+            hints.push(keys.hint_as(Action::FullOutput, "open the paste"));
+        }
+        if !cx.panes.transcript().is_blank() {
+            hints.push(keys.hint_as(Action::NextPane, "open a row"));
         }
         hints.extend([Hint::new("@", "file"), Hint::new("/", "command"), Hint::new("!", "shell")]);
         hints.push(keys.hint(Action::NextMode));
@@ -239,6 +253,7 @@ fn handle_key(key: KeyEvent, cx: &mut Context) {
         Some(Action::Send) => submit(cx),
         Some(Action::Newline) => cx.composer.insert("\n"),
         Some(Action::EditDraft) => cx.outbox.perform(Effect::EditDraft),
+        Some(Action::PasteImage) => cx.outbox.perform(Effect::PasteImage),
         Some(Action::DeleteToStart) => cx.composer.delete_to_line_start(),
         Some(Action::QuitIfEmpty) if cx.composer.is_empty() => cx.outbox.perform(Effect::Quit),
         _ if key.code == KeyCode::End && cx.composer.is_empty() => cx.panes.transcript_mut().follow(),

@@ -1,12 +1,14 @@
-//! The layers of the screen, from the bottom up: the base, the agent's dialogs, a viewer and a search.
+//! The layers of the screen, from the bottom up: the base, the agent's dialogs, the selected row, a viewer and a search.
 
 mod base;
 mod dialog;
+mod rows;
 mod search;
 mod viewer;
 
 pub use base::Base;
 pub use dialog::Dialogs;
+pub use rows::Rows;
 pub use viewer::Viewer;
 
 use super::context::{Context, Effect};

@@ -60,9 +60,8 @@ impl Viewer {
             (Some(Action::LineDown), _) => self.scroll(1),
             (Some(Action::LineUp), _) => self.scroll(-1),
             (Some(Action::Top), Content::Text(text)) => text.scroll(isize::MIN),
-            (Some(Action::Top), Content::Diff(diff)) => diff.scroll_to_top(),
             (Some(Action::Bottom), Content::Text(text)) => text.scroll(isize::MAX),
-            (Some(Action::Bottom), Content::Diff(diff)) => diff.scroll_to_end(),
+            (Some(end @ (Action::Top | Action::Bottom)), Content::Diff(diff)) => diff.navigate(end),
             (_, Content::Diff(diff)) => {
                 if let Some(action) = cx.keys.action(Scope::Review, key) {
                     diff.navigate(action);
@@ -86,6 +85,8 @@ impl Layer for Viewer {
             (Input::Shortcut(Action::PageUp), _) => self.scroll(-page_rows(self.height)),
             (Input::Shortcut(Action::PageDown), _) => self.scroll(page_rows(self.height)),
             (Input::Wheel { rows, .. }, _) => self.scroll(*rows),
+            // These would act on the panes, which are covered.
+            (Input::Click(_) | Input::Shortcut(Action::NextPane), _) => {}
             (Input::Find { query, is_next }, Content::Text(text)) => {
                 if !text.find(query, *is_next) {
                     cx.flash.show(search::NO_MATCH);

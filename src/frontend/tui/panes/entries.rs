@@ -1,9 +1,10 @@
-//! Builds the conversation's entries from the agent's events, and keeps the rows of those that have been in sight.
+//! Builds the conversation's entries from the agent's events.
 
 use ratatui::text::Line;
 
-use super::entry::{AppliedFile, Call, CallResult, Entry};
-use crate::protocol::{CallInfo, CallKind, Event, Level};
+use super::entry::{Call, CallResult, Draft, Edit, Entry};
+use super::item::Item;
+use crate::protocol::{CallId, CallKind, Event, Level, PatchLine};
 
 #[derive(Default)]
 pub struct Entries {
@@ -13,12 +14,8 @@ pub struct Entries {
     reply_start: usize,
     /// Whether the user's next message is the one that starts a turn.
     is_turn_starting: bool,
-}
-
-struct Item {
-    entry: Entry,
-    /// The entry's rows at the current width, once they have been needed.
-    rows: Option<Vec<Line<'static>>>,
+    /// Whether the next command is one that the user typed after `!`.
+    is_users_command_next: bool,
 }
 
 impl Entries {
@@ -27,15 +24,27 @@ impl Entries {
     }
 
     pub fn get(&self, index: usize) -> &Entry {
-        &self.items[index].entry
+        self.items[index].entry()
+    }
+
+    pub fn item(&self, index: usize) -> &Item {
+        &self.items[index]
+    }
+
+    pub fn item_mut(&mut self, index: usize) -> &mut Item {
+        &mut self.items[index]
     }
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Entry> {
-        self.items.iter().map(|item| &item.entry)
+        self.items.iter().map(Item::entry)
     }
 
     pub fn push(&mut self, entry: Entry) {
-        self.items.push(Item { entry, rows: None });
+        self.items.push(Item::new(entry));
+    }
+
+    pub fn expect_users_command(&mut self) {
+        self.is_users_command_next = true;
     }
 
     pub fn width(&self) -> u16 {
@@ -44,42 +53,53 @@ impl Entries {
 
     pub fn set_width(&mut self, width: u16) {
         self.width = width;
-        for item in &mut self.items {
-            item.rows = None;
-        }
+    }
+
+    /// Whether a blank row stands before an entry.
+    pub fn has_gap(&self, index: usize) -> bool {
+        index > 0 && !(self.get(index).is_step() && self.get(index - 1).is_step())
     }
 
     /// The rows of an entry, with the blank row that may stand before it.
     pub fn rows(&mut self, index: usize) -> &[Line<'static>] {
-        let has_gap = index > 0 && !(self.get(index).is_step() && self.get(index - 1).is_step());
-        let Item { entry, rows } = &mut self.items[index];
-        rows.get_or_insert_with(|| {
-            let mut rows = entry.rows(self.width);
-            if has_gap {
-                rows.insert(0, Line::default());
-            }
-            rows
-        })
+        let has_gap = self.has_gap(index);
+        self.items[index].rows(self.width, has_gap)
     }
 
-    /// The latest entry from `start` on that matches. Its rows are dropped, as the caller is about to change it.
-    fn latest_mut(&mut self, start: usize, matches: impl Fn(&Entry) -> bool) -> Option<&mut Entry> {
-        let item = self.items.iter_mut().skip(start).rfind(|item| matches(&item.entry))?;
-        item.rows = None;
-        Some(&mut item.entry)
+    pub fn position_of_call(&self, id: CallId) -> Option<usize> {
+        self.items.iter().rposition(|item| matches!(item.entry(), Entry::Call(call) if call.id() == id))
+    }
+
+    fn change_call(&mut self, id: CallId, change: impl FnOnce(&mut Call)) {
+        if let Some(index) = self.position_of_call(id)
+            && let Entry::Call(call) = self.items[index].entry_mut()
+        {
+            change(call);
+        }
+    }
+
+    /// The latest entry of the current reply that matches.
+    fn latest_in_reply(&mut self, matches: impl Fn(&Entry) -> bool) -> Option<&mut Entry> {
+        self.items.iter_mut().skip(self.reply_start).rfind(|item| matches(item.entry())).map(Item::entry_mut)
     }
 
     fn streaming_reasoning(&mut self) -> Option<&mut Entry> {
-        self.latest_mut(self.reply_start, |entry| matches!(entry, Entry::Reasoning { millis: None, .. }))
+        self.latest_in_reply(|entry| matches!(entry, Entry::Reasoning { millis: None, .. }))
     }
 
     fn streaming_answer(&mut self) -> Option<&mut Entry> {
-        self.latest_mut(self.reply_start, |entry| matches!(entry, Entry::Answer { is_finished: false, .. }))
+        self.latest_in_reply(|entry| matches!(entry, Entry::Answer { is_finished: false, .. }))
     }
 
     pub fn receive(&mut self, event: Event) {
+        if ends_drafting(&event) {
+            self.remove_from_reply(|entry| matches!(entry, Entry::Draft(_)));
+        }
         match event {
-            Event::TurnStarted => self.is_turn_starting = true,
+            Event::TurnStarted => {
+                self.is_turn_starting = true;
+                self.is_users_command_next = false;
+            }
             Event::UserMessage(text) => {
                 let starts_turn = std::mem::take(&mut self.is_turn_starting);
                 self.push(Entry::User { text, starts_turn });
@@ -103,25 +123,30 @@ impl Entries {
                 None => self.push(Entry::Answer { text, is_finished: true }),
             },
             Event::Retrying { attempt, wait_ms, reason } => {
-                self.discard_partial_reply();
+                self.remove_from_reply(|entry| {
+                    matches!(entry, Entry::Reasoning { .. } | Entry::Answer { is_finished: false, .. })
+                });
                 let seconds = wait_ms as f64 / 1000.0;
                 self.push(Entry::Notice(Level::Warning, format!("{reason}; retry {attempt} in {seconds:.1} s.")));
             }
-            Event::CallStarted(CallInfo { id, kind, title, .. }) => {
-                self.push(Entry::Call(Call { id, kind, title, result: None }));
-            }
-            Event::CallFinished { id, ok, summary, millis, .. } => {
-                let is_that_call = |entry: &Entry| matches!(entry, Entry::Call(call) if call.id == id);
-                if let Some(Entry::Call(call)) = self.latest_mut(0, is_that_call) {
-                    call.result = Some(CallResult { ok, summary, millis });
+            Event::PatchLine(PatchLine::File(path)) => self.push(Entry::Draft(Draft::new(path))),
+            Event::PatchLine(PatchLine::Line(sign, text)) => {
+                if let Some(Entry::Draft(draft)) = self.latest_in_reply(|entry| matches!(entry, Entry::Draft(_))) {
+                    draft.push(sign, text);
                 }
             }
-            Event::Applied { files, .. } => self.push(Entry::Applied(files.iter().map(AppliedFile::of).collect())),
+            Event::CallStarted(info) => {
+                let is_users = info.kind == CallKind::Command && std::mem::take(&mut self.is_users_command_next);
+                self.push(Entry::Call(Call::new(info, is_users)));
+            }
+            Event::Output { id, tail } => self.change_call(id, |call| call.set_tail(&tail)),
+            Event::StoredOutput { id, text } => self.change_call(id, |call| call.set_stored(&text)),
+            Event::CallFinished { id, ok, summary, millis, .. } => {
+                self.change_call(id, |call| call.finish(CallResult { ok, summary, millis }));
+            }
+            Event::Applied { files, .. } => self.push(Entry::Applied(Edit::new(files))),
             Event::Notice(level, text) => self.push(Entry::Notice(level, text)),
-            Event::Compacted { before, after, .. } => self.push(Entry::Notice(
-                Level::Info,
-                format!("Compacted the conversation from {before} to {after} tokens; /context shows the summary."),
-            )),
+            Event::Compacted { before, after, summary } => self.push(Entry::Compacted { before, after, summary }),
             Event::TurnFinished(report) => self.push(Entry::Report(report)),
             Event::Rechecked(report) => {
                 self.remove_latest_card();
@@ -132,25 +157,21 @@ impl Entries {
         }
     }
 
-    /// Removes what had streamed of a reply that is being requested again.
-    fn discard_partial_reply(&mut self) {
-        let mut reply = self.items.split_off(self.reply_start.min(self.len()));
-        reply.retain(|item| !matches!(item.entry, Entry::Reasoning { .. } | Entry::Answer { is_finished: false, .. }));
-        self.items.append(&mut reply);
+    fn remove_from_reply(&mut self, matches: impl Fn(&Entry) -> bool) {
+        let start = self.reply_start.min(self.len());
+        self.items.extract_if(start.., |item| matches(item.entry())).for_each(drop);
     }
 
     /// A card stays if the conversation has gone on since.
     fn remove_latest_card(&mut self) {
-        let is_aside =
-            |entry: &Entry| matches!(entry, Entry::Call(Call { kind: CallKind::Check, .. }) | Entry::Notice(..));
-        let Some(index) = self.items.iter().rposition(|item| !is_aside(&item.entry)) else { return };
-        if !matches!(self.get(index), Entry::Report(_)) {
-            return;
-        }
-        self.items.remove(index);
-        // The gap above an entry depends on the one before it.
-        if let Some(next) = self.items.get_mut(index) {
-            next.rows = None;
+        let is_aside = |entry: &Entry| match entry {
+            Entry::Call(call) => call.kind() == CallKind::Check,
+            _ => matches!(entry, Entry::Notice(..)),
+        };
+        if let Some(index) = self.items.iter().rposition(|item| !is_aside(item.entry()))
+            && matches!(self.get(index), Entry::Report(_))
+        {
+            self.items.remove(index);
         }
     }
 
@@ -160,4 +181,17 @@ impl Entries {
         self.items.truncate(end);
         self.reply_start = end;
     }
+}
+
+/// Whether the event shows that the model's reply is over, so that its calls take the place of their drafts.
+fn ends_drafting(event: &Event) -> bool {
+    matches!(
+        event,
+        Event::CallStarted(_)
+            | Event::Applied { .. }
+            | Event::Prompt(..)
+            | Event::Requesting
+            | Event::Retrying { .. }
+            | Event::TurnFinished(_)
+    )
 }

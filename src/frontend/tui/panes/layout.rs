@@ -1,30 +1,47 @@
 //! Where each pane goes, and which has the focus.
+//!
+//! Panes stand one above the other and all have the full width, so nothing that opens makes the conversation reflow.
 
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 
-use super::plan;
-use crate::frontend::tui::render::{BORDER_COLUMNS, BORDER_ROWS};
-use crate::protocol::Plan;
+use crate::frontend::tui::render::BORDER_ROWS;
 
-/// In a terminal with fewer columns than this, one pane is shown at a time.
-pub const NARROW_COLUMNS: u16 = 100;
+/// With fewer rows than this, one pane is shown at a time.
 const MIN_SPLIT_ROWS: u16 = 12;
-/// The columns that a review tries to leave to the conversation.
-const COLUMNS_BESIDE_REVIEW: u16 = 50;
+/// A review, or a plan with the focus, takes the whole height if it would leave the conversation fewer rows than this.
+const MIN_CONVERSATION_ROWS: u16 = 14;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Pane {
     #[default]
     Conversation,
     Plan,
     Diff,
-    Output,
+}
+
+impl Pane {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Conversation => "Conversation",
+            Self::Plan => "Plan",
+            Self::Diff => "Review",
+        }
+    }
+}
+
+/// The rows that the plan and the review need inside their borders.
+#[derive(Clone, Copy)]
+pub struct Needs {
+    pub plan: usize,
+    pub review: usize,
 }
 
 #[derive(Default)]
 pub struct PaneLayout {
     focused: Pane,
     is_zoomed: bool,
+    /// The most rows that the open review has needed. It never shrinks, so that its hunks do not jump about.
+    review_rows: usize,
     /// Where each pane in sight was last drawn.
     areas: Vec<(Pane, Rect)>,
 }
@@ -59,53 +76,39 @@ impl PaneLayout {
         self.areas.iter().find(|(_, area)| area.contains(position)).map(|(pane, _)| *pane)
     }
 
+    pub fn forget_review(&mut self) {
+        self.review_rows = 0;
+    }
+
     /// Shares `body` out among `panes`, and returns the area of each one that is in sight.
-    pub fn arrange(&mut self, panes: &[Pane], body: Rect, is_review: bool, plan: &Plan) -> Vec<(Pane, Rect)> {
+    pub fn arrange(&mut self, panes: &[Pane], body: Rect, needs: Needs) -> Vec<(Pane, Rect)> {
         if !panes.contains(&self.focused) {
             self.focused = Pane::Conversation;
         }
-        let is_cramped = body.width < NARROW_COLUMNS || body.height < MIN_SPLIT_ROWS;
-        self.areas = if panes.len() == 1 || self.is_zoomed || is_cramped {
-            vec![(self.focused, body)]
-        } else if is_review {
-            split_for_review(panes, self.focused, body, plan)
-        } else {
-            split(&panes[1..], body, plan)
+        self.review_rows = self.review_rows.max(needs.review);
+        self.areas = match self.below_conversation(panes, body.height, needs.plan) {
+            Some((pane, height)) => {
+                let [above, below] = Layout::vertical([Constraint::Fill(1), Constraint::Length(height)]).areas(body);
+                vec![(Pane::Conversation, above), (pane, below)]
+            }
+            None => vec![(self.focused, body)],
         };
         self.areas.clone()
     }
-}
 
-/// Puts the conversation on the left, and stacks `side_panes` on the right.
-fn split(side_panes: &[Pane], body: Rect, plan: &Plan) -> Vec<(Pane, Rect)> {
-    let [left, right] = columns(body, 46);
-    let mut areas = vec![(Pane::Conversation, left)];
-    areas.extend(stack(side_panes, right, plan));
-    areas
-}
-
-/// Gives a review the whole height on the right. The output is shown only while it has the focus.
-fn split_for_review(panes: &[Pane], focused: Pane, body: Rect, plan: &Plan) -> Vec<(Pane, Rect)> {
-    let [left, right] = columns(body, (100 - 100 * COLUMNS_BESIDE_REVIEW / body.width).clamp(62, 75));
-    let mut others = panes.to_vec();
-    others.retain(|pane| *pane != Pane::Diff && (*pane != Pane::Output || focused == Pane::Output));
-    let mut areas = stack(&others, left, plan);
-    areas.push((Pane::Diff, right));
-    areas
-}
-
-fn columns(body: Rect, right_percent: u16) -> [Rect; 2] {
-    Layout::horizontal([Constraint::Fill(100 - right_percent), Constraint::Fill(right_percent)]).areas(body)
-}
-
-/// Puts `panes` one above the other. Among others, the plan gets at most a quarter of the height.
-fn stack(panes: &[Pane], column: Rect, plan: &Plan) -> Vec<(Pane, Rect)> {
-    let height = |pane: &Pane| match pane {
-        Pane::Plan if panes.len() > 1 => {
-            let needed = plan::height(plan, column.width - BORDER_COLUMNS) + usize::from(BORDER_ROWS);
-            Constraint::Length(needed.min((column.height / 4).max(3).into()) as u16)
+    /// The pane that shares the screen with the conversation, and its height. With `None`, one pane fills the screen.
+    fn below_conversation(&self, panes: &[Pane], height: u16, plan_rows: usize) -> Option<(Pane, u16)> {
+        let bordered = |rows: usize| (rows.min(height.into()) as u16).saturating_add(BORDER_ROWS);
+        if panes.len() == 1 || self.is_zoomed || height < MIN_SPLIT_ROWS {
+            return None;
         }
-        _ => Constraint::Fill(1),
-    };
-    panes.iter().copied().zip(Layout::vertical(panes.iter().map(height)).split(column).iter().copied()).collect()
+        let (pane, rows) = if self.focused == Pane::Plan {
+            (Pane::Plan, bordered(plan_rows))
+        } else if panes.contains(&Pane::Diff) {
+            (Pane::Diff, bordered(self.review_rows))
+        } else {
+            return Some((Pane::Plan, bordered(plan_rows).min(height / 4)));
+        };
+        if height.saturating_sub(rows) >= MIN_CONVERSATION_ROWS { Some((pane, rows)) } else { None }
+    }
 }

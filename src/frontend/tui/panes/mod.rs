@@ -1,98 +1,73 @@
-//! The panes that fill the middle of the screen: the conversation, the plan, the diff and a command's output.
+//! The panes that fill the middle of the screen: the conversation, and below it the plan or a review.
 
 mod card;
 mod diff;
 mod entries;
 mod entry;
+mod item;
 mod layout;
 mod plan;
 mod text_pane;
 mod transcript;
+mod viewport;
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::style::Style;
+use ratatui::text::Line;
 use ratatui::widgets::Paragraph;
 
 use self::diff::SentBack;
 pub use self::diff::{Bookmark, DiffPane};
-use self::entry::Entry;
-pub use self::layout::NARROW_COLUMNS;
-use self::layout::{Pane, PaneLayout};
+pub use self::entry::Entry;
+use self::layout::{Needs, Pane, PaneLayout};
 pub use self::text_pane::TextPane;
 pub use self::transcript::Transcript;
-use super::render::{BORDER_ROWS, draw_border, markdown};
+use super::render::{BORDER_COLUMNS, BORDER_ROWS, draw_border, markdown, wrap_text};
 use super::theme::theme;
-use crate::protocol::{CallId, CallInfo, CallKind, Event, FileDiff, Level, Plan, StepStatus};
+use crate::protocol::{Event, FileDiff, Level, Plan};
 use crate::text;
 
 const MAX_EXPLANATION_BYTES: usize = 4000;
+const MAX_NOTICE_ROWS: usize = 2;
 
 /// The content of the panes, and how they are arranged.
 #[derive(Default)]
 pub struct Panes {
     transcript: Transcript,
     plan: Plan,
+    /// It is empty unless a review is open.
     diff: DiffPane,
     /// The hunks that the user has asked the model to revise in this turn.
     sent_back: Vec<SentBack>,
-    output: TextPane,
-    /// The command whose output is shown.
-    output_call: Option<CallId>,
-    /// Set when the user has run a command of their own, and so wants to see its output.
-    focuses_next_output: bool,
-    /// Whether the output is that of the user's own command, which a check in the background must not push aside.
-    is_users_output: bool,
     layout: PaneLayout,
 }
 
 impl Panes {
     pub fn receive(&mut self, event: Event) {
         match &event {
-            Event::Plan(plan) => self.plan = plan.clone(),
-            Event::TurnStarted => {
-                self.clear_last_turn();
-                if self.plan.steps.iter().all(|step| step.status == StepStatus::Done) {
-                    self.plan = Plan::default();
-                }
-            }
+            Event::Plan(plan) => self.set_plan(plan),
+            Event::TurnStarted => self.begin_turn(),
             Event::Rewound(_) => {
-                self.clear_last_turn();
+                self.begin_turn();
                 self.plan = Plan::default();
-            }
-            Event::CallStarted(CallInfo { kind: CallKind::Check, .. }) if self.is_users_output => {}
-            Event::CallStarted(CallInfo { id, kind: CallKind::Command | CallKind::Check, title, .. }) => {
-                self.output = TextPane::output(title);
-                self.output_call = Some(*id);
-            }
-            Event::Output { id, tail } if self.output_call == Some(*id) => {
-                self.output.set_text(tail);
-                if std::mem::take(&mut self.focuses_next_output) {
-                    self.layout.focus(Pane::Output);
-                }
-            }
-            Event::Applied { files, .. } if !self.diff.is_review() => {
-                self.diff = DiffPane::showing("Applied", files.clone());
             }
             _ => {}
         }
         self.transcript.receive(event);
     }
 
-    fn clear_last_turn(&mut self) {
-        self.clear_diff_and_output();
-        self.sent_back.clear();
-        self.focuses_next_output = false;
-        self.focus_conversation();
+    /// A plan that is finished leaves its pane, and becomes a row of the conversation.
+    fn set_plan(&mut self, plan: &Plan) {
+        if plan::has_open_steps(&self.plan) && !plan::has_open_steps(plan) && !plan.steps.is_empty() {
+            self.transcript.push(Entry::FinishedPlan(Box::new(plan.clone())));
+        }
+        self.plan = plan.clone();
     }
 
-    /// A review stays, as its prompt is still open.
-    pub fn clear_diff_and_output(&mut self) {
-        if !self.diff.is_review() {
-            self.diff = DiffPane::default();
-        }
-        self.output = TextPane::default();
-        self.is_users_output = false;
+    fn begin_turn(&mut self) {
+        self.sent_back.clear();
+        self.focus_conversation();
     }
 
     /// Adds a notice to the conversation.
@@ -116,10 +91,6 @@ impl Panes {
         &mut self.diff
     }
 
-    pub fn output_call(&self) -> Option<CallId> {
-        self.output_call
-    }
-
     /// Shows a review. If one is open already, this is a newer version of it, which keeps its ticks.
     pub fn show_review(&mut self, files: Vec<FileDiff>, reason: Option<String>) {
         self.diff = DiffPane::review(files, reason, &self.diff, &self.sent_back);
@@ -129,6 +100,7 @@ impl Panes {
     pub fn close_review(&mut self) {
         self.diff.note_sent_back(&mut self.sent_back);
         self.diff = DiffPane::default();
+        self.layout.forget_review();
         self.focus_conversation();
     }
 
@@ -141,23 +113,33 @@ impl Panes {
     }
 
     pub fn focus_diff(&mut self) {
+        self.transcript.deselect();
         self.layout.focus(Pane::Diff);
     }
 
-    /// Moves the focus to the output pane once the next command prints something.
-    pub fn focus_next_output(&mut self) {
-        self.focuses_next_output = true;
-        self.is_users_output = true;
-    }
-
+    /// Goes round the composer or the review, the rows of the conversation, and the plan.
     pub fn focus_next(&mut self) {
+        let is_at_composer = self.layout.focused() == Pane::Conversation && self.transcript.selected().is_none();
+        if (is_at_composer || self.layout.focused() == Pane::Diff) && self.transcript.select_last_in_sight() {
+            return self.focus_conversation();
+        }
+        self.transcript.deselect();
         self.layout.focus_next(&self.with_content());
     }
 
-    pub fn focus_at(&mut self, position: Position) {
-        if let Some(pane) = self.layout.pane_at(position) {
-            self.layout.focus(pane);
-        }
+    /// Turns from any other pane to the review if there is one, and otherwise to the end of the conversation.
+    pub fn focus_home(&mut self) {
+        self.transcript.deselect();
+        self.transcript.follow();
+        self.layout.focus(if self.diff.is_review() { Pane::Diff } else { Pane::Conversation });
+    }
+
+    /// Focuses the pane at `position`. If that is the conversation, returns the index of the entry there.
+    pub fn focus_at(&mut self, position: Position) -> Option<usize> {
+        let pane = self.layout.pane_at(position)?;
+        self.layout.focus(pane);
+        self.transcript.deselect();
+        if pane == Pane::Conversation { self.transcript.entry_at(position) } else { None }
     }
 
     pub fn toggle_zoom(&mut self) {
@@ -166,10 +148,6 @@ impl Panes {
 
     pub fn unzoom(&mut self) {
         self.layout.unzoom();
-    }
-
-    pub fn has_several(&self) -> bool {
-        self.with_content().len() > 1
     }
 
     pub fn contains(&self, position: Position) -> bool {
@@ -196,73 +174,82 @@ impl Panes {
             Pane::Conversation => self.transcript.scroll(rows),
             Pane::Plan => {}
             Pane::Diff => self.diff.scroll(rows),
-            Pane::Output => self.output.scroll(rows),
         }
     }
 
     /// The panes that have something to show. The others give up their room.
     fn with_content(&self) -> Vec<Pane> {
-        let mut panes = vec![Pane::Conversation, Pane::Plan, Pane::Diff, Pane::Output];
-        panes.retain(|pane| match pane {
-            Pane::Conversation => true,
-            Pane::Plan => !self.plan.steps.is_empty(),
-            Pane::Diff => !self.diff.is_empty(),
-            Pane::Output => !self.output.is_empty(),
-        });
+        let mut panes = vec![Pane::Conversation];
+        if plan::has_open_steps(&self.plan) {
+            panes.push(Pane::Plan);
+        }
+        if !self.diff.is_empty() {
+            panes.push(Pane::Diff);
+        }
         panes
     }
 
     fn title(&self, pane: Pane) -> String {
         match pane {
-            Pane::Conversation if self.transcript.is_following() => "Conversation".to_owned(),
-            Pane::Conversation => "Conversation  ↓ more below".to_owned(),
+            Pane::Conversation => "Conversation".to_owned(),
             Pane::Plan => plan::title(&self.plan),
             Pane::Diff => self.diff.title(),
-            Pane::Output => format!("Output  {}", self.output.title()),
         }
     }
 
-    /// Draws what the model said about the edit under review, and returns the rest of `area`.
+    /// Stands in for the conversation above a review that hides it, and returns the rest of `area`. It shows what the
+    /// model said about the edit, and a warning that has come since.
     fn draw_explanation(&self, area: Rect, frame: &mut Frame) -> Rect {
-        let Some(explanation) = self.transcript.explanation() else { return area };
-        let mut rows = markdown(
-            &text::clip(explanation, MAX_EXPLANATION_BYTES),
-            Style::new().italic(),
-            area.width.saturating_sub(2),
-            false,
-        );
+        let explanation = text::clip(self.transcript.explanation().unwrap_or_default(), MAX_EXPLANATION_BYTES);
+        let mut rows = markdown(&explanation, Style::new().italic(), area.width.saturating_sub(2), false);
         rows.retain(|row| row.width() > 0);
-        let height = rows.len().min((area.height / 5).into());
-        if rows.len() > height && height > 0 {
-            rows[height - 1].push_span(" …");
+        let max_rows = usize::from(area.height / 5);
+        if rows.len() > max_rows {
+            rows.truncate(max_rows);
+            if let Some(last) = rows.last_mut() {
+                last.push_span(" …");
+            }
         }
-        let [top, rest] = Layout::vertical([Constraint::Length(height as u16), Constraint::Fill(1)]).areas(area);
+        if let Some(warning) = self.transcript.latest_warning() {
+            let warning = format!("! {}", text::clip(warning, MAX_EXPLANATION_BYTES));
+            rows.extend(wrap_text(&warning, theme().warning, area.width).into_iter().take(MAX_NOTICE_ROWS));
+        }
+        let [top, rest] = Layout::vertical([Constraint::Length(rows.len() as u16), Constraint::Fill(1)]).areas(area);
         frame.render_widget(Paragraph::new(rows), top);
         rest
     }
 
     pub fn draw(&mut self, body: Rect, frame: &mut Frame) {
         let panes = self.with_content();
-        let areas = self.layout.arrange(&panes, body, self.diff.is_review(), &self.plan);
+        let width = body.width.saturating_sub(BORDER_COLUMNS);
+        let needs =
+            Needs { plan: plan::rows(&self.plan, width).len(), review: self.diff.height_within(width, body.height) };
+        let areas = self.layout.arrange(&panes, body, needs);
         for &(pane, area) in &areas {
             let mut title = self.title(pane);
             if areas.len() == 1 {
                 // The panes that are out of sight are named as tabs.
                 for other in panes.iter().filter(|other| **other != pane) {
-                    title += &format!("  │ {other:?}");
+                    title += &format!("  │ {}", other.name());
                 }
             }
-            let is_focused = pane == self.layout.focused() && panes.len() > 1;
-            let inside = draw_border(frame, area, &title, if is_focused { theme().accent } else { theme().border });
+            let is_at_rest = pane == Pane::Conversation && self.transcript.selected().is_none();
+            let is_marked = pane == self.layout.focused() && !is_at_rest;
+            let inside = draw_border(frame, area, &title, if is_marked { theme().accent } else { theme().border });
             match pane {
-                Pane::Conversation => self.transcript.draw(inside, frame),
+                Pane::Conversation => {
+                    self.transcript.draw(inside, frame);
+                    if self.transcript.has_more_below() && inside != area {
+                        let label = Line::styled(" ↓ more below ", theme().accent).right_aligned();
+                        frame.render_widget(label, Rect { y: inside.bottom(), height: 1, ..inside });
+                    }
+                }
                 Pane::Plan => plan::draw(&self.plan, inside, frame),
-                Pane::Diff if self.diff.is_review() && areas.len() == 1 => {
+                Pane::Diff if areas.len() == 1 => {
                     let rest = self.draw_explanation(inside, frame);
                     self.diff.draw(rest, frame);
                 }
                 Pane::Diff => self.diff.draw(inside, frame),
-                Pane::Output => self.output.draw(inside, frame),
             }
         }
     }

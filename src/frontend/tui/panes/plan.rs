@@ -21,9 +21,13 @@ pub fn title(plan: &Plan) -> String {
     format!("Plan {done}/{}", plan.steps.len())
 }
 
-/// The rows that the whole plan needs.
-pub fn height(plan: &Plan, width: u16) -> usize {
-    lay_out(plan, width).rows.len()
+pub fn has_open_steps(plan: &Plan) -> bool {
+    plan.steps.iter().any(|step| step.status != StepStatus::Done)
+}
+
+/// The rows of the whole plan.
+pub fn rows(plan: &Plan, width: u16) -> Vec<Line<'static>> {
+    lay_out(plan, width).rows
 }
 
 /// Draws the plan, scrolled so that the active step and the row after it are in sight.

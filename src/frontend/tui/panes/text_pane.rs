@@ -1,4 +1,4 @@
-//! Plain text that scrolls: a command's output, or a page of help. Only the lines in sight are wrapped.
+//! Plain text that scrolls, such as a command's output or the help. Only the lines in sight are wrapped.
 
 use ratatui::Frame;
 use ratatui::layout::Rect;
@@ -7,8 +7,7 @@ use ratatui::text::Line;
 use ratatui::widgets::Paragraph;
 
 use crate::frontend::tui::render::wrap_text;
-use crate::frontend::tui::theme::theme;
-use crate::text::{self, pattern};
+use crate::text;
 
 const MAX_LINE_BYTES: usize = 4000;
 const LINES_ABOVE_MATCH: usize = 2;
@@ -21,7 +20,6 @@ pub struct TextPane {
     top: Option<usize>,
     /// The first line in sight when the end is shown, as last drawn.
     end_top: usize,
-    marks_failures: bool,
     /// The line of the last search match.
     found: Option<usize>,
 }
@@ -29,26 +27,12 @@ pub struct TextPane {
 impl TextPane {
     /// A text that is read from the top.
     pub fn page(title: &str, text: &str) -> Self {
-        let mut pane = Self { title: title.to_owned(), top: Some(0), ..Self::default() };
-        pane.set_text(text);
-        pane
-    }
-
-    /// A command's output, which follows its end and colours the lines that report failures.
-    pub fn output(title: &str) -> Self {
-        Self { title: title.to_owned(), marks_failures: true, ..Self::default() }
+        let lines = text.lines().map(|line| text::clip(line, MAX_LINE_BYTES).into_owned()).collect();
+        Self { title: title.to_owned(), lines, top: Some(0), ..Self::default() }
     }
 
     pub fn title(&self) -> &str {
         &self.title
-    }
-
-    pub fn set_text(&mut self, text: &str) {
-        self.lines = text.lines().map(|line| text::clip(line, MAX_LINE_BYTES).into_owned()).collect();
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.lines.is_empty()
     }
 
     pub fn scroll(&mut self, rows: isize) {
@@ -70,18 +54,8 @@ impl TextPane {
     }
 
     fn rows(&self, index: usize, width: u16) -> Vec<Line<'static>> {
-        let line = &self.lines[index];
-        let failure = pattern!(r"^(FAIL|ERROR|error|E  |not ok|\w*Error)|FAILED|panicked");
-        let style = if self.found == Some(index) {
-            Style::new().reversed()
-        } else if line.starts_with("[… ") {
-            theme().muted
-        } else if self.marks_failures && failure.is_match(line) {
-            theme().bad
-        } else {
-            Style::new()
-        };
-        wrap_text(line, style, width)
+        let style = if self.found == Some(index) { Style::new().reversed() } else { Style::new() };
+        wrap_text(&self.lines[index], style, width)
     }
 
     pub fn draw(&mut self, area: Rect, frame: &mut Frame) {

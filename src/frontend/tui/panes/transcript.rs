@@ -1,39 +1,44 @@
-//! The conversation pane. Only the entries in sight are laid out, so a long conversation is as quick as a short one.
+//! The conversation pane: its entries, the selected one, and the search through them.
 
 use ratatui::Frame;
-use ratatui::layout::Rect;
+use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
-use ratatui::text::Line;
+use ratatui::text::{Line, Span};
 use ratatui::widgets::Paragraph;
 
 use super::entries::Entries;
 use super::entry::{Call, Entry};
+use super::viewport::{Place, Viewport};
 use crate::frontend::tui::render::wrap_text;
 use crate::frontend::tui::theme::theme;
-use crate::protocol::{CallKind, Event};
+use crate::protocol::{CallId, Event, Level};
 
 const WELCOME: &str = "\nDescribe a task, and I inspect, plan, edit and run the checks.\n\n\
     You review each diff hunk by hunk before it lands, /undo takes a turn back, \
     and the verdict comes from checks that really ran.";
-const ROWS_ABOVE_MATCH: isize = 2;
-
-/// A row of an entry.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Place {
-    entry: usize,
-    row: usize,
-}
+const ROWS_ABOVE_MATCH: usize = 2;
 
 /// The conversation, and the part of it that is in sight.
 #[derive(Default)]
 pub struct Transcript {
     entries: Entries,
-    /// The first row in sight. `None` follows the end.
-    top: Option<Place>,
-    height: usize,
+    viewport: Viewport,
+    /// The index of the selected entry.
+    selected: Option<usize>,
+    search: Search,
+    /// Where the rows were last drawn.
+    area: Rect,
+    /// Whether an entry in sight is waiting for its syntax colours.
+    awaits_colours: bool,
+}
+
+#[derive(Default)]
+struct Search {
     /// The text being searched for, in lower case.
     query: String,
     found: Option<Place>,
+    /// The entry that was expanded only to show the match.
+    expanded: Option<usize>,
 }
 
 impl Transcript {
@@ -41,15 +46,36 @@ impl Transcript {
         self.entries.push(entry);
     }
 
+    /// Makes the next command show more of its output, as the user has run it to see that.
+    pub fn expect_users_command(&mut self) {
+        self.entries.expect_users_command();
+    }
+
     pub fn receive(&mut self, event: Event) {
-        if matches!(event, Event::Rewound(_)) {
-            self.follow();
+        let mut grown = None;
+        match &event {
+            Event::Rewound(_) => {
+                self.follow();
+                self.deselect();
+            }
+            Event::Prompt(..) => self.deselect(),
+            Event::StoredOutput { id, .. } => grown = self.entries.position_of_call(*id),
+            _ => {}
         }
         self.entries.receive(event);
+        self.selected.take_if(|index| *index >= self.entries.len());
+        if let Some(index) = grown {
+            self.viewport.reveal(index, &mut self.entries);
+        }
     }
 
     pub fn has_messages(&self) -> bool {
         self.entries.iter().any(|entry| matches!(entry, Entry::User { .. }))
+    }
+
+    /// Whether there is nothing but notices so far.
+    pub fn is_blank(&self) -> bool {
+        self.entries.iter().all(|entry| matches!(entry, Entry::Notice(..)))
     }
 
     pub fn last_answer(&self) -> Option<String> {
@@ -71,120 +97,185 @@ impl Transcript {
         None
     }
 
-    pub fn last_command(&self) -> Option<String> {
+    /// The last entry, if it is a warning or an error.
+    pub fn latest_warning(&self) -> Option<&str> {
+        match self.entries.iter().next_back()? {
+            Entry::Notice(Level::Warning | Level::Error, text) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn last_command(&self) -> Option<&Call> {
         self.entries.iter().rev().find_map(|entry| match entry {
-            Entry::Call(Call { kind: CallKind::Command | CallKind::Check, title, .. }) => Some(title.clone()),
+            Entry::Call(call) if call.kind().runs_in_shell() => Some(call),
             _ => None,
         })
     }
 
-    pub fn is_following(&self) -> bool {
-        self.top.is_none()
+    pub fn has_more_below(&self) -> bool {
+        !self.viewport.is_following()
     }
 
     /// Scrolls to the end, and stays there as the conversation grows.
     pub fn follow(&mut self) {
-        self.top = None;
-    }
-
-    fn above(&mut self, mut place: Place, mut rows: usize) -> Place {
-        while rows > place.row && place.entry > 0 {
-            rows -= place.row;
-            place.entry -= 1;
-            place.row = self.entries.rows(place.entry).len();
-        }
-        Place { row: place.row.saturating_sub(rows), ..place }
-    }
-
-    /// The first row in sight when the end is shown.
-    fn end_top(&mut self) -> Place {
-        self.above(Place { entry: self.entries.len(), row: 0 }, self.height)
+        self.viewport.follow();
     }
 
     pub fn scroll(&mut self, rows: isize) {
-        let end_top = self.end_top();
-        let mut top = self.top.unwrap_or(end_top).min(end_top);
-        if rows < 0 {
-            top = self.above(top, rows.unsigned_abs());
-        } else {
-            top.row += rows.unsigned_abs();
+        self.viewport.scroll(rows, &mut self.entries);
+    }
+
+    /// The index of the selected entry.
+    pub fn selected(&self) -> Option<usize> {
+        self.selected
+    }
+
+    pub fn entry(&self, index: usize) -> &Entry {
+        self.entries.get(index)
+    }
+
+    pub fn is_expanded(&self, index: usize) -> bool {
+        self.entries.item(index).is_expanded()
+    }
+
+    /// The index of the entry that is drawn at `position`.
+    pub fn entry_at(&self, position: Position) -> Option<usize> {
+        let place = self.viewport.shown().get(usize::from(position.y.checked_sub(self.area.y)?))?;
+        if place.entry < self.entries.len() && !self.is_gap(*place) { Some(place.entry) } else { None }
+    }
+
+    fn is_gap(&self, place: Place) -> bool {
+        place.row == 0 && self.entries.has_gap(place.entry)
+    }
+
+    /// Returns whether there was an entry to select.
+    pub fn select_last_in_sight(&mut self) -> bool {
+        let Some(last) = self.entries.len().checked_sub(1) else { return false };
+        self.selected = match self.viewport.shown().last() {
+            Some(place) if self.has_more_below() => Some(place.entry.min(last)),
+            _ => Some(last),
+        };
+        true
+    }
+
+    pub fn deselect(&mut self) {
+        self.selected = None;
+    }
+
+    /// Selects the entry that is `steps` further on.
+    pub fn move_selection(&mut self, steps: isize) {
+        let Some(selected) = self.selected else { return };
+        let index = selected.saturating_add_signed(steps).min(self.entries.len() - 1);
+        self.selected = Some(index);
+        self.viewport.reveal(index, &mut self.entries);
+    }
+
+    /// Scrolls, and takes the selection along if it would go out of sight.
+    pub fn scroll_with_selection(&mut self, rows: isize) {
+        self.scroll(rows);
+        self.viewport.lay_out(self.area.width, self.area.height, &mut self.entries);
+        if let Some(selected) = &mut self.selected
+            && let [first, .., last] = self.viewport.shown()
+        {
+            *selected = (*selected).clamp(first.entry, last.entry);
         }
-        while top.entry < end_top.entry && top.row >= self.entries.rows(top.entry).len() {
-            top.row -= self.entries.rows(top.entry).len();
-            top.entry += 1;
+    }
+
+    /// Expands or folds an entry. Returns the call whose stored output it now needs, if it needs one.
+    pub fn toggle(&mut self, index: usize) -> Option<CallId> {
+        if !self.entry(index).can_expand() {
+            return None;
         }
-        self.top = if top < end_top { Some(top) } else { None };
+        let is_expanded = !self.is_expanded(index);
+        self.entries.item_mut(index).set_expanded(is_expanded);
+        self.viewport.reveal(index, &mut self.entries);
+        match self.entry(index) {
+            Entry::Call(call) if is_expanded => Some(call.id()),
+            _ => None,
+        }
     }
 
     /// Scrolls to the latest match, or with `is_next` to the one before the last. Returns whether there is one.
     pub fn find(&mut self, query: &str, is_next: bool) -> bool {
-        self.query = query.to_lowercase();
-        let before = match self.found {
+        self.search.query = query.to_lowercase();
+        let before = match self.search.found {
             Some(found) if is_next => found,
-            _ => Place { entry: self.entries.len(), row: 0 },
+            _ => Place::start_of(self.entries.len()),
         };
+        let expanded_before = self.search.expanded;
         let candidates = 0..self.entries.len().min(before.entry + 1);
         let Some(place) = candidates.rev().find_map(|entry| self.last_match(entry, before)) else { return false };
-        self.found = Some(place);
-        self.top = Some(place);
-        self.scroll(-ROWS_ABOVE_MATCH);
+        if let Some(index) = expanded_before
+            && index != place.entry
+            && index < self.entries.len()
+        {
+            self.entries.item_mut(index).set_expanded(false);
+        }
+        self.search.found = Some(place);
+        self.viewport.jump_to(place, ROWS_ABOVE_MATCH, &mut self.entries);
         true
     }
 
     fn last_match(&mut self, entry: usize, before: Place) -> Option<Place> {
-        if !self.entries.get(entry).searchable().to_lowercase().contains(&self.query) {
+        if !self.entry(entry).searchable().to_lowercase().contains(&self.search.query) {
             return None;
+        }
+        let is_shown = self.entries.rows(entry).iter().any(|row| contains(row, &self.search.query));
+        if !is_shown && self.entry(entry).can_expand() && !self.is_expanded(entry) {
+            self.entries.item_mut(entry).set_expanded(true);
+            self.search.expanded = Some(entry);
         }
         for (row, line) in self.entries.rows(entry).iter().enumerate().rev() {
             let place = Place { entry, row };
-            if place < before && contains(line, &self.query) {
+            if place < before && contains(line, &self.search.query) {
                 return Some(place);
             }
         }
         // A match that wraps is in no single row.
-        if entry < before.entry { Some(Place { entry, row: 0 }) } else { None }
+        if entry < before.entry { Some(Place::start_of(entry)) } else { None }
     }
 
     pub fn end_search(&mut self) {
-        self.query.clear();
+        self.search = Search::default();
     }
 
-    /// Wraps the entries to a new width, and keeps the reader at the same part of the top entry.
-    fn rewrap(&mut self, width: u16) {
-        let Some(top) = self.top.take().filter(|top| top.entry < self.entries.len()) else {
-            return self.entries.set_width(width);
-        };
-        let old_rows = self.entries.rows(top.entry).len().max(1);
-        self.entries.set_width(width);
-        let new_rows = self.entries.rows(top.entry).len();
-        self.top = Some(Place { row: (top.row * new_rows + old_rows / 2) / old_rows, ..top });
+    /// Whether the last frame lacked syntax colours that are on their way. Asking resets it, as the pane may not be
+    /// in the next frame.
+    pub fn take_awaits_colours(&mut self) -> bool {
+        std::mem::take(&mut self.awaits_colours)
     }
 
     pub fn draw(&mut self, area: Rect, frame: &mut Frame) {
-        if self.entries.width() != area.width {
-            self.rewrap(area.width);
-        }
-        self.height = area.height.into();
-        let end_top = self.end_top();
-        let top = self.top.unwrap_or(end_top).min(end_top);
+        self.area = area;
+        self.viewport.lay_out(area.width, area.height, &mut self.entries);
         let mut rows = Vec::new();
-        for entry in top.entry..self.entries.len() {
-            let skipped = if entry == top.entry { top.row } else { 0 };
-            let room = self.height - rows.len();
-            rows.extend(self.entries.rows(entry).iter().skip(skipped).take(room).cloned());
-            if rows.len() == self.height {
-                break;
-            }
+        for places in self.viewport.shown().chunk_by(|a, b| a.entry == b.entry) {
+            let Place { entry, row } = places[0];
+            self.awaits_colours |= self.entries.item_mut(entry).poll_colours();
+            rows.extend(self.entries.rows(entry).iter().skip(row).take(places.len()).cloned());
         }
-        if !self.query.is_empty() {
-            for row in rows.iter_mut().filter(|row| contains(row, &self.query)) {
+        if !self.search.query.is_empty() {
+            for row in rows.iter_mut().filter(|row| contains(row, &self.search.query)) {
                 row.style = row.style.patch(Style::new().reversed());
             }
         }
-        if self.entries.iter().all(|entry| matches!(entry, Entry::Notice(..))) {
+        if self.is_blank() {
             rows.extend(wrap_text(WELCOME, theme().muted, area.width));
         }
         frame.render_widget(Paragraph::new(rows), area);
+        self.draw_selection_bar(frame);
+    }
+
+    /// The bar stands in the border's padding, so that selecting an entry does not move its text.
+    fn draw_selection_bar(&self, frame: &mut Frame) {
+        for (y, place) in (self.area.y..).zip(self.viewport.shown()) {
+            if self.selected == Some(place.entry) && !self.is_gap(*place) {
+                frame.render_widget(
+                    Span::styled("▌", theme().accent),
+                    Rect::new(self.area.x.saturating_sub(1), y, 1, 1),
+                );
+            }
+        }
     }
 }
 

@@ -18,7 +18,7 @@ pub use self::highlight::highlight;
 pub use self::markdown::{last_code_block, markdown};
 pub use self::wrap::{wrap, wrap_text};
 use super::theme::theme;
-use crate::text;
+use crate::text::{self, pattern};
 
 /// The columns that a border and its padding take.
 pub const BORDER_COLUMNS: u16 = 4;
@@ -27,6 +27,12 @@ const MIN_BORDERED_COLUMNS: u16 = 12;
 
 /// A run of text in one style, before it is wrapped.
 pub type Piece = (String, Style);
+
+/// The style for a line of a command's output: `plain`, unless the line seems to report a failure.
+pub fn output_style(line: &str, plain: Style) -> Style {
+    let failure = pattern!(r"^(FAIL|ERROR|error|E  |not ok|\w*Error)|FAILED|panicked");
+    if failure.is_match(line) { theme().bad } else { plain }
+}
 
 /// Draws a border with a title, and returns the area inside it. A tiny area gets no border.
 pub fn draw_border(frame: &mut Frame, area: Rect, title: &str, style: Style) -> Rect {

@@ -158,6 +158,10 @@ impl Layer for Dialogs {
         }
     }
 
+    fn awaits_answer(&self) -> bool {
+        !self.queue.is_empty()
+    }
+
     fn wake_at(&self, cx: &Context) -> Option<Instant> {
         let dialog = self.queue.first()?;
         if let Some(pending) = dialog.pending() {
