@@ -33,7 +33,8 @@ use tokio::task::JoinHandle;
 
 use self::actor::Actor;
 use self::session::Session;
-pub use self::standalone::start as start_verifying;
+pub use self::standalone::{Judgement, Standalone, start as start_verifying};
+pub use self::verify::{Depth, Subject};
 use crate::config::Settings;
 use crate::protocol::Connection;
 use crate::runtime::Services;

@@ -26,7 +26,7 @@ impl Change<'_> {
 /// Whether a runner's name for a failure is of the test that has this name in the source.
 ///
 /// Runners put a module or a suite before the name, and a case after it. A title may have parts that are filled in.
-pub(super) fn names_test(reported: &str, test: &str) -> bool {
+pub fn names_test(reported: &str, test: &str) -> bool {
     let fixed_part = test.split(['%', '$']).next().unwrap_or_default().trim();
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     let holds = |name: &str| {

@@ -30,8 +30,7 @@ mod weakening;
 use std::path::Path;
 
 pub use assess::{Assessor, CheckRunner, Purpose};
-pub use change::Change;
-use change::names_test;
+pub use change::{Change, names_test};
 pub use check::{Check, command_key};
 pub use expand::recipe;
 pub use findings::Findings;
@@ -40,7 +39,7 @@ pub use near::narrowed as near_tests;
 pub use reporting::Reporting;
 pub use result::{CheckResult, CheckStatus};
 pub use run::Run;
-pub use select::{SelectOptions, Selection, redefines_checks, root_checks, select};
+pub use select::{SelectOptions, Selection, redefines_checks, root_checks, select, select_all};
 pub use symptom::Symptom;
 pub use verdict::{conclude, contradiction};
 pub use weakening::{Weakening, weakenings};

@@ -93,7 +93,8 @@ impl Run {
         self.findings.passed_count() > 0
     }
 
-    pub(super) fn symptom(&self) -> Option<Symptom> {
+    /// Returns what a failed run says it could not find.
+    pub fn symptom(&self) -> Option<Symptom> {
         if self.exited_with_zero() { None } else { Symptom::in_output(&self.output, self.exit_reason.code()) }
     }
 }

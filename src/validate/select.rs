@@ -84,11 +84,7 @@ pub fn select(workspace: &Workspace, edits: &[FileEdit], options: SelectOptions)
         changed.retain(|path| !pattern!(r"(?i)\.(md|rst|adoc)$").is_match(&path.to_string_lossy()));
     }
     if breadth == Breadth::Exhaustive {
-        for folder in all_packages(workspace) {
-            let mut own = discover::checks(workspace, &folder, checks_changed);
-            own.checks.retain(|check| !selection.checks.iter().any(|outer| outer.extends_to(check)));
-            selection.add(own);
-        }
+        selection.add_all_packages(workspace, checks_changed);
     } else if users.is_empty() && changed.is_empty() {
         selection.notes.push("Only documents changed.".to_owned());
     } else if users.is_empty() {
@@ -107,7 +103,25 @@ pub fn select(workspace: &Workspace, edits: &[FileEdit], options: SelectOptions)
     selection
 }
 
+/// Chooses the checks for the project as a whole: the user's, or else those of every package.
+pub fn select_all(workspace: &Workspace, user_checks: &[String]) -> Selection {
+    let mut selection = Selection::default();
+    selection.checks.extend(user_checks.iter().map(|command| Check::from_user(workspace, command)));
+    if user_checks.is_empty() {
+        selection.add_all_packages(workspace, false);
+    }
+    selection
+}
+
 impl Selection {
+    fn add_all_packages(&mut self, workspace: &Workspace, checks_changed: bool) {
+        for folder in all_packages(workspace) {
+            let mut own = discover::checks(workspace, &folder, checks_changed);
+            own.checks.retain(|check| !self.checks.iter().any(|outer| outer.extends_to(check)));
+            self.add(own);
+        }
+    }
+
     fn add(&mut self, other: Self) {
         self.checks.extend(other.checks);
         self.unavailable.extend(other.unavailable);

@@ -12,6 +12,7 @@ use crate::validate::evidence::{self, Tested};
 use crate::validate::{self, Assessor, Change, Check, CheckResult, CheckStatus, SelectOptions, Selection};
 
 /// A change that is on disk, and what it was made for.
+#[derive(Default)]
 pub struct Subject {
     pub changes: Vec<FileEdit>,
     /// The user's request and the plan. A test that is named here must pass, however long it has been failing.
@@ -75,15 +76,19 @@ impl<'a> Judge<'a> {
     /// Chooses the checks, and makes the subject what their failures are compared against.
     pub fn select(&mut self, subject: &Subject) -> Selection {
         let Runtime { env, checks, .. } = self.runtime;
-        self.assessor.task.clone_from(&subject.task);
-        self.assessor.before = subject.changes.iter().flat_map(FileEdit::old_files).collect();
-        self.assessor.is_baseline_complete = subject.is_baseline_complete;
+        self.compare_with(subject);
         let options = SelectOptions {
             breadth: env.settings.breadth,
             user_checks: checks.required(),
             planned_checks: &subject.planned_checks,
         };
         tokio::task::block_in_place(|| validate::select(&env.workspace, &subject.changes, options))
+    }
+
+    fn compare_with(&mut self, subject: &Subject) {
+        self.assessor.task.clone_from(&subject.task);
+        self.assessor.before = subject.changes.iter().flat_map(FileEdit::old_files).collect();
+        self.assessor.is_baseline_complete = subject.is_baseline_complete;
     }
 
     pub async fn assess(&mut self, check: &Check, subject: &Subject) -> Assessed {
@@ -180,7 +185,14 @@ impl<'a> Judge<'a> {
 
     /// Assesses every check, and puts the verdict, the evidence and the risks into the report.
     pub async fn conclude(&mut self, subject: &Subject) -> Conclusion {
-        let Selection { checks, unavailable, notes } = self.select(subject);
+        let selection = self.select(subject);
+        self.conclude_with(subject, selection).await
+    }
+
+    /// Does the same with checks that the caller has chosen.
+    pub async fn conclude_with(&mut self, subject: &Subject, selection: Selection) -> Conclusion {
+        self.compare_with(subject);
+        let Selection { checks, unavailable, notes } = selection;
         let mut findings = Findings { notes, ..Findings::default() };
         for check in &checks {
             let Assessed { result, unfinished } = self.assess(check, subject).await;

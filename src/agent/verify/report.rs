@@ -35,6 +35,7 @@ pub struct Conclusion {
     pub has_more_to_check: bool,
     /// What the model should know of its change beyond the verdict.
     pub news: Vec<String>,
+    pub results: Vec<CheckResult>,
 }
 
 pub fn conclude(env: &TurnEnv, subject: &Subject, findings: Findings) -> Conclusion {
@@ -75,7 +76,7 @@ pub fn conclude(env: &TurnEnv, subject: &Subject, findings: Findings) -> Conclus
     let checks = results.iter().map(CheckResult::report).collect();
     events.add_fact(Fact::Validated { verdict, explanation: explanation.clone(), checks });
     let has_more_to_check = verdict != Verdict::Failed && (is_partial || is_evidence_pending);
-    Conclusion { verdict, explanation, has_more_to_check, news }
+    Conclusion { verdict, explanation, has_more_to_check, news, results }
 }
 
 pub fn files_changed(env: &TurnEnv, changes: &[FileEdit]) {
