@@ -1,14 +1,15 @@
 //! `coder-tui features`: builds a project from a spec. The work itself is in `crate::features`.
 
 use anyhow::Result;
+use tokio_util::sync::CancellationToken;
 
 use super::args::{FeaturesArgs, FeaturesCommand};
 use super::{EXIT_SUCCESS, console};
 use crate::config::{Launch, Settings};
-use crate::features::{self, FeatureReport, Interruption, Project, RunLimits, RunOutcome, UserInterface};
+use crate::features::{self, FeatureReport, Interruption, Project, Question, RunEvent, RunLimits, UserInterface};
 use crate::frontend::headless;
 use crate::logging::LogError;
-use crate::protocol::{Event, Status};
+use crate::protocol::Status;
 
 /// Talks to the user over standard input and output.
 struct Terminal {
@@ -17,41 +18,50 @@ struct Terminal {
 }
 
 impl UserInterface for Terminal {
-    fn announce(&self, message: &str) {
-        console::print(&format!("{message}\n")).log_error("cannot print the progress");
+    fn show(&self, event: RunEvent) {
+        if let RunEvent::Session(event) = &event {
+            headless::show_progress(event);
+        } else if let Some(line) = event.describe() {
+            console::print(&format!("{line}\n")).log_error("cannot print the progress");
+        }
     }
 
-    fn show_event(&self, event: &Event) {
-        headless::show_progress(event);
-    }
-
-    fn confirm(&self, question: &str) -> bool {
+    fn confirm(&self, Question { text, diff, impact }: &Question) -> bool {
         if self.confirms_everything {
+            console::print(impact).log_error("cannot print the progress");
             return true;
         }
-        let answer = console::ask(&format!("{question} [y/N] ")).unwrap_or_default();
+        let answer = console::ask(&format!("{diff}\n{impact}{text} [y/N] ")).unwrap_or_default();
         matches!(answer.to_lowercase().as_str(), "y" | "yes")
     }
 }
 
 pub async fn run(launch: &Launch, args: FeaturesArgs) -> Result<u8> {
-    let settings = launch.resolve()?;
+    let settings = resolve(launch)?;
     super::start_logging(&launch.home);
     match run_command(&settings, args).await {
         Err(error) if error.is::<Interruption>() => {
-            console::warn(&error.to_string());
+            console::warn(&format!("{error:#}"));
             Ok(Status::Blocked.exit_code())
         }
         result => result,
     }
 }
 
+/// A run is unattended, as `exec` is. But it learns lessons unless `reflect` is off, as the TUI does.
+fn resolve(launch: &Launch) -> Result<Settings> {
+    let asks_for_lessons = Launch { interactive: true, ..launch.clone() }.resolve()?.asks_for_lessons;
+    Ok(Settings { asks_for_lessons, ..Launch { interactive: false, ..launch.clone() }.resolve()? })
+}
+
 async fn run_command(settings: &Settings, args: FeaturesArgs) -> Result<u8> {
     let terminal = Terminal { confirms_everything: args.yes };
+    // A signal ends the process, and the next run goes on from the last step that was saved.
+    let open_project = || Project::open(settings, &terminal, CancellationToken::new());
     match args.command {
         FeaturesCommand::Status => console::print(&features::board(settings)?)?,
         FeaturesCommand::Report { json } => {
-            let report = FeatureReport::build(settings).await?;
+            let report = FeatureReport::measure(settings, args.yes).await?;
             if json {
                 console::print_verbatim(&format!("{}\n", serde_json::to_string(&report)?))?;
             } else {
@@ -59,16 +69,14 @@ async fn run_command(settings: &Settings, args: FeaturesArgs) -> Result<u8> {
             }
         }
         FeaturesCommand::Init { spec } => {
-            features::init(&mut Project::open(settings, &terminal)?, spec).await?;
+            features::init(&mut open_project()?, spec).await?;
             console::print(&format!("\n{}", features::board(settings)?))?;
         }
         FeaturesCommand::Run { limit, retries } => {
             let limits = RunLimits { max_features: limit.unwrap_or(usize::MAX), max_retries: retries };
-            let outcome = features::run(&mut Project::open(settings, &terminal)?, limits).await?;
-            console::print(&format!("\n{}", features::board(settings)?))?;
-            if outcome == RunOutcome::SomeBlocked {
-                return Ok(Status::Blocked.exit_code());
-            }
+            let report = features::run(&mut open_project()?, limits).await?;
+            console::print(&format!("\n{}\n{}", features::board(settings)?, report.to_text()))?;
+            return Ok(report.status().exit_code());
         }
     }
     Ok(EXIT_SUCCESS)

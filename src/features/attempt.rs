@@ -2,21 +2,22 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::changes::Changes;
 use super::commit::Repository;
 use super::failure::Failure;
 use super::list::{Feature, Status};
 use super::project::Project;
+use super::proof::{self, Proof};
 use super::review::{self, ReviewOutcome};
 use super::roles::{Assignment, Role};
-use super::testing::TestRunner;
-use super::{notes, protected};
+use super::{ARCHITECTURE_FILE, GUIDELINES_FILE, Interruption, NOTES_FILE, handoff, notes, protected, tagged};
 use crate::config::Settings;
 use crate::edit::Content;
 use crate::policy::Bounds;
-use crate::protocol::Report;
+use crate::protocol::{Report, Verdict};
+use crate::text::pattern;
 use crate::workspace::{Workspace, kinds};
 use crate::{shell, text};
 
@@ -27,13 +28,15 @@ const TIME_LIMIT_FACTOR: u64 = 3;
 const MAX_DEVELOPER_DIFF_LENGTH: usize = 12_000;
 const MAX_TESTER_DIFF_LENGTH: usize = 30_000;
 /// How many tries the reviewer gets to give a complete answer.
-const MAX_REVIEW_TRIES: usize = 2;
+const MAX_REVIEW_TRIES: usize = 3;
+/// How much of a planning file or of a role's message goes into another role's task.
+const MAX_QUOTED_LENGTH: usize = 8000;
 
 /// How a step ended.
 pub enum StepOutcome {
     /// The developer has finished.
     ReadyForTesting,
-    /// The test cases pass, and the reviewer approves.
+    /// The checks pass, and the reviewer approves.
     Approved,
     Failed(Failure),
     /// The developer changed a protected file. No later result could be trusted, so there is no retry.
@@ -47,6 +50,7 @@ pub async fn develop(project: &mut Project<'_>, feature: &Feature) -> Result<Ste
     if feature.status != Status::InProgress {
         project.progress_mut().record_mut(id).attempts += 1;
     }
+    project.progress_mut().work_mut(id).testers_note = None;
     project.set_status(id, Status::InProgress, None)?;
 
     let estimate_minutes = feature.estimate_minutes.unwrap_or(DEFAULT_ESTIMATE_MINUTES).max(1);
@@ -57,13 +61,22 @@ pub async fn develop(project: &mut Project<'_>, feature: &Feature) -> Result<Ste
         time_limit: Some(Duration::from_secs(60 * TIME_LIMIT_FACTOR * estimate_minutes)),
         protected_files: &protected_test_files(project, id)?,
     };
-    let report = assignment.run(project).await?;
+    let finished = assignment.run(project).await?;
+    project.progress_mut().work_mut(id).notes.extend(handoff::developers_note(&finished.messages));
+    let report = finished.report;
 
     if let Some(name) = protected::find_changed(&report.files_changed, &protected_test_files(project, id)?) {
         let reason = format!("the developer changed {name}, which judges its work");
         return Ok(StepOutcome::BrokeTheRules(Failure::in_code(reason)));
     }
     if let Some(failure) = Failure::from_report(&report) {
+        // The session knows only that the project's suite fails. The proof tells which features are broken.
+        if report.verdict == Verdict::Failed
+            && let Err(regression) = proof::prove(project, feature).await?
+            && !regression.broke.is_empty()
+        {
+            return Ok(StepOutcome::Failed(regression));
+        }
         return Ok(StepOutcome::Failed(failure));
     }
     if let Some(work) = project.progress().work(id)
@@ -74,41 +87,77 @@ pub async fn develop(project: &mut Project<'_>, feature: &Feature) -> Result<Ste
     Ok(StepOutcome::ReadyForTesting)
 }
 
-/// Has the tester add tests, runs the feature's test cases, and has the reviewer judge the result.
+/// Has the tester add tests, runs the checks, and has the reviewer judge the result.
 pub async fn test_and_review(project: &mut Project<'_>, feature: &Feature) -> Result<StepOutcome> {
-    let diff = project.changes(&feature.id)?.diff();
-    let task = format!("Test {}\n<diff>\n{}\n</diff>", feature.definition(), text::clip(&diff, MAX_TESTER_DIFF_LENGTH));
-    let report = Assignment::new(Role::Tester, &feature.id, &task).run(project).await?;
-    if let Some(name) = find_non_test_change(project.settings(), &report)? {
-        let reason = format!("the tester changed {name}, which is no test; check that change");
-        return Ok(StepOutcome::Failed(Failure::in_code(reason)));
+    let id = &feature.id;
+    // A run that stopped after the tester does not pay for it again.
+    if project.progress_mut().work_mut(id).testers_note.is_none() {
+        let task = tester_task(project, feature)?;
+        let report = Assignment::new(Role::Tester, id, &task).run(project).await?.report;
+        if let Some(name) = find_non_test_change(project.settings(), &report)? {
+            let reason = format!("the tester changed {name}, which is no test; check that change");
+            return Ok(StepOutcome::Failed(Failure::in_code(reason)));
+        }
+        let note = text::clip(&report.summary, MAX_QUOTED_LENGTH).into_owned();
+        project.progress_mut().work_mut(id).testers_note = Some(note);
     }
-    if let Err(failure) = run_test_cases(project.settings(), feature).await {
-        return Ok(StepOutcome::Failed(failure));
+    match proof::prove(project, feature).await? {
+        Ok(proof) => run_review(project, feature, proof).await,
+        Err(failure) => Ok(StepOutcome::Failed(failure)),
     }
-    run_review(project, feature).await
+}
+
+/// Returns a feature to the developer, who will be told of the failure.
+pub fn send_back(project: &mut Project, id: &str, failure: &Failure) -> Result<()> {
+    project.progress_mut().record_mut(id).retries += 1;
+    let work = project.progress_mut().work_mut(id);
+    work.failures += 1;
+    work.feedback = failure.in_full() + &tagged("testers_note", work.testers_note.as_deref().unwrap_or_default());
+    work.setbacks.push(failure.reason.clone());
+    project.set_status(id, Status::Bug, Some(&failure.reason))
 }
 
 fn developer_task(project: &Project, feature: &Feature) -> Result<String> {
     let root = &project.settings().root;
-    let feedback = project.progress().work(&feature.id).map_or("", |work| &work.feedback);
+    let record = project.progress().record(&feature.id).cloned().unwrap_or_default();
+    let work = record.work.unwrap_or_default();
     let diff = project.changes(&feature.id)?.diff();
-    let sections: [(&str, &str); 4] = [
-        ("to_fix", feedback),
-        ("done_so_far", &text::clip(&diff, MAX_DEVELOPER_DIFF_LENGTH)),
-        ("progress", &notes::recent(root)),
-        ("recent_commits", &Repository::at(root).recent_commits()),
-    ];
     let mut task = format!("Implement {}", feature.definition());
-    for (tag, content) in sections {
-        if !content.is_empty() {
-            task += &format!("\n<{tag}>\n{}\n</{tag}>", content.trim());
-        }
+    if let Some(built_as) = &record.built_as {
+        task += "\nThe spec has changed since this was built. Change the code, and the tests that expect the old behaviour.";
+        task += &tagged("as_it_was_built", built_as);
     }
-    Ok(task)
+    task += &tagged("to_fix", &work.feedback);
+    task += &tagged("notes_of_earlier_tries", &work.notes.join("\n\n"));
+    task += &tagged("done_so_far", &text::clip(&diff, MAX_DEVELOPER_DIFF_LENGTH));
+    task += &tagged("progress", &notes::for_feature(&project.text_of(NOTES_FILE), feature));
+    task += &tagged("recent_commits", &Repository::at(root).recent_commits());
+    Ok(format!("{task}\n{}", handoff::NOTE_REQUEST))
 }
 
+fn tester_task(project: &Project, feature: &Feature) -> Result<String> {
+    let diff = project.changes(&feature.id)?.diff();
+    let architecture = project.text_of(ARCHITECTURE_FILE);
+    let developers_notes = project.progress().work(&feature.id).map(|work| work.notes.join("\n\n")).unwrap_or_default();
+    let mut task = format!("Test {}", feature.definition());
+    task += &tagged("test_standard", &text::clip(test_standard(&architecture), MAX_QUOTED_LENGTH));
+    task += &tagged("developers_notes", &developers_notes);
+    task += &tagged("progress", &notes::for_feature(&project.text_of(NOTES_FILE), feature));
+    Ok(task + &tagged("diff", &text::clip(&diff, MAX_TESTER_DIFF_LENGTH)))
+}
+
+/// The architecture's section on how the project is tested, which is empty if there is none.
+fn test_standard(architecture: &str) -> &str {
+    let section = pattern!(r"(?ims)^#{1,3} [^\n]*\btest(?:ing)? standards?\b[^\n]*\n(.*?)(?:^#{1,2} |\z)");
+    section.captures(architecture).and_then(|found| found.get(1)).map_or("", |text| text.as_str())
+}
+
+/// The test files that the developer may not change. After a change of the spec there are none, as any may expect the
+/// old behaviour. The verdict and the reviewer still see how they were changed.
 fn protected_test_files(project: &mut Project, id: &str) -> Result<Vec<String>> {
+    if project.progress().record(id).is_some_and(|record| record.built_as.is_some()) {
+        return Ok(Vec::new());
+    }
     let list = project.load_list()?;
     Ok(protected::test_files(&project.settings().root, &list, &project.changes(id)?.edits()))
 }
@@ -136,27 +185,46 @@ fn runs_a_check(command: &str, settings: &Settings) -> bool {
     shell::parse(command, &settings.root).parts.iter().any(|part| shell::stage(&part.texts()).is_some())
 }
 
-async fn run_test_cases(settings: &Settings, feature: &Feature) -> Result<(), Failure> {
-    let runner = TestRunner::new(settings);
-    let mut result = runner.run_init_script().await;
-    if result.is_ok() {
-        result = runner.run_tests(&feature.tests).await;
-    }
-    runner.shut_down().await;
-    result
-}
-
-async fn run_review(project: &mut Project<'_>, feature: &Feature) -> Result<StepOutcome> {
-    let mut task = review::task(feature, &project.changes(&feature.id)?.diff());
+async fn run_review(project: &mut Project<'_>, feature: &Feature, proof: Proof) -> Result<StepOutcome> {
+    let id = &feature.id;
+    let mut context = tagged("evidence", &format!("{}\n{}", proof.details, proof.risks.join("\n")));
+    context += &tagged("architecture", &text::clip(&project.text_of(ARCHITECTURE_FILE), MAX_QUOTED_LENGTH));
+    context += &tagged("guidelines", &text::clip(&project.text_of(GUIDELINES_FILE), MAX_QUOTED_LENGTH));
+    let first_task = review::task(feature, &context, &project.changes(id)?.diff());
+    let mut task = first_task.clone();
     for _ in 0..MAX_REVIEW_TRIES {
-        let report = Assignment::new(Role::Reviewer, &feature.id, &task).run(project).await?;
-        match review::outcome(feature, &report.summary) {
-            ReviewOutcome::Approved => return Ok(StepOutcome::Approved),
+        let message = Assignment::new(Role::Reviewer, id, &task).run(project).await?.report.summary;
+        match review::outcome(feature, &message) {
+            ReviewOutcome::Approved { remarks } => {
+                let record = project.progress_mut().record_mut(id);
+                record.verdict = Some(proof.headline);
+                record.risks = proof.risks;
+                project.progress_mut().work_mut(id).reviewers_remarks = remarks;
+                project.progress().save()?;
+                return Ok(StepOutcome::Approved);
+            }
             ReviewOutcome::Rejected(objections) => {
                 return Ok(StepOutcome::Failed(Failure::in_code(format!("the reviewer sent it back: {objections}"))));
             }
-            ReviewOutcome::Incomplete(why) => task += &format!("\n\nYour last review did not count, as {why}."),
+            ReviewOutcome::Incomplete(why) => {
+                let last_review = tagged("your_last_review", &text::clip(&message, MAX_QUOTED_LENGTH));
+                task = format!("{first_task}{last_review}\nYour last review did not count, as {why}.");
+            }
         }
     }
-    Ok(StepOutcome::Failed(Failure::in_code("the reviewer gave no complete answer".to_owned())))
+    bail!(Interruption(format!(
+        "{id} passes its checks, but the reviewer gave no complete answer in {MAX_REVIEW_TRIES} tries. Its work stays in \
+         your files, and the next `coder-tui features run` asks for the review again, if need be with another --model."
+    )))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_test_standard_is_its_section_of_the_architecture() {
+        let architecture = "# Shop\n## Test standard\nRun the binary.\n### Data\nIn a temp folder.\n## Folders\nsrc\n";
+        assert_eq!(test_standard(architecture), "Run the binary.\n### Data\nIn a temp folder.\n");
+    }
 }

@@ -27,6 +27,11 @@ impl Changes {
         self.change_log.changes_since(0)
     }
 
+    /// For each session but the first, the changes from its start to the end of the last.
+    pub fn since_each_session(&self) -> impl Iterator<Item = Vec<FileEdit>> {
+        (1..self.change_log.turn_count()).map(|first| self.change_log.changes_since(first))
+    }
+
     /// The changes as a diff for the user or a role to read. Secrets are masked.
     pub fn diff(&self) -> String {
         let redactor = Redactor::shared();

@@ -8,9 +8,11 @@ use anyhow::{Context, Result, ensure};
 
 use crate::edit::{Content, FileEdit, merge};
 use crate::logging::LogError;
-use crate::text;
+use crate::text::{self, pattern};
 
 const MAX_ERROR_LENGTH: usize = 600;
+/// The references under this name keep git from pruning the work that was undone.
+const UNDONE_REFS: &str = "refs/coder-tui/undone";
 
 /// The git repository in which a workspace lies.
 pub struct Repository<'a> {
@@ -21,6 +23,19 @@ pub struct Repository<'a> {
 /// The mark in a commit's subject that says which feature it completes.
 pub fn closing_mark(id: &str) -> String {
     format!("[Closes #{id}]")
+}
+
+pub struct Commit {
+    /// The short hash.
+    pub hash: String,
+    pub subject: String,
+}
+
+impl Commit {
+    /// The id of the feature that it completes, if any.
+    pub fn closed_feature(&self) -> Option<String> {
+        Some(pattern!(r"\[Closes #(F\d+)\]").captures(&self.subject)?[1].to_owned())
+    }
 }
 
 impl<'a> Repository<'a> {
@@ -37,6 +52,10 @@ impl<'a> Repository<'a> {
         self.query(&["rev-parse", "--verify", "HEAD"])
     }
 
+    pub fn branch(&self) -> Option<String> {
+        self.query(&["branch", "--show-current"])
+    }
+
     /// The last few commits, one a line.
     pub fn recent_commits(&self) -> String {
         self.query(&["log", "-5", "--format=%h %s"]).unwrap_or_default()
@@ -46,6 +65,37 @@ impl<'a> Repository<'a> {
     pub fn closing_commit(&self, id: &str, base_commit: &str) -> Option<String> {
         let range = if base_commit.is_empty() { "HEAD".to_owned() } else { format!("{base_commit}..HEAD") };
         self.query(&["log", "-1", "--format=%h", "-F", &format!("--grep={}", closing_mark(id)), &range])
+    }
+
+    /// The short hashes of all commits that have completed the feature, oldest first.
+    pub fn closing_commits(&self, id: &str) -> Vec<String> {
+        self.query_lines(&["log", "--reverse", "--format=%h", "-F", &format!("--grep={}", closing_mark(id))])
+    }
+
+    /// The commits of this branch after `commit`, oldest first.
+    pub fn commits_since(&self, commit: &str) -> Vec<Commit> {
+        let lines = self.query_lines(&["log", "--reverse", "--first-parent", "--format=%h %s", &format!("{commit}..")]);
+        let parse = |line: &String| {
+            let (hash, subject) = line.split_once(' ').unwrap_or((line, ""));
+            Commit { hash: hash.to_owned(), subject: subject.to_owned() }
+        };
+        lines.iter().map(parse).collect()
+    }
+
+    pub fn is_ancestor(&self, commit: &str) -> bool {
+        self.run(&["merge-base", "--is-ancestor", commit, "HEAD"], b"").is_ok()
+    }
+
+    /// The workspace's files that a commit changes.
+    pub fn files_of(&self, commit: &str) -> Vec<String> {
+        let show = ["-c", "core.quotePath=false", "show", "--first-parent", "--relative", "--name-only", "--format="];
+        self.query_lines(&[&show[..], &[commit]].concat())
+    }
+
+    /// Whether any commit has had a file or folder with this name, whatever its extension.
+    pub fn has_ever_held(&self, name: &str) -> bool {
+        let [file, folder] = [".*", "/**"].map(|ending| format!(":(glob)**/{name}{ending}"));
+        self.query(&["log", "-1", "--format=%h", "--", &file, &folder]).is_some()
     }
 
     /// Removes the edits that conflict with the user's uncommitted work, and returns the names of their files.
@@ -64,17 +114,52 @@ impl<'a> Repository<'a> {
     pub fn commit(&self, edits: &[FileEdit], message: &str) -> Result<()> {
         let temp_dir = tempfile::tempdir()?;
         let index = temp_dir.path().join("index");
-        let git = |args: &[&str], input: &[u8]| self.run_with_index(Some(&index), args, input);
+        self.stage(&index, edits)?;
+        self.run_with_index(Some(&index), &["commit", "--quiet", "--allow-empty", "--file=-"], message.as_bytes())?;
+        Ok(())
+    }
+
+    /// Commits these files as they are, and no others.
+    pub fn commit_files(&self, names: &[String], message: &str) -> Result<()> {
+        if names.is_empty() {
+            return Ok(());
+        }
+        let pathspecs: String = names.iter().map(|name| format!(":(literal){name}\0")).collect();
+        for command in [&["add"][..], &["commit", "--quiet", "--message", message]] {
+            self.run(&[command, &["--pathspec-from-file=-", "--pathspec-file-nul"]].concat(), pathspecs.as_bytes())?;
+        }
+        Ok(())
+    }
+
+    /// Makes a commit of `edits` that is on no branch and runs no hook, and returns its short hash.
+    pub fn keep(&self, edits: &[FileEdit], id: &str, message: &str) -> Result<String> {
+        let temp_dir = tempfile::tempdir()?;
+        let index = temp_dir.path().join("index");
+        self.stage(&index, edits)?;
+        let tree = text::decode(&self.run_with_index(Some(&index), &["write-tree"], b"")?).trim().to_owned();
+        let mut args = vec!["commit-tree", "--no-gpg-sign", &tree];
+        if self.head().is_some() {
+            args.extend(["-p", "HEAD"]);
+        }
+        let commit = text::decode(&self.run(&args, message.as_bytes())?).trim().to_owned();
+        let hash = self.query(&["rev-parse", "--short", &commit]).unwrap_or(commit);
+        self.run(&["update-ref", &format!("{UNDONE_REFS}/{id}-{hash}"), &hash], b"")?;
+        Ok(hash)
+    }
+
+    /// Writes an index that holds the current commit with `edits` on top.
+    fn stage(&self, index: &Path, edits: &[FileEdit]) -> Result<()> {
+        let git = |args: &[&str], input: &[u8]| self.run_with_index(Some(index), args, input);
 
         git(&["read-tree", if self.head().is_some() { "HEAD" } else { "--empty" }], b"")?;
         let subfolder = self.query(&["rev-parse", "--show-prefix"]).unwrap_or_default();
         for (name, edit) in self.committable(edits) {
-            let (git_mode, bytes) = match self.content_to_commit(name, edit) {
-                Some(Content::File { bytes, mode }) => {
+            let (git_mode, bytes) = match self.content_to_commit(name, edit).unwrap_or_else(|| edit.after.clone()) {
+                Content::File { bytes, mode } => {
                     let is_executable = mode & 0o100 != 0;
                     (if is_executable { "100755" } else { "100644" }, bytes.to_vec())
                 }
-                Some(Content::Link(target)) => ("120000", target.into_os_string().into_encoded_bytes()),
+                Content::Link(target) => ("120000", target.into_os_string().into_encoded_bytes()),
                 _ => {
                     git(&["update-index", "--force-remove", "--", name], b"")?;
                     continue;
@@ -84,7 +169,6 @@ impl<'a> Repository<'a> {
             let index_entry = format!("{git_mode} {}\t{subfolder}{name}\n", text::decode(&object).trim());
             git(&["update-index", "--add", "--index-info"], index_entry.as_bytes())?;
         }
-        git(&["commit", "--quiet", "--allow-empty", "--file=-"], message.as_bytes())?;
         Ok(())
     }
 
@@ -131,6 +215,10 @@ impl<'a> Repository<'a> {
         let output = self.run(args, b"").ok()?;
         let answer = text::decode(&output).trim().to_owned();
         if answer.is_empty() { None } else { Some(answer) }
+    }
+
+    fn query_lines(&self, args: &[&str]) -> Vec<String> {
+        self.query(args).unwrap_or_default().lines().map(str::to_owned).collect()
     }
 
     fn run(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>> {

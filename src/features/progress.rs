@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::LIST_FILE;
+use super::history::History;
 use super::list::FeatureList;
 use crate::config::{Settings, write_private};
 use crate::protocol::Usage;
@@ -25,11 +26,14 @@ pub struct Progress {
     file: PathBuf,
     /// The spec's path, and the hash that it had when the list was last approved.
     spec: Option<(String, Hash)>,
+    /// The spec as it was then, so that the project manager can be shown what has changed.
+    spec_text: Option<String>,
     /// Whether the user has agreed that test cases may run and features may be committed.
     has_consent: bool,
-    /// How many times the core features have been retested.
-    #[serde(rename = "rounds")]
-    retest_rounds: usize,
+    /// When each completed feature last passed, by its id.
+    retests: BTreeMap<String, Retest>,
+    /// For each role whose prompt the project overrides, the hash of the built-in prompt that the user last knew of.
+    built_in_prompts: Option<BTreeMap<String, Hash>>,
     /// Each feature's record, by its id.
     features: BTreeMap<String, FeatureRecord>,
     /// For each core feature, the hash of its definition and the reasons that were given for changing it.
@@ -49,8 +53,47 @@ pub struct FeatureRecord {
     pub seconds: f64,
     pub usage: Usage,
     pub commits: Vec<String>,
+    /// Whether it was first built where this record was not kept, so that its figures are only a part of the truth.
+    pub is_partial: bool,
+    /// The verdict and the evidence with which it was last committed.
+    pub verdict: Option<String>,
+    /// What that verdict left open.
+    pub risks: Vec<String>,
+    /// The ids of the completed features that it has broken, before or after its commit.
+    pub broke: Vec<String>,
+    /// What caused its latest regression.
+    pub regression_cause: Option<String>,
+    /// The definition to which it was built, if the spec has rewritten it since.
+    pub built_as: Option<String>,
+    /// The commit that keeps its work, if that was undone.
+    pub undone: Option<String>,
     /// Present from the first attempt until the feature is completed or blocked.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub work: Option<Work>,
+}
+
+impl FeatureRecord {
+    /// Adds to the features that this one has broken.
+    pub fn note_broken(&mut self, ids: &[String]) {
+        self.broke.extend_from_slice(ids);
+        self.broke.sort();
+        self.broke.dedup();
+    }
+
+    /// Tells the user how to get back the work that was undone, if any was.
+    pub fn way_back(&self) -> Option<String> {
+        let commit = self.undone.as_ref()?;
+        Some(format!("Its work was undone, and is kept: `git cherry-pick --no-commit {commit}` brings it back."))
+    }
+}
+
+/// A run of a completed feature's test cases that passed.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Retest {
+    /// The commit that was checked out.
+    pub commit: String,
+    pub seconds: f64,
 }
 
 /// The work in progress on a feature: all that is needed to go on after the program was killed.
@@ -70,11 +113,31 @@ pub struct Work {
     pub is_regression: bool,
     /// For each test case such as `make test`, the steps that it ran when the work started.
     pub recipes: BTreeMap<String, String>,
+    /// The completed features that passed when the work started. `None` stands for all of them.
+    pub retested: Option<Vec<String>>,
+    /// Whether `init.sh` was already failing when the work started.
+    pub started_unready: bool,
+    /// Why each failed attempt failed.
+    pub setbacks: Vec<String>,
+    /// Each developer's note for the next.
+    pub notes: Vec<String>,
+    /// What the tester said, once it has finished with the current attempt.
+    pub testers_note: Option<String>,
+    pub reviewers_remarks: String,
 }
 
 impl Progress {
+    fn file(settings: &Settings) -> PathBuf {
+        settings.launch.home.workspace(&settings.root).join("features.json")
+    }
+
+    /// Whether `features init` or `features run` has been at work in this workspace.
+    pub fn is_stored(settings: &Settings) -> bool {
+        Self::file(settings).exists()
+    }
+
     pub fn load(settings: &Settings) -> Result<Self> {
-        let file = settings.launch.home.workspace(&settings.root).join("features.json");
+        let file = Self::file(settings);
         let stored: Self = if file.exists() {
             let cannot_read = || format!("cannot read {}", file.display());
             serde_json::from_slice(&std::fs::read(&file).with_context(cannot_read)?).with_context(cannot_read)?
@@ -82,7 +145,37 @@ impl Progress {
             Self::default()
         };
         ensure!(stored.format <= FORMAT_VERSION, "{} was written by a newer release", file.display());
-        Ok(Self { format: FORMAT_VERSION, file, ..stored })
+        let mut progress = Self { format: FORMAT_VERSION, file, ..stored };
+        // A project without a record has not seen any built-in prompts, whereas an older record has seen older ones.
+        if !progress.file.exists() {
+            progress.built_in_prompts = Some(BTreeMap::new());
+        }
+        progress.take_in(History::load(&settings.root)?);
+        Ok(progress)
+    }
+
+    /// Takes over what the repository's history knows better, as after a clone or a pull.
+    fn take_in(&mut self, history: History) {
+        if history.spec.is_some() && history.spec != self.spec {
+            self.spec = history.spec;
+            self.spec_text = None;
+        }
+        for (id, record) in history.features {
+            let own = self.features.get(&id);
+            if own.is_none_or(|own| own.attempts < record.attempts) {
+                let work = own.and_then(|own| own.work.clone());
+                self.features.insert(id, FeatureRecord { work, ..record });
+            }
+        }
+    }
+
+    /// The part of the record that travels with the repository.
+    pub fn history(&self) -> History {
+        let mut features = self.features.clone();
+        for record in features.values_mut() {
+            record.work = None;
+        }
+        History::new(self.spec.clone(), features)
     }
 
     pub fn save(&self) -> Result<()> {
@@ -92,7 +185,9 @@ impl Progress {
 
     /// Forgets everything, for a list that is started afresh.
     pub fn reset(&mut self) {
-        *self = Self { format: FORMAT_VERSION, file: std::mem::take(&mut self.file), ..Self::default() };
+        let file = std::mem::take(&mut self.file);
+        *self =
+            Self { format: FORMAT_VERSION, file, built_in_prompts: self.built_in_prompts.take(), ..Self::default() };
     }
 
     /// The path of the spec from which the list was written.
@@ -108,6 +203,23 @@ impl Progress {
     /// Records that the list has been approved for this spec.
     pub fn approve_spec(&mut self, name: &str, text: &str) {
         self.spec = Some((name.to_owned(), Hash::of(text.as_bytes())));
+        self.spec_text = Some(text.to_owned());
+    }
+
+    /// The text of the spec for which the list was approved, if that is known.
+    pub fn approved_spec(&self) -> Option<&str> {
+        self.spec_text.as_deref()
+    }
+
+    /// Records the built-in prompts of the overridden roles, and returns the roles whose prompt was another before.
+    pub fn record_built_in_prompts(&mut self, prompts: BTreeMap<String, Hash>) -> Vec<String> {
+        let has_changed = |role: &&String| match &self.built_in_prompts {
+            Some(known) => known.get(*role).is_some_and(|hash| *hash != prompts[*role]),
+            None => true,
+        };
+        let changed = prompts.keys().filter(has_changed).cloned().collect();
+        self.built_in_prompts = Some(prompts);
+        changed
     }
 
     pub fn has_consent(&self) -> bool {
@@ -118,10 +230,12 @@ impl Progress {
         self.has_consent = true;
     }
 
-    /// Counts a round of retesting, and returns how many came before it.
-    pub fn start_retest_round(&mut self) -> usize {
-        self.retest_rounds += 1;
-        self.retest_rounds - 1
+    pub fn retest(&self, id: &str) -> Option<&Retest> {
+        self.retests.get(id)
+    }
+
+    pub fn record_retests(&mut self, passed: Vec<(String, Retest)>) {
+        self.retests.extend(passed);
     }
 
     pub fn record(&self, id: &str) -> Option<&FeatureRecord> {
@@ -131,6 +245,11 @@ impl Progress {
     /// The feature's record, which is started if there is none yet.
     pub fn record_mut(&mut self, id: &str) -> &mut FeatureRecord {
         self.features.entry(id.to_owned()).or_default()
+    }
+
+    /// The record of a feature that has been completed. If there is none, one is started and marked as partial.
+    pub fn record_of_built(&mut self, id: &str) -> &mut FeatureRecord {
+        self.features.entry(id.to_owned()).or_insert(FeatureRecord { is_partial: true, ..FeatureRecord::default() })
     }
 
     pub fn work(&self, id: &str) -> Option<&Work> {

@@ -13,6 +13,11 @@ use crate::workspace::kinds;
 /// The plan and its record. No role may edit these while it works on a feature.
 pub const PLAN_FILES: [&str; 4] = [".ai", INIT_SCRIPT, GUIDELINES_FILE, NOTES_FILE];
 
+/// Whether a path in the workspace is one of the plan's files, or lies in its folder.
+pub fn is_plan_file(name: &str) -> bool {
+    PLAN_FILES.iter().any(|path| Path::new(name).starts_with(path))
+}
+
 /// The test files and test scripts that the list's test cases name, except those that `own_edits` have created.
 pub fn test_files(root: &Path, list: &FeatureList, own_edits: &[FileEdit]) -> Vec<String> {
     let mut files = Vec::new();
@@ -31,8 +36,7 @@ pub fn test_files(root: &Path, list: &FeatureList, own_edits: &[FileEdit]) -> Ve
 /// The permission rules forbid such a change, but a script can still make it where the sandbox cannot mount files
 /// read-only.
 pub fn find_changed<'a>(changed_files: &'a [String], test_files: &[String]) -> Option<&'a String> {
-    let protected: Vec<&str> = test_files.iter().map(String::as_str).chain(PLAN_FILES).collect();
-    changed_files.iter().find(|name| protected.iter().any(|path| Path::new(name).starts_with(path)))
+    changed_files.iter().find(|name| is_plan_file(name) || test_files.contains(name))
 }
 
 /// For each test case that is a make target, a just recipe or a package script, the steps that it runs at present.

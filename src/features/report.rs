@@ -1,19 +1,23 @@
-//! `features report`: how far the project is, what it has cost, and what needs the user's attention.
+//! The report of `features run` and `features report`: how far the project is, what it has cost, and what to do next.
 
 use anyhow::Result;
 use serde::Serialize;
+use tokio_util::sync::CancellationToken;
 
+use super::commit::Repository;
+use super::gate::{Gate, Measurements};
 use super::list::{Feature, FeatureList, Status};
 use super::progress::{FeatureRecord, Progress};
-use super::{LIST_FILE, metrics};
+use super::{LIST_FILE, project};
 use crate::config::Settings;
-use crate::protocol::Usage;
+use crate::protocol::{self, Usage};
 
 const SCHEMA_VERSION: u32 = 1;
 /// A feature needs attention if it took more than this many times its estimate.
 const OVERRUN_FACTOR: f64 = 2.0;
+const UNKNOWN: &str = "unknown";
 
-/// The report. Scripts rely on its JSON form: add fields, but never change them.
+/// The report. Scripts rely on its JSON form: add fields, but never change them. A figure that is not known is null.
 #[derive(Serialize)]
 pub struct FeatureReport {
     schema_version: u32,
@@ -21,14 +25,17 @@ pub struct FeatureReport {
     completion_rate: f64,
     /// The share of all features that are blocked.
     blocked_rate: f64,
-    /// The share of the attempted features that have regressed.
-    regression_rate: f64,
+    /// The share of the attempted features that have regressed after their commit.
+    regression_rate: Option<f64>,
     /// The share of the attempted features that were sent back to the developer.
-    retry_rate: f64,
+    retry_rate: Option<f64>,
     /// Null if the project has no linter.
     lint_errors: Option<usize>,
     /// Null if the project has no coverage report.
     coverage_percent: Option<f64>,
+    /// Whether the code has changed since that report was written.
+    coverage_is_stale: bool,
+    gate: Gate,
     features: Vec<Row>,
     /// What the user should look at, most urgent first.
     attention: Vec<String>,
@@ -38,133 +45,226 @@ pub struct FeatureReport {
 struct Row {
     id: String,
     title: String,
-    status: &'static str,
-    attempts: u32,
-    retries: u32,
-    regressions: u32,
-    minutes: f64,
+    #[serde(serialize_with = "status_name")]
+    status: Status,
+    attempts: Option<u32>,
+    retries: Option<u32>,
+    regressions: Option<u32>,
+    minutes: Option<f64>,
     estimate_minutes: Option<u64>,
-    usage: Usage,
+    usage: Option<Usage>,
     commits: Vec<String>,
+    /// The verdict and the evidence with which it was last committed.
+    verdict: Option<String>,
+    /// What that verdict left open.
+    risks: Vec<String>,
+    /// The completed features that it has broken, before or after its commit.
+    broke: Vec<String>,
+    regression_cause: Option<String>,
+    /// The commit that keeps its work, if that was undone.
+    undone: Option<String>,
 }
 
-/// Why a feature needs attention, most urgent first.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Concern {
-    Regressed,
-    BlocksOthers,
-    Blocked,
-    FailedRepeatedly,
-    OverEstimate,
+fn status_name<S: serde::Serializer>(status: &Status, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(status.name())
 }
 
 impl FeatureReport {
-    /// Builds the report. This runs the project's linters.
-    pub async fn build(settings: &Settings) -> Result<Self> {
+    /// Runs the gate, without a model and without changing any status. `has_consent` stands for `--yes`.
+    pub async fn measure(settings: &Settings, has_consent: bool) -> Result<Self> {
         let list = FeatureList::load(&settings.root.join(LIST_FILE))?;
         let progress = Progress::load(settings)?;
-        let mut rows = Vec::new();
-        let mut concerns = Vec::new();
-        for feature in list.features() {
-            let row = Row::new(feature, progress.record(&feature.id).cloned().unwrap_or_default());
-            concerns.extend(concern_about(&list, feature, &row));
-            rows.push(row);
-        }
-        concerns.sort();
+        let lock = project::try_lock(settings)?;
+        let measured = if lock.is_none() {
+            Measurements::without_tests(settings, "No test was run, as `features run` is at work here.").await?
+        } else if has_consent || progress.has_consent() {
+            Measurements::take(settings, &list, &CancellationToken::new()).await?
+        } else {
+            Measurements::without_tests(settings, "To run init.sh and the list's test cases, pass --yes.").await?
+        };
+        Ok(Self::new(settings, &list, &progress, measured))
+    }
 
-        let attempted = rows.iter().filter(|row| row.attempts > 0).count();
-        Ok(Self {
+    pub(super) fn new(settings: &Settings, list: &FeatureList, progress: &Progress, measured: Measurements) -> Self {
+        let repository = Repository::at(&settings.root);
+        let rows: Vec<Row> = list
+            .features()
+            .iter()
+            .map(|feature| Row::new(feature, progress.record(&feature.id), &repository))
+            .collect();
+        let regression_rate = share_of_attempted(&rows, |row| row.regressions);
+        let gate = Gate::new(list, &measured, regression_rate, describe_stuck(list, progress));
+        let mut attention = gate.misses.clone();
+        attention.extend(rows.iter().filter_map(Row::concern));
+        let share_with = |status| list.with_status(status).count() as f64 / rows.len() as f64;
+        Self {
             schema_version: SCHEMA_VERSION,
-            completion_rate: share(list.with_status(Status::Completed).count(), rows.len()),
-            blocked_rate: share(list.with_status(Status::Blocked).count(), rows.len()),
-            regression_rate: share(rows.iter().filter(|row| row.regressions > 0).count(), attempted),
-            retry_rate: share(rows.iter().filter(|row| row.retries > 0).count(), attempted),
-            lint_errors: metrics::count_lint_errors(settings).await,
-            coverage_percent: metrics::coverage_percent(&settings.root),
+            completion_rate: share_with(Status::Completed),
+            blocked_rate: share_with(Status::Blocked),
+            regression_rate,
+            retry_rate: share_of_attempted(&rows, |row| row.retries),
+            lint_errors: measured.lint_errors,
+            coverage_percent: measured.coverage.map(|coverage| coverage.percent),
+            coverage_is_stale: measured.coverage.is_some_and(|coverage| !coverage.is_current),
+            gate,
             features: rows,
-            attention: concerns.into_iter().map(|(_, message)| message).collect(),
-        })
+            attention,
+        }
+    }
+
+    /// How a run with this report has ended. One that stops at its limit has not failed for the features that are left.
+    pub fn status(&self) -> protocol::Status {
+        let has = |status| self.features.iter().any(|row| row.status == status);
+        let is_whole = self.features.iter().all(|row| row.status == Status::Completed);
+        if has(Status::Blocked) {
+            protocol::Status::Blocked
+        } else if has(Status::Regression) || (is_whole && !self.gate.passed) {
+            protocol::Status::Failed
+        } else {
+            protocol::Status::Completed
+        }
+    }
+
+    /// The gate's conclusion in a line.
+    pub fn gate_line(&self) -> String {
+        let outcome = if self.gate.passed { "passed" } else { "not passed" };
+        format!("Gate: {outcome}. Tests: {}.", self.gate.verdict.words())
     }
 
     pub fn to_text(&self) -> String {
+        let percent = |rate: Option<f64>| rate.map_or(UNKNOWN.to_owned(), |rate| format!("{:.0}%", 100.0 * rate));
         let mut text = format!(
-            "Completed {:.0}%, blocked {:.0}%, regressed {:.0}%, retried {:.0}%.\n",
-            100.0 * self.completion_rate,
-            100.0 * self.blocked_rate,
-            100.0 * self.regression_rate,
-            100.0 * self.retry_rate
+            "Completed {}, blocked {}, regressed {}, retried {}.\n",
+            percent(Some(self.completion_rate)),
+            percent(Some(self.blocked_rate)),
+            percent(self.regression_rate),
+            percent(self.retry_rate)
         );
         let lint_errors = self.lint_errors.map_or("not measured".to_owned(), |errors| errors.to_string());
         let coverage = self.coverage_percent.map_or("not measured".to_owned(), |percent| format!("{percent:.1}%"));
-        text += &format!("Lint errors: {lint_errors}. Coverage: {coverage}.\n");
+        let age = if self.coverage_is_stale { ", before the last change" } else { "" };
+        text += &format!("Lint errors: {lint_errors}. Coverage: {coverage}{age}.\n");
 
         text += "\nid     status       attempts  minutes estimate    tokens    cost\n";
         for row in &self.features {
             text += &row.to_text();
         }
-
-        text += "\nNeeds attention:\n";
-        for message in &self.attention {
-            text += &format!("  {message}\n");
+        let remarks: Vec<String> = self.features.iter().flat_map(Row::remarks).collect();
+        if !remarks.is_empty() {
+            text += &section("On the way", &remarks);
         }
-        if self.attention.is_empty() {
-            text += "  nothing\n";
-        }
-        text
+        text += &format!("\n{} {}\n", self.gate_line(), self.gate.validation);
+        text + &section("Needs attention", &self.attention)
     }
 }
 
 impl Row {
-    fn new(feature: &Feature, record: FeatureRecord) -> Self {
+    fn new(feature: &Feature, record: Option<&FeatureRecord>, repository: &Repository) -> Self {
+        // Without a record, only a feature that has not been started is known to have cost nothing.
+        let is_known = record.map_or(feature.status == Status::Pending, |record| !record.is_partial);
+        let record = record.cloned().unwrap_or_default();
+        let figures = if is_known { Some(&record) } else { None };
         Self {
             id: feature.id.clone(),
             title: feature.title.clone(),
-            status: feature.status.name(),
-            attempts: record.attempts,
-            retries: record.retries,
-            regressions: record.regressions,
-            minutes: record.seconds / 60.0,
+            status: feature.status,
+            attempts: figures.map(|record| record.attempts),
+            retries: figures.map(|record| record.retries),
+            regressions: if is_known || record.regressions > 0 { Some(record.regressions) } else { None },
+            minutes: figures.map(|record| record.seconds / 60.0),
             estimate_minutes: feature.estimate_minutes,
-            usage: record.usage,
-            commits: record.commits,
+            usage: figures.map(|record| record.usage),
+            commits: if is_known { record.commits } else { repository.closing_commits(&feature.id) },
+            verdict: record.verdict,
+            risks: record.risks,
+            broke: record.broke,
+            regression_cause: record.regression_cause,
+            undone: record.undone,
         }
     }
 
     fn to_text(&self) -> String {
-        let Self { id, status, attempts, minutes, title, .. } = self;
+        let Self { id, title, .. } = self;
+        let status = self.status.name();
+        let or_unknown = |figure: Option<String>| figure.unwrap_or(UNKNOWN.to_owned());
+        let attempts = or_unknown(self.attempts.map(|attempts| attempts.to_string()));
+        let minutes = or_unknown(self.minutes.map(|minutes| format!("{minutes:.1}")));
         let estimate = self.estimate_minutes.map_or("-".to_owned(), |estimate| estimate.to_string());
-        let tokens = self.usage.input_tokens + self.usage.output_tokens;
-        let cost = self.usage.cost_usd.map_or("-".to_owned(), |cost| format!("${cost:.2}"));
-        format!("{id:6} {status:12} {attempts:>8} {minutes:>8.1} {estimate:>8} {tokens:>9} {cost:>7}  {title}\n")
+        let tokens = or_unknown(self.usage.map(|usage| (usage.input_tokens + usage.output_tokens).to_string()));
+        let cost =
+            or_unknown(self.usage.map(|usage| usage.cost_usd.map_or("-".to_owned(), |cost| format!("${cost:.2}"))));
+        format!("{id:6} {status:12} {attempts:>8} {minutes:>8} {estimate:>8} {tokens:>9} {cost:>7}  {title}\n")
+    }
+
+    /// What happened to the feature that its figures do not show.
+    fn remarks(&self) -> Vec<String> {
+        let id = &self.id;
+        let mut remarks = Vec::new();
+        if !self.broke.is_empty() {
+            remarks.push(format!("{id} broke {} at some point.", self.broke.join(", ")));
+        }
+        if let Some(cause) = &self.regression_cause {
+            remarks.push(format!("{id} regressed. The likely cause was {cause}."));
+        }
+        remarks.extend(self.risks.iter().map(|risk| format!("{id}, at its commit: {risk}")));
+        remarks
+    }
+
+    /// Describes a feature that was harder than it should have been.
+    fn concern(&self) -> Option<String> {
+        let id = &self.id;
+        let (retries, regressions) = (self.retries?, self.regressions?);
+        if self.status != Status::Completed {
+            return None;
+        }
+        if regressions > 1 || retries > 1 {
+            return Some(format!("{id} was sent back {retries} times, and regressed {regressions} times."));
+        }
+        let (minutes, estimate) = (self.minutes?, self.estimate_minutes?);
+        if minutes > OVERRUN_FACTOR * estimate as f64 {
+            return Some(format!("{id} took {minutes:.0} minutes, for an estimate of {estimate}."));
+        }
+        None
     }
 }
 
-/// The most urgent concern about a feature, with a message for the user.
-fn concern_about(list: &FeatureList, feature: &Feature, row: &Row) -> Option<(Concern, String)> {
-    let Row { id, retries, regressions, minutes, .. } = row;
-    if feature.status == Status::Regression {
-        return Some((Concern::Regressed, format!("{id} has regressed.")));
+/// Describes the regressions and then the blocked features, starting with those that hold up the most.
+fn describe_stuck(list: &FeatureList, progress: &Progress) -> Vec<String> {
+    let describe_regression =
+        |feature: &Feature| format!("{} has regressed. Run `coder-tui features run` to mend it.", feature.id);
+    let mut lines: Vec<String> = list.with_status(Status::Regression).map(describe_regression).collect();
+    let waiting_for = |feature: &Feature| {
+        let is_waiting = |id: &&str| list.find(id).is_some_and(|other| other.status != Status::Completed);
+        list.dependents_of(&feature.id).into_iter().filter(is_waiting).count()
+    };
+    let mut blocked: Vec<&Feature> = list.with_status(Status::Blocked).collect();
+    blocked.sort_by_cached_key(|feature| std::cmp::Reverse(waiting_for(feature)));
+    for feature in blocked {
+        let Feature { id, blocked_reason, .. } = feature;
+        let mut line = format!(
+            "{id} is blocked, with {} waiting for it: {}.",
+            waiting_for(feature),
+            blocked_reason.trim_end_matches('.')
+        );
+        if let Some(way_back) = progress.record(id).and_then(FeatureRecord::way_back) {
+            line += &format!(" {way_back}");
+        }
+        lines.push(line + " To have it tried again, set its status to pending.");
     }
-    if feature.status == Status::Blocked {
-        let waiting = list.features().iter().filter(|other| other.dependencies.contains(id)).count();
-        let concern = if waiting > 0 { Concern::BlocksOthers } else { Concern::Blocked };
-        return Some((concern, format!("{id} is blocked, with {waiting} waiting for it: {}", feature.blocked_reason)));
-    }
-    if *regressions > 1 || *retries > 1 {
-        let message = format!("{id} was sent back {retries} times, and regressed {regressions} times.");
-        return Some((Concern::FailedRepeatedly, message));
-    }
-    if let Some(estimate) = feature.estimate_minutes
-        && *minutes > OVERRUN_FACTOR * estimate as f64
-    {
-        return Some((
-            Concern::OverEstimate,
-            format!("{id} took {minutes:.0} minutes, for an estimate of {estimate}."),
-        ));
-    }
-    None
+    lines
 }
 
-fn share(part: usize, whole: usize) -> f64 {
-    part as f64 / whole.max(1) as f64
+/// The share of the attempted features whose `count` is not 0. It is `None` if only features without figures were tried.
+fn share_of_attempted(rows: &[Row], count: impl Fn(&Row) -> Option<u32>) -> Option<f64> {
+    let attempted: Vec<Option<u32>> = rows.iter().filter(|row| row.attempts != Some(0)).map(count).collect();
+    let known = attempted.iter().flatten().count();
+    if known == 0 && !attempted.is_empty() {
+        return None;
+    }
+    Some(attempted.iter().flatten().filter(|count| **count > 0).count() as f64 / known.max(1) as f64)
+}
+
+fn section(heading: &str, lines: &[String]) -> String {
+    let lines: String = lines.iter().map(|line| format!("  {line}\n")).collect();
+    format!("\n{heading}:\n{}", if lines.is_empty() { "  nothing\n" } else { &lines })
 }

@@ -1,47 +1,78 @@
 //! The reviewer's task, and how its answer is read.
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 
 use super::list::Feature;
+use super::tagged;
 use crate::text;
 
 const MAX_DIFF_LENGTH: usize = 60_000;
-const ANSWER_FORMAT: &str =
-    r#"End with JSON: {"answers": [{"item": 1, "holds": true, "evidence": "…"}], "approve": true, "reason": "…"}"#;
+const ANSWER_FORMAT: &str = r#"End with JSON: {"answers": [{"item": 1, "holds": true, "evidence": "…"}], "approve": true, "reason": "what must change, if you send it back", "remarks": "what later work should improve"}"#;
 
 /// What the reviewer's message amounts to.
 #[derive(Debug, PartialEq)]
 pub enum ReviewOutcome {
-    Approved,
+    /// The remarks are on faults that are too small to hold the feature back.
+    Approved { remarks: String },
     /// The feature goes back to the developer, with these objections.
     Rejected(String),
     /// The message does not count as a review, for this reason.
     Incomplete(String),
 }
 
-/// The JSON with which the reviewer ends its message.
+/// The JSON with which the reviewer ends its message. A value of another type counts where its meaning is plain.
 #[derive(Deserialize)]
 struct Review {
-    answers: Vec<Answer>,
-    approve: bool,
     #[serde(default)]
-    reason: Option<String>,
+    answers: Vec<Answer>,
+    #[serde(alias = "approved", deserialize_with = "yes_or_no")]
+    approve: bool,
+    #[serde(default, deserialize_with = "any_text")]
+    reason: String,
+    #[serde(default, deserialize_with = "any_text")]
+    remarks: String,
 }
 
 #[derive(Deserialize)]
 struct Answer {
-    item: usize,
+    #[serde(deserialize_with = "any_text")]
+    item: String,
+    #[serde(deserialize_with = "yes_or_no")]
     holds: bool,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "any_text")]
     evidence: String,
 }
 
-pub fn task(feature: &Feature, diff: &str) -> String {
+fn any_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    fn text_of(value: Value) -> String {
+        match value {
+            Value::Null => String::new(),
+            Value::String(text) => text,
+            Value::Array(items) => items.into_iter().map(text_of).collect::<Vec<_>>().join(" "),
+            other => other.to_string(),
+        }
+    }
+    Ok(text_of(Value::deserialize(deserializer)?))
+}
+
+fn yes_or_no<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
+    match any_text(deserializer)?.to_lowercase().as_str() {
+        "true" | "yes" => Ok(true),
+        "false" | "no" => Ok(false),
+        _ => Err(serde::de::Error::custom("expected true or false")),
+    }
+}
+
+/// `context` holds the evidence and the project's standards.
+pub fn task(feature: &Feature, context: &str, diff: &str) -> String {
     let items: String = numbered_items(feature).map(|(number, item)| format!("{number}. {item}\n")).collect();
     format!(
-        "Review {}Its test cases pass. Answer each item:\n{items}{ANSWER_FORMAT}\n\n<diff>\n{}\n</diff>",
+        "Review {}Its checks pass. Answer each item:\n{items}Then judge the change's quality, its fit with the \
+         architecture, and what the evidence leaves open, and approve only if those are sound too.\n{ANSWER_FORMAT}\n\
+         {context}{}",
         feature.definition(),
-        text::clip(diff, MAX_DIFF_LENGTH)
+        tagged("diff", &text::clip(diff, MAX_DIFF_LENGTH))
     )
 }
 
@@ -51,24 +82,23 @@ pub fn outcome(feature: &Feature, message: &str) -> ReviewOutcome {
         return ReviewOutcome::Incomplete("it did not end with the JSON that was asked for".to_owned());
     };
     let mut objections = Vec::new();
-    if !review.approve
-        && let Some(reason) = review.reason
-        && !reason.is_empty()
-    {
-        objections.push(reason);
+    if !review.approve && !review.reason.is_empty() {
+        objections.push(review.reason);
     }
     for (number, item) in numbered_items(feature) {
-        let answers: Vec<&Answer> = review.answers.iter().filter(|answer| answer.item == number).collect();
+        let answers: Vec<&Answer> = review.answers.iter().filter(|answer| answer.item == number.to_string()).collect();
         if let Some(answer) = answers.iter().find(|answer| !answer.holds) {
             objections.push(format!("“{item}” does not hold: {}", answer.evidence));
         } else if answers.is_empty() && review.approve {
             return ReviewOutcome::Incomplete(format!("it left item {number} unanswered"));
         }
     }
-    if review.approve && objections.is_empty() {
-        ReviewOutcome::Approved
-    } else {
+    if !objections.is_empty() {
         ReviewOutcome::Rejected(objections.join(" "))
+    } else if review.approve {
+        ReviewOutcome::Approved { remarks: review.remarks }
+    } else {
+        ReviewOutcome::Incomplete("it sent the feature back without saying what must change".to_owned())
     }
 }
 
@@ -98,7 +128,20 @@ mod tests {
     #[test]
     fn an_approval_is_found_among_prose() {
         let message = r#"I read {this}. {"answers": [{"item": 1, "holds": true}], "approve": true} Thanks."#;
-        assert_eq!(outcome_of(message), ReviewOutcome::Approved);
+        assert_eq!(outcome_of(message), ReviewOutcome::Approved { remarks: String::new() });
+    }
+
+    #[test]
+    fn values_of_another_type_count_where_their_meaning_is_plain() {
+        let message =
+            r#"{"answers": [{"item": "1", "holds": "Yes"}], "approve": "true", "remarks": ["Long.", "Slow."]}"#;
+        assert_eq!(outcome_of(message), ReviewOutcome::Approved { remarks: "Long. Slow.".to_owned() });
+    }
+
+    #[test]
+    fn poor_quality_sends_back_a_feature_whose_items_hold() {
+        let message = r#"{"answers": [{"item": 1, "holds": true}], "approve": false, "reason": "SQL is in the view."}"#;
+        assert_eq!(outcome_of(message), ReviewOutcome::Rejected("SQL is in the view.".to_owned()));
     }
 
     #[test]

@@ -1,20 +1,29 @@
-//! `features run`: works through the list in rounds. A round retests a few core features, then works on one feature.
+//! `features run`: works on one feature after another, and ends with the gate.
 //!
 //! Each step is saved before the next begins, so a run that was killed goes on where it stopped.
+
+use std::collections::BTreeMap;
 
 use anyhow::{Result, bail, ensure};
 
 use super::attempt::{self, StepOutcome};
 use super::commit::Repository;
 use super::failure::{Failure, FailureKind};
-use super::list::{Feature, FeatureList, Status};
-use super::progress::Work;
+use super::gate::Measurements;
+use super::list::{Feature, Status};
+use super::preflight::{self, Readiness};
 use super::project::Project;
-use super::testing::TestRunner;
-use super::{Interruption, finish, plan, protected};
+use super::regression::{self, Broken};
+use super::report::FeatureReport;
+use super::{
+    Interruption, Question, RunEvent, environment, finish, handoff, history, plan, prompts, protected, worktree,
+};
+use crate::protocol::Level;
 
-/// How many completed core features are retested in one round.
-const MAX_RETESTED: usize = 3;
+/// How many times one run reopens a feature that has regressed, before it blocks it.
+const MAX_MENDS: u32 = 2;
+/// How many times one run asks the architect to mend the environment.
+const MAX_ENVIRONMENT_REPAIRS: u32 = 10;
 
 #[derive(Clone, Copy)]
 pub struct RunLimits {
@@ -23,21 +32,8 @@ pub struct RunLimits {
     pub max_retries: u32,
 }
 
-/// The state in which a run leaves the list.
-#[derive(Clone, Copy, PartialEq)]
-pub enum RunOutcome {
-    NoneBlocked,
-    SomeBlocked,
-}
-
-/// A completed feature whose test cases fail again.
-struct Regression<'a> {
-    feature: &'a Feature,
-    failure: Failure,
-}
-
-/// Works on one feature after another, until none is ready or the limit is reached.
-pub async fn run(project: &mut Project<'_>, limits: RunLimits) -> Result<RunOutcome> {
+/// Works on one feature after another, until none is ready or the limit is reached. Returns the gate's report.
+pub async fn run(project: &mut Project<'_>, limits: RunLimits) -> Result<FeatureReport> {
     // An invalid list is reported before anything else is asked for.
     project.load_list()?;
     project.settings().endpoint.require_key()?;
@@ -45,23 +41,26 @@ pub async fn run(project: &mut Project<'_>, limits: RunLimits) -> Result<RunOutc
         Repository::at(&project.settings().root).exists(),
         "this folder is not in a git repository, and each feature needs a commit; run `git init`"
     );
+    environment::discard_unfinished_repair(project)?;
     if plan::spec_has_changed(project) {
         plan::init(project, None).await?;
+    } else {
+        prompts::tell_user(project)?;
     }
     require_consent(project)?;
 
-    for _ in 0..limits.max_features {
-        let list = project.load_list()?;
-        // Unfinished work may have broken things for the moment, so nothing is retested while there is any.
-        if list.next_feature().is_none_or(|feature| feature.status == Status::Pending) {
-            retest_core_features(project, &list).await?;
-        }
-        let list = project.load_list()?;
-        let Some(feature) = list.next_feature() else { break };
-        work_on(project, &feature.id, limits.max_retries).await?;
+    let mut rounds = Rounds { project, limits, mends: BTreeMap::new(), environment_repairs: 0, last_block: None };
+    let result = rounds.run().await;
+    history::save(project);
+    let ending = match &result {
+        Ok(report) => report.gate_line(),
+        Err(error) => format!("The run stopped early: {error}"),
+    };
+    handoff::tell_next_session(project, &ending);
+    if let Err(error) = worktree::hand_back(project) {
+        project.notify(Level::Warning, format!("The planning files are not committed in the worktree: {error:#}"));
     }
-    let any_blocked = project.load_list()?.with_status(Status::Blocked).next().is_some();
-    Ok(if any_blocked { RunOutcome::SomeBlocked } else { RunOutcome::NoneBlocked })
+    result
 }
 
 /// Asks, once for each project, whether its commands may be run and its features committed.
@@ -69,120 +68,188 @@ fn require_consent(project: &mut Project) -> Result<()> {
     if project.progress().has_consent() {
         return Ok(());
     }
-    let question = "Run init.sh and the list's test cases in the sandbox, and commit each completed feature?";
+    let text = "Run init.sh and the list's test cases in the sandbox, and commit each completed feature?".to_owned();
     ensure!(
-        project.ui().confirm(question),
+        project.ui().confirm(&Question { text, ..Question::default() }),
         Interruption("Nothing was run, as you did not agree. To agree without being asked, pass --yes.".to_owned())
     );
     project.progress_mut().give_consent();
     Ok(())
 }
 
-/// Retests the next few completed core features in rotation, and reopens the first that fails as a regression.
-async fn retest_core_features(project: &mut Project<'_>, list: &FeatureList) -> Result<()> {
-    let round = project.progress_mut().start_retest_round();
-    let mut core: Vec<&Feature> = list.with_status(Status::Completed).filter(|feature| feature.is_core).collect();
-    let first = round * MAX_RETESTED % core.len().max(1);
-    core.rotate_left(first);
-    core.truncate(MAX_RETESTED);
-
-    let runner = TestRunner::new(project.settings());
-    let result = find_regression(&runner, &core).await;
-    runner.shut_down().await;
-    match result {
-        Ok(None) => Ok(()),
-        Ok(Some(regression)) => reopen(project, regression),
-        Err(failure) => bail!(Interruption(format!("The environment is not ready: {}", failure.in_full()))),
-    }
+/// The loop of one run, with the counts that keep it from going round in circles.
+struct Rounds<'p, 'a> {
+    project: &'p mut Project<'a>,
+    limits: RunLimits,
+    /// How many times each feature has been reopened.
+    mends: BTreeMap<String, u32>,
+    environment_repairs: u32,
+    /// Why the previous feature was blocked, if it was.
+    last_block: Option<Failure>,
 }
 
-/// Finds the first of `features` whose code fails its tests. The error is a failure of `init.sh` or the environment.
-async fn find_regression<'a>(
-    runner: &TestRunner<'_>,
-    features: &[&'a Feature],
-) -> Result<Option<Regression<'a>>, Failure> {
-    runner.run_init_script().await?;
-    for feature in features {
-        match runner.run_tests(&feature.tests).await {
-            Ok(()) => {}
-            Err(failure) if failure.kind == FailureKind::Environment => return Err(failure),
-            Err(failure) => return Ok(Some(Regression { feature, failure })),
-        }
-    }
-    Ok(None)
-}
-
-fn reopen(project: &mut Project, Regression { feature, failure }: Regression) -> Result<()> {
-    let feedback = format!("It worked, and now {}", failure.in_full());
-    let work = Work { feedback, is_regression: true, ..new_work(project)? };
-    let record = project.progress_mut().record_mut(&feature.id);
-    // If there is work already, a run that was killed has counted this regression.
-    if record.work.is_none() {
-        record.regressions += 1;
-    }
-    record.work = Some(work);
-    project.set_status(&feature.id, Status::Regression, Some(&failure.reason))
-}
-
-/// Records the starting point of the work on a feature.
-fn new_work(project: &mut Project) -> Result<Work> {
-    let root = &project.settings().root;
-    Ok(Work {
-        base_commit: Repository::at(root).head().unwrap_or_default(),
-        recipes: protected::recipes(root, &project.load_list()?),
-        ..Work::default()
-    })
-}
-
-/// Takes a feature through development, testing and review, until it is completed or blocked.
-async fn work_on(project: &mut Project<'_>, id: &str, max_retries: u32) -> Result<()> {
-    if starts_afresh(project, id)? {
-        let work = new_work(project)?;
-        project.progress_mut().record_mut(id).work = Some(work);
-    }
-    loop {
-        let feature = project.load_feature(id)?;
-        // The user may have closed the feature in the list meanwhile.
-        if matches!(feature.status, Status::Completed | Status::Blocked) {
-            return Ok(());
-        }
-        // A run may have been killed between the commit and the new status.
-        if finish::closing_commit(project, id).is_some() {
-            return finish::complete(project, &feature);
-        }
-        let outcome = if feature.status == Status::Testing {
-            attempt::test_and_review(project, &feature).await?
-        } else {
-            attempt::develop(project, &feature).await?
-        };
-        match outcome {
-            StepOutcome::ReadyForTesting => project.set_status(id, Status::Testing, None)?,
-            StepOutcome::Approved => return finish::complete(project, &feature),
-            StepOutcome::BrokeTheRules(failure) => return finish::block(project, &feature, &failure),
-            StepOutcome::Failed(failure) => {
-                let has_retries_left = project.progress_mut().work_mut(id).failures < max_retries;
-                if failure.kind != FailureKind::Code || !has_retries_left {
-                    return finish::block(project, &feature, &failure);
+impl Rounds<'_, '_> {
+    async fn run(&mut self) -> Result<FeatureReport> {
+        let mut features_left = self.limits.max_features;
+        loop {
+            let list = self.project.load_list()?;
+            if features_left > 0
+                && let Some(feature) = list.next_feature()
+            {
+                if self.begin(feature).await? {
+                    self.work_on(&feature.id).await?;
+                    features_left -= 1;
                 }
-                send_back(project, id, &failure)?;
+                continue;
+            }
+            self.project.ui().show(RunEvent::GateStarted);
+            let mut measured = Measurements::take(self.project.settings(), &list, self.project.cancel_token()).await?;
+            self.project.ensure_not_stopped()?;
+            if let Some(failure) = &measured.obstacle {
+                if self.mend_environment(failure).await? {
+                    continue;
+                }
+                return Err(environment::stop(failure));
+            }
+            self.project.progress_mut().record_retests(std::mem::take(&mut measured.retested.passed));
+            let broken = std::mem::take(&mut measured.retested.broken);
+            self.reopen(&broken).await?;
+            if broken.is_empty() || features_left == 0 {
+                let list = self.project.load_list()?;
+                return Ok(FeatureReport::new(self.project.settings(), &list, self.project.progress(), measured));
             }
         }
     }
-}
 
-/// Whether there is no earlier work on the feature to go on with.
-fn starts_afresh(project: &mut Project, id: &str) -> Result<bool> {
-    if project.progress().work(id).is_none() {
-        return Ok(true);
+    /// Makes sure that the work on a feature can begin or go on. Returns false if the next step has to be chosen again.
+    async fn begin(&mut self, feature: &Feature) -> Result<bool> {
+        let id = &feature.id;
+        let is_under_way = !matches!(feature.status, Status::Pending | Status::Regression);
+        // Unfinished work may have broken things for the moment, so nothing is retested while there is any.
+        if self.project.progress().work(id).is_some() && (is_under_way || !self.project.changes(id)?.edits().is_empty())
+        {
+            return Ok(true);
+        }
+        match preflight::check(self.project, feature).await? {
+            Readiness::Ready { retested } => return self.start_work(feature, retested, None).map(|()| true),
+            Readiness::WorksAgain => finish::complete_unchanged(self.project, feature)?,
+            Readiness::OthersBroken(broken) => self.reopen(&broken).await?,
+            Readiness::Refused(failure) => finish::block(self.project, feature, &failure)?,
+            Readiness::NotReady(failure) => {
+                if self.mend_environment(&failure).await? {
+                    return Ok(false);
+                }
+                // The script of a new project may need the very files that its first feature writes.
+                let is_new_project = self.project.load_list()?.with_status(Status::Completed).next().is_none();
+                if !is_new_project || failure.kind != FailureKind::Code {
+                    return Err(environment::stop(&failure));
+                }
+                return self.start_work(feature, Vec::new(), Some(&failure)).map(|()| true);
+            }
+        }
+        Ok(false)
     }
-    Ok(project.load_feature(id)?.status == Status::Pending && project.changes(id)?.edits().is_empty())
-}
 
-/// Returns a feature to the developer, who will be told of the failure.
-fn send_back(project: &mut Project, id: &str, failure: &Failure) -> Result<()> {
-    project.progress_mut().record_mut(id).retries += 1;
-    let work = project.progress_mut().work_mut(id);
-    work.failures += 1;
-    work.feedback = failure.in_full();
-    project.set_status(id, Status::Bug, Some(&failure.reason))
+    /// Records the starting point of the work on a feature.
+    fn start_work(&mut self, feature: &Feature, retested: Vec<String>, init_failure: Option<&Failure>) -> Result<()> {
+        let root = &self.project.settings().root;
+        let recipes = protected::recipes(root, &self.project.load_list()?);
+        if feature.status != Status::Regression {
+            self.project.progress_mut().record_mut(&feature.id).work = None;
+        }
+        let work = self.project.progress_mut().work_mut(&feature.id);
+        work.base_commit = Repository::at(root).head().unwrap_or_default();
+        work.recipes = recipes;
+        work.retested = Some(retested);
+        if let Some(failure) = init_failure {
+            work.started_unready = true;
+            work.feedback = format!("Write what the project's setup lacks: {}", failure.in_full());
+        }
+        Ok(())
+    }
+
+    /// Takes a feature through development, testing and review, until it is completed or blocked.
+    async fn work_on(&mut self, id: &str) -> Result<()> {
+        loop {
+            let feature = self.project.load_feature(id)?;
+            // The user may have closed the feature in the list meanwhile.
+            if matches!(feature.status, Status::Completed | Status::Blocked) {
+                return Ok(());
+            }
+            let outcome = if finish::closing_commit(self.project, id).is_some() {
+                // A run was killed between the commit and the new status.
+                StepOutcome::Approved
+            } else if feature.status == Status::Testing {
+                attempt::test_and_review(self.project, &feature).await?
+            } else {
+                attempt::develop(self.project, &feature).await?
+            };
+            match outcome {
+                StepOutcome::ReadyForTesting => self.project.set_status(id, Status::Testing, None)?,
+                StepOutcome::Approved => {
+                    self.last_block = None;
+                    let story = handoff::story(self.project, &feature, "It was completed.");
+                    finish::complete(self.project, &feature)?;
+                    handoff::learn(self.project, &feature, &story).await?;
+                }
+                StepOutcome::BrokeTheRules(failure) => self.block(&feature, failure).await?,
+                StepOutcome::Failed(failure) => self.answer_failure(&feature, failure).await?,
+            }
+        }
+    }
+
+    /// Sends the feature back to the developer, has the environment mended, blocks the feature, or stops the run.
+    async fn answer_failure(&mut self, feature: &Feature, failure: Failure) -> Result<()> {
+        let id = &feature.id;
+        self.project.progress_mut().record_mut(id).note_broken(&failure.broke);
+        let has_retries_left = self.project.progress_mut().work_mut(id).failures < self.limits.max_retries;
+        if failure.kind == FailureKind::Code && has_retries_left {
+            return attempt::send_back(self.project, id, &failure);
+        }
+        let may_be_environment = failure.kind == FailureKind::Environment || failure.missing.is_some();
+        if may_be_environment && self.mend_environment(&failure).await? {
+            return Ok(());
+        }
+        if failure.kind == FailureKind::Environment {
+            return Err(environment::stop(&failure));
+        }
+        if self.last_block.as_ref().is_some_and(|last| last.has_same_cause(&failure)) {
+            bail!(Interruption(format!(
+                "{id} fails for the same cause as the feature before it: {}\nIts work stays in your files. Put the \
+                 cause right, and run `coder-tui features run` again.",
+                failure.in_full()
+            )));
+        }
+        self.block(feature, failure).await
+    }
+
+    async fn block(&mut self, feature: &Feature, failure: Failure) -> Result<()> {
+        let story = handoff::story(self.project, feature, &format!("It was given up: {}", failure.reason));
+        finish::block(self.project, feature, &failure)?;
+        self.last_block = Some(failure);
+        handoff::learn(self.project, feature, &story).await
+    }
+
+    /// Reopens the features that have broken. One that keeps breaking is blocked instead.
+    async fn reopen(&mut self, all_broken: &[Broken]) -> Result<()> {
+        for broken in all_broken {
+            let reason = regression::reopen(self.project, broken).await?;
+            let mends = self.mends.entry(broken.feature.id.clone()).or_default();
+            *mends += 1;
+            if *mends > MAX_MENDS {
+                let failure = Failure::in_code(format!("it was mended {MAX_MENDS} times, and broke again: {reason}"));
+                finish::block(self.project, &broken.feature, &failure)?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn mend_environment(&mut self, failure: &Failure) -> Result<bool> {
+        // Without a command to run again, no repair could be shown to work.
+        if failure.command.is_none() || self.environment_repairs >= MAX_ENVIRONMENT_REPAIRS {
+            return Ok(false);
+        }
+        self.environment_repairs += 1;
+        environment::mend(self.project, failure).await
+    }
 }

@@ -1,10 +1,16 @@
 //! `coder-tui features`: planning, the rounds of work, and the feature list.
 
+mod environment;
+mod handoff;
+mod proof;
+mod team;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
 
+use self::team::Asked;
 use crate::model::*;
 use crate::world::*;
 
@@ -17,17 +23,12 @@ fn feature(number: u32, dependencies: &str) -> String {
 
 /// Plays all five roles, deciding from each request alone.
 ///
-/// Part 2 breaks part 1, part 3 is sent back once, and part 4 never works. The first developer of part 5 sets
+/// Part 2 first breaks part 1, part 3 is sent back once, and part 4 never works. The first developer of part 5 sets
 /// `reached_last` and then hangs, so that the run can be killed there.
 fn all_roles(reached_last: Arc<AtomicBool>) -> Step {
     decide(move |request: &Value| {
-        let instructions = request["instructions"].as_str().unwrap();
-        let role = instructions.rsplit("the agent `").next().unwrap().split('`').next().unwrap();
-        let items = request["input"].as_array().unwrap();
-        let task =
-            items.iter().filter_map(|item| item["content"].as_str()).find(|text| !text.starts_with('<')).unwrap();
+        let Asked { role, task, has_acted } = Asked::of(request);
         let number = task.split("F00").nth(1).map_or("", |rest| &rest[..1]);
-        let has_acted = items.iter().any(|item| item["output"].is_string());
         match (role, number) {
             ("developer", "5") if has_acted && !reached_last.swap(true, Ordering::SeqCst) => shell("sleep 56"),
             _ if has_acted => say("Done."),
@@ -40,14 +41,15 @@ fn all_roles(reached_last: Arc<AtomicBool>) -> Step {
                 add("init.sh", "true"),
                 add("CORE_GUIDELINES.md", "Be plain."),
             ]),
-            ("developer", "2") => shell("echo done > part2.txt; echo broken > part1.txt"),
+            ("developer", "2") if !task.contains("<to_fix>") => shell("echo done > part2.txt; echo broken > part1.txt"),
+            ("developer", "2") => shell("echo done > part1.txt"),
             ("developer", "3") if !task.contains("<to_fix>") => shell("echo done badly > part3.txt"),
             ("developer", "4") => shell("echo never > part4.txt; echo '- Status: completed' >> .ai/feature_list.md"),
             ("developer", "5") => shell("echo done > part5.txt; echo theirs >> shared.txt"),
             ("developer", _) => shell(&format!("echo done > part{number}.txt")),
             ("tester", _) => add(&format!("tests/part{number}.txt"), "covered"),
             _ => {
-                let answer = json!({"item": 1, "holds": !task.contains("badly"), "evidence": "read it"});
+                let answer = json!({"item": 1, "holds": !task.contains("+done badly"), "evidence": "read it"});
                 say(&json!({"answers": [answer], "approve": true}).to_string())
             }
         }
@@ -85,7 +87,7 @@ fn five_features_through_a_regression_a_rejection_a_block_and_a_kill() {
     killed.kill().unwrap();
     has(
         String::from_utf8(killed.wait_with_output().unwrap().stdout).unwrap(),
-        &["F001: regression", "F003: bug (the reviewer", "F004: blocked (code"],
+        &["F002: bug (it breaks F001", "F003: bug (the reviewer", "F004: blocked (code"],
     );
     let rest = world.run(&["features", "run"], steps, b"");
     has(rest.out + &rest.err, &["4 of 5 completed"]);
@@ -93,7 +95,6 @@ fn five_features_through_a_regression_a_rejection_a_block_and_a_kill() {
     let subjects = [
         "feat(parts): Part 5 [Closes #F005]",
         "feat(parts): Part 3 [Closes #F003]",
-        "fix(parts): Part 1 [Closes #F001]",
         "feat(parts): Part 2 [Closes #F002]",
         "feat(parts): Part 1 [Closes #F001]",
         "start",
@@ -110,7 +111,7 @@ fn five_features_through_a_regression_a_rejection_a_block_and_a_kill() {
     let report = world.cli(&["features", "report", "--json"]).report();
     assert_eq!(
         json!([report["completion_rate"], report["regression_rate"], report["retry_rate"]]),
-        json!([0.8, 0.2, 0.4])
+        json!([0.8, 0.0, 0.6])
     );
 
     world.write(".ai/feature_list.md", world.text(".ai/feature_list.md").replace("done part1", "x part1"));
@@ -195,11 +196,6 @@ fn a_developer_cannot_pass_by_rewriting_the_script_of_its_test_case() {
 #[test]
 fn a_missing_program_of_the_project_is_a_failure_of_the_code() {
     has(build(&World::new(&[]), "./app", "true", &[]).out, &["blocked (code"]);
-}
-
-#[test]
-fn a_missing_tool_is_a_failure_of_the_environment() {
-    has(build(&World::new(&[]), "no-such-tool", "true", &[]).out, &["blocked (environment"]);
 }
 
 /// Runs one feature whose tester runs `command`. Returns `None` on a machine without the full sandbox.

@@ -48,7 +48,7 @@ pub struct Feature {
     pub description: String,
     /// Features with a lower number are built first.
     pub priority: u32,
-    /// A core feature is retested for regressions, cannot be deleted, and changes only with a stated reason.
+    /// A core feature is retested however slow the tests are, cannot be deleted, and changes only with a stated reason.
     pub is_core: bool,
     pub status: Status,
     pub estimate_minutes: Option<u64>,
@@ -100,5 +100,19 @@ impl Feature {
             }
         }
         text
+    }
+
+    /// What the feature asks for in words, without its test cases.
+    pub fn prose(&self) -> String {
+        Self { tests: Vec::new(), ..self.clone() }.definition()
+    }
+
+    /// Whether the two ask for the same behaviour, whatever their titles, order and dependencies.
+    pub fn asks_the_same_as(&self, other: &Self) -> bool {
+        self.description == other.description
+            && self.steps == other.steps
+            && self.tests == other.tests
+            && self.security_checks == other.security_checks
+            && self.criteria == other.criteria
     }
 }

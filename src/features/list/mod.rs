@@ -6,13 +6,16 @@ mod check;
 mod feature;
 mod fields;
 mod parse;
+mod targets;
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 
 pub use self::feature::{Feature, Status};
+pub use self::targets::{Target, Targets};
 use super::{LIST_FILE, notes};
 use crate::edit::{Content, Document, Replacement};
 use crate::text::redact::Redactor;
@@ -42,6 +45,17 @@ impl FeatureList {
         Ok(Self { path, content, document, features })
     }
 
+    #[cfg(test)]
+    pub fn from_text(text: &str) -> Self {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(file.path(), text).unwrap();
+        Self::load(file.path()).unwrap()
+    }
+
+    pub fn targets(&self) -> Targets {
+        Targets::parse(&self.document.texts())
+    }
+
     pub fn features(&self) -> &[Feature] {
         &self.features
     }
@@ -68,6 +82,25 @@ impl FeatureList {
     pub fn unmet_dependencies<'a>(&self, feature: &'a Feature) -> Vec<&'a str> {
         let is_completed = |id: &str| self.find(id).is_some_and(|dependency| dependency.status == Status::Completed);
         feature.dependencies.iter().map(String::as_str).filter(|id| !is_completed(id)).collect()
+    }
+
+    /// The ids of the features that `id` depends on, directly or through others.
+    pub fn dependencies_of(&self, id: &str) -> BTreeSet<&str> {
+        self.reachable(id, |from, to| from.dependencies.contains(&to.id))
+    }
+
+    /// The ids of the features that depend on `id`, directly or through others.
+    pub fn dependents_of(&self, id: &str) -> BTreeSet<&str> {
+        self.reachable(id, |from, to| to.dependencies.contains(&from.id))
+    }
+
+    fn reachable(&self, id: &str, leads: impl Fn(&Feature, &Feature) -> bool) -> BTreeSet<&str> {
+        let mut found = BTreeSet::new();
+        let mut pending: Vec<&Feature> = self.find(id).into_iter().collect();
+        while let Some(from) = pending.pop() {
+            pending.extend(self.features.iter().filter(|to| leads(from, to) && found.insert(to.id.as_str())));
+        }
+        found
     }
 
     /// The feature to work on next: unfinished work first, then a regression, then a pending feature whose
