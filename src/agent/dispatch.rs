@@ -216,13 +216,17 @@ impl OpenCall {
             learn_secrets(&context.runtime.services, &self.handle).await;
         }
         let was_turned_down = self.work.is_err();
+        let may_write = !was_turned_down && !self.is_read_only();
         let result = match self.work {
             Ok(prepared) => prepared.run(context, &mut self.handle).await,
             Err(error) => Err(error),
         };
-        let output = result.unwrap_or_else(ToolOutput::from);
+        let mut output = result.unwrap_or_else(ToolOutput::from);
         if !self.handle.is_waiting() || (output.failed && !was_turned_down) {
             self.handle.finish(!output.failed, &output.summary);
+        }
+        if may_write && let Some(account) = context.runtime.command_review.catch_up().await {
+            output.text += &format!("\n{account}");
         }
         FinishedCall { call: self.call, tool: self.handle.tool().to_owned(), output }
     }

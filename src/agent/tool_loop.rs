@@ -90,6 +90,11 @@ impl<'a> Agent<'a> {
         let runtime = &self.equipment.runtime;
         let mut check = ReplyCheck::default();
         loop {
+            if self.equipment.role.may_delegate()
+                && let Some(account) = runtime.command_review.catch_up().await
+            {
+                self.conversation.push_note(&account);
+            }
             runtime.env.ensure_not_cancelled()?;
             self.bring_up_to_date();
             for warning in self.limits.check(runtime)? {
@@ -105,6 +110,10 @@ impl<'a> Agent<'a> {
                 self.conversation.push_note(correction.for_model);
             } else if !reply.calls.is_empty() {
                 self.run_calls(reply).await;
+            } else if self.equipment.role.may_delegate()
+                && let Some(account) = runtime.command_review.finish().await
+            {
+                self.conversation.push_note(&account);
             } else if !self.inbox.has_user_messages() {
                 return Ok(());
             }

@@ -16,7 +16,7 @@ use super::transaction::{self, ReadOnlyFiles, Write};
 use super::turns::{Turns, net_edit};
 use super::undo::{Caveat, Direction, UndoPlan};
 use super::undo_store::UndoStore;
-use super::{FileEdit, Proposal, WriteScope};
+use super::{FileEdit, Proposal, Unreviewed, WriteScope};
 use crate::logging::LogError;
 use crate::store;
 use crate::text;
@@ -36,6 +36,8 @@ pub struct ChangeLog {
     tracker: Option<Tracker>,
     generation: u64,
     is_baseline_complete: bool,
+    /// The command whose changes are recorded as awaiting review.
+    held_command: Option<String>,
 }
 
 /// What a command has changed since the last look.
@@ -67,6 +69,7 @@ impl ChangeLog {
             tracker: None,
             generation: 0,
             is_baseline_complete: true,
+            held_command: None,
         };
         Ok((log, notice))
     }
@@ -77,6 +80,7 @@ impl ChangeLog {
         self.turns.push_new(&name, session, task);
         self.claims.forget_all();
         self.is_baseline_complete = true;
+        self.held_command = None;
         if let Some(tracker) = &mut self.tracker {
             tracker.begin_turn();
         }
@@ -120,13 +124,42 @@ impl ChangeLog {
     /// The net changes of this session's turns from `first` on, except those that were undone.
     pub fn changes_since(&self, first: usize) -> Vec<FileEdit> {
         let mut edits = self.turns.changes_since(first, self.store.blobs());
-        // A build may write files before the marker by which its folder is known, and those have been recorded.
+        self.drop_build_output(&mut edits);
+        edits
+    }
+
+    /// A build may write files before the marker by which its folder is known, and those have been recorded.
+    fn drop_build_output(&self, edits: &mut Vec<FileEdit>) {
         let is_below_root =
             |folder: &&Path| self.workspace.root.as_path() != *folder && folder.starts_with(&self.workspace.root);
         let is_build_output =
             |path: &Path| path.ancestors().skip(1).take_while(is_below_root).any(crate::lang::is_marked_as_rebuildable);
         edits.retain(|edit| edit.before != super::Content::Absent || !is_build_output(&edit.path));
-        edits
+    }
+
+    pub fn is_holding_for_review(&self) -> bool {
+        self.held_command.is_some()
+    }
+
+    /// Records what commands change from now on as awaiting review, under this command's name. `None` ends that.
+    pub fn hold_for_review(&mut self, command: Option<&str>) {
+        self.held_command = command.map(|command| text::fit(command, MAX_COMMAND_COLUMNS));
+    }
+
+    pub fn awaits_review(&self) -> bool {
+        self.turns.iter().any(Checkpoint::awaits_review)
+    }
+
+    pub fn unreviewed(&self) -> Unreviewed {
+        let mut unreviewed = Unreviewed::of(self.turns.iter(), self.store.blobs());
+        self.drop_build_output(&mut unreviewed.edits);
+        unreviewed
+    }
+
+    pub fn mark_reviewed(&mut self, reviewed: &Unreviewed) {
+        for turn in &reviewed.turns {
+            self.turns.mark_reviewed(&turn.name, turn.steps, &self.store).log_error("cannot record a review");
+        }
     }
 
     /// The net changes of the last turn.
@@ -272,7 +305,11 @@ impl ChangeLog {
             effects.edits.push(net_edit(std::slice::from_ref(change), self.store.blobs()));
         }
         if !found.changes.is_empty() {
-            self.record_fact(Record::Changed { by: Author::Command, changes: found.changes }, &mut effects);
+            let awaits_review = self.held_command.clone();
+            self.record_fact(
+                Record::Changed { by: Author::Command, changes: found.changes, awaits_review },
+                &mut effects,
+            );
         }
         if is_in_background {
             self.record_ignored_changes(is_check, &mut effects);
@@ -310,11 +347,20 @@ impl ChangeLog {
 
     /// Writes an edit to disk, all of it or none.
     pub fn apply(&mut self, proposal: &Proposal) -> Result<()> {
-        let record = |changes: &[Change]| Record::Changed { by: Author::Edit, changes: changes.to_vec() };
-        let changes =
-            transaction::commit(proposal.writes(), ReadOnlyFiles::Refuse, &self.store, &self.claims, |changes| {
-                self.turns.store(&record(changes), &self.store, &self.workspace)
-            })?;
+        self.commit(proposal, ReadOnlyFiles::Refuse)
+    }
+
+    /// Writes an edit that takes a command's changes back, even to a file that the command has left read-only.
+    pub fn put_back(&mut self, proposal: &Proposal) -> Result<()> {
+        self.commit(proposal, ReadOnlyFiles::Replace)
+    }
+
+    fn commit(&mut self, proposal: &Proposal, read_only: ReadOnlyFiles) -> Result<()> {
+        let record =
+            |changes: &[Change]| Record::Changed { by: Author::Edit, changes: changes.to_vec(), awaits_review: None };
+        let changes = transaction::commit(proposal.writes(), read_only, &self.store, &self.claims, |changes| {
+            self.turns.store(&record(changes), &self.store, &self.workspace)
+        })?;
         self.turns.apply(record(&changes));
         self.accept(&changes);
         Ok(())

@@ -36,6 +36,13 @@ pub enum Record {
     Changed {
         by: Author,
         changes: Vec<Change>,
+        /// The command that was running, if the user is to review these changes.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        awaits_review: Option<String>,
+    },
+    /// The user has reviewed the changes up to here, counted from the turn's first.
+    Reviewed {
+        steps: usize,
     },
     /// Descriptions of changes of which there is no copy.
     Uncovered(Vec<String>),
@@ -75,6 +82,8 @@ pub struct UndoneAt {
 pub struct Step {
     pub author: Author,
     pub change: Change,
+    /// The command that was running, for as long as the user has yet to review this change.
+    pub awaits_review: Option<String>,
 }
 
 /// A command that started and never ended, so that its last changes may be missing from the record.
@@ -118,7 +127,7 @@ impl Record {
     pub fn changes_mut(&mut self) -> &mut [Change] {
         match self {
             Self::Changed { changes, .. } | Self::Reversed { changes, .. } => changes,
-            Self::Turn(_) | Self::Uncovered(_) | Self::Running(_) => &mut [],
+            Self::Turn(_) | Self::Reviewed { .. } | Self::Uncovered(_) | Self::Running(_) => &mut [],
         }
     }
 }
@@ -126,6 +135,10 @@ impl Record {
 impl Checkpoint {
     pub fn is_undone(&self) -> bool {
         self.undone_at.is_some()
+    }
+
+    pub fn awaits_review(&self) -> bool {
+        self.steps.iter().any(|step| step.awaits_review.is_some())
     }
 
     /// Whether reversing it would restore anything, or at least name something that it cannot restore.
@@ -149,21 +162,26 @@ impl Checkpoint {
                 self.unfinished_command = command.map(|text| UnfinishedCommand { text, first_step: self.steps.len() });
             }
             Record::Uncovered(descriptions) => self.uncovered.extend(descriptions),
-            Record::Changed { by, changes } => self.add_steps(by, changes),
+            Record::Changed { by, changes, awaits_review } => self.add_steps(by, changes, awaits_review),
+            Record::Reviewed { steps } => {
+                for step in self.steps.iter_mut().take(steps) {
+                    step.awaits_review = None;
+                }
+            }
             Record::Reversed { at_ms, sequence, changes } => {
                 self.undone_at = if self.is_undone() { None } else { Some(UndoneAt { sequence, at_ms }) };
                 self.steps.clear();
                 self.uncovered.clear();
                 self.unfinished_command = None;
-                self.add_steps(Author::Edit, changes);
+                self.add_steps(Author::Edit, changes, None);
             }
         }
     }
 
-    fn add_steps(&mut self, author: Author, changes: Vec<Change>) {
+    fn add_steps(&mut self, author: Author, changes: Vec<Change>, awaits_review: Option<String>) {
         for change in changes {
             self.hashes.extend(change.hashes().cloned());
-            self.steps.push(Step { author, change });
+            self.steps.push(Step { author, change, awaits_review: awaits_review.clone() });
         }
     }
 }

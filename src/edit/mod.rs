@@ -31,6 +31,7 @@ mod transaction;
 mod turns;
 mod undo;
 mod undo_store;
+mod unreviewed;
 mod write;
 mod write_scope;
 
@@ -47,4 +48,5 @@ pub use proposal::{FileEdit, Proposal};
 pub use runs::{Run, changed_runs, new_index};
 pub use seen::SeenFiles;
 pub use undo::{Caveat, Direction, HEARTBEAT, Restore, UndoPlan};
+pub use unreviewed::Unreviewed;
 pub use write_scope::WriteScope;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::checkpoint::{Change, Checkpoint, FORMAT, Header, Record, by_path};
+use super::checkpoint::{Change, Checkpoint, FORMAT, Header, Record, Step, by_path};
 use super::content::Version;
 use super::undo::without;
 use super::undo_store::UndoStore;
@@ -89,10 +89,22 @@ impl Turns {
 
     /// The paths that exist because of the session, and that nobody else has changed.
     pub fn created(&self) -> HashSet<PathBuf> {
-        let mut paths = by_path(self.iter().flat_map(|turn| &turn.steps));
-        paths.retain(|_, changes| matches!(&changes[..], [only] if only.before == Version::Absent));
-        paths.into_keys().collect()
+        created_by(self.iter().flat_map(|turn| &turn.steps))
     }
+
+    /// Notes that the user has reviewed a turn's first `steps`. That holds for this run even if it cannot be stored.
+    pub fn mark_reviewed(&mut self, name: &str, steps: usize, store: &UndoStore) -> io::Result<()> {
+        let Some(turn) = self.turns.iter_mut().find(|turn| turn.checkpoint.name == name) else { return Ok(()) };
+        turn.checkpoint.apply_record(Record::Reviewed { steps });
+        if turn.is_stored { store.append(name, &Record::Reviewed { steps }) } else { Ok(()) }
+    }
+}
+
+/// The paths that exist because of these steps, and that nobody else has changed.
+pub fn created_by<'a>(steps: impl IntoIterator<Item = &'a Step>) -> HashSet<PathBuf> {
+    let mut paths = by_path(steps);
+    paths.retain(|_, changes| matches!(&changes[..], [only] if only.before == Version::Absent));
+    paths.into_keys().collect()
 }
 
 /// One path's changes as one edit. What others changed in between is on both sides of it.

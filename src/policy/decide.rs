@@ -141,6 +141,8 @@ fn rule(action: &Action, context: PolicyContext) -> (Ruling, Reason) {
     match mode {
         _ if action.is_beyond_undo => (Ruling::Ask, Reason::BeyondUndo),
         Mode::Auto if is_confined => (Ruling::Allow, Reason::Allowed),
+        // What the command changes is reviewed afterwards, which takes a person.
+        Mode::Review if has_sandbox && attended && !action.is_edit => (Ruling::Allow, Reason::Allowed),
         Mode::Auto => (Ruling::Classify, Reason::NoRuleOrSandbox(why)),
         _ if is_confined => (Ruling::Ask, Reason::NoRule(why)),
         _ => (Ruling::Ask, Reason::NoRuleOrSandbox(why)),

@@ -24,6 +24,7 @@ pub enum Prompt {
         must_confirm: bool,
     },
     /// Asks which hunks of an edit to apply. It is sent again with the same id when the files change meanwhile.
+    /// If the call is a command, the hunks are on disk already, and those that are not ticked will be put back.
     Review {
         call: CallInfo,
         files: Vec<FileDiff>,

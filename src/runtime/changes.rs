@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{EventSink, Jobs};
 use crate::config::Home;
-use crate::edit::{ChangeLog, CommandEffects, FileEdit, HEARTBEAT, Proposal, UndoPlan, WriteScope};
+use crate::edit::{ChangeLog, CommandEffects, FileEdit, HEARTBEAT, Proposal, UndoPlan, Unreviewed, WriteScope};
 use crate::logging::LogError;
 use crate::protocol::{Event, Level};
 use crate::text::redact::Redactor;
@@ -54,6 +54,9 @@ struct Signals {
     had_background_job: AtomicBool,
     /// The opposite of the change log's [`ChangeLog::is_baseline_complete`], which can be read without waiting.
     is_baseline_partial: AtomicBool,
+    /// These two copy the change log's answers likewise, so that a step of the model need not wait for it.
+    is_holding_for_review: AtomicBool,
+    awaits_review: AtomicBool,
     has_warned_of_watches: AtomicBool,
 }
 
@@ -263,6 +266,35 @@ impl ChangeTracker {
         self.write(|log| log.apply(proposal).map(|()| Generation(log.generation()))).await
     }
 
+    /// Makes what commands change from now on await review, under this command's name. `None` ends that.
+    pub async fn hold_for_review(&self, command: Option<String>) {
+        if self.signals.is_holding_for_review.load(Ordering::Relaxed) {
+            self.sync().await;
+        } else if command.is_none() {
+            return;
+        }
+        let command = command.map(|command| self.redactor.mask(&command).into_owned());
+        self.write(|log| log.hold_for_review(command.as_deref())).await;
+    }
+
+    /// Returns the changes that await review, if any do.
+    pub async fn unreviewed(&self) -> Option<Unreviewed> {
+        if self.signals.awaits_review.load(Ordering::Relaxed) {
+            Some(self.read(ChangeLog::unreviewed).await)
+        } else {
+            None
+        }
+    }
+
+    pub async fn mark_reviewed(&self, reviewed: &Unreviewed) {
+        self.write(|log| log.mark_reviewed(reviewed)).await;
+    }
+
+    /// Writes an edit that takes back what a review has rejected of a command's changes.
+    pub async fn put_back(&self, proposal: &Proposal) -> Result<()> {
+        self.write(|log| log.put_back(proposal)).await
+    }
+
     /// Carries out an undo or a redo.
     pub async fn reverse(&self, plan: &UndoPlan) -> Result<()> {
         self.write(|log| log.reverse(plan)).await
@@ -302,6 +334,8 @@ impl ChangeTracker {
         let mut log = self.log.lock().await;
         let result = tokio::task::block_in_place(|| work(&mut log));
         self.signals.is_baseline_partial.store(!log.is_baseline_complete(), Ordering::Relaxed);
+        self.signals.is_holding_for_review.store(log.is_holding_for_review(), Ordering::Relaxed);
+        self.signals.awaits_review.store(log.awaits_review(), Ordering::Relaxed);
         if log.is_unwatched() && !self.signals.has_warned_of_watches.swap(true, Ordering::Relaxed) {
             self.events.notify(Level::Warning, OUT_OF_WATCHES);
         }

@@ -31,7 +31,7 @@ pub use self::changes::{ChangeTracker, Generation, Work};
 pub use self::checks::{Checks, Manner, RunCache, gather_evidence, near_tests_if_slow};
 pub use self::commands::{CommandApprover, CommandRunner, LatestChecks, ShellCommand};
 pub use self::consent::Consent;
-pub use self::edits::{AppliedEdit, ApprovedEdit, EditError, Editor, FileView, KnownFiles, show_diffs};
+pub use self::edits::{AppliedEdit, ApprovedEdit, CommandReview, EditError, Editor, FileView, KnownFiles, show_diffs};
 pub use self::events::EventSink;
 pub use self::hooks::Hooks;
 pub use self::jobs::Jobs;
@@ -125,6 +125,7 @@ pub struct Runtime {
     pub commands: CommandRunner,
     pub checks: Checks,
     pub editor: Editor,
+    pub command_review: CommandReview,
     pub hooks: Hooks,
     pub consent: Consent,
     pub stall: Arc<Mutex<StallDetector>>,
@@ -140,6 +141,7 @@ impl Runtime {
         let commands = CommandRunner::new(services, &env, &authorizer, &stall, latest_checks);
         let checks = Checks::new(services, &env, &authorizer, &approver, &commands, &consent);
         let editor = Editor::new(services, &env, &authorizer, &checks, &consent, &stall, known_files);
+        let command_review = CommandReview::new(services, &env, &authorizer, &checks, &consent);
         let hooks = Hooks::new(services, &env);
         Self {
             services: services.clone(),
@@ -150,6 +152,7 @@ impl Runtime {
             commands,
             checks,
             editor,
+            command_review,
             hooks,
             consent,
             stall,

@@ -21,6 +21,7 @@ mod own_shell;
 mod probes;
 mod providers;
 mod real_tools;
+mod review_mode;
 mod screen;
 mod secrets;
 mod server;

@@ -1,7 +1,8 @@
 //! The table of modes, row by row.
 
-use super::{Project, each};
+use super::{Project, each, in_context};
 use crate::policy::Ruling::{self, Allow, Ask, Confirm, Deny};
+use crate::policy::{PolicyContext, decide};
 use crate::protocol::Mode;
 
 const READS: &str = r#"ls ¦ ls -la src ¦ cat a.txt ¦ head -n 3 a.txt ¦ tail -5 a.txt ¦ wc -l a.txt ¦ pwd ¦ echo hi ¦ true ¦ grep -rn x src ¦ rg x ¦ find . -name '*.rs'
@@ -48,6 +49,21 @@ fn checks_run_in_every_mode_but_plan() {
 #[test]
 fn other_commands_ask_only_in_default_mode() {
     assert_rulings(OTHERS, [Deny, Ask, Allow, Allow]);
+}
+
+#[test]
+fn review_mode_runs_what_auto_does_if_there_is_a_sandbox_and_a_reviewer() {
+    let project = Project::new();
+    for command in [READS, CHECKS, OTHERS, CONFIRMED, PROHIBITED].into_iter().flat_map(each) {
+        let ruling = |mode| project.ruling(command, mode, &[], &[]);
+        assert_eq!(ruling(Mode::Review), ruling(Mode::Auto), "{command}");
+    }
+    in_context(Mode::Review, &[], &[], |context| {
+        let action = project.action("touch x");
+        assert_eq!(decide(&action, PolicyContext { has_sandbox: false, ..context }).ruling, Ask);
+        assert_eq!(decide(&action, PolicyContext { attended: false, ..context }).ruling, Ask);
+    });
+    assert_eq!(Project::online().ruling("npm ci", Mode::Review, &[], &[]), Ask);
 }
 
 #[test]

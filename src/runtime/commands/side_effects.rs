@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use super::ShellCommand;
+use crate::config::Access;
 use crate::edit::FileEdit;
 use crate::runtime::{Authorizer, ChangeTracker, TurnEnv};
 use crate::text;
@@ -19,9 +20,12 @@ pub struct SideEffects<'a> {
     command: &'a ShellCommand,
     created_before: HashSet<PathBuf>,
     git_settings_before: Option<GitSettings>,
+    /// Whether its changes come to review, where the user sees each concern before it counts.
+    is_reviewed: bool,
 }
 
 impl<'a> SideEffects<'a> {
+    /// In `review` mode, this also holds the command's changes for review.
     pub async fn watch(
         env: &'a TurnEnv,
         authorizer: &'a Authorizer,
@@ -29,7 +33,9 @@ impl<'a> SideEffects<'a> {
         command: &'a ShellCommand,
     ) -> Self {
         let created_before = changes.read(|log| log.created()).await;
-        Self { env, authorizer, command, created_before, git_settings_before: git_settings(env) }
+        let is_reviewed = authorizer.reviews_commands() && needs_review(command);
+        changes.hold_for_review(if is_reviewed { Some(command.text.clone()) } else { None }).await;
+        Self { env, authorizer, command, created_before, git_settings_before: git_settings(env), is_reviewed }
     }
 
     /// Warns of changes that would have needed confirming, had they been known beforehand.
@@ -56,7 +62,7 @@ impl<'a> SideEffects<'a> {
     }
 
     fn unapproved(&self, edits: &[FileEdit]) -> Vec<String> {
-        if edits.is_empty() {
+        if edits.is_empty() || self.is_reviewed {
             return Vec::new();
         }
         let action = tokio::task::block_in_place(|| self.authorizer.analyzer(&self.created_before).edit(edits));
@@ -75,6 +81,17 @@ impl<'a> SideEffects<'a> {
     fn warn(&self, what_it_did: &str) {
         self.env.events.warn_of_risk(format!("`{}` {what_it_did}", text::fit(&self.command.text, 80)));
     }
+}
+
+/// The program's own checks and what git takes from a commit are not the model's changes. Deletions that the user has
+/// just confirmed need no second look.
+fn needs_review(command: &ShellCommand) -> bool {
+    let action = &command.action;
+    let only_deletes = action.unclear.is_none()
+        && action.files.iter().all(|file| file.access != Access::Edit)
+        && command.script.parts.iter().all(|part| part.is_standard_program() && part.program() == "rm");
+    let only_checks_out = action.only_checks_out() && !command.script.redirects.iter().any(|redirect| redirect.writes);
+    !(command.is_check || only_checks_out || (command.was_confirmed && only_deletes))
 }
 
 fn git_settings(env: &TurnEnv) -> Option<GitSettings> {

@@ -24,9 +24,27 @@ impl PlacedHunk {
     }
 }
 
+/// Where the hunks of a review are while the user decides.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Standing {
+    /// In memory, so that the ticked ones have to be written.
+    #[default]
+    Proposed,
+    /// On disk, where a command has left them, so that the unticked ones have to be put back.
+    Written,
+}
+
+impl Standing {
+    /// What the model is told of the hunks that were not accepted.
+    fn fate_of_unticked(self) -> &'static str {
+        if self == Self::Written { "NOT applied (put back as before the command)" } else { "NOT applied" }
+    }
+}
+
 /// What became of each hunk of a reviewed edit.
 #[derive(Default)]
 pub struct Account {
+    standing: Standing,
     landed: Vec<PlacedHunk>,
     rejected: Vec<PlacedHunk>,
     held_back: Vec<(PlacedHunk, Vec<HunkComment>)>,
@@ -39,6 +57,10 @@ pub struct Account {
 }
 
 impl Account {
+    pub fn new(standing: Standing) -> Self {
+        Self { standing, ..Self::default() }
+    }
+
     pub fn note_withdrawn(&mut self, hunk: PlacedHunk) {
         self.withdrawn.push(hunk);
     }
@@ -84,14 +106,13 @@ impl Account {
     /// It is empty if the edit landed as proposed, without a comment.
     pub fn for_model(&self) -> String {
         let mut account = String::new();
+        let fate = self.standing.fate_of_unticked();
         if !self.has_all_landed() && !self.landed.is_empty() {
             account += &format!("These hunks landed: {}.\n", places(&self.landed));
         }
         if !self.rejected.is_empty() {
-            account += &format!(
-                "The user rejected {}, which is NOT applied. Do not resend it unasked:\n",
-                places(&self.rejected)
-            );
+            account +=
+                &format!("The user rejected {}, which is {fate}. Do not resend it unasked:\n", places(&self.rejected));
             account += &quote_all(self.rejected.iter());
         }
         if !self.withdrawn.is_empty() {
@@ -106,7 +127,8 @@ impl Account {
             account += &format!("The user rewrote your edit. This is what landed:\n{users_version}");
         }
         if !self.held_back.is_empty() {
-            account += "The user asks for changes to these hunks, which are NOT applied. Send them again, revised:\n";
+            account +=
+                &format!("The user asks for changes to these hunks, which are {fate}. Send them again, revised:\n");
         }
         for (hunk, comments) in &self.held_back {
             account += &format!("{}\n", text::clip(&hunk.quote(), MAX_HELD_HUNK_BYTES).trim_end());
@@ -132,9 +154,10 @@ impl Account {
             return None;
         }
         let held_back: Vec<PlacedHunk> = self.held_back.iter().map(|(hunk, _)| hunk.clone()).collect();
+        let is_written = self.standing == Standing::Written;
         let groups = [
-            ("accepted", &self.landed),
-            ("rejected", &self.rejected),
+            (if is_written { "kept" } else { "accepted" }, &self.landed),
+            (if is_written { "put back" } else { "rejected" }, &self.rejected),
             ("held back", &held_back),
             ("withdrawn", &self.withdrawn),
         ];

@@ -1,6 +1,7 @@
 //! An edit's way from the model to the disk. It is planned into a proposal, then approved, then committed.
 
 mod account;
+mod command_review;
 mod diffs;
 mod external_editor;
 mod known_files;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+pub use self::command_review::CommandReview;
 pub use self::diffs::show_diffs;
 pub use self::known_files::{FileView, KnownFiles};
 use self::review::Reviewer;

@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 
 use crate::config::Breadth;
 use crate::edit::Proposal;
+use crate::exec::ViewFile;
 use crate::logging::LogError;
 use crate::protocol::{Event, Evidence, FileDiff, HunkState, Preview, PromptId, ReviewEvidence, Ticks};
 use crate::runtime::checks::{Manner, gather_evidence, near_tests_if_slow};
@@ -30,6 +31,10 @@ pub struct Previewer<'a> {
 /// The part of a review that is to be tested.
 pub struct Ticked {
     pub proposal: Proposal,
+    /// What has to lie over the workspace for it to hold just the ticked hunks.
+    pub with_hunks: Vec<ViewFile>,
+    /// The same for none of the hunks.
+    pub without_hunks: Vec<ViewFile>,
     /// The whole review's diffs and ticks, by which a result finds its hunk.
     pub diffs: Vec<FileDiff>,
     pub ticks: Ticks,
@@ -61,8 +66,7 @@ impl<'a> Previewer<'a> {
 
     pub async fn run(&self, ticked: Ticked) {
         self.shown_changed_tests.lock().clear();
-        let unwritten = ticked.proposal.results();
-        if unwritten.is_empty() {
+        if ticked.proposal.files.is_empty() {
             return self.show(Preview::Unavailable("nothing is ticked".to_owned()));
         }
         self.show(Preview::Running(String::new()));
@@ -71,10 +75,10 @@ impl<'a> Previewer<'a> {
         let change = Change {
             workspace: &self.env.workspace,
             edits: &ticked.proposal.files,
-            unwritten: &unwritten,
+            unwritten: &ticked.with_hunks,
             task: &ticked.task,
         };
-        let Some(runs) = self.run_checks(&selection, &change).await else { return };
+        let Some(runs) = self.run_checks(&selection, &change, &ticked.without_hunks).await else { return };
 
         let tested: Vec<Tested> =
             selection.checks.iter().zip(&runs).map(|(check, run)| Tested { check, run }).collect();
@@ -112,13 +116,13 @@ impl<'a> Previewer<'a> {
     }
 
     /// Shows how the checks fare. Returns their runs if tests ran and the diff breaks none of them.
-    async fn run_checks(&self, selection: &Selection, change: &Change<'_>) -> Option<Vec<Run>> {
+    async fn run_checks(&self, selection: &Selection, change: &Change<'_>, without: &[ViewFile]) -> Option<Vec<Run>> {
         let mut runs = Vec::new();
         let mut passes = Vec::new();
         let mut old_failures = Vec::new();
         for check in &selection.checks {
             self.show(Preview::Running(check.command.clone()));
-            match self.run_near_tests_first(check, change).await {
+            match self.run_near_tests_first(check, change, without).await {
                 Outcome::Passed(run) => {
                     passes.push(format!("{}: {}", check.command, run.summary()));
                     runs.push(run);
@@ -150,9 +154,9 @@ impl<'a> Previewer<'a> {
         if ran_a_test { Some(runs) } else { None }
     }
 
-    async fn run_near_tests_first(&self, check: &Check, change: &Change<'_>) -> Outcome {
+    async fn run_near_tests_first(&self, check: &Check, change: &Change<'_>, without: &[ViewFile]) -> Outcome {
         if let Some(near) = near_tests_if_slow(self.checks, check, change).await {
-            match self.run_check(&near, change).await {
+            match self.run_check(&near, change, without).await {
                 Outcome::Passed(run) => self.show(Preview::Passes(format!(
                     "partial, {} near the change; the rest of {} is running",
                     run.summary(),
@@ -162,10 +166,10 @@ impl<'a> Previewer<'a> {
                 final_word @ Outcome::Final(_) => return final_word,
             }
         }
-        self.run_check(check, change).await
+        self.run_check(check, change, without).await
     }
 
-    async fn run_check(&self, check: &Check, change: &Change<'_>) -> Outcome {
+    async fn run_check(&self, check: &Check, change: &Change<'_>, without: &[ViewFile]) -> Outcome {
         let mut session = self.checks.session(Manner::Unseen, "");
         let run = match session.run_in_view(check, &check.command, change.unwritten, Purpose::AsItIs).await {
             Ok(run) => run,
@@ -185,7 +189,7 @@ impl<'a> Previewer<'a> {
         }
         // The failure is shown at once, and again when it is known whether the diff is to blame.
         self.show(Preview::Fails(short_names(&failing)));
-        let Ok(without_diff) = session.run_in_view(check, &check.command, &[], Purpose::OldCode).await else {
+        let Ok(without_diff) = session.run_in_view(check, &check.command, without, Purpose::OldCode).await else {
             return Outcome::Final(Preview::Fails(short_names(&failing)));
         };
         let new: Vec<String> =

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use futures::future::OptionFuture;
 
-use super::account::{Account, PlacedHunk};
+use super::account::{Account, PlacedHunk, Standing};
 use super::external_editor::EditorCopy;
 use super::preview::{Previewer, Ticked};
 use super::{ApprovedEdit, EditError, failed, rebase, show_diffs};
-use crate::edit::{FileEdit, Proposal};
+use crate::edit::{Content, FileEdit, Proposal};
 use crate::protocol::{Answer, Event, FileDiff, HunkComment, Level, Prompt, PromptId, Ticks};
 use crate::runtime::{CallHandle, Checks, Consent, Denial, Prompter, Services, TurnEnv};
 use crate::{text, validate};
@@ -25,8 +25,19 @@ pub struct Reviewer {
     consent: Consent,
 }
 
+/// What the user made of changes that were on disk.
+pub struct ReviewedChanges {
+    /// The edits from the files as the command left them to the files as the user wants them.
+    pub reversals: Vec<FileEdit>,
+    /// It is empty if all was kept, without a comment.
+    pub account: String,
+}
+
 /// An edit under review, as the user has it now.
 struct Draft {
+    standing: Standing,
+    /// What each file held after the edit at first. The user may rewrite that in their editor.
+    first_results: Vec<Content>,
     proposal: Proposal,
     diffs: Vec<FileDiff>,
     ticks: Ticks,
@@ -47,66 +58,8 @@ impl Reviewer {
         reason: Option<String>,
         call: &CallHandle,
     ) -> Result<ApprovedEdit, EditError> {
-        let mut draft = Draft::new(&self.env, proposal);
-        let as_prompt =
-            |draft: &Draft| Prompt::Review { call: call.info(), files: draft.diffs.clone(), reason: reason.clone() };
-        let mut prompt = self.prompter.open(as_prompt(&draft));
-        let id = prompt.id();
-        let previewer = Previewer::new(&self.env, &self.checks, id);
-        let start_preview = |draft: &Draft| {
-            let task = self.consent.user_messages();
-            Box::pin(previewer.run(Ticked {
-                proposal: draft.ticked(),
-                diffs: draft.diffs.clone(),
-                ticks: draft.ticks.clone(),
-                task,
-            }))
-        };
-        let mut preview = Some(start_preview(&draft));
-        loop {
-            let files_before = draft.proposal.files.clone();
-            let ticks_before = draft.ticks.clone();
-            tokio::select! {
-                () = self.env.cancel.cancelled() => return Err(Denial::Interrupted.into()),
-                Some(()) = OptionFuture::from(preview.as_mut()) => preview = None,
-                () = draft.proposal.outdated() => self.follow_save(&mut draft).await?,
-                answer = prompt.next_answer() => match answer {
-                    Some(Answer::Ticked(ticks)) => draft.ticks = ticks,
-                    Some(Answer::Edit { file, ticks }) => draft.open_editor(&self.env, id, file, &ticks),
-                    Some(Answer::Edited) => draft.take_editors_version(&self.env),
-                    Some(Answer::Apply { ticks, rest_of_turn, comment, hunk_comments }) => {
-                        draft.decide(ticks, hunk_comments, comment);
-                        let approved = self.conclude(&draft, rest_of_turn)?;
-                        self.consent.approve_weakenings(previewer.shown_changed_tests());
-                        return Ok(approved);
-                    }
-                    Some(Answer::Reject { comment }) => {
-                        let none = draft.diffs.iter().map(|diff| vec![false; diff.hunks.len()]).collect();
-                        draft.decide(none, Vec::new(), comment);
-                        return self.conclude(&draft, false);
-                    }
-                    _ => return Err(Denial::Declined(None).into()),
-                },
-            }
-            let has_new_files = draft.proposal.files != files_before;
-            if has_new_files {
-                draft.renew_diffs(&self.env);
-                prompt.show(as_prompt(&draft));
-            }
-            if has_new_files || draft.ticks != ticks_before {
-                preview = Some(start_preview(&draft));
-            }
-        }
-    }
-
-    /// Puts the decision in the conversation, and returns what is to be applied.
-    fn conclude(&self, draft: &Draft, rest_of_turn: bool) -> Result<ApprovedEdit, EditError> {
-        if let Some(summary) = draft.account.summary() {
-            self.env.events.notify(Level::Info, summary);
-        }
-        for comment in draft.account.comments() {
-            self.env.events.show(Event::UserMessage(comment));
-        }
+        let mut draft = Draft::new(&self.env, proposal, Standing::Proposed);
+        self.wait_for_decision(&mut draft, reason, call).await?;
         let proposal = draft.ticked();
         if proposal.files.is_empty() && draft.account.has_comments() {
             return Err(Denial::ChangesRequested(draft.account.for_model()).into());
@@ -114,12 +67,91 @@ impl Reviewer {
         if proposal.files.is_empty() {
             return Err(Denial::Declined(None).into());
         }
+        Ok(ApprovedEdit { proposal, account: draft.account.for_model() })
+    }
+
+    /// Reviews changes that are on disk already. Returns `None` if the user interrupts.
+    pub async fn review_written(
+        &self,
+        files: Vec<FileEdit>,
+        reason: Option<String>,
+        call: &CallHandle,
+    ) -> Option<ReviewedChanges> {
+        if self.env.cancel.is_cancelled() {
+            return None;
+        }
+        let mut draft = Draft::new(&self.env, Proposal { files, notes: Vec::new() }, Standing::Written);
+        self.wait_for_decision(&mut draft, reason, call).await.ok()?;
+        Some(ReviewedChanges { reversals: draft.reversals(), account: draft.account.for_model() })
+    }
+
+    async fn wait_for_decision(
+        &self,
+        draft: &mut Draft,
+        reason: Option<String>,
+        call: &CallHandle,
+    ) -> Result<(), EditError> {
+        let as_prompt =
+            |draft: &Draft| Prompt::Review { call: call.info(), files: draft.diffs.clone(), reason: reason.clone() };
+        let mut prompt = self.prompter.open(as_prompt(draft));
+        let id = prompt.id();
+        let previewer = Previewer::new(&self.env, &self.checks, id);
+        let start_preview = |draft: &Draft| Box::pin(previewer.run(draft.to_test(self.consent.user_messages())));
+        let mut preview = Some(start_preview(draft));
+        loop {
+            let files_before = draft.proposal.files.clone();
+            let ticks_before = draft.ticks.clone();
+            tokio::select! {
+                () = self.env.cancel.cancelled() => return Err(Denial::Interrupted.into()),
+                Some(()) = OptionFuture::from(preview.as_mut()) => preview = None,
+                () = draft.proposal.outdated(), if draft.standing == Standing::Proposed => self.follow_save(draft).await?,
+                answer = prompt.next_answer() => match answer {
+                    Some(Answer::Ticked(ticks)) => draft.ticks = ticks,
+                    Some(Answer::Edit { file, ticks }) => draft.open_editor(&self.env, id, file, &ticks),
+                    Some(Answer::Edited) => draft.take_editors_version(&self.env),
+                    Some(Answer::Apply { ticks, rest_of_turn, comment, hunk_comments }) => {
+                        draft.decide(ticks, hunk_comments, comment);
+                        self.conclude(draft, rest_of_turn, previewer.shown_changed_tests());
+                        return Ok(());
+                    }
+                    other => {
+                        let comment = if let Some(Answer::Reject { comment }) = other { comment } else { None };
+                        let none = draft.diffs.iter().map(|diff| vec![false; diff.hunks.len()]).collect();
+                        draft.decide(none, Vec::new(), comment);
+                        self.conclude(draft, false, Vec::new());
+                        return Ok(());
+                    }
+                },
+            }
+            let has_new_files = draft.proposal.files != files_before;
+            if has_new_files {
+                draft.renew_diffs(&self.env);
+                prompt.show(as_prompt(draft));
+            }
+            if has_new_files || draft.ticks != ticks_before {
+                preview = Some(start_preview(draft));
+            }
+        }
+    }
+
+    /// Puts the decision in the conversation, and notes what the user has agreed to. `changed_tests` are those that the
+    /// preview showed to pass only because they were changed.
+    fn conclude(&self, draft: &Draft, rest_of_turn: bool, changed_tests: Vec<String>) {
+        if let Some(summary) = draft.account.summary() {
+            self.env.events.notify(Level::Info, summary);
+        }
+        for comment in draft.account.comments() {
+            self.env.events.show(Event::UserMessage(comment));
+        }
+        let accepted = draft.ticked();
+        if accepted.files.is_empty() {
+            return;
+        }
         if rest_of_turn {
             self.consent.apply_further_edits_unasked();
         }
-        let weakenings = validate::weakenings(&self.env.workspace, &proposal.files);
-        self.consent.approve_weakenings(weakenings.into_iter().map(|weakening| weakening.test));
-        Ok(ApprovedEdit { proposal, account: draft.account.for_model() })
+        let weakenings = validate::weakenings(&self.env.workspace, &accepted.files);
+        self.consent.approve_weakenings(weakenings.into_iter().map(|weakening| weakening.test).chain(changed_tests));
     }
 
     /// Moves the edit onto the files as the user has saved them. It fails only if none of its hunks is left.
@@ -146,7 +178,7 @@ impl Reviewer {
 }
 
 /// Says for each of a file's hunks whether it can still be applied.
-fn hunks_that_fit(file: &FileEdit, count: usize) -> Vec<bool> {
+pub fn hunks_that_fit(file: &FileEdit, count: usize) -> Vec<bool> {
     let fits =
         |ticks: &[bool]| Proposal { files: vec![file.accepted_part(ticks)], notes: Vec::new() }.rebased().is_ok();
     let mut kept = vec![true; count];
@@ -161,10 +193,33 @@ fn hunks_that_fit(file: &FileEdit, count: usize) -> Vec<bool> {
 }
 
 impl Draft {
-    fn new(env: &TurnEnv, proposal: Proposal) -> Self {
+    fn new(env: &TurnEnv, proposal: Proposal, standing: Standing) -> Self {
         let diffs = show_diffs(env, &proposal.files);
         let ticks = diffs.iter().map(|diff| vec![true; diff.hunks.len()]).collect();
-        Self { proposal, diffs, ticks, account: Account::default(), open_in_editor: None }
+        let first_results = proposal.files.iter().map(|file| file.after.clone()).collect();
+        Self { standing, first_results, proposal, diffs, ticks, account: Account::new(standing), open_in_editor: None }
+    }
+
+    /// For changes that are on disk: the edits that leave only the ticked hunks.
+    fn reversals(&self) -> Vec<FileEdit> {
+        let mut reversals = Vec::new();
+        for ((file, ticks), written) in self.proposal.files.iter().zip(&self.ticks).zip(&self.first_results) {
+            reversals.push(FileEdit::new(file.path.clone(), written.clone(), file.accepted_part(ticks).after));
+        }
+        reversals.retain(FileEdit::changes_something);
+        reversals
+    }
+
+    fn to_test(&self, task: String) -> Ticked {
+        let proposal = self.ticked();
+        let (with_hunks, without_hunks) = match self.standing {
+            Standing::Proposed => (proposal.results(), Vec::new()),
+            Standing::Written => (
+                self.reversals().iter().flat_map(FileEdit::new_files).collect(),
+                self.proposal.files.iter().flat_map(FileEdit::old_files).collect(),
+            ),
+        };
+        Ticked { proposal, with_hunks, without_hunks, diffs: self.diffs.clone(), ticks: self.ticks.clone(), task }
     }
 
     /// Returns the edit without the hunks that the user has unticked.

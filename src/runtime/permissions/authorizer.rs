@@ -7,11 +7,15 @@ use super::classifier::Classifier;
 use super::{Denial, Permissions, ReadFilter};
 use crate::config::{PermissionClass, RuleSource};
 use crate::exec::{Confinement, SandboxKind};
-use crate::policy::{self, Action, ActionAnalyzer, Bounds, Decision, PolicyContext, Ruling};
+use crate::policy::{self, Action, ActionAnalyzer, Bounds, Decision, PolicyContext, Reason, Ruling};
 use crate::protocol::{Answer, Grant, Level, Mode, Prompt};
 use crate::runtime::{CallHandle, Consent, Jobs, ModelClient, Prompter, Services, TurnEnv};
 use crate::store::Fact;
 use crate::text;
+
+const PROMPTS_BEFORE_OFFER: usize = 3;
+const REVIEW_MODE_OFFER: &str =
+    "Shift+Tab switches to review mode: such commands run unasked in the sandbox, and you review what they change.";
 
 /// Decides what one agent may do, by the session's permissions and within its profile's bounds.
 #[derive(Clone)]
@@ -69,6 +73,11 @@ impl Authorizer {
         self.prompter.is_attended()
     }
 
+    /// Whether what commands change comes to the user's review.
+    pub fn reviews_commands(&self) -> bool {
+        self.permissions.mode() == Mode::Review && self.is_attended()
+    }
+
     pub fn has_deny_rules(&self) -> bool {
         self.permissions.rules().denying().next().is_some()
     }
@@ -88,10 +97,14 @@ impl Authorizer {
         self.with_context(has_sandbox, |context| policy::decide(action, context))
     }
 
+    /// Returns the decision that another mode would make, if there is a sandbox.
+    pub fn decide_in(&self, mode: Mode, action: &Action) -> Decision {
+        self.with_context(true, |context| policy::decide(action, PolicyContext { mode, ..context }))
+    }
+
     /// Says why the action is denied in every mode, if it is.
     pub fn denial_in_any_mode(&self, action: &Action) -> Option<String> {
-        let decision =
-            self.with_context(true, |context| policy::decide(action, PolicyContext { mode: Mode::Bypass, ..context }));
+        let decision = self.decide_in(Mode::Bypass, action);
         if decision.ruling == Ruling::Deny { Some(decision.reason.to_string()) } else { None }
     }
 
@@ -141,7 +154,19 @@ impl Authorizer {
             rules: rules.clone(),
             must_confirm: decision.must_confirm(),
         };
-        self.ask(prompt, &rules).await
+        self.ask(prompt, &rules).await?;
+        self.offer_review_mode(approval.action, decision);
+        Ok(())
+    }
+
+    /// Names `review` mode once, after the user has approved a few commands that it would not have asked about.
+    fn offer_review_mode(&self, action: &Action, decision: &Decision) {
+        let is_avoidable = self.permissions.mode() == Mode::Default
+            && matches!(decision.reason, Reason::NoRule(_))
+            && self.decide_in(Mode::Review, action).ruling == Ruling::Allow;
+        if is_avoidable && self.permissions.count_avoidable_prompt() == PROMPTS_BEFORE_OFFER {
+            self.env.events.notify(Level::Info, REVIEW_MODE_OFFER);
+        }
     }
 
     /// Puts a permission prompt to the user. If they say "always", `rules` are kept.

@@ -29,11 +29,13 @@ pub struct Permissions {
 struct State {
     mode: Mode,
     rules: Rules,
+    /// How many commands the user has approved that `review` mode would not have asked about.
+    avoidable_prompts: usize,
 }
 
 impl Permissions {
     pub fn new(settings: Arc<Settings>) -> Self {
-        let state = State { mode: settings.mode, rules: settings.rules.clone() };
+        let state = State { mode: settings.mode, rules: settings.rules.clone(), avoidable_prompts: 0 };
         Self { settings, state: Arc::new(Mutex::new(state)) }
     }
 
@@ -43,6 +45,13 @@ impl Permissions {
 
     pub fn set_mode(&self, mode: Mode) {
         self.state.lock().mode = mode;
+    }
+
+    /// Returns how many there have been, with this one.
+    fn count_avoidable_prompt(&self) -> usize {
+        let mut state = self.state.lock();
+        state.avoidable_prompts += 1;
+        state.avoidable_prompts
     }
 
     /// Returns a copy of the rules as they are now.

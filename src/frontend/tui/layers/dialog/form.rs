@@ -105,7 +105,7 @@ pub fn of(prompt: &Prompt) -> Box<dyn Form> {
         Prompt::Permission { title, subject, reason, rules, must_confirm, .. } => {
             Box::new(Permission::new(title, subject, reason, rules, *must_confirm))
         }
-        Prompt::Review { files, reason, .. } => Box::new(Review::new(files, reason.clone())),
+        Prompt::Review { call, files, reason } => Box::new(Review::new(call, files, reason.clone())),
         Prompt::Question { question, options, .. } => Box::new(Question::new(question, options)),
         Prompt::Choose { title, detail, options, .. } => Box::new(Choose::new(title, detail, options)),
         Prompt::Checklist { title, detail, choices, .. } => Box::new(Checklist::new(title, detail, choices)),

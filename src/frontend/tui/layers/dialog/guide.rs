@@ -59,7 +59,12 @@ fn hint(action: Action, cx: &Context) -> Hint {
     if action == Action::Apply && has_comments {
         return cx.keys.hint_as(action, "apply and send comments");
     }
-    cx.keys.hint(action)
+    let is_on_disk = cx.panes.diff().review_state().is_some_and(|review| review.is_on_disk());
+    match action {
+        Action::Apply if is_on_disk => cx.keys.hint_as(action, "keep"),
+        Action::Reject if is_on_disk => cx.keys.hint_as(action, "put back"),
+        _ => cx.keys.hint(action),
+    }
 }
 
 pub fn hints(dialog: &Dialog, cx: &Context) -> Hints {

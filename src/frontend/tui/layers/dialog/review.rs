@@ -6,18 +6,21 @@ use super::form::{Form, Kind, Reply, Role, View};
 use super::gate::Stakes;
 use crate::frontend::tui::keys::Action;
 use crate::frontend::tui::panes::{DiffPane, Panes};
-use crate::protocol::{Answer, FileDiff, Ticks};
+use crate::protocol::{Answer, CallInfo, CallKind, FileDiff, Ticks};
 
 #[derive(Clone)]
 pub struct Review {
     files: Rc<[FileDiff]>,
     /// Why the edit must be confirmed, if it must.
     reason: Option<String>,
+    /// The command that made the changes, if they are on disk already.
+    command: Option<String>,
 }
 
 impl Review {
-    pub fn new(files: &[FileDiff], reason: Option<String>) -> Self {
-        Self { files: files.into(), reason }
+    pub fn new(call: &CallInfo, files: &[FileDiff], reason: Option<String>) -> Self {
+        let command = if call.kind == CallKind::Command { Some(call.title.clone()) } else { None };
+        Self { files: files.into(), reason, command }
     }
 }
 
@@ -94,6 +97,7 @@ impl Form for Review {
 
     fn fill_pane(&self, panes: &mut Panes) {
         panes.show_review(self.files.to_vec(), self.reason.clone());
+        panes.diff_mut().set_reviewed_command(self.command.clone());
     }
 
     fn duplicate(&self) -> Box<dyn Form> {

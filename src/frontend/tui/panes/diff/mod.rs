@@ -56,6 +56,13 @@ impl DiffPane {
         Self { heading: "Review".to_owned(), document, cursor }
     }
 
+    /// Says which command made the changes under review, if one did.
+    pub fn set_reviewed_command(&mut self, command: Option<String>) {
+        if let Some(review) = &mut self.review {
+            review.set_command(command);
+        }
+    }
+
     /// Brings the list of hunks that were sent back up to date with this review.
     pub fn note_sent_back(&self, sent_back: &mut Vec<SentBack>) {
         self.document.note_sent_back(sent_back);

@@ -15,6 +15,8 @@ pub struct ReviewState {
     comments: Comments,
     /// Why this edit must be confirmed, if it must.
     reason: Option<String>,
+    /// The command that made the changes, if they are on disk already.
+    command: Option<String>,
     preview: Option<Preview>,
     /// It is empty until the tests have run on the present ticks.
     evidence: ReviewEvidence,
@@ -27,6 +29,7 @@ impl ReviewState {
             ticks: files.iter().map(|file| vec![true; file.hunks.len()]).collect(),
             comments: Comments::default(),
             reason,
+            command: None,
             preview: None,
             evidence: ReviewEvidence::default(),
         }
@@ -117,6 +120,14 @@ impl ReviewState {
         }
     }
 
+    pub fn set_command(&mut self, command: Option<String>) {
+        self.command = command;
+    }
+
+    pub fn is_on_disk(&self) -> bool {
+        self.command.is_some()
+    }
+
     pub fn set_preview(&mut self, preview: Preview) {
         if matches!(preview, Preview::Running(_)) {
             self.forget_evidence();
@@ -156,6 +167,9 @@ impl ReviewState {
     pub fn notes(&self, width: u16) -> Vec<Line<'static>> {
         let theme = theme();
         let mut notes = Vec::new();
+        if let Some(command) = &self.command {
+            notes.push((format!("Changed while `{command}` ran. What you untick is put back."), theme.accent));
+        }
         if let Some(reason) = &self.reason {
             notes.push((format!("! Confirm: {reason}"), theme.warning.bold()));
         }
