@@ -1,14 +1,13 @@
-//! `web_fetch` gets a web page as text. It is offered only once a rule allows it, or some site.
+//! `web_fetch` gets a web page as text. Each site asks, unless a rule allows it.
 
 use async_trait::async_trait;
 use reqwest::Url;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::tool::{has_rule_against, has_rule_for, parse_arguments, spec};
+use super::tool::{has_rule_against, parse_arguments, spec};
 use super::web::{self, Fetched};
 use super::{Audience, CallDescription, PreparedCall, Tool, ToolContext, ToolError, ToolOutput};
-use crate::config::Rule;
 use crate::context::output::Kind;
 use crate::llm::{Call, ToolSpec};
 use crate::policy::{Action, Outside};
@@ -36,8 +35,7 @@ impl Tool for WebFetch {
     }
 
     fn is_offered(&self, to: &Audience) -> bool {
-        let allows_a_site = to.rules.allowing().any(|entry| matches!(entry.rule, Rule::Host { .. }));
-        has_rule_for(to.rules, NAME) || (allows_a_site && !has_rule_against(to.rules, NAME))
+        !has_rule_against(to.rules, NAME)
     }
 
     fn prepare(&self, call: &Call, _context: &ToolContext) -> Result<Box<dyn PreparedCall>, ToolError> {

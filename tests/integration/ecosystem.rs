@@ -221,7 +221,8 @@ fn the_web_is_off_until_allowed_and_each_redirect_is_judged() {
     );
     let fetch =
         |flags: &[&str]| world.exec(vec![call("web_fetch", json!({"url": site.url}))], flags).model.results().concat();
-    has(fetch(&[]), &["no tool"]);
+    has(fetch(&[]), &["Refused", "--allow host:127.0.0.1:"]);
+    has(fetch(&["--deny", "web_fetch"]), &["no tool"]);
     has(fetch(&["--allow", "web_fetch", "--mode", "bypass"]), &["private address"]);
     let rule = site.url.replace("http://", "host:");
     assert_eq!(fetch(&["--allow", &rule]).trim(), "Herons & egrets");
