@@ -69,6 +69,7 @@ impl<'a> Dispatcher<'a> {
     }
 
     pub async fn run(mut self, calls: Vec<Call>) {
+        self.record.cooldown.begin_reply();
         let mut batch = Vec::new();
         for call in calls {
             let mut open = self.prepare(self.equipment.tools.resolve(call));
@@ -113,18 +114,24 @@ impl<'a> Dispatcher<'a> {
     }
 
     fn prepare(&self, call: Call) -> OpenCall {
-        let work = match self.record.cooldown.remaining(&call.name, Instant::now()) {
-            Some(rest) => Err(ToolError::Failed(format!(
-                "{} was denied three times running and rests for {} s more. Do something else, or end your turn.",
+        let mut work = self.equipment.tools.find(&call.name).and_then(|tool| tool.prepare(&call, &self.context()));
+        let pause = self.record.cooldown.remaining(&call.name, Instant::now());
+        if let Some(rest) = pause
+            && !work.as_ref().is_ok_and(|prepared| prepared.is_read_only())
+        {
+            work = Err(ToolError::Failed(format!(
+                "{} was denied three times running and, but for reads, rests for {} s more. Do something else, or end your turn.",
                 call.name,
                 rest.as_secs() + 1
-            ))),
-            None => self.equipment.tools.find(&call.name).and_then(|tool| tool.prepare(&call, &self.context())),
-        };
+            )));
+        }
         let description = work.as_ref().ok().map(|prepared| prepared.describe());
         let tool = description.as_ref().and_then(|description| description.acts_as).unwrap_or(&call.name);
         let mut handle = self.equipment.runtime.env.events.new_call(tool, CallKind::Other, &call.name);
         let span = tracing::info_span!("call", id = handle.id(), tool = text::fit(tool, 80));
+        if pause.is_some() {
+            handle.forbid_asking();
+        }
         let mut has_row = true;
         if let Some(description) = description {
             has_row = description.has_row;

@@ -126,6 +126,9 @@ pub enum Subcommand {
     Demo,
     /// Check the setup: settings, API key, the project's checks and the sandbox
     Doctor,
+    /// Find out what the permission rules make of a command
+    #[command(subcommand)]
+    Policy(super::policy::PolicyCommand),
     /// Allow this project's own settings to apply, until they next change
     Trust,
     /// Print a completion script for a shell

@@ -14,6 +14,7 @@ mod interactive;
 mod login;
 mod memory;
 mod models;
+mod policy;
 mod sessions;
 mod transcript;
 mod undo;
@@ -94,6 +95,7 @@ async fn run(cli: Cli) -> Result<u8> {
         Subcommand::Models(args) => models::run(&global.into_launch()?, args).await,
         Subcommand::Demo => demo::run().await,
         Subcommand::Doctor => doctor::run(&global.into_launch()?).await,
+        Subcommand::Policy(command) => policy::run(global, command).await,
         Subcommand::Trust => trust(&global.into_launch()?),
         Subcommand::Completions { shell } => info::completions(shell),
     }

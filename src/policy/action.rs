@@ -9,7 +9,7 @@ use crate::shell::{Hazard, Part};
 use crate::workspace::Workspace;
 
 // What the model says that a command needs beyond the sandbox. A doc comment here would go into the tool's schema.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Needs {
     Network,

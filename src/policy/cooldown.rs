@@ -7,23 +7,37 @@ use std::time::{Duration, Instant};
 const MAX_DENIALS: u32 = 3;
 const PAUSE: Duration = Duration::from_secs(30);
 
-/// Counts each tool's denials in a row.
+/// Counts each tool's denials in a row. Those of one reply count once, as the model could not learn from the first.
 #[derive(Default)]
 pub struct Cooldown {
     streaks: HashMap<String, Streak>,
+    /// Numbers the model's replies.
+    reply: u64,
 }
 
 struct Streak {
     denials: u32,
     last_denial: Instant,
+    last_reply: u64,
 }
 
 impl Cooldown {
+    pub fn begin_reply(&mut self) {
+        self.reply += 1;
+    }
+
     /// Notes how a call of `tool` was answered. The count starts again after an approval or a pause.
     pub fn record(&mut self, tool: &str, denied: bool, now: Instant) {
+        let is_counted = denied && self.streaks.get(tool).is_some_and(|streak| streak.last_reply == self.reply);
+        if is_counted || self.remaining(tool, now).is_some() {
+            return;
+        }
         let earlier_denials = self.streaks.remove(tool).map_or(0, |streak| streak.denials % MAX_DENIALS);
         if denied {
-            self.streaks.insert(tool.to_owned(), Streak { denials: earlier_denials + 1, last_denial: now });
+            self.streaks.insert(
+                tool.to_owned(),
+                Streak { denials: earlier_denials + 1, last_denial: now, last_reply: self.reply },
+            );
         }
     }
 
@@ -42,6 +56,7 @@ mod tests {
     fn after(denials: &[bool], now: Instant) -> Cooldown {
         let mut cooldown = Cooldown::default();
         for denied in denials {
+            cooldown.begin_reply();
             cooldown.record("shell", *denied, now);
         }
         cooldown
@@ -54,6 +69,12 @@ mod tests {
         assert_eq!(cooldown.remaining("shell", now), Some(PAUSE));
         assert_eq!(cooldown.remaining("read_file", now), None);
         assert_eq!(cooldown.remaining("shell", now + PAUSE), None);
+    }
+
+    #[test]
+    fn a_read_during_the_pause_does_not_end_it() {
+        let now = Instant::now();
+        assert_eq!(after(&[true, true, true, false], now).remaining("shell", now), Some(PAUSE));
     }
 
     #[test]

@@ -32,4 +32,4 @@ pub use decide::{Decision, PolicyContext, Ruling, decide};
 pub use edits::describe_if_large;
 pub use outside::Outside;
 pub use reason::Reason;
-pub use suggest::rules_for;
+pub use suggest::{as_flags, rules_for};

@@ -29,6 +29,13 @@ pub fn rules_for(action: &Action, context: PolicyContext) -> Vec<String> {
     rules
 }
 
+/// Spells rules as they are given on the command line.
+pub fn as_flags(rules: &[String]) -> String {
+    let flags: Vec<String> =
+        rules.iter().map(|rule| format!("--allow {}", shlex::try_quote(rule).unwrap_or_default())).collect();
+    flags.join(" ")
+}
+
 /// A rule for each program and each file that could stand in the action's way.
 fn candidates(action: &Action, context: PolicyContext) -> Vec<String> {
     let confinement = decide(action, context).confinement;

@@ -10,6 +10,7 @@ pub struct CallHandle {
     events: EventSink,
     info: CallInfo,
     progress: Progress,
+    may_ask: bool,
 }
 
 enum Progress {
@@ -20,7 +21,7 @@ enum Progress {
 
 impl CallHandle {
     pub(super) fn new(events: EventSink, info: CallInfo) -> Self {
-        Self { events, info, progress: Progress::Waiting }
+        Self { events, info, progress: Progress::Waiting, may_ask: true }
     }
 
     pub fn id(&self) -> CallId {
@@ -52,6 +53,15 @@ impl CallHandle {
         let mut attempt = self.events.new_call(&self.info.tool, self.info.kind, &self.info.title);
         attempt.info.paths.clone_from(&self.info.paths);
         attempt
+    }
+
+    /// Lets the call run only if it needs no approval.
+    pub fn forbid_asking(&mut self) {
+        self.may_ask = false;
+    }
+
+    pub fn may_ask(&self) -> bool {
+        self.may_ask
     }
 
     pub fn is_waiting(&self) -> bool {

@@ -29,7 +29,7 @@ use tokio::sync::mpsc;
 pub use self::call::CallHandle;
 pub use self::changes::{ChangeTracker, Generation, Work};
 pub use self::checks::{Checks, Manner, RunCache, gather_evidence, near_tests_if_slow};
-pub use self::commands::{CommandApprover, CommandRunner, LatestChecks, ShellCommand};
+pub use self::commands::{CommandApprover, CommandRunner, LatestChecks, SessionFacts, ShellCommand};
 pub use self::consent::Consent;
 pub use self::edits::{AppliedEdit, ApprovedEdit, CommandReview, EditError, Editor, FileView, KnownFiles, show_diffs};
 pub use self::events::EventSink;

@@ -20,7 +20,8 @@ const MAX_ITERATIONS: usize = 200;
 /// Works out what `source` would do if it were run in `folder`. It looks at the disk to expand globs.
 pub fn parse(source: &str, folder: &Path) -> Script {
     let folders = Folders::new(&[folder.to_owned()]);
-    let mut walker = Walker { script: Script::default(), folders, depth: 0, loop_depth: 0, loop_variable: None };
+    let script = Script { source: source.to_owned(), folder: folder.to_owned(), ..Script::default() };
+    let mut walker = Walker { script, folders, depth: 0, loop_depth: 0, loop_variable: None };
     walker.visit_source(source);
     walker.script
 }

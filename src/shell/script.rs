@@ -8,6 +8,9 @@ use super::{Word, git, interpreters, variables};
 /// Everything that a command line may do, flattened: the parts of all its branches, loops and substitutions.
 #[derive(Debug, Default)]
 pub struct Script {
+    pub source: String,
+    /// The folder that it starts in.
+    pub folder: PathBuf,
     pub parts: Vec<Part>,
     pub redirects: Vec<Redirect>,
     /// Why `parts` may not be all that runs.

@@ -152,9 +152,18 @@ fn a_deletion_by_an_allowed_script_is_named_as_a_risk() {
 }
 
 #[test]
-fn a_tool_that_is_denied_three_times_is_paused() {
-    let steps = ["touch a", "touch b", "touch c", "ls"].map(shell);
-    has(&World::new(&[]).exec(steps.into(), &["--mode", "plan"]).model.results()[3], &["rests"]);
+fn a_tool_that_is_denied_three_times_is_paused_but_for_reads() {
+    let steps = ["touch a", "touch b", "touch c", "echo plover", "touch d", "cat .env"].map(shell);
+    let results = World::new(&[]).exec(steps.into(), &["--mode", "default"]).model.results();
+    has(&results[3], &["plover"]);
+    has(&results[4], &["rests"]);
+    has(&results[5], &["rests"]);
+}
+
+#[test]
+fn the_refusals_of_one_reply_count_as_one() {
+    let steps = vec![together(&["touch a", "touch b", "touch c"].map(shell)), shell("touch d")];
+    lacks(World::new(&[]).exec(steps, &["--mode", "default"]).model.results().concat(), &["rests"]);
 }
 
 #[test]

@@ -18,6 +18,7 @@ mod mcp;
 mod memory;
 mod model;
 mod own_shell;
+mod policy_check;
 mod probes;
 mod providers;
 mod real_tools;

@@ -1,5 +1,6 @@
 //! Gets a command approved, and gives it the confinement that goes with the approval.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -10,12 +11,36 @@ use crate::exec::{SandboxDenial, SandboxKind};
 use crate::policy::{Action, ActionAnalyzer, Needs, Ruling};
 use crate::protocol::{CommandRun, RunStatus};
 use crate::runtime::{Approval, Authorizer, CallHandle, ChangeTracker, Denial, Jobs, Services, TurnEnv};
-use crate::shell::{self, Part};
+use crate::shell::{self, Part, Script};
 use crate::store::Fact;
 use crate::validate;
+use crate::workspace::Workspace;
 
 /// Each hidden file costs a mount.
 const MAX_HIDDEN_FILES: usize = 500;
+
+/// What the judgement of a command depends on, besides the mode and the rules. `policy check` uses it too.
+pub struct SessionFacts<'a> {
+    pub workspace: &'a Workspace,
+    /// The files that the session has made.
+    pub created: &'a HashSet<PathBuf>,
+    pub sandbox: SandboxKind,
+    /// Whether a command of the session is still running.
+    pub has_processes: bool,
+    pub required_checks: &'a [String],
+}
+
+impl SessionFacts<'_> {
+    pub fn analyze(&self, script: &Script, needs: Option<Needs>) -> Action {
+        let has_own_pids = self.sandbox == SandboxKind::Namespaces && needs != Some(Needs::Unsandboxed);
+        let own_processes = if has_own_pids { Some(self.has_processes) } else { None };
+        let analyzer = ActionAnalyzer { workspace: self.workspace, created: self.created, own_processes };
+        let is_this_command = |check: &String| {
+            validate::command_key(check, &self.workspace.root) == validate::command_key(&script.source, &script.folder)
+        };
+        Action { is_users_check: self.required_checks.iter().any(is_this_command), ..analyzer.command(script, needs) }
+    }
+}
 
 /// Adds to the [`Authorizer`] what only commands need: facts about the session's files, jobs and checks.
 #[derive(Clone)]
@@ -95,14 +120,14 @@ impl CommandApprover {
     async fn analyze(&self, command: &ShellCommand) -> Action {
         let created = self.changes.read(|log| log.created()).await;
         let runner = self.jobs.runner();
-        let needs = command.action.needs;
-        let has_own_pids = runner.sandbox_kind().await == SandboxKind::Namespaces && needs != Some(Needs::Unsandboxed);
-        let own_processes = if has_own_pids { Some(!runner.running().is_empty()) } else { None };
-        let analyzer = ActionAnalyzer { own_processes, ..self.authorizer.analyzer(&created) };
-        let identity = command.identity();
-        let is_users_check =
-            self.required_checks.iter().any(|check| validate::command_key(check, &self.env.workspace.root) == identity);
-        Action { is_users_check, ..analyzer.command(&command.script, needs) }
+        let facts = SessionFacts {
+            workspace: &self.env.workspace,
+            created: &created,
+            sandbox: runner.sandbox_kind().await,
+            has_processes: !runner.running().is_empty(),
+            required_checks: &self.required_checks,
+        };
+        facts.analyze(&command.script, command.action.needs)
     }
 
     /// Keeps a sweep such as `grep -r` from coming across secret and denied files that it did not name.

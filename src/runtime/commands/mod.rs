@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-pub use self::approval::CommandApprover;
+pub use self::approval::{CommandApprover, SessionFacts};
 pub use self::command::ShellCommand;
 pub use self::executor::CommandOutput;
 use self::executor::Executor;

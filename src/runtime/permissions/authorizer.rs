@@ -117,6 +117,10 @@ impl Authorizer {
             Ruling::Allow => false,
             Ruling::Classify if self.classifier.allows(subject).await => false,
             Ruling::Deny => return Err(self.refuse(subject, decision.reason.to_string())),
+            _ if !call.may_ask() => {
+                let reason = format!("{}, and {} rests after three denials", decision.reason, call.tool());
+                return Err(self.refuse(subject, reason));
+            }
             _ if self.is_attended() => {
                 self.ask_user(&approval, &decision, call).await?;
                 true
@@ -137,9 +141,7 @@ impl Authorizer {
         let mut reason = format!("{}, and nobody is there to approve it", decision.reason);
         let rules = self.suggest_rules(action).await;
         if !rules.is_empty() {
-            let flags: String =
-                rules.iter().map(|rule| format!(" --allow {}", shlex::try_quote(rule).unwrap_or_default())).collect();
-            reason += &format!(" (the user can pass{flags})");
+            reason += &format!(" (the user can pass {})", policy::as_flags(&rules));
         }
         self.refuse(subject, reason)
     }
