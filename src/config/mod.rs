@@ -36,7 +36,7 @@ pub use origin::Origin;
 pub use paths::{ancestors_in_repository, expand_tilde, project_root, user_home};
 pub use profile::{PermissionClass, Profile};
 pub use provider::{ANTHROPIC, BUILT_IN_PROVIDERS, CHATGPT_PROVIDER, OPENAI, Vendor};
-pub use rule::{Access, END_OF_COMMAND, Rule, RuleEntry, RuleSource, Rules};
+pub use rule::{Access, END_OF_COMMAND, EXACT_PREFIX, Rule, RuleEntry, RuleSource, Rules};
 pub use trust::ProjectConfig;
 
 use crate::protocol::Mode;

@@ -8,10 +8,13 @@ use globset::{GlobBuilder, GlobMatcher};
 use super::{Layer, Settings, write_private};
 use crate::platform;
 
-const RULE_PREFIXES: [&str; 6] = ["net", "unsandboxed", "host", "read", "edit", "delete"];
+const RULE_PREFIXES: [&str; 7] = ["net", "unsandboxed", "exact", "host", "read", "edit", "delete"];
 
 /// As the last word of a command rule, this says that the command has no further words.
 pub const END_OF_COMMAND: &str = "$";
+
+/// What a rule for one whole command line starts with, perhaps after `net:` or `unsandboxed:`.
+pub const EXACT_PREFIX: &str = "exact:";
 
 /// The actions that an allow or deny rule matches.
 #[derive(Clone, Debug)]
@@ -22,6 +25,8 @@ pub enum Rule {
     Network(Vec<String>),
     /// A command that starts with these words, run outside the sandbox.
     Unsandboxed(Vec<String>),
+    /// One whole command line. This is the rule's text with its prefixes.
+    Exact(String),
     /// One kind of access to the paths that match a glob.
     Path(Access, GlobMatcher),
     /// A connection to a host, on any port unless one is given.
@@ -89,6 +94,11 @@ impl Rule {
         let (prefix, rest) = text.trim().split_once(':').unwrap_or_default();
         let rest = rest.trim();
         match prefix.to_ascii_lowercase().as_str() {
+            "exact" if rest.is_empty() => bail!("the rule `{text}` names no command"),
+            "exact" => Ok(Self::Exact(format!("{EXACT_PREFIX}{rest}"))),
+            prefix @ ("net" | "unsandboxed") if rest.starts_with(EXACT_PREFIX) => {
+                Ok(Self::Exact(format!("{prefix}:{rest}")))
+            }
             "net" => parse_command(rest, text).map(Self::Network),
             "unsandboxed" => parse_command(rest, text).map(Self::Unsandboxed),
             "host" => Self::parse_host(rest).with_context(|| format!("the rule `{text}`")),

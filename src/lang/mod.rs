@@ -11,6 +11,7 @@ mod probes;
 mod recipe;
 mod syntax;
 mod tool;
+pub mod toolchains;
 
 use std::path::{Path, PathBuf};
 

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::Outside;
 use super::requirements::{Requirements, Rewrites};
+use super::{CheckKind, Outside};
 use crate::config::Access;
 use crate::shell::{Hazard, Part};
 use crate::workspace::Workspace;
@@ -19,6 +19,8 @@ pub enum Needs {
 /// All that is known about a read, an edit, a command or a call to the outside before it happens.
 #[derive(Debug, Default)]
 pub struct Action {
+    /// A command's text, after a `cd` if it does not start at the top of the workspace.
+    pub line: String,
     pub programs: Vec<Program>,
     pub files: Vec<FileUse>,
     /// Whether an edit tool makes the change, rather than a command.
@@ -44,6 +46,8 @@ pub struct Action {
 pub struct Program {
     pub part: Part,
     pub class: Class,
+    /// What its words alone make it, whatever the variables in front of them.
+    pub check: Option<CheckKind>,
     pub hazard: Option<Hazard>,
     /// Whether it is known to need the network, whatever the model said.
     pub wants_network: bool,
@@ -55,7 +59,7 @@ pub struct Program {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
     ReadOnly,
-    /// It tests, lints or builds the project.
+    /// It tests, lints or builds the project, or reports on it in a way that may run its code.
     Check,
     Other,
 }
@@ -72,7 +76,7 @@ pub struct FileUse {
     pub alias: String,
     /// Why this use is on the must-confirm list.
     pub concern: Option<String>,
-    /// The argument that names the file. A tool's own use and a redirection have none.
+    /// The argument that names the file. A tool's own use has none, nor has a redirection other than a check's log.
     pub operand: Option<Operand>,
     pub opening: Opening,
     /// Whether this changes an ignored file that a build could not make again.

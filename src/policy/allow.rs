@@ -8,7 +8,8 @@ use globset::GlobMatcher;
 use super::action::{Action, FileUse, Program};
 use crate::config::{END_OF_COMMAND, Rule, RuleSource, Rules};
 use crate::exec::Purpose;
-use crate::shell::{self, Hazard, Part, Word};
+use crate::shell::{self, Assignment, Hazard, Part, Word};
+use crate::text::pattern;
 
 /// What a rule can give a command beyond leave to run.
 #[derive(Clone, Copy)]
@@ -42,6 +43,7 @@ impl<'a> AllowRules<'a> {
         let Some(hazard) = &program.hazard else { return false };
         let part = &program.part;
         self.commands().filter(|words| covers(words, part)).any(|words| {
+            let (_, words) = split_variables(words);
             let unwrapped = words.strip_prefix(&part.prefix[..]).unwrap_or(words);
             let spelled: Vec<&str> = without_end_mark(unwrapped).iter().map(String::as_str).collect();
             spells_hazard(&spelled, hazard)
@@ -92,7 +94,9 @@ impl<'a> AllowRules<'a> {
     pub fn vouch_for(&self, program: &Program, purposes: &[Purpose]) -> bool {
         let needs_logins = purposes.contains(&Purpose::Logins);
         self.give(program, Privilege::Network)
-            || self.commands().any(|words| covers(words, &program.part) && (words.len() > 1 || !needs_logins))
+            || self
+                .commands()
+                .any(|words| covers(words, &program.part) && (split_variables(words).1.len() > 1 || !needs_logins))
     }
 
     /// The words of each rule that is about a command.
@@ -120,9 +124,20 @@ fn glob_covers(glob: &GlobMatcher, file: &FileUse) -> bool {
     (is_absolute_glob || path.is_relative()) && path.ancestors().any(|folder| glob.is_match(folder))
 }
 
-/// Whether the words of a rule are the leading words of the part, with or without the wrappers around it.
+/// Divides a rule into the `NAME=VALUE` words that it begins with, and the command.
+pub fn split_variables(rule: &[String]) -> (&[String], &[String]) {
+    rule.split_at(rule.iter().take_while(|word| shell::is_assignment(word)).count())
+}
+
+/// Whether the words of a rule are the leading words of the part, with or without the wrappers around it. The rule has
+/// to spell each of the part's variables that is not harmless.
 fn covers(rule: &[String], part: &Part) -> bool {
-    if part.variable.is_some() {
+    let (variables, rule) = split_variables(rule);
+    let is_set = |wanted: &String| part.assignments.iter().any(|variable| variable.to_string() == *wanted);
+    let is_spelled = |variable: &Assignment| {
+        variable.is_harmless() || (variable.value.is_literal && variables.contains(&variable.to_string()))
+    };
+    if !variables.iter().all(is_set) || !part.assignments.iter().all(is_spelled) {
         return false;
     }
     let names_wrapper = rule.len() > 1 && part.prefix.starts_with(rule);
@@ -139,7 +154,17 @@ fn starts_with(words: &[Word], rule: &[String]) -> bool {
         if wanted.len() < rule.len() { words.len() == wanted.len() } else { words.len() >= wanted.len() };
     !wanted.is_empty()
         && has_right_length
-        && words.iter().zip(wanted).all(|(word, wanted)| word.is_literal && word.text == *wanted)
+        && words.iter().zip(wanted).all(|(word, wanted)| word.is_literal && covers_word(wanted, &word.text))
+}
+
+/// A site's address, such as `https://docs.rs/`, stands for each of its pages.
+fn covers_word(wanted: &str, word: &str) -> bool {
+    word == wanted || site_of(word) == Some(wanted)
+}
+
+/// The start of a web address, up to and with the slash after its host.
+pub fn site_of(word: &str) -> Option<&str> {
+    pattern!(r"^https?://[\w.:\[\]-]+/").find(word).map(|site| site.as_str())
 }
 
 /// The words of a rule, without the mark that says that no more may follow.

@@ -4,17 +4,16 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::action::{Action, Class, FileUse, Needs, Operand, Program};
+use super::checks::{self, CheckKind};
 use super::edits;
 use super::files::FileClassifier;
 use super::requirements::Requirements;
+use super::variables::is_plain_setting;
 use crate::config::Access;
 use crate::edit::FileEdit;
 use crate::shell::{self, Effects, Hazard, Part, Reach, Redirect, Risk, Script, Touch, Word};
 use crate::text::pattern;
-use crate::workspace::{Workspace, follow_links};
-
-/// A command that sets one of these still counts as a check.
-const CHECK_VARIABLES: [&str; 4] = ["PYTHONPATH", "RUSTFLAGS", "RUSTDOCFLAGS", "CGO_ENABLED"];
+use crate::workspace::{Workspace, follow_links, kinds};
 
 /// Turns what the model asked for into an [`Action`].
 pub struct ActionAnalyzer<'a> {
@@ -40,6 +39,7 @@ impl ActionAnalyzer<'_> {
 
     pub fn command(&self, script: &Script, needs: Option<Needs>) -> Action {
         let mut action = Action {
+            line: self.line(script),
             unclear: script.unclear.clone(),
             side_effect: script.side_effect.clone(),
             assigned: script.assigned.clone(),
@@ -48,12 +48,14 @@ impl ActionAnalyzer<'_> {
             is_beyond_undo: self.workspace.is_home(),
             ..Action::default()
         };
-        for (index, part) in script.parts.iter().enumerate() {
+        for (index, part) in script.parts.iter().chain(&exporting_part(script)).enumerate() {
             let effects = shell::effects(part);
             let files = self.files_of_part(index, part, &effects);
+            let check = if effects.read_only { None } else { checks::recognize(part, self.workspace) };
             action.programs.push(Program {
                 part: part.clone(),
-                class: self.class(part, &effects),
+                class: self.class(part, &effects, check),
+                check,
                 hazard: self.hazard(script, part, &files),
                 wants_network: effects.wants_network,
                 writes_git: effects.writes_git,
@@ -71,10 +73,19 @@ impl ActionAnalyzer<'_> {
         FileClassifier::new(self.workspace, self.created)
     }
 
-    fn class(&self, part: &Part, effects: &Effects) -> Class {
-        if effects.read_only && part.variable.is_none() {
+    fn line(&self, script: &Script) -> String {
+        if script.folder == self.workspace.root {
+            return script.source.trim().to_owned();
+        }
+        format!("cd {} && {}", self.workspace.show(&script.folder), script.source.trim())
+    }
+
+    fn class(&self, part: &Part, effects: &Effects, check: Option<CheckKind>) -> Class {
+        let has_plain_settings = part.variable.is_none()
+            || part.assignments.iter().all(|variable| is_plain_setting(variable, &part.folders, self.workspace));
+        if effects.read_only && part.variable.is_none() && (part.is_wrapper || !part.is_launched) {
             Class::ReadOnly
-        } else if is_check(part) && part.folders.iter().all(|folder| self.workspace.contains(folder)) {
+        } else if has_plain_settings && (effects.read_only || check.is_some()) {
             Class::Check
         } else {
             Class::Other
@@ -127,8 +138,27 @@ impl ActionAnalyzer<'_> {
             action.side_effect = Some("it opens a network connection".to_owned());
         } else {
             let touch = if redirect.writes { Touch::Write } else { Touch::Read };
-            action.files.extend(self.classifier().classify_word(target, &redirect.folders, touch));
+            for mut file in self.classifier().classify_word(target, &redirect.folders, touch) {
+                if self.is_checks_log(action, redirect, &file.path) {
+                    file.operand = Some(Operand { program: redirect.parts.end - 1, word: target.text.clone() });
+                }
+                action.files.push(file);
+            }
         }
+    }
+
+    /// Whether the redirection only keeps a check's output in the temp folder. What another program writes there could
+    /// be code, which a later check would run unreviewed.
+    fn is_checks_log(&self, action: &Action, redirect: &Redirect, path: &Path) -> bool {
+        let writers = &action.programs[redirect.parts.clone()];
+        let is_check = |program: &Program| matches!(program.check, Some(CheckKind::Of(_)));
+        let is_silent = |program: &Program| {
+            program.part.is_wrapper || program.part.program() == "cd" || checks::activates_environment(&program.part)
+        };
+        writers.last().is_some_and(is_check)
+            && writers.iter().all(|program| is_check(program) || is_silent(program))
+            && kinds::is_temporary(self.workspace, path)
+            && pattern!(r"\.(log|txt|out|err)$").is_match(&path.to_string_lossy())
     }
 
     /// The hazard that the part's words show, corrected by what only the disk or the rest of the line can tell.
@@ -151,6 +181,7 @@ impl ActionAnalyzer<'_> {
         match shell::hazard(&words)? {
             Hazard::Kills if self.kills_only_own_processes(script, &words) => None,
             Hazard::Kills => Some(Hazard::Confirm { risk: Risk::EndsOthersProcesses, reach: Reach::Host }),
+            Hazard::Confirm { risk: Risk::InstallsGlobally, .. } if installs_into_environment(script, part) => None,
             // A variable, or an option such as `-c alias.x=…`, could make the command do anything on the host.
             Hazard::Confirm { risk, reach: Reach::Host } if part.variable.is_some() || part.texts().contains(&"-c") => {
                 Some(Hazard::Confirm { risk, reach: Reach::Sandbox })
@@ -171,6 +202,34 @@ impl ActionAnalyzer<'_> {
     }
 }
 
+/// A part that stands for the line's `export`s, so that their variables are judged like those in front of a program.
+fn exporting_part(script: &Script) -> Option<Part> {
+    if script.exports.is_empty() {
+        return None;
+    }
+    let mut folders: Vec<PathBuf> = script.parts.iter().flat_map(|part| part.folders.clone()).collect();
+    folders.push(script.folder.clone());
+    folders.sort();
+    folders.dedup();
+    let mut part = Part { words: vec![Word::literal("export")], folders, is_wrapper: true, ..Part::default() };
+    for assignment in &script.exports {
+        part.set_variable(assignment.clone());
+    }
+    Some(part)
+}
+
+/// Whether the part is the `pip` of a virtual environment, named by its path or activated earlier in the line.
+fn installs_into_environment(script: &Script, part: &Part) -> bool {
+    let lies_in_environment = |word: &Word, part: &Part| {
+        part.folders.iter().all(|folder| checks::is_in_environment(&folder.join(&word.text)))
+    };
+    let mut earlier = script.parts.iter().take_while(|other| !std::ptr::eq(*other, part));
+    pattern!(r"^(pip|python)[\d.]*$").is_match(part.program())
+        && !part.texts().contains(&"--user")
+        && (lies_in_environment(&part.words[0], part)
+            || earlier.any(|other| checks::activates_environment(other) && lies_in_environment(&other.words[1], other)))
+}
+
 /// Whether the deletions among `files` take the folder itself or, as with `~/*`, all that is visible in it.
 fn wipes(files: &[FileUse], folder: &Path) -> bool {
     let is_deleted =
@@ -181,10 +240,4 @@ fn wipes(files: &[FileUse], folder: &Path) -> bool {
     let entries = folder.read_dir().into_iter().flatten().flatten();
     let visible: Vec<_> = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")).collect();
     files.len() > 1 && !visible.is_empty() && visible.iter().all(|entry| is_deleted(&entry.path()))
-}
-
-fn is_check(part: &Part) -> bool {
-    part.variable.as_deref().is_none_or(|name| CHECK_VARIABLES.contains(&name))
-        && part.words.iter().all(|word| word.is_literal)
-        && shell::stage(&part.texts()).is_some()
 }

@@ -3,7 +3,7 @@
 use super::action::{Action, Class, Needs, Program};
 use super::allow::{AllowRules, Privilege};
 use super::grants::{self, Approver};
-use super::{Bounds, Reason, confine, deny};
+use super::{Bounds, Reason, confine, deny, exact};
 use crate::config::{Access, Rules};
 use crate::exec::{Confinement, Purpose};
 use crate::protocol::Mode;
@@ -74,16 +74,23 @@ impl Decision {
 
 /// Rules on an action. It does not look at the disk.
 pub fn decide(action: &Action, context: PolicyContext) -> Decision {
-    let (ruling, reason) = match &action.outside {
+    let (mut ruling, mut reason) = match &action.outside {
         Some(outside) => outside.rule(context),
         None => rule(action, context),
     };
-    let approver = match ruling {
+    let mut approver = match ruling {
         _ if context.mode == Mode::Bypass => Approver::User,
         Ruling::Ask | Ruling::Confirm => Approver::User,
         Ruling::Classify => Approver::Classifier,
         Ruling::Allow | Ruling::Deny => Approver::Rules,
     };
+    // A rule for this very line stands for the user's yes at its prompt.
+    let would_ask = !matches!(ruling, Ruling::Allow | Ruling::Deny) && !matches!(reason, Reason::DenyRuleMayApply(_));
+    if would_ask && exact::is_allowed(action, context.rules) {
+        ruling = Ruling::Allow;
+        reason = Reason::Allowed;
+        approver = Approver::User;
+    }
     let mut confinement = confine::confinement(action, context.rules, approver);
     if !context.has_sandbox {
         confinement.grants.clear();
@@ -261,6 +268,7 @@ fn why_default_mode_asks(action: &Action, context: PolicyContext) -> Option<Stri
 fn why_program_needs_rule(program: &Program) -> String {
     let name = program.part.program();
     match &program.part.variable {
+        Some(variable) if name == "export" => format!("setting {variable} can change what other commands do"),
         Some(variable) => format!("setting {variable} can change what `{name}` does"),
         None if program.class == Class::Check => "it runs the project's code".to_owned(),
         None => format!("`{name}` is neither a known read nor one of the project's checks"),

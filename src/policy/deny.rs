@@ -5,9 +5,9 @@ use std::path::Path;
 use globset::GlobMatcher;
 
 use super::action::{Action, Class, FileUse, Program};
-use super::allow::without_end_mark;
-use super::confine;
+use super::allow::{split_variables, without_end_mark};
 use super::grants::Approver;
+use super::{confine, exact};
 use crate::config::{Access, Rule, RuleEntry, Rules};
 use crate::shell::{self, Part, Word, base_name};
 
@@ -34,6 +34,7 @@ fn denies(rule: &Rule, action: &Action, rules: &Rules, unknown: UnknownWords) ->
             || action.programs.iter().any(|program| denies_part(words, &program.part, unknown))
     };
     match rule {
+        Rule::Exact(rule) => exact::denies(rule, action),
         Rule::Command(words) => runs(words),
         Rule::Network(words) => (action.needs.is_some() || action.wants_network()) && runs(words),
         Rule::Unsandboxed(words) => {
@@ -72,6 +73,11 @@ fn names_host(part: &Part, host: &str) -> bool {
 
 /// The program may be named by any path, and the rule's options may stand anywhere.
 fn denies_part(rule: &[String], part: &Part, unknown: UnknownWords) -> bool {
+    let (variables, rule) = split_variables(rule);
+    let is_set = |wanted: &String| part.assignments.iter().any(|variable| variable.to_string() == *wanted);
+    if !variables.iter().all(is_set) {
+        return false;
+    }
     let Some((rule_program, rule_args)) = without_end_mark(rule).split_first() else { return false };
     let mut words = part.plain_words();
     // A rule against `pytest` also covers `python -m pytest`.

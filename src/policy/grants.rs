@@ -71,7 +71,8 @@ pub fn add_grants(line: &mut Confinement, action: &Action, rules: &Rules, approv
     }
     let mut grants = Vec::new();
     for program in granted {
-        let mut approved_variables = program.part.assigned.clone();
+        let mut approved_variables: Vec<String> =
+            program.part.assignments.iter().map(|variable| variable.name.clone()).collect();
         if approver == Approver::User {
             approved_variables.extend(action.assigned.iter().cloned());
         }

@@ -7,11 +7,13 @@ mod action;
 mod allow;
 mod analyzer;
 mod bounds;
+mod checks;
 mod confine;
 mod cooldown;
 mod decide;
 mod deny;
 mod edits;
+mod exact;
 mod exports;
 mod files;
 mod git;
@@ -23,10 +25,12 @@ mod requirements;
 mod suggest;
 #[cfg(test)]
 mod tests;
+mod variables;
 
 pub use action::{Action, Class, FileUse, Needs, Program};
 pub use analyzer::ActionAnalyzer;
 pub use bounds::Bounds;
+pub use checks::CheckKind;
 pub use cooldown::Cooldown;
 pub use decide::{Decision, PolicyContext, Ruling, decide};
 pub use edits::describe_if_large;

@@ -54,9 +54,9 @@ impl Requirements {
             return Self::default();
         };
         // A launcher such as `npx` or `uv run` looks in the project first, and so does not find the shim.
-        let has_launcher = part.prefix.iter().any(|word| matches!(word.as_str(), "npx" | "bunx" | "run" | "exec"));
+        let has_launcher = part.is_launched || part.prefix.iter().any(|word| word == "exec");
         let is_found_by_name = part.words[0].is_literal && !part.words[0].text.contains('/');
-        let moves_path = part.assigned.iter().any(|name| name == "PATH");
+        let moves_path = part.assignments.iter().any(|variable| variable.name == "PATH");
         let writes_to_unknown_place =
             shell::effects(part).touches.iter().any(|(touch, word)| *touch == shell::Touch::Write && !word.is_literal);
         requirements.is_separable &= is_found_by_name

@@ -2,22 +2,24 @@
 
 use super::action::{Action, Class, Needs, Program};
 use super::decide::{PolicyContext, Ruling, decide};
-use super::{allow, grants};
+use super::{allow, exact, grants};
 use crate::config::{Access, END_OF_COMMAND, RuleSource};
-use crate::shell::{self, Risk, VerbLength};
+use crate::shell::{self, Part, Risk, VerbLength};
 
 /// More rules than this, or a longer one, cannot be taken in at a prompt.
 const MAX_RULES: usize = 8;
 const MAX_RULE_LENGTH: usize = 100;
 
-/// The rules to offer for an action, or none if no rules would allow it.
+/// The rules to offer for an action: those for its programs and files or, failing that, one for this very line.
+/// There are none if no rule would allow it.
 pub fn rules_for(action: &Action, context: PolicyContext) -> Vec<String> {
     if let Some(outside) = &action.outside {
         return vec![outside.suggested_rule()];
     }
     let mut rules = candidates(action, context);
     if rules.len() > MAX_RULES || !would_allow(&rules, action, context) {
-        return Vec::new();
+        let exact = Vec::from_iter(exact::rule_for(action));
+        return if would_allow(&exact, action, context) { exact } else { Vec::new() };
     }
     // Drop each rule that the action can do without.
     for index in (0..rules.len()).rev() {
@@ -43,7 +45,7 @@ fn candidates(action: &Action, context: PolicyContext) -> Vec<String> {
     for program in &action.programs {
         // An `rm` is allowed by rules for its files, never as a whole.
         if program.class != Class::ReadOnly
-            && program.part.program() != "rm"
+            && !matches!(program.part.program(), "rm" | "export")
             && let Some(words) = command_rule(program)
         {
             let purposes = grants::purposes(program, context.rules);
@@ -55,7 +57,7 @@ fn candidates(action: &Action, context: PolicyContext) -> Vec<String> {
             } else {
                 ""
             };
-            rules.push(format!("{kind}{words}"));
+            rules.push(format!("{kind}{}{words}", spelled_variables(&program.part)));
         }
     }
     for file in &action.files {
@@ -90,7 +92,23 @@ fn command_rule(program: &Program) -> Option<String> {
         Some(hazard) if hazard.risk().is_some_and(Risk::depends_on_operands) => words.len(),
         hazard => (1..words.len()).find(|length| shell::hazard(&words[..*length]) == *hazard).unwrap_or(words.len()),
     };
-    quoted(&words[..verb_length.max(hazard_length)])
+    let mut rule = words[..verb_length.max(hazard_length)].to_vec();
+    // One who fetches a page will want the site's other pages too.
+    if program.hazard.is_none() && matches!(part.program(), "curl" | "wget") {
+        for word in &mut rule {
+            *word = allow::site_of(word).unwrap_or(word);
+        }
+    }
+    quoted(&rule)
+}
+
+/// The variables that a rule for the part has to begin with, each followed by a space.
+fn spelled_variables(part: &Part) -> String {
+    let mut spelled = String::new();
+    for variable in part.assignments.iter().filter(|variable| !variable.is_harmless()) {
+        spelled += &format!("{}={} ", variable.name, quoted(&[&variable.value.text]).unwrap_or_default());
+    }
+    spelled
 }
 
 /// Returns `None` for a rule that is too long to take in.

@@ -2,7 +2,8 @@
 
 use super::args::{is_one_of, operands, option_value, texts};
 use super::tools::{self, Contact};
-use super::{Part, Word, git, http, readers, writers};
+use super::{Part, Word, git, http, readers, substitutions, writers};
+use crate::lang::toolchains::{self, Use};
 
 /// What a program does to a file that it is given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +51,7 @@ pub fn effects(part: &Part) -> Effects {
     } else {
         readers::effects(program, args)
             .or_else(|| writers::effects(program, args))
+            .or_else(|| report_effects(program, args))
             .unwrap_or_else(|| other_effects(program, args))
     };
     effects.read_only &= part.is_standard_program();
@@ -59,11 +61,7 @@ pub fn effects(part: &Part) -> Effects {
 /// The little that is known of programs that are neither plain readers nor plain writers.
 fn other_effects(program: &str, words: &[Word]) -> Effects {
     let args = texts(words);
-    let effects = Effects {
-        read_only: only_prints_version(program, &args),
-        wants_network: wants_network(program, &args),
-        ..Effects::default()
-    };
+    let effects = Effects { wants_network: wants_network(program, &args), ..Effects::default() };
     match program {
         "source" | "." => effects.touching(Touch::Read, words.first()),
         "gh" | "glab" => effects.touching(Touch::Write, &download_targets(words)),
@@ -88,15 +86,17 @@ fn download_targets(words: &[Word]) -> Vec<Word> {
     targets
 }
 
-fn only_prints_version(program: &str, args: &[&str]) -> bool {
-    let toolchains =
-        "cargo rustc python python3 pip node npm pnpm yarn bun go gcc cc clang make java ruby uv ruff mypy pytest tsc";
-    match args {
-        ["--version"] => is_one_of(program, toolchains),
-        ["version"] => program == "go",
-        ["-v"] => is_one_of(program, "node npm"),
-        ["-V"] => is_one_of(program, "python python3 cargo rustc"),
-        _ => false,
+/// Returns `None` unless the table of toolchains says that the command only reports.
+fn report_effects(program: &str, words: &[Word]) -> Option<Effects> {
+    let call = toolchains::call(program, &texts(words))?;
+    match call.listed_use()? {
+        Use::Reads => {
+            let selected: Vec<Word> = call.selected.iter().map(|value| Word::literal(value)).collect();
+            let effects = Effects::read_only_if(words.iter().all(substitutions::is_known_or_dependency));
+            Some(effects.touching(Touch::List, &selected).touching(Touch::Read, operands(words, "")))
+        }
+        Use::Inspects => Some(Effects::default()),
+        Use::Checks(_) => None,
     }
 }
 

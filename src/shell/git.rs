@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::args::{are_literal, base_name, has_flag, is_one_of, operands, option_value, texts};
-use super::{Effects, Hazard, Part, Reach, Risk, Touch, Word, variables};
+use super::args::{base_name, has_flag, is_one_of, operands, option_value, texts};
+use super::{Effects, Hazard, Part, Reach, Risk, Touch, Word, substitutions, variables};
 use crate::text::pattern;
 use crate::workspace::follow_links;
 
@@ -133,10 +133,11 @@ pub fn effects(part: &Part) -> Effects {
     let folder = option_value(global, "C", "-");
     // Another option, such as `-c core.pager=…`, can name a program to run.
     let has_plain_options = has_harmless_git_options(&part.texts());
-    let runs_or_writes =
-        has_flag(&args, "O", &["open-files-in-pager", "ext-diff"]) || args.iter().any(|arg| arg.starts_with("--outp"));
-    let read_only =
-        are_literal(&part.words) && has_plain_options && !runs_or_writes && only_reads(&subcommand.text, &args);
+    let pager_letter = if subcommand.text == "grep" { "O" } else { "" };
+    let runs_or_writes = has_flag(&args, pager_letter, &["open-files-in-pager", "ext-diff"])
+        || args.iter().any(|arg| arg.starts_with("--outp"));
+    let is_known = global.iter().all(|word| word.is_literal) && words.iter().all(substitutions::is_known_or_revision);
+    let read_only = is_known && has_plain_options && !runs_or_writes && only_reads(&subcommand.text, &args);
 
     let effects = Effects {
         read_only,
@@ -152,7 +153,9 @@ pub fn effects(part: &Part) -> Effects {
         "rm" if !args.contains(&"--cached") => effects.touching(Touch::Delete, &files),
         "clone" | "worktree" | "push" => effects.touching(Touch::Write, &written_folder(part, folder.as_ref())),
         "mv" => effects.touching(Touch::Write, &files),
-        "diff" | "show" | "blame" | "log" | "cat-file" => effects.touching(Touch::Read, &files),
+        "diff" | "show" | "blame" | "log" | "cat-file" | "annotate" | "whatchanged" | "diff-files" | "diff-index" => {
+            effects.touching(Touch::Read, &files)
+        }
         "grep" => effects.touching(Touch::Read, files.iter().skip(usize::from(!args.contains(&"-e")))),
         _ => effects,
     }
@@ -179,27 +182,47 @@ fn as_file(operand: &Word, folder: Option<&Word>) -> Word {
 }
 
 fn only_reads(subcommand: &str, args: &[&str]) -> bool {
-    let always_reading =
-        "status diff log show blame grep ls-files ls-tree rev-parse rev-list describe shortlog cat-file
-        merge-base show-ref for-each-ref check-ignore name-rev diff-tree count-objects version --version";
-    let listing = "-a -r -v -vv -av -avv -l -n --all --remotes --list --verbose --show-current --merged --no-merged --contains --points-at";
+    let always_reading = "annotate blame cat-file check-attr check-ignore check-ref-format cherry count-objects describe diff
+        diff-files diff-index diff-tree for-each-ref grep log ls-files ls-tree merge-base name-rev patch-id range-diff rev-list
+        rev-parse shortlog show show-branch show-ref status var version whatchanged --version";
+    let has_only = |options: &regex::Regex| args.iter().all(|arg| !arg.starts_with('-') || options.is_match(arg));
+    let operand_count = args.iter().filter(|arg| !arg.starts_with('-')).count();
     match subcommand {
         "branch" | "tag" => {
-            let is_listing =
-                |arg: &&str| is_one_of(arg, listing) || arg.starts_with("--sort=") || arg.starts_with("--format=");
-            let takes_operand =
-                args.iter().any(|arg| is_one_of(arg, "-l --list --contains --merged --no-merged --points-at"));
-            args.iter().all(|arg| is_listing(arg) || (takes_operand && !arg.starts_with('-')))
+            let listing = pattern!(
+                r"^(-[alrv]+|-n\d*|--(all|remotes|list|verbose|show-current|(no-)?(merged|contains|color|column|abbrev)|points-at)|--(sort|format|color)=.*)$"
+            );
+            let filters = pattern!("^(-[arv]*l[arv]*|--(list|(no-)?(merged|contains)|points-at))$");
+            has_only(listing) && (operand_count == 0 || args.iter().any(|arg| filters.is_match(arg)))
         }
-        "stash" | "worktree" => matches!(args, ["list", ..] | ["show", ..]),
-        "remote" => matches!(args, [] | ["-v"] | ["get-url", ..]),
+        "stash" | "worktree" | "notes" | "sparse-checkout" => matches!(args, ["list", ..] | ["show", ..]),
+        "submodule" => matches!(args, [] | ["status", ..]),
+        "remote" => matches!(args, [] | ["-v" | "--verbose" | "show"] | ["get-url", ..] | ["show", "-n", _]),
         "reflog" => !args.iter().any(|arg| is_one_of(arg, "expire delete drop write")),
-        "config" => {
-            let args = if let ["--global" | "--local" | "--system", rest @ ..] = args { rest } else { args };
-            matches!(args, ["--get" | "--get-all" | "--get-regexp" | "get", _] | ["--list" | "-l" | "list"])
-                || matches!(args, [key] if key.contains('.') && !key.starts_with('-'))
+        "symbolic-ref" => operand_count == 1 && has_only(pattern!("^(-q|--quiet|--short)$")),
+        "clean" => has_only(pattern!("^(-[ndfxXq]+|--dry-run|--)$")) && has_flag(args, "n", &["dry-run"]),
+        "apply" => {
+            has_only(pattern!("^(--check|--stat|--numstat|-v|-R)$"))
+                && has_flag(args, "", &["check", "stat", "numstat"])
         }
+        "config" => only_reads_config(args),
         _ => is_one_of(subcommand, always_reading),
+    }
+}
+
+fn only_reads_config(args: &[&str]) -> bool {
+    let shapes_output = pattern!(
+        "^(-z|--(global|local|system|worktree|show-origin|show-scope|name-only|null|includes|all|bool|int|path|type=.*))$"
+    );
+    // After the key, even a word that looks like an option is the value to set.
+    let (options, rest) = args.split_at(args.iter().position(|arg| arg.contains('.')).unwrap_or(args.len()));
+    let args: Vec<&str> = options.iter().filter(|arg| !shapes_output.is_match(arg)).chain(rest).copied().collect();
+    match args[..] {
+        ["--get" | "--get-all" | "--get-regexp" | "get", _] | ["--get-urlmatch", _, _] | ["--list" | "-l" | "list"] => {
+            true
+        }
+        [key] => key.contains('.') && !key.starts_with('-'),
+        _ => false,
     }
 }
 

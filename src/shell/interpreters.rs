@@ -4,12 +4,18 @@ use super::Part;
 use super::args::{is_one_of, texts};
 use crate::text::pattern;
 
+const SHELLS: &str = "sh bash zsh dash ksh ash fish";
+
 pub fn is_shell(part: &Part) -> bool {
-    is_one_of(part.program(), "sh bash zsh dash ksh ash fish")
+    is_one_of(part.program(), SHELLS)
 }
 
 pub fn is_interpreter(part: &Part) -> bool {
-    is_shell(part) || pattern!(r"^(python[\d.]*|node|perl|ruby|php|source|\.|eval)$").is_match(part.program())
+    is_interpreter_named(part.program())
+}
+
+pub fn is_interpreter_named(program: &str) -> bool {
+    is_one_of(program, SHELLS) || pattern!(r"^(python[\d.]*|node|perl|ruby|php|source|\.|eval)$").is_match(program)
 }
 
 pub fn downloads(part: &Part) -> bool {

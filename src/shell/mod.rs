@@ -17,6 +17,7 @@ mod pattern;
 mod readers;
 mod script;
 mod searches;
+mod substitutions;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -29,14 +30,15 @@ mod wrappers;
 mod writers;
 
 pub use args::base_name;
-pub use checks::{Stage, stage};
+pub use checks::{Stage, are_subcommands, has_unsafe_option, is_installed_tool, stage};
 pub use effects::{Effects, Touch, effects};
 pub use git::{GitCall, git_folder, has_harmless_git_options, is_git_config};
 pub use hazards::{Hazard, Reach, Risk, hazard};
 pub use parse::parse;
 pub use pattern::{CommandPattern, is_self_contained};
 pub use script::{Part, Redirect, Script};
+pub use substitutions::is_known_or_source;
 pub use tools::{Login, login_needed, operand_readings};
-pub use variables::is_harmless_assignment;
+pub use variables::{Assignment, is_assignment, is_harmless_assignment};
 pub use verb_length::{VerbLength, verb_length};
 pub use word::Word;

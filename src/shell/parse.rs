@@ -5,12 +5,12 @@ use std::path::Path;
 
 use tree_sitter::Node;
 
-use super::args::is_one_of;
+use super::args::{before_equals, is_one_of};
 use super::folders::Folders;
 use super::syntax::{self, children, has_token};
 use super::word::{self, Binding};
 use super::wrappers::{self, Inner};
-use super::{Part, Redirect, Script, Word, interpreters, searches, variables};
+use super::{Assignment, Part, Redirect, Script, Word, interpreters, searches, variables};
 use crate::text::{self, pattern};
 
 const MAX_DEPTH: usize = 120;
@@ -92,6 +92,14 @@ impl Walker {
                 self.may_also_be_in(before);
             }
             "variable_assignment" => self.visit_assignment(node, source),
+            "declaration_command" if is_plain_export(node, source) => {
+                for child in children(node) {
+                    let assignment = self.assignment(child, source);
+                    self.script.assigned.push(assignment.name.clone());
+                    self.script.exports.push(assignment);
+                    self.visit_children(child, source);
+                }
+            }
             "compound_statement" if text.starts_with('{') => self.visit_sequence(node, source),
             "program" | "do_group" | "elif_clause" | "else_clause" | "case_item" => self.visit_sequence(node, source),
             _ => {
@@ -109,10 +117,29 @@ impl Walker {
         // In `f=.env; cat $f`, only the assignment shows which file is read.
         for target in self.words(node.child_by_field_name("value").as_slice(), source) {
             if target.is_literal && self.folders.likeliest().join(&target.text).is_file() {
-                self.script.redirects.push(Redirect { target, folders: self.folders.to_vec(), writes: false });
+                self.script.redirects.push(Redirect {
+                    target,
+                    folders: self.folders.to_vec(),
+                    writes: false,
+                    parts: 0..0,
+                });
             }
         }
         self.visit_children(node, source);
+    }
+
+    fn assignment(&self, node: Node, source: &str) -> Assignment {
+        let written = Assignment::of(&Word::unknown(syntax::text(node, source)));
+        let value = match &self.words(node.child_by_field_name("value").as_slice(), source)[..] {
+            [] => Word::literal(""),
+            // Bash expands neither globs nor braces here.
+            [word] if !written.value.text.contains(['*', '?', '[', ',']) => word.clone(),
+            _ if pattern!(r#"^([\w,*?:/.=-]*|'[^']*'|"[^"$`\\]*")$"#).is_match(&written.value.text) => {
+                Word::literal(unquoted(&written.value.text))
+            }
+            _ => return written,
+        };
+        Assignment { value, ..written }
     }
 
     fn note_assignment(&mut self, name: &str) {
@@ -242,6 +269,9 @@ impl Walker {
         let own_redirects = first_redirect..self.script.redirects.len();
         if let Some(body) = body {
             self.visit_with(body, source, trailing);
+            for redirect in &mut self.script.redirects[own_redirects.clone()] {
+                redirect.parts = first_part..self.script.parts.len();
+            }
             // The grammar hangs the redirection of `cd a && b > c` on the whole list, but bash opens `c` in `a`.
             if body.kind() == "list" && self.folders != folders_before {
                 for redirect in &mut self.script.redirects[own_redirects] {
@@ -285,7 +315,7 @@ impl Walker {
         let is_device = target.is_literal && is_one_of(&target.text, "/dev/null /dev/stdout /dev/stderr /dev/stdin");
         if !copies_stream && !is_device && destinations[0].kind() != "process_substitution" {
             let writes = !has_token(node, "<");
-            self.script.redirects.push(Redirect { target, folders: self.folders.to_vec(), writes });
+            self.script.redirects.push(Redirect { target, folders: self.folders.to_vec(), writes, parts: 0..0 });
         }
         words
     }
@@ -305,7 +335,7 @@ impl Walker {
         for child in node.children(&mut node.walk()) {
             match child.kind() {
                 "variable_assignment" => {
-                    part.set_variable(syntax::text(child, source));
+                    part.set_variable(self.assignment(child, source));
                     self.visit_children(child, source);
                 }
                 "file_redirect" | "herestring_redirect" | "subshell" => self.visit(child, source),
@@ -334,7 +364,12 @@ impl Walker {
         }
         let wrapped = wrappers::look_inside(&part);
         part.is_wrapper = wrapped.is_transparent && !wrapped.inner.is_empty() && part.is_standard_program();
-        self.script.parts.push(part.clone());
+        let mut outer = part.clone();
+        // The variables are judged with the program that the wrapper hands them on to.
+        if part.is_wrapper && matches!(wrapped.inner[..], [Inner::Part(_)]) {
+            outer.variable = None;
+        }
+        self.script.parts.push(outer);
         self.depth += 1;
         for inner in wrapped.inner {
             match inner {
@@ -363,4 +398,20 @@ impl Walker {
             _ => self.script.mark_side_effect("the folder that it changes to is only known at run time"),
         }
     }
+}
+
+/// Whether the node is `export NAME=VALUE…`, and leaves the shell's own variables alone.
+fn is_plain_export(node: Node, source: &str) -> bool {
+    let is_plain = |child: &Node| {
+        let text = syntax::text(*child, source);
+        child.kind() == "variable_assignment"
+            && variables::is_assignment(text)
+            && !variables::is_shells_own(before_equals(text))
+    };
+    has_token(node, "export") && !children(node).is_empty() && children(node).iter().all(is_plain)
+}
+
+/// The text without the quotes around it, if it has any.
+fn unquoted(text: &str) -> &str {
+    if text.starts_with(['\'', '"']) { &text[1..text.len() - 1] } else { text }
 }

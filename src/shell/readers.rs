@@ -1,7 +1,7 @@
 //! Programs that only read, unless an option makes them write a file or run another program.
 
 use super::args::{are_literal, has_flag, is_one_of, operands, option_value, texts};
-use super::{Effects, Touch, Word};
+use super::{Effects, Touch, Word, substitutions, variables};
 use crate::text::pattern;
 
 /// No argument makes these show a file's content or change anything.
@@ -19,7 +19,7 @@ pub fn effects(program: &str, words: &[Word]) -> Option<Effects> {
     }
     let mut effects = with_content(program, words)?;
     // A word that is only known at run time could be any option, or any file.
-    effects.read_only &= are_literal(words);
+    effects.read_only &= words.iter().all(substitutions::is_known_or_dependency);
     Some(effects)
 }
 
@@ -36,9 +36,10 @@ fn without_content(program: &str, words: &[Word]) -> Option<Effects> {
         "printf" => words.first().is_some_and(|word| word.is_literal && word.text != "-v"),
         "test" | "[" => !args.contains(&"-v"),
         "env" | "hostname" => args.is_empty(),
+        "read" => args.iter().all(|arg| *arg == "-r" || variables::is_scripts_own(arg)),
         "command" => matches!(args[..], ["-v" | "-V", ..]),
         "set" => args.iter().all(|arg| pattern!(r"^([-+][euxo]+|pipefail)$").is_match(arg)),
-        "date" => are_literal(words) && args.iter().all(|arg| arg.starts_with('+') || is_one_of(arg, "-u -R -I")),
+        "date" => are_literal(words) && args.iter().all(|arg| pattern!(r"^(\+|-I|--iso|-[uR]$|--utc$)").is_match(arg)),
         _ => return None,
     };
     Some(Effects::read_only_if(read_only))
@@ -87,11 +88,13 @@ fn files_in_options(words: &[Word]) -> Vec<Word> {
 
 fn grep(program: &str, words: &[Word]) -> Effects {
     let args = texts(words);
-    let valued = "-e --regexp -A -B -C -m -g --glob -t --type --include --exclude --exclude-dir";
+    let valued = "-e --regexp -A -B -C -m -g --glob --iglob -t --type --type-not --include --exclude --exclude-dir
+        --after-context --before-context --context --max-count --max-columns --max-depth --max-filesize --sort";
     let first_operand_is_pattern = !has_flag(&args, "ef", &["regexp", "file", "files"]);
+    // In a bundle such as `-g*.gz`, what follows an option that takes a value is that value.
     let runs_helper = program == "rg"
-        && (has_flag(&args, "z", &["search-zip", "hostname-bin"])
-            || args.iter().any(|arg| pattern!("^--pre(=|$)").is_match(arg)));
+        && (has_flag(&args, "", &["search-zip", "hostname-bin"])
+            || args.iter().any(|arg| pattern!("^--pre(=|$)|^-[^-egrtT]*z").is_match(arg)));
     Effects::read_only_if(!runs_helper)
         .touching(Touch::Read, operands(words, valued).into_iter().skip(usize::from(first_operand_is_pattern)))
         .touching(Touch::Read, &files_in_options(words))
@@ -121,10 +124,10 @@ fn sed_only_prints(script: &str) -> bool {
                 (?: , (?: \+?\d+ | \$ | /(?:[^/\\\[\n]|\\.)*/ ) )? )?
             \s* !? \s* \{? \s*
             # A command that prints, drops or quits, or a substitution with a slash, a bar or a hash sign.
-            (?: [pdq=l]
+            (?: [pdq=lnNPDhHgGx]
               | s/(?:[^/\\\[\n]|\\.|\[[^/\]\n]*\])*/(?:[^/\\\n]|\\.)*/[gpiI\d]*
-              | s\|[^|\\\[\n]*\|[^|\\\n]*\|[gpiI\d]*
-              | s\x23[^\x23\\\[\n]*\x23[^\x23\\\n]*\x23[gpiI\d]* )
+              | s\|(?:[^|\\\[\n]|\\.|\[[^|\]\n]*\])*\|(?:[^|\\\n]|\\.)*\|[gpiI\d]*
+              | s\x23(?:[^\x23\\\[\n]|\\.|\[[^\x23\]\n]*\])*\x23(?:[^\x23\\\n]|\\.)*\x23[gpiI\d]* )
             \s* \}? \s* (?: ;\s*\}? | $ )
         )+ $"
     );
@@ -134,7 +137,7 @@ fn sed_only_prints(script: &str) -> bool {
 fn awk(words: &[Word]) -> Effects {
     let operands = operands(words, "-F -v");
     let is_harmless = |arg: &&str| !arg.starts_with('-') || arg.starts_with("-F") || *arg == "-v";
-    let runs_or_writes = pattern!(r"system|getline|ARGV|@|(^|[^|])\|($|[^|])|print(?s:.*)>");
+    let runs_or_writes = pattern!(r"system|getline|ARGV|@|print(?s:.*)>|print(?s:.*[^|])?\|($|[^|])");
     let code_only_prints = operands.first().is_some_and(|code| !runs_or_writes.is_match(&code.text));
     Effects::read_only_if(texts(words).iter().all(is_harmless) && code_only_prints)
         .touching(Touch::Read, operands.into_iter().skip(1))

@@ -1,9 +1,10 @@
 //! A parsed command line: the programs that it runs and the files that it redirects.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::args::{self, base_name, is_one_of};
-use super::{Word, git, interpreters, variables};
+use super::{Assignment, Word, git, interpreters};
 
 /// Everything that a command line may do, flattened: the parts of all its branches, loops and substitutions.
 #[derive(Debug, Default)]
@@ -19,6 +20,8 @@ pub struct Script {
     pub side_effect: Option<String>,
     /// The names of the variables that it sets, other than in front of one program.
     pub assigned: Vec<String>,
+    /// The variables that it sets with `export`, which are not counted as a side effect.
+    pub exports: Vec<Assignment>,
     /// Whether a download is run as a script, as in `curl … | sh`.
     pub runs_download: bool,
     /// Whether it starts something in the background with `&`.
@@ -37,10 +40,12 @@ pub struct Part {
     pub prefix: Vec<String>,
     /// Whether it does nothing but start another part, which is judged by itself.
     pub is_wrapper: bool,
+    /// Whether a launcher such as `npx` or `uv run` starts it, which may run the project's code first.
+    pub is_launched: bool,
     /// The name of a variable that is set for it and can change what it does.
     pub variable: Option<String>,
-    /// The names of all the variables that are set for it.
-    pub assigned: Vec<String>,
+    /// All the variables that are set for it.
+    pub assignments: Vec<Assignment>,
     /// The here-document on its standard input.
     pub heredoc: Option<String>,
 }
@@ -52,6 +57,8 @@ pub struct Redirect {
     /// The folders that a relative `target` may start from.
     pub folders: Vec<PathBuf>,
     pub writes: bool,
+    /// The indexes of the parts that it applies to, where those are known.
+    pub parts: Range<usize>,
 }
 
 impl Part {
@@ -97,19 +104,23 @@ impl Part {
     }
 
     /// Notes a `NAME=VALUE` that is set for this part alone.
-    pub(super) fn set_variable(&mut self, assignment: &str) {
-        let (name, value) = assignment.split_once('=').unwrap_or((assignment, ""));
-        self.assigned.push(name.to_owned());
-        if !variables::is_harmless_assignment(name, value.trim_matches(['"', '\''])) {
-            self.variable = Some(name.to_owned());
+    pub fn set_variable(&mut self, assignment: Assignment) {
+        if !assignment.is_harmless() {
+            self.variable = Some(assignment.name.clone());
         }
+        self.assignments.push(assignment);
     }
 }
 
 impl Script {
+    /// Whether the shell does nothing but run the parts, with their redirections.
+    pub fn is_only_programs(&self) -> bool {
+        self.unclear.is_none() && self.side_effect.is_none() && self.exports.is_empty()
+    }
+
     /// The one program that runs, if the script is no more than `[cd DIR &&] program args`.
     pub fn sole_part(&self) -> Option<&Part> {
-        if self.unclear.is_some() || self.side_effect.is_some() || self.backgrounds || self.masks_status {
+        if !self.is_only_programs() || self.backgrounds || self.masks_status {
             return None;
         }
         let parts: Vec<&Part> = self.parts.iter().filter(|part| !part.is_wrapper && part.program() != "cd").collect();

@@ -82,8 +82,17 @@ fn a_quoted_glob_stays_as_it_is() {
 }
 
 #[test]
-fn a_brace_expansion_is_unknown() {
-    assert!(!script("cat {a,b}.txt").parts[0].words[1].is_literal);
+fn only_a_plain_brace_expansion_is_known() {
+    assert_eq!(commands("cat {a,b}.txt {.e*,x}"), ["cat a.txt b.txt .env x"]);
+    for command in ["cat {1..3}.txt", "cat {a,{b,c}}", "cat {~,a}/x", "cat {a,$X}"] {
+        assert!(!script(command).parts[0].words[1].is_literal, "{command}");
+    }
+}
+
+#[test]
+fn an_escaped_dollar_is_text() {
+    assert_eq!(script(r"cat routes/\$id.tsx").parts[0].words[1], super::Word::literal("routes/$id.tsx"));
+    assert!(!script(r"cat routes/\\$id.tsx").parts[0].words[1].is_literal);
 }
 
 #[test]

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use super::Part;
 use super::args::{before_equals, is_one_of, texts};
 use super::verbs::{self, VerbKind, Vocabulary};
+use crate::lang::toolchains::matches_word;
 
 static TABLE: LazyLock<Table> =
     LazyLock::new(|| toml::from_str(include_str!("tools.toml")).expect("the built-in table of tools is valid"));
@@ -221,10 +222,4 @@ fn matches(pattern: &str, operands: &[&str], args: &[&str]) -> bool {
             operands.next().is_some_and(|operand| matches_word(word, operand))
         }
     })
-}
-
-fn matches_word(alternatives: &str, word: &str) -> bool {
-    alternatives
-        .split('|')
-        .any(|wanted| wanted.strip_suffix('*').map_or(wanted == word, |start| word.starts_with(start)))
 }

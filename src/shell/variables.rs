@@ -1,15 +1,46 @@
 //! Tells the variables that are safe to set from those that could change what a program does.
 
+use std::fmt;
+
+use super::Word;
 use super::args::is_one_of;
+use crate::lang::toolchains;
 use crate::text::pattern;
 
-/// These change how a program reports, not what it runs.
-const HARMLESS: &str = "LANG LANGUAGE TZ TERM CI NO_COLOR FORCE_COLOR COLUMNS LINES DEBUG RUST_BACKTRACE RUST_LOG
-    NODE_ENV RUST_TEST_THREADS CARGO_TERM_COLOR PYTHONDONTWRITEBYTECODE PYTHONUNBUFFERED PYTHONHASHSEED PYTHONWARNINGS";
+/// A variable that a command line sets.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Assignment {
+    pub name: String,
+    pub value: Word,
+}
+
+impl Assignment {
+    /// Reads a word of the form `NAME=VALUE`.
+    pub fn of(word: &Word) -> Self {
+        let (name, value) = word.text.split_once('=').unwrap_or((&word.text, ""));
+        Self { name: name.to_owned(), value: word.with_text(value) }
+    }
+
+    /// Whether it is safe in any program's environment.
+    pub fn is_harmless(&self) -> bool {
+        is_harmless_assignment(&self.name, &self.value.text)
+    }
+}
+
+impl fmt::Display for Assignment {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}={}", self.name, self.value.text)
+    }
+}
+
+/// Whether the word has the form `NAME=VALUE`.
+pub fn is_assignment(word: &str) -> bool {
+    pattern!(r"^[A-Za-z_]\w*=").is_match(word)
+}
 
 /// Whether the variable is safe to put in any program's environment.
 pub fn is_harmless(name: &str) -> bool {
-    name.starts_with("LC_") || is_one_of(name, HARMLESS)
+    toolchains::variables().harmless.matches(name)
 }
 
 /// Whether this value of the variable is safe, as an editor is that does nothing.
@@ -28,5 +59,10 @@ pub fn is_idle_program(command: &str) -> bool {
 /// Whether only the script itself reads the variable. By convention such names are in lower case, though so are
 /// `http_proxy` and its kin.
 pub fn is_scripts_own(name: &str) -> bool {
-    name.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_') && !name.ends_with("_proxy")
+    pattern!("^[a-z_][a-z0-9_]*$").is_match(name) && !name.ends_with("_proxy")
+}
+
+/// Whether the variable changes how the shell reads the rest of the line.
+pub fn is_shells_own(name: &str) -> bool {
+    name.starts_with("BASH") || is_one_of(name, "IFS HOME PWD OLDPWD TMPDIR GLOBIGNORE SHELLOPTS PS4 POSIXLY_CORRECT")
 }

@@ -78,8 +78,11 @@ struct WordBuilder<'a> {
 impl WordBuilder<'_> {
     fn finish(self) -> Vec<Word> {
         let has_brace_expansion = pattern!(r"\{[^{}]*(,|\.\.)[^{}]*\}").is_match(&self.unquoted);
-        if !self.is_known || has_brace_expansion {
+        if !self.is_known {
             return vec![Word::unknown(&self.text)];
+        }
+        if has_brace_expansion {
+            return self.alternatives().unwrap_or_else(|| vec![Word::unknown(&self.text)]);
         }
         if !self.unquoted.contains(['*', '?', '[']) {
             return vec![Word::literal(&self.text)];
@@ -90,6 +93,21 @@ impl WordBuilder<'_> {
             Some(matches) if matches.is_empty() => vec![Word::literal(&self.text)],
             Some(matches) => matches,
         }
+    }
+
+    /// The words of a brace expansion, if it is a plain one such as `src/{a,b}.rs`.
+    fn alternatives(&self) -> Option<Vec<Word>> {
+        let plain = pattern!(r"^([\w./@*+-]*)\{([\w./@*+-]*(?:,[\w./@*+-]*)+)\}([\w./@*+-]*)$");
+        let (_, [before, choices, after]) = plain.captures(&self.text)?.extract();
+        if self.text != self.unquoted {
+            return None;
+        }
+        let mut words = Vec::new();
+        for text in choices.split(',').map(|choice| format!("{before}{choice}{after}")).filter(|text| !text.is_empty())
+        {
+            words.extend(WordBuilder { glob: text.clone(), unquoted: text.clone(), text, ..*self }.finish());
+        }
+        Some(words)
     }
 
     /// Returns `None` if there are too many matches, or the glob has syntax that only bash knows.
@@ -124,7 +142,9 @@ impl WordBuilder<'_> {
                     self.push_node(child, source);
                 }
             }
-            "word" | "number" if !raw.contains(['$', '`']) && node.child_count() == 0 => self.push_bare(raw),
+            "word" | "number" if !pattern!(r"(^|[^\\])(\\\\)*[$`]").is_match(raw) && node.child_count() == 0 => {
+                self.push_bare(raw)
+            }
             "==" | "=~" | "test_operator" => self.push_quoted(raw),
             "raw_string" => self.push_quoted(raw.get(1..raw.len().saturating_sub(1)).unwrap_or_default()),
             "ansi_c_string" if !raw.contains('\\') => self.push_quoted(raw[1..].trim_matches('\'')),
@@ -156,13 +176,16 @@ impl WordBuilder<'_> {
         }
     }
 
-    /// The value of `$NAME` or `${NAME}`, for the few variables whose values are known.
+    /// The value of `$NAME` or `${NAME}`, for the few variables and substitutions whose values are known.
     fn value_of(&self, expansion: &str) -> Option<PathBuf> {
         let name = expansion.strip_prefix('$')?;
         let name = name.strip_prefix('{').and_then(|name| name.strip_suffix('}')).unwrap_or(name);
         match name {
             "HOME" => config::user_home(),
-            "PWD" => Some(self.folder.to_owned()),
+            "PWD" | "(pwd)" => Some(self.folder.to_owned()),
+            "(git rev-parse --show-toplevel)" => {
+                self.folder.ancestors().find(|folder| folder.join(".git").exists()).map(Path::to_owned)
+            }
             "TMPDIR" => std::env::var_os("TMPDIR").map(PathBuf::from),
             _ => self.binding.filter(|binding| binding.name == name).map(|binding| PathBuf::from(&binding.value)),
         }

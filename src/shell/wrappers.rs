@@ -1,7 +1,8 @@
 //! Looks inside programs that run other programs, such as `env`, `xargs`, `bash -c` and `find -exec`.
 
 use super::args::{are_literal, has_flag, is_one_of, texts};
-use super::{Part, Word, interpreters, searches};
+use super::{Assignment, Part, Word, interpreters, searches};
+use crate::lang::toolchains;
 use crate::text::pattern;
 use crate::workspace::follow_links;
 
@@ -31,6 +32,8 @@ struct PrefixSyntax {
     /// How many operands stand before the command, such as the duration of `timeout`.
     operand_count: usize,
     is_transparent: bool,
+    /// See [`Part::is_launched`].
+    is_launcher: bool,
 }
 
 pub fn look_inside(part: &Part) -> Wrapped {
@@ -80,7 +83,8 @@ fn find_actions(find: &Part) -> Vec<Inner> {
     for action in find.words.split(|word| is_one_of(&word.text, "-exec -execdir -ok -okdir")).skip(1) {
         let mut words: Vec<Word> = action.iter().take_while(|word| !is_one_of(&word.text, "; +")).cloned().collect();
         // The files lie under the folders that `find` is judged on, so this is no more than `grep -r`.
-        if words.first().is_some_and(|program| searches::is_safe_searcher(&program.text)) {
+        // Their names start with such a folder, and so none can be taken for an option.
+        if words.first().is_some_and(|program| searches::is_safe_searcher(&program.text) || program.text == "rg") {
             words.retain(|word| word.text != "{}");
         }
         mark_unknown(&mut words, "{}");
@@ -98,7 +102,8 @@ fn mark_unknown(words: &mut [Word], placeholder: &str) {
 
 fn prefix_syntax(part: &Part) -> Option<PrefixSyntax> {
     let first_arg = part.args().first().map_or("", |word| &word.text);
-    let transparent = |valued| PrefixSyntax { name_length: 1, valued, operand_count: 0, is_transparent: true };
+    let transparent =
+        |valued| PrefixSyntax { name_length: 1, valued, operand_count: 0, is_transparent: true, is_launcher: false };
     let opaque = |valued| PrefixSyntax { is_transparent: false, ..transparent(valued) };
     Some(match (part.program(), first_arg) {
         ("env", _) => transparent("-u --unset -C --chdir"),
@@ -114,12 +119,23 @@ fn prefix_syntax(part: &Part) -> Option<PrefixSyntax> {
         ("flock" | "taskset" | "chroot", _) => PrefixSyntax { operand_count: 1, ..opaque("-w") },
         ("sudo" | "doas", _) => opaque("-u -g"),
         ("corepack", tool) if pattern!("^(npm|pnpm|yarn)(@|$)").is_match(tool) => transparent(""),
-        ("npx" | "bunx", _) => transparent("-p --package"),
-        ("uv" | "poetry" | "pdm" | "pipenv", "run") | ("pnpm" | "yarn" | "npm" | "bundle", "exec") => {
-            PrefixSyntax { name_length: 2, ..transparent("--with --group --extra --python -p --package") }
-        }
-        _ => return None,
+        _ => return launcher_syntax(part),
     })
+}
+
+fn launcher_syntax(part: &Part) -> Option<PrefixSyntax> {
+    let words = [vec![part.program()], texts(part.args())].concat();
+    let (launcher, name_length) = toolchains::launcher(&words)?;
+    let mut operand_count = launcher.operands;
+    if launcher.has_separator {
+        let before_separator = words[name_length..].iter().position(|word| word.starts_with('-'))?;
+        if words[name_length + before_separator] != "--" {
+            return None;
+        }
+        // With no operand before it, the separator is passed over like an option.
+        operand_count = if before_separator == 0 { 0 } else { before_separator + 1 };
+    }
+    Some(PrefixSyntax { name_length, valued: &launcher.valued, operand_count, is_transparent: true, is_launcher: true })
 }
 
 /// The command that follows a wrapper's own words.
@@ -130,7 +146,8 @@ fn prefixed_command(wrapper: &Part, syntax: &PrefixSyntax) -> Wrapped {
         heredoc: wrapper.heredoc.clone(),
         folders: wrapper.folders.clone(),
         variable: wrapper.variable.clone(),
-        assigned: wrapper.assigned.clone(),
+        assignments: wrapper.assignments.clone(),
+        is_launched: wrapper.is_launched || syntax.is_launcher,
         ..Part::default()
     };
     let mut at = syntax.name_length;
@@ -140,8 +157,8 @@ fn prefixed_command(wrapper: &Part, syntax: &PrefixSyntax) -> Wrapped {
             return Wrapped { inner: vec![Inner::Unknown], is_transparent: false };
         }
         if !word.starts_with('-') {
-            inner.set_variable(word);
-        } else if is_one_of(word, "-C --chdir")
+            inner.set_variable(Assignment::of(&wrapper.words[at]));
+        } else if is_one_of(word, "-C --chdir --directory")
             && let Some(path) = words.get(at + 1)
         {
             for folder in &mut inner.folders {

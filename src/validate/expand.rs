@@ -279,8 +279,7 @@ fn own_script(part: &Part) -> Option<&str> {
 
 /// Whether a script is one or more programs with known arguments, whose first failure is its exit code.
 pub fn is_plain(script: &Script) -> bool {
-    script.unclear.is_none()
-        && script.side_effect.is_none()
+    script.is_only_programs()
         && !script.backgrounds
         && !script.masks_status
         && script

@@ -3,6 +3,7 @@
 mod grants;
 mod rules;
 mod table;
+mod toolchains;
 
 use std::collections::HashSet;
 

@@ -136,7 +136,8 @@ impl CommandApprover {
         // Git would report a hidden file as changed.
         let compares = |part: &Part| part.program() == "git" && part.texts().get(1) != Some(&"ls-files");
         let parts = &command.script.parts;
-        if !command.is_read_only() || !parts.iter().any(sweeps) || parts.iter().any(compares) {
+        let only_reads = command.script.unclear.is_none() && parts.iter().all(|part| shell::effects(part).read_only);
+        if !only_reads || !parts.iter().any(sweeps) || parts.iter().any(compares) {
             return;
         }
         let filter = self.authorizer.read_filter();

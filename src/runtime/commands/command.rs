@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::config::Access;
 use crate::exec::Confinement;
-use crate::policy::{Action, ActionAnalyzer, Class, FileUse, Needs, Program};
+use crate::policy::{Action, ActionAnalyzer, CheckKind, Class, FileUse, Needs, Program};
 use crate::protocol::Mode;
 use crate::runtime::TurnEnv;
 use crate::shell::{self, Script, Stage};
@@ -119,11 +119,14 @@ impl ShellCommand {
         if !self.is_check && self.action.files.iter().any(writes_inside) {
             return None;
         }
-        let acting_parts = self.script.parts.iter().filter(|part| !shell::effects(part).read_only);
-        let stages: Option<Vec<Stage>> = acting_parts.map(|part| shell::stage(&part.texts())).collect();
-        match stages.and_then(|stages| stages.into_iter().max()) {
-            None if self.is_check => Some(Stage::Test),
-            stage => stage,
+        let acting = self.action.programs.iter().filter(|program| !shell::effects(&program.part).read_only);
+        let checks: Option<Vec<CheckKind>> = acting
+            .map(|program| program.check.or_else(|| shell::stage(&program.part.texts()).map(CheckKind::Of)))
+            .collect();
+        match checks.and_then(|checks| checks.into_iter().max()) {
+            Some(CheckKind::Of(stage)) => Some(stage),
+            _ if self.is_check => Some(Stage::Test),
+            _ => None,
         }
     }
 
