@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::inbox::Inbox;
+use super::readouts::Readouts;
 use super::session::Session;
 use super::slash;
 use crate::logging::LogError;
@@ -28,6 +29,7 @@ pub struct Actor {
     services: Services,
     toolbox: Toolbox,
     inbox: Inbox,
+    readouts: Readouts,
     /// The session is here while no task has it.
     idle: Option<Box<Session>>,
     running: Option<Task>,
@@ -45,7 +47,7 @@ struct Task {
     /// It gives the session back when it ends.
     handle: JoinHandle<Box<Session>>,
     cancel: CancellationToken,
-    /// Whether it only checks, and so gives way to whatever the user asks for.
+    /// Whether it only checks or offers something, and so gives way to whatever the user asks for.
     is_background: bool,
 }
 
@@ -55,6 +57,7 @@ impl Actor {
             services,
             toolbox,
             inbox: session.inbox().clone(),
+            readouts: session.readouts().clone(),
             idle: Some(Box::new(session)),
             running: None,
             shell_runs: VecDeque::new(),
@@ -80,6 +83,7 @@ impl Actor {
                     None | Some(Command::Quit) => break,
                     Some(command) => self.handle(command),
                 },
+                () = self.readouts.verdict.watch_files(self.running.is_some()) => {}
                 returned = task_end(&mut self.running) => {
                     let was_interrupted = self.running.take().is_some_and(|task| task.cancel.is_cancelled());
                     let Some(session) = returned.log_error("the session was lost") else { break };
@@ -90,7 +94,11 @@ impl Actor {
         }
         if let Some(task) = self.running.take() {
             task.cancel.cancel();
-            task.handle.await.log_error("the last task did not end well");
+            self.idle = task.handle.await.log_error("the last task did not end well");
+        }
+        if let Some(session) = &mut self.idle {
+            // The verdict may have gone stale since the last task.
+            session.publish();
         }
         tokio::join!(self.services.close(), self.toolbox.stop_servers());
     }
@@ -109,6 +117,14 @@ impl Actor {
                 if let Some(task) = &self.running {
                     task.cancel.cancel();
                 }
+            }
+            Command::Background => services.jobs.foreground().release(),
+            Command::TakeBack => self.hand_back_messages(),
+            Command::Diff { whole_session } => {
+                self.side_tasks.spawn(self.readouts.clone().show_diff(whole_session));
+            }
+            Command::ShowContext => {
+                self.side_tasks.spawn(self.readouts.clone().show_context());
             }
             Command::Answer(id, answer) => services.prompter.answer(id, answer),
             Command::SetMode(mode) => self.set_mode(mode),
@@ -141,8 +157,7 @@ impl Actor {
             return;
         }
         let leaves_plan_mode = self.services.permissions.mode() == Mode::Plan && mode != Mode::Plan;
-        self.services.permissions.set_mode(mode);
-        self.services.status.publish();
+        slash::plan::change_mode(&self.services, mode);
         if leaves_plan_mode {
             self.spawn_task(Command::SetMode(mode));
         }
@@ -155,13 +170,25 @@ impl Actor {
             self.deferred.get_or_insert(command);
             return;
         }
+        self.start_task(Some(command));
+    }
+
+    /// Without a command, the task follows up on the last turn.
+    fn start_task(&mut self, command: Option<Command>) {
         let Some(mut session) = self.idle.take() else { return };
-        let is_background = matches!(command, Command::Check);
+        let is_background = matches!(command, None | Some(Command::Check));
         let cancel = CancellationToken::new();
         // A time limit cancels only the child, so that the parent tells of the user's own interrupt.
         let child = cancel.child_token();
         let handle = tokio::spawn(async move {
-            if let Err(panic) = AssertUnwindSafe(session.handle(command, child)).catch_unwind().await {
+            let work = async {
+                match command {
+                    Some(command) => session.handle(command, child).await,
+                    None => session.follow_up(child).await,
+                }
+                session.publish();
+            };
+            if let Err(panic) = AssertUnwindSafe(work).catch_unwind().await {
                 session.recover_from_panic(&panic_message(panic)).await;
             }
             session
@@ -174,8 +201,8 @@ impl Actor {
             return self.spawn_task(command);
         }
         self.start_queued_work(was_interrupted);
-        if !was_interrupted && self.idle.as_ref().is_some_and(|session| session.has_more_to_check()) {
-            self.spawn_task(Command::Check);
+        if !was_interrupted && self.idle.as_ref().is_some_and(|session| session.has_follow_up()) {
+            self.start_task(None);
         }
     }
 
@@ -184,15 +211,22 @@ impl Actor {
         if let Some(run) = self.shell_runs.pop_front() {
             return self.spawn_task(Command::Shell(run));
         }
-        let queued = self.inbox.take_user_messages().join("\n\n");
-        if queued.is_empty() {
-            return;
-        }
         if was_interrupted {
-            self.services.events.show(Event::Unsent(queued));
-        } else {
+            self.hand_back_messages();
+        } else if let Some(queued) = self.take_queued_messages() {
             self.spawn_task(Command::Send(queued));
         }
+    }
+
+    fn hand_back_messages(&self) {
+        if let Some(queued) = self.take_queued_messages() {
+            self.services.events.show(Event::Unsent(queued));
+        }
+    }
+
+    fn take_queued_messages(&self) -> Option<String> {
+        let queued = self.inbox.take_user_messages();
+        if queued.is_empty() { None } else { Some(queued.join("\n\n")) }
     }
 }
 

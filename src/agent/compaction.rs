@@ -23,6 +23,7 @@ const TOO_FULL: &str = "Compaction cannot free enough of the context window; rai
 const NO_PROGRESS: &str = "The context window filled again and again with nothing new done between compactions; split the task, or raise --context-window.";
 
 /// The size of the model's window, and the part of every request that does not change.
+#[derive(Clone)]
 pub struct ContextWindow {
     size: u64,
     fixed_text: String,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::context::{self, History};
 use crate::llm::{Item, Origin};
-use crate::protocol::{Event, Level, Mode, Plan};
+use crate::protocol::{Event, Level, Mode, Plan, Report, Status};
 use crate::runtime::{EventSink, KnownFiles, LatestChecks};
 use crate::store::{Fact, Record, Shown, StoredItem};
 use crate::workspace::Workspace;
@@ -155,6 +155,14 @@ impl Conversation {
         self.plan.risks.clear();
     }
 
+    /// Forgets a plan that has been carried out, so that its checks do not judge the next task.
+    pub fn retire_plan(&mut self, report: &Report) {
+        let is_over = self.plan.is_done() || (self.plan.steps.is_empty() && !self.is_told_to_plan());
+        if is_over && report.status == Status::Completed {
+            self.plan = Plan::default();
+        }
+    }
+
     /// Cuts the history back to `length` items. What the model had read goes with them.
     pub fn truncate(&mut self, length: usize) {
         self.events.record(Record::Truncated(length));
@@ -198,6 +206,7 @@ impl Conversation {
             Record::Truncated(length) => self.history.truncate(*length),
             Record::Replaced(items) => self.set_history(items.iter().cloned().map(Item::from).collect()),
             Record::Shown(Shown::Plan(plan)) => self.plan = plan.clone().into(),
+            Record::Shown(Shown::TurnFinished(report)) => self.retire_plan(report),
             Record::Shown(Shown::Compacted { summary, .. }) => self.last_summary = Some(summary.clone()),
             Record::Shown(Shown::Rewound(turn)) => {
                 self.turns.truncate(*turn);

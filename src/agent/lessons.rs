@@ -34,32 +34,16 @@ impl Lessons {
                 reflection.await;
             }
         }
-        record_outcome(services, conversation, &env.events.report()).log_error("cannot update the memory");
+        record_outcome(services, &env.events.report()).log_error("cannot update the memory");
     }
 }
 
-/// Weighs the entries about the changed files by the verdict, and sums up the session for later ones.
-fn record_outcome(services: &Services, conversation: &Conversation, report: &Report) -> Result<()> {
-    let mut memory = services.memory.open()?;
+/// Weighs the entries about the changed files by the verdict.
+fn record_outcome(services: &Services, report: &Report) -> Result<()> {
     if matches!(report.verdict, Verdict::Passed | Verdict::Failed) {
-        memory.record_turn_outcome(&report.files_changed, report.verdict == Verdict::Passed)?;
+        services.memory.open()?.record_turn_outcome(&report.files_changed, report.verdict == Verdict::Passed)?;
     }
-    let task = match conversation.turns() {
-        [] => return Ok(()),
-        [only] => format!("Task: “{}”", text::fit(&only.message, 120)),
-        [first, .., last] => {
-            format!("Task: “{}” Last: “{}”", text::fit(&first.message, 120), text::fit(&last.message, 120))
-        }
-    };
-    let changed =
-        if report.files_changed.is_empty() { "nothing".to_owned() } else { text::list(&report.files_changed, 5) };
-    let summary = format!(
-        "{task} Changed {changed}; {}, {}. The agent said: “{}”",
-        report.status.name(),
-        report.verdict.words(),
-        text::fit(&report.summary, 200)
-    );
-    memory.save_summary(&services.redactor.mask(&summary))
+    Ok(())
 }
 
 /// Leaves out what tools returned, so that no file or page can plant a lesson.

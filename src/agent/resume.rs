@@ -3,22 +3,42 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::conversation::Conversation;
+use super::verify::Unverified;
+use crate::config::Settings;
 use crate::llm::{Item, Origin};
-use crate::protocol::{CallId, Event, Level, Usage};
+use crate::protocol::{CallId, Event, Level, Mode, Report, Usage, Verdict};
 use crate::runtime::Services;
-use crate::store::{Fact, JournalContents, Record, Setup, StoredSession};
+use crate::store::{Fact, JournalContents, Record, Setup, Shown, StoredSession};
 use crate::text;
 
 const MAX_REPLAYED_OUTPUT_BYTES: usize = 2000;
 
+/// Goes on in the session's last mode, unless the user has named one. Bypass must be chosen anew each time, and
+/// `exec` keeps its own mode, since a script that resumes a plan means to have it carried out.
+pub fn restore_mode(services: &Services, settings: &Settings, stored: &StoredSession) {
+    if settings.launch.interactive
+        && settings.launch.flags.mode.is_none()
+        && let Some(mode) = stored.last_mode()
+        && mode != Mode::Bypass
+    {
+        services.permissions.set_mode(mode);
+    }
+}
+
 /// Fills a new `conversation` from the stored session, and goes on in its journal. `setup` is what it goes on with.
-pub async fn restore(services: &Services, setup: &Setup, stored: StoredSession, conversation: &mut Conversation) {
+pub async fn restore(
+    services: &Services,
+    setup: &Setup,
+    stored: StoredSession,
+    conversation: &mut Conversation,
+) -> CheckHistory {
     let events = &services.events;
     let earlier_setup = stored.last_setup().cloned();
     let earlier_root = stored.last_root().map(std::path::Path::to_owned);
     let StoredSession { journal, contents: JournalContents { records, damaged } } = stored;
 
     let mut replay = Replay::default();
+    let mut checks = CheckHistory::default();
     let mut usage = Usage::default();
     let mut file_hashes = BTreeMap::new();
     for record in records {
@@ -27,12 +47,17 @@ pub async fn restore(services: &Services, setup: &Setup, stored: StoredSession, 
             Record::Turn { text, checkpoint } => {
                 let index = services.changes.adopt_turn(&checkpoint, journal.id(), &text).await;
                 conversation.begin_turn(&text, index);
+                checks.unverified.get_or_insert(Unverified { first: index, task: text, is_baseline_complete: true });
             }
+            Record::WeakeningsApproved(tests) => checks.approved_weakenings.extend(tests),
             Record::Knows { path, hash } => {
                 file_hashes.insert(path, hash);
             }
             Record::Fact(Fact::Usage(more)) => usage.add(more),
             Record::Shown(shown) => {
+                if let Shown::TurnFinished(report) | Shown::Rechecked(report) = &shown {
+                    checks.note_report(report, conversation.turns().last().map(|turn| turn.checkpoint));
+                }
                 if let Some(event) = shown.into_event() {
                     replay.push(event);
                 }
@@ -73,6 +98,24 @@ pub async fn restore(services: &Services, setup: &Setup, stored: StoredSession, 
     }
     renew_instructions(services, conversation);
     services.status.publish();
+    checks
+}
+
+/// What later checks need to know of a stored session.
+#[derive(Default)]
+pub struct CheckHistory {
+    /// The turns since the last verdict.
+    pub unverified: Option<Unverified>,
+    pub approved_weakenings: Vec<String>,
+}
+
+impl CheckHistory {
+    /// A turn that had no check to run leaves nothing of its own to take up.
+    fn note_report(&mut self, report: &Report, checkpoint: Option<usize>) {
+        self.unverified.take_if(|unverified| {
+            report.verdict != Verdict::NotRun || (report.checks.is_empty() && Some(unverified.first) == checkpoint)
+        });
+    }
 }
 
 /// What a stored session once showed, and what it left unfinished.

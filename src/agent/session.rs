@@ -7,12 +7,15 @@ use tracing::Instrument;
 
 use super::compaction::{Compactor, ContextWindow};
 use super::conversation::Conversation;
+use super::handover::Handover;
 use super::inbox::Inbox;
 use super::lessons::Lessons;
+use super::readouts::Readouts;
+use super::recheck::Rechecks;
 use super::role::Role;
 use super::tool_loop::{Agent, Equipment};
 use super::turn::{self, Timer, TurnRequest};
-use super::{briefing, recheck, resume, slash};
+use super::{briefing, resume, slash};
 use crate::config::Settings;
 use crate::edit::Direction;
 use crate::llm::Client;
@@ -36,22 +39,29 @@ pub struct Session {
     tools: ToolSet,
     /// What the user agreed to in the latest turn. It also holds for the checks that follow that turn.
     consent: Consent,
-    /// The first checkpoint whose changes still wait for the rest of a slow suite, or for their evidence.
-    unchecked_since: Option<usize>,
+    readouts: Readouts,
+    rechecks: Rechecks,
+    handover: Handover,
+    /// Whether the latest turn has made a plan that the user is yet to be asked about.
+    has_plan_to_offer: bool,
     /// Whether a front end is waiting for a report.
     is_in_turn: bool,
 }
 
 impl Session {
     pub fn new(settings: Arc<Settings>, role: Role, services: Services, toolbox: Toolbox) -> Self {
+        let readouts = Readouts::new(&services, &settings);
         Self {
             client: Client::new(settings.endpoint.clone(), settings.stream_idle_timeout),
-            inbox: Inbox::default(),
+            inbox: Inbox::new(services.jobs.foreground().clone()),
             conversation: Conversation::new(services.events.clone(), services.workspace.clone()),
             lessons: Lessons::default(),
             tools: ToolSet::default(),
             consent: Consent::default(),
-            unchecked_since: None,
+            rechecks: Rechecks::new(&services, &readouts.verdict),
+            readouts,
+            handover: Handover::default(),
+            has_plan_to_offer: false,
             is_in_turn: false,
             settings,
             role,
@@ -64,9 +74,33 @@ impl Session {
         &self.inbox
     }
 
-    /// Whether a turn has left checks for a [`Command::Check`] to finish.
-    pub fn has_more_to_check(&self) -> bool {
-        self.unchecked_since.is_some()
+    pub fn readouts(&self) -> &Readouts {
+        &self.readouts
+    }
+
+    /// Whether there is work for [`Self::follow_up`]. Plan mode runs no checks, so those wait until it is left.
+    pub fn has_follow_up(&self) -> bool {
+        let may_check = self.services.prompter.is_attended() && self.services.permissions.mode() != Mode::Plan;
+        self.has_plan_to_offer || (may_check && self.rechecks.are_owed())
+    }
+
+    /// Does the next piece of what turns have left for afterwards.
+    pub async fn follow_up(&mut self, cancel: CancellationToken) {
+        let env = TurnEnv::new(&self.services, self.settings.clone(), cancel);
+        if std::mem::take(&mut self.has_plan_to_offer) {
+            slash::plan::offer_at_its_end(&self.services, &env, &self.inbox).await;
+        } else {
+            self.recheck(env).await;
+        }
+    }
+
+    /// Brings what is known of the session outside it up to date, after anything that may have changed it.
+    pub fn publish(&mut self) {
+        self.readouts.context.update(&self.conversation, &self.context_window());
+        // A feature's role is only a part of the work, whose whole is summed up elsewhere.
+        if !self.settings.commits_unattended {
+            self.handover.save(&self.services, &self.conversation, &self.readouts.verdict.changes());
+        }
     }
 
     /// Restores a stored session, if there is one, and tells the front end what it needs to start.
@@ -81,6 +115,7 @@ impl Session {
         self.services.status.refresh();
         self.toolbox.start_servers(&self.settings);
         slash::custom::announce(&self.services);
+        self.publish();
     }
 
     pub async fn handle(&mut self, command: Command, cancel: CancellationToken) {
@@ -95,19 +130,27 @@ impl Session {
                 }
             }
             Command::SetMode(_) => {
-                if let Some(request) = slash::plan::offer_to_carry_out(&services, &env, conversation).await {
+                if let Some(request) = slash::plan::offer_on_leaving(&services, &env, conversation).await {
                     self.take_turn(request, env).await;
                 }
             }
             Command::Shell(run) => slash::user_shell::record(&services, &env, &self.role, conversation, &run).await,
-            Command::Check => self.recheck(&env).await,
-            Command::Undo => slash::undo::reverse(&services, &env, conversation, Direction::Undo).await,
-            Command::Redo => slash::undo::reverse(&services, &env, conversation, Direction::Redo).await,
-            Command::Rewind => {
-                self.unchecked_since = None;
-                slash::rewind::run(&services, &env, conversation).await;
+            Command::Check if services.permissions.mode() == Mode::Plan => {
+                env.events.notify(Level::Warning, "Plan mode only reads, so it runs no checks.");
             }
-            Command::Diff { whole_session } => slash::diff::show(&services, &env, whole_session).await,
+            Command::Check => {
+                self.rechecks.ask_for_all();
+                self.recheck(env).await;
+            }
+            Command::Undo | Command::Redo => {
+                let direction = if matches!(command, Command::Undo) { Direction::Undo } else { Direction::Redo };
+                slash::undo::reverse(&services, &env, conversation, direction).await;
+                self.rechecks.note_reversal().await;
+            }
+            Command::Rewind => {
+                slash::rewind::run(&services, &env, conversation).await;
+                self.rechecks.note_reversal().await;
+            }
             Command::Trust => self.adopt(slash::trust::offer(&services, &env).await),
             Command::SwitchModel(words) => self.adopt(slash::model::switch_model(&services, &env, &words).await),
             Command::SwitchEffort(level) => self.adopt(slash::model::switch_effort(&services, &env, &level).await),
@@ -116,8 +159,7 @@ impl Session {
                 let mut compactor = Compactor::new(&env, &model, &services.changes, self.context_window());
                 compactor.compact_on_request(&mut self.conversation, &focus).await;
             }
-            Command::ShowContext => slash::context::show(&env, &self.conversation, &self.context_window()),
-            Command::NewConversation => self.start_afresh(),
+            Command::NewConversation => self.start_afresh().await,
             Command::Resume { fork } => {
                 if let Some(stored) = slash::pick_session::run(&services, &env, fork).await {
                     self.restore(stored).await;
@@ -144,19 +186,22 @@ impl Session {
         };
         env.events.begin_turn();
         self.services.runs.clear();
-        self.consent = if self.has_more_to_check() { self.consent.keeping_weakenings() } else { Consent::default() };
+        self.consent = self.rechecks.consent_after(&self.consent);
         let equipment = self.equip(&env).await;
         self.conversation.begin_turn(&request.message, checkpoint.index);
         env.events.record(Record::Setup(describe_setup(&self.settings)));
         env.events.record(Record::Turn { text: request.message.clone(), checkpoint: checkpoint.name });
+        env.events.record(Record::Mode(self.services.permissions.mode()));
 
+        let old_plan = self.conversation.plan().clone();
         let agent = Agent::new(&equipment, &mut self.conversation, self.inbox.clone());
-        let result = turn::run(agent, request, timer).await;
-        if result.has_more_to_check {
-            self.unchecked_since.get_or_insert(checkpoint.index);
-        }
+        let agent = agent.showing_context_in(&self.readouts.context);
+        let result = turn::run(agent, request, self.rechecks.unverified(), timer).await;
+        self.rechecks.note_turn(checkpoint.index, result.conclusion.as_ref(), &self.conversation, &self.consent).await;
+        self.has_plan_to_offer = slash::plan::is_ready(&self.services, self.conversation.plan(), &old_plan);
         if result.has_begun {
-            self.lessons.learn_from_turn(&equipment.runtime, &self.conversation, result.has_passed).await;
+            self.lessons.learn_from_turn(&equipment.runtime, &self.conversation, result.has_passed()).await;
+            self.handover.note_turn(&env.events.report());
         }
         self.finish_turn();
     }
@@ -186,28 +231,22 @@ impl Session {
         Runtime::new(&self.services, options)
     }
 
-    async fn recheck(&mut self, env: &TurnEnv) {
-        // Taken at once, so that a panic below does not start the same work over and over.
-        let first = self.unchecked_since.take();
-        if first.is_none() {
-            // The user has asked for a run, perhaps because something outside the files has changed.
-            self.services.runs.clear();
+    async fn recheck(&mut self, mut env: TurnEnv) {
+        if !self.rechecks.next_continues_turn() {
+            env.events = env.events.outside_turn();
         }
-        if !recheck::run(&self.runtime(env), &mut self.conversation, first).await {
-            self.unchecked_since = first;
-        }
+        let runtime = self.runtime(&env);
+        self.rechecks.run_next(&runtime, &mut self.conversation).await;
     }
 
     fn finish_turn(&mut self) {
-        let Services { events, prompter, permissions, status, .. } = &self.services;
+        let Services { events, status, .. } = &self.services;
         let mut report = events.report();
         report.worktree = self.settings.launch.worktree.as_ref().map(|tree| tree.folder.to_string_lossy().into_owned());
         tracing::info!(status = ?report.status, verdict = ?report.verdict, "the turn finished");
-        events.show(Event::TurnFinished(Box::new(report)));
         self.conversation.end_turn();
-        if prompter.is_attended() && permissions.mode() == Mode::Plan && !self.conversation.plan().steps.is_empty() {
-            events.notify(Level::Info, "Leave plan mode (Shift+Tab) to carry out the plan.");
-        }
+        self.conversation.retire_plan(&report);
+        events.show(Event::TurnFinished(Box::new(report)));
         status.refresh();
     }
 
@@ -228,6 +267,7 @@ impl Session {
         events.add_fact(Fact::FilesChanged(
             changes.iter().map(|edit| self.services.workspace.show(&edit.path)).collect(),
         ));
+        self.readouts.verdict.withdraw().await;
         self.finish_turn();
     }
 
@@ -248,7 +288,9 @@ impl Session {
         self.settings = Arc::new(settings);
     }
 
-    fn start_afresh(&mut self) {
+    async fn start_afresh(&mut self) {
+        self.publish();
+        self.readouts.verdict.start_afresh().await;
         let Self { services, settings, .. } = &*self;
         let journal = Journal::new(&settings.launch.home, &settings.root, &settings.endpoint.model);
         services.events.switch_journal(journal, Usage::default(), 0);
@@ -258,17 +300,22 @@ impl Session {
         services.status.publish();
         self.conversation = Conversation::new(services.events.clone(), services.workspace.clone());
         self.lessons = Lessons::default();
-        self.unchecked_since = None;
+        self.rechecks = Rechecks::new(&self.services, &self.readouts.verdict);
+        self.handover = Handover::default();
+        self.has_plan_to_offer = false;
     }
 
     async fn restore(&mut self, stored: StoredSession) {
-        self.start_afresh();
+        self.start_afresh().await;
         for record in &stored.contents.records {
             if let Record::Omitted { server, omission } = record {
                 self.client.remember(server, omission.clone());
             }
         }
-        resume::restore(&self.services, &describe_setup(&self.settings), stored, &mut self.conversation).await;
+        resume::restore_mode(&self.services, &self.settings, &stored);
+        let owed =
+            resume::restore(&self.services, &describe_setup(&self.settings), stored, &mut self.conversation).await;
+        self.rechecks.restore(owed).await;
     }
 }
 

@@ -133,7 +133,7 @@ async fn verify(session: &Standalone, change: WorkingChange) {
         events.add_fact(Fact::Validated { verdict: Verdict::NotRun, explanation, checks: Vec::new() });
     } else {
         session.begin().await;
-        let subject = Subject { changes, task: String::new(), planned_checks: Vec::new(), is_baseline_complete: true };
+        let subject = Subject { changes, is_baseline_complete: true, ..Subject::default() };
         Judge::new(&session.runtime(settings.checks.clone()), Depth::CompleteInView).conclude(&subject).await;
     }
     for edit in

@@ -8,6 +8,7 @@ use super::limits::Limits;
 use super::mentions;
 use super::reply_check::ReplyCheck;
 use super::role::Role;
+use super::slash::context::ContextView;
 use crate::context;
 use crate::llm::{Failure, Item, Origin, Reply};
 use crate::protocol::{Event, Level, Mode};
@@ -39,6 +40,7 @@ pub struct Agent<'a> {
     compactor: Compactor,
     calls: CallRecord,
     last_answer: String,
+    context_view: Option<ContextView>,
 }
 
 impl<'a> Agent<'a> {
@@ -53,7 +55,13 @@ impl<'a> Agent<'a> {
             compactor: Compactor::new(&runtime.env, &runtime.model, &runtime.services.changes, window),
             calls: CallRecord::default(),
             last_answer: String::new(),
+            context_view: None,
         }
+    }
+
+    /// Has each request's context copied to `view`.
+    pub fn showing_context_in(self, view: &ContextView) -> Self {
+        Self { context_view: Some(view.clone()), ..self }
     }
 
     pub fn equipment(&self) -> &'a Equipment {
@@ -156,11 +164,16 @@ impl<'a> Agent<'a> {
         let env = &self.equipment.runtime.env;
         let mut overflows = 0;
         let reply = loop {
-            match self.send_request().await {
+            let mut said = String::new();
+            match self.send_request(&mut said).await {
                 Ok(reply) => break reply,
                 Err(RequestError::Provider(failure @ Failure::TooLarge(_))) if overflows < MAX_OVERFLOWS => {
                     overflows += 1;
                     self.compactor.recover_from_overflow(self.conversation, &failure).await?;
+                }
+                Err(RequestError::Stopped(stop)) => {
+                    self.keep_unfinished_answer(said.trim());
+                    return Err(stop);
                 }
                 Err(error) => return Err(error.into()),
             }
@@ -184,13 +197,24 @@ impl<'a> Agent<'a> {
         Ok(reply)
     }
 
-    async fn send_request(&self) -> Result<Reply, RequestError> {
+    /// The user has read this much of the answer, and may well reply to it.
+    fn keep_unfinished_answer(&mut self, said: &str) {
+        if !said.is_empty() {
+            self.conversation.push(Item::answer(said));
+            self.equipment.runtime.env.events.show(Event::Message(said.to_owned()));
+        }
+    }
+
+    async fn send_request(&self, said: &mut String) -> Result<Reply, RequestError> {
         let Equipment { role, tools, runtime, .. } = self.equipment;
+        if let Some(view) = &self.context_view {
+            view.update(self.conversation, self.compactor.window());
+        }
         let history = self.conversation.history();
         // A provider that has never reported cached tokens is not expected to start now.
         let cached_tokens = history.measured_tokens().min(runtime.env.events.total_usage().cached_tokens);
         runtime.model.ensure_affordable(self.compactor.window().used(history), cached_tokens)?;
-        runtime.model.next_step(&role.system_prompt(), history.items(), tools.specs()).await
+        runtime.model.next_step(&role.system_prompt(), history.items(), tools.specs(), said).await
     }
 
     async fn run_calls(&mut self, reply: Reply) {

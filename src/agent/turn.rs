@@ -7,9 +7,9 @@ use tokio_util::task::AbortOnDropHandle;
 use super::recheck;
 use super::sub_agent::Worker;
 use super::tool_loop::Agent;
-use super::verify::{Depth, Verifier};
+use super::verify::{Conclusion, Depth, Unverified, Verifier};
 use crate::llm::{Item, Origin};
-use crate::protocol::{CallKind, Event, StopReason, Verdict};
+use crate::protocol::{CallKind, Event, Mode, StopReason, Verdict};
 use crate::runtime::{EventSink, Runtime, Stop, TurnEnv};
 use crate::store::Fact;
 use crate::text;
@@ -23,11 +23,16 @@ pub struct TurnRequest {
 
 /// How a turn went, as far as the session needs to know beyond its report.
 pub struct TurnResult {
-    pub has_passed: bool,
-    /// Whether the rest of a slow suite, or the evidence, was left for afterwards.
-    pub has_more_to_check: bool,
+    /// This is `None` if there was nothing to check.
+    pub conclusion: Option<Conclusion>,
     /// Whether the model got to work at all.
     pub has_begun: bool,
+}
+
+impl TurnResult {
+    pub fn has_passed(&self) -> bool {
+        self.conclusion.as_ref().is_some_and(|conclusion| conclusion.verdict == Verdict::Passed)
+    }
 }
 
 /// Cancels the turn when its time limit runs out, unless it is dropped first.
@@ -50,7 +55,12 @@ impl Timer {
 }
 
 /// Runs the turn up to the point where its report is complete.
-pub async fn run(mut agent: Agent<'_>, request: TurnRequest, timer: Timer) -> TurnResult {
+pub async fn run(
+    mut agent: Agent<'_>,
+    request: TurnRequest,
+    unverified: Option<Unverified>,
+    timer: Timer,
+) -> TurnResult {
     let runtime = &agent.equipment().runtime;
     let Runtime { services, env, hooks, .. } = runtime;
     agent.push_user_message(&request.message);
@@ -65,12 +75,19 @@ pub async fn run(mut agent: Agent<'_>, request: TurnRequest, timer: Timer) -> Tu
 
     let mut verifier =
         Verifier::new(runtime, if services.prompter.is_attended() { Depth::Quick } else { Depth::Complete });
+    verifier.take_up(unverified);
     if request.sub_agent.is_some() {
         verifier.expect_changes();
     }
     let mut conclusion = verifier.repair_and_conclude(&mut agent, &mut stop).await;
     drop(timer);
-    if let Some(stop) = stop.or_else(|| env.ensure_not_cancelled().err()) {
+    if stop.is_none() && !verifier.has_given_way() {
+        stop = env.ensure_not_cancelled().err();
+    }
+    if stop.is_none() && has_delivered_plan(&mut agent) {
+        env.events.add_fact(Fact::PlanDelivered);
+    }
+    if let Some(stop) = stop {
         if stop.reason == StopReason::Interrupted {
             agent.conversation().push_note("The user interrupted this turn.");
         }
@@ -81,15 +98,17 @@ pub async fn run(mut agent: Agent<'_>, request: TurnRequest, timer: Timer) -> Tu
         verifier.expect_changes();
         conclusion = verifier.conclude(&mut agent).await;
     }
-    let Some(conclusion) = conclusion else {
-        return TurnResult { has_passed: false, has_more_to_check: false, has_begun };
-    };
-    recheck::tell_model(agent.conversation(), &conclusion);
-    TurnResult {
-        has_passed: conclusion.verdict == Verdict::Passed,
-        has_more_to_check: conclusion.has_more_to_check,
-        has_begun,
+    if let Some(conclusion) = &conclusion {
+        recheck::tell_model(agent.conversation(), conclusion);
     }
+    TurnResult { conclusion, has_begun }
+}
+
+/// A person can take an ordinary answer as the plan, whereas a script is promised one with steps.
+fn has_delivered_plan(agent: &mut Agent) -> bool {
+    let services = &agent.equipment().runtime.services;
+    services.permissions.mode() == Mode::Plan
+        && (services.prompter.is_attended() || !agent.conversation().plan().steps.is_empty())
 }
 
 /// Has a sub-agent do the work. Returns why it stopped, if it did, and whether it began at all.

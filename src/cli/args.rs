@@ -35,6 +35,9 @@ Exit codes:
 pub struct Cli {
     /// A first message, to send as soon as the interface opens
     pub prompt: Option<String>,
+    /// Continue the most recent session in this folder
+    #[arg(long = "continue", short = 'c')]
+    pub continues: bool,
     #[command(subcommand)]
     pub subcommand: Option<Subcommand>,
     #[command(flatten)]
@@ -153,10 +156,13 @@ pub struct ExecArgs {
     #[arg(long)]
     pub events: bool,
     /// Continue the session with this id instead of starting a new one
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", group = "earlier_session")]
     pub resume: Option<String>,
-    /// With --resume: continue in a copy, and leave the original session as it is
-    #[arg(long, requires = "resume")]
+    /// Continue the most recent session in this folder
+    #[arg(long = "continue", short = 'c', group = "earlier_session")]
+    pub continues: bool,
+    /// With --resume or --continue: go on in a copy, and leave the original session as it is
+    #[arg(long, requires = "earlier_session")]
     pub fork: bool,
 }
 

@@ -24,11 +24,14 @@ pub async fn run(global: GlobalArgs, args: ExecArgs) -> Result<u8> {
         launch.folder = folder.clone();
     }
     input.merge_into(&mut launch.flags)?;
-    let stored = match &args.resume {
+    let mut stored = match &args.resume {
         Some(id) => Some(sessions::reopen(&mut launch, resume_folder, id, args.fork)?),
         None => None,
     };
     let _worktree = super::worktree::enter(&mut launch, worktree_name.as_deref())?;
+    if args.continues {
+        stored = Some(sessions::reopen_most_recent(&mut launch, args.fork)?);
+    }
     let settings = launch.resolve()?;
     if let Some((_, problem)) = launch.allowed_tools.as_deref().and_then(tools::unknown) {
         bail!("allowed_tools: {problem}");

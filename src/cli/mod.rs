@@ -66,14 +66,22 @@ fn run_on_runtime(cli: Cli) -> Result<u8> {
 }
 
 async fn run(cli: Cli) -> Result<u8> {
-    let Cli { global, prompt, subcommand } = cli;
+    let Cli { global, prompt, continues, subcommand } = cli;
     let worktree_name = global.worktree.clone();
     let Some(subcommand) = subcommand else {
         let first_command = prompt.filter(|prompt| !prompt.trim().is_empty()).map(Command::Send);
         let mut launch = global.into_interactive_launch()?;
         let _worktree = worktree::enter(&mut launch, worktree_name.as_deref())?;
-        return interactive::run(launch, None, first_command).await;
+        let mut stored = None;
+        if continues {
+            interactive::require_terminal()?;
+            stored = Some(sessions::reopen_most_recent(&mut launch, false)?);
+        }
+        return interactive::run(launch, stored, first_command).await;
     };
+    if continues {
+        bail!("--continue takes no command; to go on without the interface, use `coder-tui exec --continue \"TASK\"`");
+    }
     match subcommand {
         Subcommand::Exec(args) => exec::run(global, args).await,
         Subcommand::Features(args) => {

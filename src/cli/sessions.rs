@@ -65,6 +65,12 @@ pub fn reopen(launch: &mut Launch, folder: ResumeFolder, id: &str, fork: bool) -
     Ok(stored)
 }
 
+/// Opens the most recent session of the launch's folder, for `--continue`.
+pub fn reopen_most_recent(launch: &mut Launch, fork: bool) -> Result<StoredSession> {
+    let id = most_recent_id(launch)?;
+    reopen(launch, ResumeFolder::Named, &id, fork)
+}
+
 fn most_recent_id(launch: &Launch) -> Result<String> {
     let sessions = store::sessions(&launch.home, Some(&launch.root()?));
     let most_recent = sessions.into_iter().find(|session| !session.is_archived);

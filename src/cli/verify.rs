@@ -40,7 +40,7 @@ pub async fn run(global: GlobalArgs, args: VerifyArgs) -> Result<u8> {
     launch.flags.mode.get_or_insert(Mode::Bypass);
     let settings = launch.resolve()?;
     let workspace = Workspace::of(&settings);
-    let change = working_change(&workspace, args.base.as_deref())?;
+    let change = working_change(&workspace, args.base.as_deref(), settings.command_timeout)?;
     let format = if args.json {
         Format::Json
     } else if args.github {

@@ -15,7 +15,7 @@ const TOKENS_PER_ITEM: u64 = 8;
 pub const BYTES_PER_TOKEN: u64 = 4;
 
 /// The model's history, with the provider's latest count of it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct History {
     items: Vec<Item>,
     measured: Option<Measurement>,

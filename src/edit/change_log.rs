@@ -111,6 +111,11 @@ impl ChangeLog {
         self.turns.len()
     }
 
+    /// The commit that was checked out when the turns from `first` on first recorded something.
+    pub fn starting_commit(&self, first: usize) -> Option<String> {
+        self.turns.iter().skip(first).find_map(|turn| turn.header.commit.clone())
+    }
+
     /// Grows whenever files change, so a check's result holds while it stays the same.
     pub fn generation(&self) -> u64 {
         self.generation
@@ -167,9 +172,9 @@ impl ChangeLog {
         self.changes_since(self.turns.len().saturating_sub(1))
     }
 
-    /// The changes of the last turn that changed anything.
-    pub fn latest_changes(&self) -> Vec<FileEdit> {
-        let mut since_each_turn = (0..self.turn_count()).rev().map(|first| self.changes_since(first));
+    /// The changes of the last turn that changed anything, among those from `oldest` on.
+    pub fn latest_changes(&self, oldest: usize) -> Vec<FileEdit> {
+        let mut since_each_turn = (oldest..self.turn_count()).rev().map(|first| self.changes_since(first));
         since_each_turn.find(|changes| !changes.is_empty()).unwrap_or_default()
     }
 

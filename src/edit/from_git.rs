@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use bstr::ByteSlice;
@@ -12,6 +13,7 @@ use bstr::ByteSlice;
 use super::{Content, FileEdit};
 use crate::text;
 use crate::workspace::Workspace;
+use crate::workspace::git::GitCommand;
 
 const MAX_CHANGED_FILES: usize = 5000;
 /// Each deleted file is compared with this many added ones, line by line.
@@ -25,12 +27,14 @@ pub struct WorkingChange {
 }
 
 /// Compares the workspace with `HEAD`, or with its merge base with `base`. Untracked files count as added.
-pub fn working_change(workspace: &Workspace, base: Option<&str>) -> Result<WorkingChange> {
+///
+/// `timeout` is for each run of git.
+pub fn working_change(workspace: &Workspace, base: Option<&str>, timeout: Duration) -> Result<WorkingChange> {
     let repository = workspace
         .git
         .as_ref()
         .context("this folder is not in a git repository, so there is nothing to compare it with")?;
-    let git = Git { top: &repository.top, within: &workspace.root };
+    let git = Git { top: &repository.top, within: &workspace.root, timeout };
     let commit = git.starting_commit(base)?;
     let paths = git.changed_paths(commit.as_deref())?;
     ensure!(
@@ -70,15 +74,13 @@ struct Git<'a> {
     top: &'a Path,
     /// The folder to which the comparison is limited.
     within: &'a Path,
+    timeout: Duration,
 }
 
 impl Git<'_> {
     fn run<S: AsRef<OsStr>>(&self, args: &[S]) -> Result<Vec<u8>> {
-        let mut git = Command::new("git");
-        git.args(["--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=false"]).args(args);
-        let output = git.current_dir(self.top).stdin(Stdio::null()).output().context("cannot run git")?;
-        ensure!(output.status.success(), "git says: {}", text::decode(&output.stderr).trim());
-        Ok(output.stdout)
+        let git = GitCommand::new(self.top, &["--literal-pathspecs"]).args(args).may_fetch().timeout(self.timeout);
+        git.output_or_complaint().context("cannot compare the files with git's")
     }
 
     fn run_within(&self, args: &[&str]) -> Result<Vec<u8>> {
@@ -87,22 +89,33 @@ impl Git<'_> {
         self.run(&args)
     }
 
-    fn commit_id(&self, name: &str) -> Option<String> {
-        let id =
-            self.run(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{name}^{{commit}}")]).ok()?;
-        Some(text::decode(&id).trim().to_owned())
+    /// Returns the commit that git prints, or `None` if it finds none. A git that hangs has not said that.
+    fn find_commit(&self, args: &[&str]) -> Result<Option<String>> {
+        match self.run(args) {
+            Ok(id) => Ok(Some(text::decode(&id).trim().to_owned())),
+            Err(error)
+                if error.downcast_ref::<io::Error>().is_some_and(|cause| cause.kind() == io::ErrorKind::TimedOut) =>
+            {
+                Err(error)
+            }
+            Err(_) => Ok(None),
+        }
+    }
+
+    fn commit_id(&self, name: &str) -> Result<Option<String>> {
+        self.find_commit(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{name}^{{commit}}")])
     }
 
     /// Returns `None` in a repository that has no commit yet.
     fn starting_commit(&self, base: Option<&str>) -> Result<Option<String>> {
-        let Some(base) = base else { return Ok(self.commit_id("HEAD")) };
+        let Some(base) = base else { return self.commit_id("HEAD") };
         let id = self
-            .commit_id(base)
+            .commit_id(base)?
             .with_context(|| format!("--base: there is no commit `{base}`; in CI, it may have to be fetched first"))?;
-        let Ok(merge_base) = self.run(&["merge-base", &id, "HEAD"]) else {
+        let Some(merge_base) = self.find_commit(&["merge-base", &id, "HEAD"])? else {
             bail!("--base: `{base}` and HEAD have no commit in common; if the clone is shallow, fetch its history");
         };
-        Ok(Some(text::decode(&merge_base).trim().to_owned()))
+        Ok(Some(merge_base))
     }
 
     /// Returns the paths, from the repository's top, that may differ from the commit.

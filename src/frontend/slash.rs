@@ -36,7 +36,7 @@ pub const BUILT_IN: &[BuiltIn] = {
             Agent(Command::Diff { whole_session: !scope.is_empty() })
         })
         .taking("session"),
-        everywhere("check", "run the checks on the last changes again", |_| Agent(Command::Check)),
+        everywhere("check", "check this session's changes, and your own", |_| Agent(Command::Check)),
         everywhere("undo", "take the last turn's changes back", |_| Agent(Command::Undo)),
         everywhere("redo", "bring back what /undo took back", |_| Agent(Command::Redo)),
         everywhere("rewind", "go back to before a message", |_| Agent(Command::Rewind)),

@@ -81,6 +81,11 @@ impl Call {
 }
 
 impl Item {
+    /// Returns an answer of the model's that is only text. Every API's requests can carry it.
+    pub fn answer(text: &str) -> Self {
+        Self::Chat(json!({"role": "assistant", "content": text}))
+    }
+
     pub fn calls(&self) -> Vec<Call> {
         match self {
             Self::Responses(item) => responses::call_in(item).into_iter().collect(),

@@ -12,9 +12,13 @@ pub enum Command {
     /// Tells of a command that the user typed after `!`, and that the front end has run in its terminal.
     Shell(ShellRun),
     Interrupt,
+    /// Stops waiting for the running command, which goes on in the background.
+    Background,
+    /// Asks for the messages that the model has not got yet, as an [`Event::Unsent`](super::Event::Unsent).
+    TakeBack,
     Answer(PromptId, Answer),
     SetMode(Mode),
-    /// Runs the checks on the latest changes. Any other work that is asked for meanwhile comes first.
+    /// Runs the checks on the session's changes and the user's own. Any other work that is asked for meanwhile comes first.
     Check,
     Undo,
     Redo,

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CallId, CallInfo, FileDiff, Mode, PatchLine, Plan, Preview, Prompt, PromptId, Report, ReviewEvidence, Usage,
+    CallId, CallInfo, FileDiff, Mode, PatchLine, Plan, Preview, Prompt, PromptId, Report, ReviewEvidence,
+    SessionChanges, Usage,
 };
 
 /// Something that happened, or that the user asked to see.
@@ -107,7 +108,7 @@ pub enum Event {
     BackgroundCheck {
         is_running: bool,
     },
-    /// Checks that ran after the latest turn have given this report, which replaces that turn's.
+    /// Checks that ran after the latest turn, or for `/check`, have given this report. It replaces that turn's.
     Rechecked(Box<Report>),
 }
 
@@ -140,6 +141,7 @@ pub struct SessionState {
     #[serde(default)]
     pub open_to_checks: Option<String>,
     pub background_jobs: usize,
+    pub changes: SessionChanges,
 }
 
 /// How much a notice matters. The names are public through `exec --events`.

@@ -13,6 +13,7 @@ mod plan;
 mod prompt;
 mod report;
 mod report_text;
+mod session_changes;
 
 use tokio::sync::mpsc;
 
@@ -26,6 +27,7 @@ pub use plan::{Plan, PlanStep, StepStatus};
 pub use prompt::{Answer, Choice, Grant, HunkComment, Preview, Prompt, PromptId};
 pub use report::{CheckReport, CommandRun, RepairAttempt, Report, RunStatus, Status, StopReason, Usage, Verdict};
 pub use report_text::LineKind;
+pub use session_changes::{SessionChanges, Standing};
 
 /// A front end's half of the connection. Dropping `commands` ends the session.
 pub struct Connection {

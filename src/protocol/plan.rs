@@ -16,6 +16,13 @@ pub struct Plan {
     pub blockers: Vec<String>,
 }
 
+impl Plan {
+    /// Whether it has steps, and all of them are done.
+    pub fn is_done(&self) -> bool {
+        !self.steps.is_empty() && self.steps.iter().all(|step| step.status == StepStatus::Done)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PlanStep {
     pub text: String,

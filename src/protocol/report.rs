@@ -117,7 +117,7 @@ pub struct RepairAttempt {
     /// The check that failed.
     pub check: String,
     pub failing: Vec<String>,
-    /// Whether that check no longer needed repair after the round.
+    /// Whether that check was seen to need no more repair after the round.
     pub fixed: bool,
 }
 
@@ -130,6 +130,27 @@ pub struct Usage {
     pub output_tokens: u64,
     /// Null when the model's price is unknown.
     pub cost_usd: Option<f64>,
+}
+
+impl Report {
+    pub fn was_interrupted(&self) -> bool {
+        self.stop_reason == Some(StopReason::Interrupted)
+    }
+
+    /// The status in a word for people. The JSON calls the user's own interrupt `blocked`, as scripts are promised.
+    pub fn outcome(&self) -> &'static str {
+        if self.was_interrupted() { "interrupted" } else { self.status.name() }
+    }
+
+    /// The blockers, without the one that only says that the user interrupted.
+    pub fn obstacles(&self) -> Vec<String> {
+        self.blockers.iter().filter(|blocker| *blocker != StopReason::INTERRUPTED).cloned().collect()
+    }
+}
+
+impl StopReason {
+    /// What stands among the blockers of an interrupted turn.
+    pub const INTERRUPTED: &str = "Interrupted.";
 }
 
 impl Usage {

@@ -164,12 +164,12 @@ fn validation(report: &Report) -> Section {
 
 fn notes(report: &Report) -> Section {
     let mut section = Section::new("Notes");
-    section.push(LineKind::Status, format!("Status: {}.", report.status.name()));
-    section.push_labelled(LineKind::Blocker, "Blocker", &report.blockers);
+    section.push(LineKind::Status, format!("Status: {}.", report.outcome()));
+    section.push_labelled(LineKind::Blocker, "Blocker", &report.obstacles());
     section.push_labelled(LineKind::Refused, "Refused", &report.refused);
     section.push_labelled(LineKind::Risk, "Risk", &report.risks);
     for attempt in &report.repair_attempts {
-        let result = if attempt.fixed { "fixed" } else { "still failing" };
+        let result = if attempt.fixed { "fixed" } else { "did not pass" };
         section.push(LineKind::Repair, format!("Repair {}: {} ({result})", attempt.round, attempt.check));
     }
     section

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use tokio::sync::{Mutex, Notify};
+use tokio::sync::{Mutex, Notify, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::{EventSink, Jobs};
@@ -26,13 +26,15 @@ use crate::{store, text};
 const MAX_PAUSE: Duration = Duration::from_secs(5);
 /// A snapshot that takes longer than this is shown as progress.
 const MAX_SILENT_WAIT: Duration = Duration::from_millis(300);
+/// Between turns, the files are looked at this long after they begin to change, so that one look covers a whole save.
+const IDLE_LOOK_DELAY: Duration = Duration::from_millis(300);
 const MAX_FILES_LISTED: usize = 300_000;
 
 const OUT_OF_WATCHES: &str = "The system has no file watches left, so each command must scan the whole workspace. \
     Close other programs that watch files, or raise fs.inotify.max_user_watches and max_user_instances.";
 
 /// Names a state of the workspace's files. A check's result holds for as long as this stays the same.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Generation(u64);
 
 /// The change log and the file watcher. Clones share both, so a sub-agent's changes are the session's.
@@ -50,6 +52,8 @@ pub struct ChangeTracker {
 #[derive(Default)]
 struct Signals {
     files_changed: Notify,
+    /// The state of the files at the last look.
+    generation: watch::Sender<Generation>,
     /// A background command has been alive since the last look at the files.
     had_background_job: AtomicBool,
     /// The opposite of the change log's [`ChangeLog::is_baseline_complete`], which can be read without waiting.
@@ -186,6 +190,27 @@ impl ChangeTracker {
             Generation(log.generation())
         })
         .await
+    }
+
+    /// Takes in what has changed on disk as the user's work, as all is between turns. Nothing may be running in
+    /// [`Self::record`].
+    pub async fn sync_between_turns(&self) -> Generation {
+        self.write(ChangeLog::sync_user_changes).await;
+        self.generation().await
+    }
+
+    /// Completes once a look, by whomever, finds that the files are not those of `generation`.
+    pub async fn until_seen_to_differ(&self, generation: Generation) {
+        // The wait cannot fail, because `self` holds the sender.
+        _ = self.signals.generation.subscribe().wait_for(|now| *now != generation).await;
+    }
+
+    /// Completes once the files are not those of `generation`. It looks by itself, so it is for use between turns.
+    pub async fn watch_until_changed(&self, generation: Generation) {
+        while self.sync_between_turns().await == generation {
+            self.signals.files_changed.notified().await;
+            tokio::time::sleep(IDLE_LOOK_DELAY).await;
+        }
     }
 
     /// Returns the state of the files at the last look, without taking another.
@@ -336,6 +361,7 @@ impl ChangeTracker {
         self.signals.is_baseline_partial.store(!log.is_baseline_complete(), Ordering::Relaxed);
         self.signals.is_holding_for_review.store(log.is_holding_for_review(), Ordering::Relaxed);
         self.signals.awaits_review.store(log.awaits_review(), Ordering::Relaxed);
+        self.signals.generation.send_replace(Generation(log.generation()));
         if log.is_unwatched() && !self.signals.has_warned_of_watches.swap(true, Ordering::Relaxed) {
             self.events.notify(Level::Warning, OUT_OF_WATCHES);
         }

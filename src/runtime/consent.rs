@@ -14,6 +14,8 @@ pub struct Consent(Arc<Mutex<State>>);
 #[derive(Default)]
 struct State {
     messages: String,
+    /// The messages of earlier turns. They may ask for a test's removal, but allow nothing else.
+    earlier_messages: String,
     applies_edits_unasked: bool,
     /// The names of tests.
     approved_weakenings: HashSet<String>,
@@ -22,11 +24,17 @@ struct State {
 }
 
 impl Consent {
-    /// Starts the next turn's consent. Checks that are left over from this turn still need its approved weakenings.
-    pub fn keeping_weakenings(&self) -> Self {
-        let next = Self::default();
-        next.approve_weakenings(self.0.lock().approved_weakenings.clone());
-        next
+    /// Takes over what was agreed about tests in an earlier turn, for checks that also cover that turn's changes.
+    pub fn adopt_weakenings(&self, earlier: &Self) {
+        let messages = earlier.all_user_messages();
+        self.0.lock().earlier_messages += &messages;
+        self.approve_weakenings(earlier.approved_weakenings());
+    }
+
+    /// Returns the user's messages of this turn, and of the turns whose changes are checked with it.
+    pub fn all_user_messages(&self) -> String {
+        let state = self.0.lock();
+        format!("{}{}", state.earlier_messages, state.messages)
     }
 
     pub fn add_user_message(&self, text: &str) {
@@ -49,6 +57,10 @@ impl Consent {
     /// Takes note that the user saw these tests marked as weakened in a review, and applied it.
     pub fn approve_weakenings(&self, tests: impl IntoIterator<Item = String>) {
         self.0.lock().approved_weakenings.extend(tests);
+    }
+
+    pub fn approved_weakenings(&self) -> Vec<String> {
+        self.0.lock().approved_weakenings.iter().cloned().collect()
     }
 
     pub fn has_approved_weakening(&self, test: &str) -> bool {

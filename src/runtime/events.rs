@@ -21,6 +21,10 @@ const WITHHELD: &str = "Something is withheld here, as its secrets could not be 
 pub struct EventSink {
     redactor: Redactor,
     state: Arc<Mutex<State>>,
+    /// The records that the report is computed from.
+    report_records: Arc<Mutex<Vec<Record>>>,
+    /// Whether this sink serves checks that belong to no turn.
+    is_outside_turn: bool,
     /// The name of the sub-agent that this sink serves, if it serves one.
     sub_agent: Option<Arc<str>>,
 }
@@ -29,8 +33,6 @@ struct State {
     journal: Journal,
     /// It is dropped when the session ends, which is how the front end learns of that.
     outbox: Option<mpsc::UnboundedSender<Event>>,
-    /// The records that the running turn's report is computed from.
-    report_records: Vec<Record>,
     /// The whole conversation's, sub-agents and side requests included.
     usage: Usage,
     last_call: CallId,
@@ -38,15 +40,25 @@ struct State {
 
 impl EventSink {
     pub fn new(journal: Journal, redactor: Redactor, outbox: mpsc::UnboundedSender<Event>) -> Self {
-        let state =
-            State { journal, outbox: Some(outbox), report_records: Vec::new(), usage: Usage::default(), last_call: 0 };
-        Self { redactor, state: Arc::new(Mutex::new(state)), sub_agent: None }
+        let state = State { journal, outbox: Some(outbox), usage: Usage::default(), last_call: 0 };
+        Self {
+            redactor,
+            state: Arc::new(Mutex::new(state)),
+            report_records: Arc::default(),
+            is_outside_turn: false,
+            sub_agent: None,
+        }
     }
 
     /// Returns a sink that shows a sub-agent's calls under its name, and keeps its conversation off the screen and out
     /// of what a resumed session restores.
     pub fn for_sub_agent(&self, name: &str) -> Self {
         Self { sub_agent: Some(name.into()), ..self.clone() }
+    }
+
+    /// Returns a sink with a report of its own, for checks that belong to no turn.
+    pub fn outside_turn(&self) -> Self {
+        Self { report_records: Arc::default(), is_outside_turn: true, ..self.clone() }
     }
 
     /// Shows an event, and journals it if a later look at the session should show it too. Returns whether it was shown
@@ -120,11 +132,14 @@ impl EventSink {
     fn append(&self, record: Record) {
         let mut state = self.state.lock();
         if matches!(record, Record::Fact(_) | Record::Shown(Shown::Message(_) | Shown::Plan(_))) {
-            state.report_records.push(record.clone());
+            self.report_records.lock().push(record.clone());
         }
-        // Notices and prompts alone are no session, so a launch with no message leaves nothing behind.
-        let is_incidental =
-            matches!(record, Record::Shown(Shown::Notice(..) | Shown::Prompt(..)) | Record::Answered(..));
+        // Notices, prompts and checks alone are no session, so a launch with no message leaves nothing behind.
+        let is_incidental = self.is_outside_turn
+            || matches!(
+                record,
+                Record::Shown(Shown::Notice(..) | Shown::Prompt(..)) | Record::Answered(..) | Record::Mode(_)
+            );
         if state.journal.has_records() || !is_incidental {
             state.journal.append(record);
         }
@@ -154,14 +169,14 @@ impl EventSink {
 
     /// Starts a new report.
     pub fn begin_turn(&self) {
-        self.state.lock().report_records.clear();
+        self.report_records.lock().clear();
         self.show(Event::TurnStarted);
     }
 
     /// Returns the report of the running turn so far.
     pub fn report(&self) -> Report {
         let state = self.state.lock();
-        report::of_turn(state.journal.id(), &state.report_records)
+        report::of_turn(state.journal.id(), &self.report_records.lock())
     }
 
     pub fn session_id(&self) -> String {

@@ -34,7 +34,7 @@ pub use self::consent::Consent;
 pub use self::edits::{AppliedEdit, ApprovedEdit, CommandReview, EditError, Editor, FileView, KnownFiles, show_diffs};
 pub use self::events::EventSink;
 pub use self::hooks::Hooks;
-pub use self::jobs::Jobs;
+pub use self::jobs::{Foreground, Jobs};
 pub use self::memory::ProjectMemory;
 pub use self::model::{ModelClient, RequestError};
 pub use self::permissions::{Approval, Authorizer, Denial, Permissions, ReadFilter};

@@ -8,7 +8,7 @@ use super::{EventSink, Permissions};
 use crate::config::{Endpoint, Settings};
 use crate::exec::{JobRunner, SandboxKind};
 use crate::logging::LogError;
-use crate::protocol::{Event, SessionState};
+use crate::protocol::{Event, SessionChanges, SessionState};
 use crate::workspace::{Workspace, git};
 
 /// Gathers the session's state from its owners, and sends it as an [`Event::State`].
@@ -53,6 +53,11 @@ impl StatusLine {
 
     pub fn set_model(&self, endpoint: &Endpoint) {
         describe_model(&mut self.cached.lock(), endpoint);
+        self.publish();
+    }
+
+    pub fn set_changes(&self, changes: SessionChanges) {
+        self.cached.lock().changes = changes;
         self.publish();
     }
 

@@ -63,7 +63,7 @@ impl Stop {
     }
 
     pub fn interrupted() -> Self {
-        Self::new(StopReason::Interrupted, "Interrupted.")
+        Self::new(StopReason::Interrupted, StopReason::INTERRUPTED)
     }
 
     pub fn blocked(message: impl Into<String>) -> Self {

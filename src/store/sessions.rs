@@ -13,6 +13,7 @@ use super::journal::{self, FILE, FORMAT, Line};
 use super::{Journal, Record, Setup, read_records};
 use crate::config::{Home, create_private_dir, write_private};
 use crate::logging::LogError;
+use crate::protocol::Mode;
 use crate::text;
 
 /// A file of this name in a session's folder marks it as archived.
@@ -172,6 +173,14 @@ impl StoredSession {
     pub fn last_root(&self) -> Option<&Path> {
         self.contents.records.iter().rev().find_map(|record| match record {
             Record::Session { root, .. } | Record::Setup(Setup { root: Some(root), .. }) => Some(Path::new(root)),
+            _ => None,
+        })
+    }
+
+    /// Returns the mode in which it was left. Releases up to 0.2.0 did not record it.
+    pub fn last_mode(&self) -> Option<Mode> {
+        self.contents.records.iter().rev().find_map(|record| match record {
+            Record::Mode(mode) => Some(*mode),
             _ => None,
         })
     }

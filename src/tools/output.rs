@@ -79,6 +79,11 @@ impl From<EditError> for ToolError {
     }
 }
 
+/// An error starts with what happened, which is for the user too. The advice after that is only for the model.
+fn first_clause(message: &str) -> &str {
+    text::pattern!(r"[.;]\s|\n").split(message).next().unwrap_or(message)
+}
+
 impl From<ToolError> for ToolOutput {
     fn from(error: ToolError) -> Self {
         match error {
@@ -86,7 +91,7 @@ impl From<ToolError> for ToolOutput {
             ToolError::Failed(why) => Self {
                 failed: true,
                 kind: ResultKind::Error,
-                ..Self::new(format!("Error: {why}"), text::fit(&why, 120))
+                ..Self::new(format!("Error: {why}"), text::fit(first_clause(&why), 120))
             },
         }
     }

@@ -88,7 +88,7 @@ fn ensure_runnable(command: &ShellCommand) -> Result<(), String> {
             "{MASK} stands for a secret that you cannot see, and a command could write it over the real one; edit such a file with apply_patch"
         ))
     } else if command.script().parts.iter().any(|part| part.program() == apply_patch::NAME) {
-        Err("nothing was run: send the patch by itself with the apply_patch tool, and other commands after it"
+        Err("nothing was run; send the patch by itself with the apply_patch tool, and other commands after it"
             .to_owned())
     } else {
         Ok(())

@@ -30,6 +30,7 @@ struct ReportBuilder {
     limits_reached: Vec<String>,
     any_edit_applied: bool,
     any_edit_failed: bool,
+    is_plan_delivered: bool,
 }
 
 impl ReportBuilder {
@@ -42,6 +43,7 @@ impl ReportBuilder {
             Fact::EditFailed => self.any_edit_failed = true,
             Fact::FilesChanged(files) => report.files_changed = files,
             Fact::Refused(what) => add_new(&mut report.refused, [what]),
+            Fact::PlanDelivered => self.is_plan_delivered = true,
             Fact::Risk(what) => add_new(&mut report.risks, [what]),
             Fact::Blocker(what) => add_new(&mut report.blockers, [what]),
             Fact::ProviderFailed(why) => {
@@ -71,11 +73,12 @@ impl ReportBuilder {
         add_new(&mut report.risks, self.plan.risks);
         add_new(&mut report.blockers, self.plan.blockers);
         let changed_nothing = report.files_changed.is_empty();
+        let is_done_despite_refusals = report.verdict == Verdict::Passed || self.is_plan_delivered;
         report.status = if report.verdict == Verdict::Failed || !self.limits_reached.is_empty() {
             Status::Failed
-        } else if !report.blockers.is_empty() || (!report.refused.is_empty() && report.verdict != Verdict::Passed) {
+        } else if !report.blockers.is_empty() || (!report.refused.is_empty() && !is_done_despite_refusals) {
             Status::Blocked
-        } else if self.any_edit_failed && !self.any_edit_applied && changed_nothing {
+        } else if self.any_edit_failed && !self.any_edit_applied && changed_nothing && !self.is_plan_delivered {
             report.blockers.push("Edits were attempted, but none could be applied.".to_owned());
             Status::Failed
         } else {

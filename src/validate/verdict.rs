@@ -22,7 +22,7 @@ pub fn conclude(results: &[CheckResult], weakened_test: Option<&str>) -> (Verdic
     for result in left_out.iter().take(MAX_LISTED_COMMANDS) {
         let reason = match result.status {
             CheckStatus::CouldNotRun => &result.summary,
-            _ => "it fails just as it did before this turn, with nothing checked",
+            _ => "it fails just as it did before the change, with nothing checked",
         };
         explanation += &format!(" `{}` could not run: {reason}.", result.check.command);
     }
@@ -47,7 +47,7 @@ fn judge(results: &[&CheckResult], weakened_test: Option<&str>) -> (Verdict, Str
         let names = in_brackets(old.iter().flat_map(|result| &result.already_failing));
         let no_test = if has_test(&old) || has_test(&passed) { "" } else { " No test ran." };
         let explanation =
-            format!("All that fails in {} also failed before this turn{names}.{no_test}{what_passed}", commands(&old));
+            format!("All that fails in {} also failed before the change{names}.{no_test}{what_passed}", commands(&old));
         (Verdict::PreexistingFailures, explanation)
     } else if let Some(skipped) =
         results.iter().find(|result| skipped_all(result) && !can_do_without(result, results.iter().copied()))

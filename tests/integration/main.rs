@@ -12,6 +12,7 @@ mod evidence;
 mod exec;
 mod features;
 mod git;
+mod held_up;
 mod localhost;
 mod login;
 mod mcp;
@@ -26,6 +27,7 @@ mod review_mode;
 mod screen;
 mod secrets;
 mod server;
+mod session_verdict;
 mod sessions;
 #[cfg(target_os = "linux")]
 mod sockets;

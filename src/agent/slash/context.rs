@@ -1,12 +1,26 @@
 //! `/context` shows what fills the model's context window.
 
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
 use crate::agent::compaction::ContextWindow;
 use crate::agent::conversation::Conversation;
 use crate::context::compaction::{CONVERSATION_PERCENT, MEMORY_PERCENT, SYSTEM_PERCENT, TOOL_RESULTS_PERCENT};
-use crate::context::{count_tokens, item_tokens};
+use crate::context::{History, count_tokens, item_tokens};
 use crate::llm::{Item, Origin};
 use crate::protocol::Event;
-use crate::runtime::TurnEnv;
+use crate::runtime::EventSink;
+
+/// A copy of the latest context, which can be shown while a turn has the conversation.
+#[derive(Clone, Default)]
+pub struct ContextView(Arc<Mutex<Option<Arc<Snapshot>>>>);
+
+struct Snapshot {
+    history: History,
+    window: ContextWindow,
+    last_summary: Option<String>,
+}
 
 #[derive(Default)]
 struct TokenCounts {
@@ -16,8 +30,24 @@ struct TokenCounts {
     tool_results: u64,
 }
 
-pub fn show(env: &TurnEnv, conversation: &Conversation, window: &ContextWindow) {
-    let counts = tokio::task::block_in_place(|| count(conversation.history().items(), window));
+impl ContextView {
+    pub fn update(&self, conversation: &Conversation, window: &ContextWindow) {
+        *self.0.lock() = Some(Arc::new(Snapshot {
+            history: conversation.history().clone(),
+            window: window.clone(),
+            last_summary: conversation.last_summary().map(str::to_owned),
+        }));
+    }
+
+    /// It counts tokens, which blocks for a while.
+    pub fn show(&self, events: &EventSink) {
+        let Some(snapshot) = self.0.lock().clone() else { return };
+        events.show(Event::ShowText { title: "Context".to_owned(), text: describe(&snapshot) });
+    }
+}
+
+fn describe(Snapshot { history, window, last_summary }: &Snapshot) -> String {
+    let counts = count(history.items(), window);
     let regions = [
         ("System prompt, tools, instructions", counts.system, SYSTEM_PERCENT),
         ("Memory", counts.memory, MEMORY_PERCENT),
@@ -30,14 +60,14 @@ pub fn show(env: &TurnEnv, conversation: &Conversation, window: &ContextWindow) 
     }
     text += &format!(
         "\nIn all {} of {}, by the provider's last count where there is one. A region lends what it does not use; compaction starts at {}.",
-        window.used(conversation.history()),
+        window.used(history),
         window.size(),
         window.threshold()
     );
-    if let Some(summary) = conversation.last_summary() {
+    if let Some(summary) = last_summary {
         text += &format!("\n\nThe summary of the last compaction:\n{}\n", summary.trim());
     }
-    env.events.show(Event::ShowText { title: "Context".to_owned(), text });
+    text
 }
 
 fn count(items: &[Item], window: &ContextWindow) -> TokenCounts {

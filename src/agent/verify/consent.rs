@@ -8,7 +8,7 @@ use crate::validate::changed_tests::Silenced;
 
 /// They agree by applying a review that showed it, or by asking for it in their message.
 pub fn is_agreed(silenced: &Silenced, consent: &Consent) -> bool {
-    if was_asked_for(silenced, &consent.user_messages()) {
+    if was_asked_for(silenced, &consent.all_user_messages()) {
         consent.approve_weakenings([silenced.test.clone()]);
     }
     consent.has_approved_weakening(&silenced.test)

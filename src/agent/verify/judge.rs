@@ -20,6 +20,10 @@ pub struct Subject {
     pub planned_checks: Vec<String>,
     /// Whether putting `changes` back gives the whole state from before.
     pub is_baseline_complete: bool,
+    /// The changed files that only the user has touched. They need no consent to weaken a test there.
+    pub users_files: Vec<String>,
+    /// Whether the project's checks are to run even if nothing is known to have changed.
+    pub wants_checks_anyway: bool,
 }
 
 /// How much is found out before the verdict is given.
@@ -32,6 +36,8 @@ pub enum Depth {
     Complete,
     /// The same, but outside a turn, where the user may be at work on their files.
     CompleteInView,
+    /// Only whether the checks pass, found out unseen and outside a turn.
+    Unseen,
 }
 
 /// Remembers each result for as long as the files stay the same.
@@ -58,7 +64,15 @@ impl<'a> Judge<'a> {
     }
 
     fn manner(&self) -> Manner {
-        if self.depth == Depth::CompleteInView { Manner::PreferView } else { Manner::InTurn }
+        match self.depth {
+            Depth::ChecksOnly | Depth::Quick | Depth::Complete => Manner::InTurn,
+            Depth::CompleteInView => Manner::PreferView,
+            Depth::Unseen => Manner::Unseen,
+        }
+    }
+
+    fn may_gather_evidence(&self) -> bool {
+        !matches!(self.depth, Depth::ChecksOnly | Depth::Unseen)
     }
 
     fn change<'s>(&self, subject: &'s Subject) -> Change<'s>
@@ -70,7 +84,7 @@ impl<'a> Judge<'a> {
 
     /// Whether a hunk that no test runs is to be sent back, and to fail the turn.
     pub fn requires_tests(&self) -> bool {
-        self.runtime.env.settings.requires_tests && self.depth != Depth::ChecksOnly
+        self.runtime.env.settings.requires_tests && self.may_gather_evidence()
     }
 
     /// Chooses the checks, and makes the subject what their failures are compared against.
@@ -82,7 +96,13 @@ impl<'a> Judge<'a> {
             user_checks: checks.required(),
             planned_checks: &subject.planned_checks,
         };
-        tokio::task::block_in_place(|| validate::select(&env.workspace, &subject.changes, options))
+        tokio::task::block_in_place(|| {
+            let mut selection = validate::select(&env.workspace, &subject.changes, options);
+            if subject.wants_checks_anyway && selection.checks.is_empty() && selection.unavailable.is_empty() {
+                selection = Selection { checks: validate::root_checks(&env.workspace), ..Selection::default() };
+            }
+            selection
+        })
     }
 
     fn compare_with(&mut self, subject: &Subject) {
@@ -111,7 +131,7 @@ impl<'a> Judge<'a> {
     async fn assess_near_tests_first(&mut self, check: &Check, subject: &Subject) -> Assessed {
         let Runtime { env, checks, .. } = self.runtime;
         if env.settings.breadth == Breadth::Targeted
-            && self.depth != Depth::CompleteInView
+            && self.manner() == Manner::InTurn
             && !env.cancel.is_cancelled()
             && let Some(near) = near_tests_if_slow(checks, check, &self.change(subject)).await
         {
@@ -129,10 +149,14 @@ impl<'a> Judge<'a> {
 
     async fn run_and_assess(&mut self, check: &Check, subject: &Subject) -> CheckResult {
         let Runtime { env, checks, .. } = self.runtime;
-        if env.cancel.is_cancelled() {
-            return CheckResult::could_not_run(check, "the turn ended first".to_owned());
+        if !env.cancel.is_cancelled() {
+            let result = self.assessor.assess(&mut checks.session(self.manner(), &subject.task), check).await;
+            // A failure whose further runs were cut off may yet be flaky or old.
+            if result.status == CheckStatus::Passed || !env.cancel.is_cancelled() {
+                return result;
+            }
         }
-        self.assessor.assess(&mut checks.session(self.manner(), &subject.task), check).await
+        CheckResult::could_not_run(check, "it did not finish".to_owned())
     }
 
     /// Runs the old tests on the new code. What the user has agreed to is still named, but not counted as silenced.
@@ -152,7 +176,9 @@ impl<'a> Judge<'a> {
         if env.cancel.is_cancelled() {
             return ChangedTests::default();
         }
-        found.silenced.retain(|silenced| !consent::is_agreed(silenced, consent));
+        found.silenced.retain(|silenced| {
+            !subject.users_files.contains(&silenced.files) && !consent::is_agreed(silenced, consent)
+        });
         self.changed_tests = Some((now, found.clone()));
         found
     }
@@ -193,7 +219,8 @@ impl<'a> Judge<'a> {
     pub async fn conclude_with(&mut self, subject: &Subject, selection: Selection) -> Conclusion {
         self.compare_with(subject);
         let Selection { checks, unavailable, notes } = selection;
-        let mut findings = Findings { notes, ..Findings::default() };
+        let checked = self.runtime.services.changes.sync().await;
+        let mut findings = Findings { notes, checked, ..Findings::default() };
         for check in &checks {
             let Assessed { result, unfinished } = self.assess(check, subject).await;
             findings.results.push(result);
@@ -201,9 +228,13 @@ impl<'a> Judge<'a> {
         }
         findings.results.extend(unavailable.into_iter().map(|(check, why)| CheckResult::could_not_run(&check, why)));
         findings.changed_tests = self.changed_tests(subject, &findings.results).await;
+        let has_run_old_tests = self.changed_tests.as_ref().is_some_and(|(then, _)| *then == checked);
+        let has_run_all = findings.results.iter().all(|result| result.status != CheckStatus::CouldNotRun);
+        findings.is_cut_off =
+            self.runtime.env.cancel.is_cancelled() && !checks.is_empty() && !(has_run_all && has_run_old_tests);
 
         let settings = &self.runtime.env.settings;
-        let wants_evidence = settings.gathers_evidence && self.depth != Depth::ChecksOnly;
+        let wants_evidence = settings.gathers_evidence && self.may_gather_evidence();
         let needs_runs = !passing_tests(&findings.results).is_empty()
             && findings.results.iter().all(|result| result.status != CheckStatus::Failed);
         if self.requires_tests() || (wants_evidence && !(self.depth == Depth::Quick && needs_runs)) {

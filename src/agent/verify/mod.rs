@@ -2,16 +2,19 @@
 
 mod consent;
 mod formatting;
+mod give_way;
 mod judge;
 mod repair_rounds;
 mod report;
+mod scope;
 
+use self::give_way::GiveWay;
 pub use self::judge::{Depth, Judge, Subject};
 use self::repair_rounds::RepairRounds;
 pub use self::report::Conclusion;
-use super::conversation::Conversation;
+use self::scope::Scope;
+pub use self::scope::{Unverified, changes_up_to_now};
 use super::tool_loop::{Agent, Equipment};
-use crate::edit::FileEdit;
 use crate::protocol::{StopReason, Verdict};
 use crate::runtime::{Runtime, Stop};
 use crate::store::Fact;
@@ -20,13 +23,26 @@ use crate::validate::repair;
 /// Verifies one agent's work in one turn.
 pub struct Verifier<'a> {
     judge: Judge<'a>,
+    scope: Scope,
+    give_way: GiveWay,
     /// Whether something other than the agent's own calls may have changed files.
     expects_changes: bool,
 }
 
 impl<'a> Verifier<'a> {
     pub fn new(runtime: &'a Runtime, depth: Depth) -> Self {
-        Self { judge: Judge::new(runtime, depth), expects_changes: false }
+        let give_way = if depth == Depth::ChecksOnly { GiveWay::default() } else { GiveWay::to_user(runtime) };
+        Self { judge: Judge::new(runtime, depth), scope: Scope::default(), give_way, expects_changes: false }
+    }
+
+    /// Judges these earlier changes together with the turn's own.
+    pub fn take_up(&mut self, unverified: Option<Unverified>) {
+        self.scope = Scope { unverified };
+    }
+
+    /// Whether the checks were stopped for the user to go on, which cancels the turn but is no interrupt.
+    pub fn has_given_way(&self) -> bool {
+        self.give_way.has_happened()
     }
 
     /// Without this, a turn with no tool calls is taken to have changed nothing.
@@ -43,7 +59,8 @@ impl<'a> Verifier<'a> {
         let Equipment { role, runtime, .. } = agent.equipment();
         if stop.is_none() {
             let max_rounds = if role.may_change_files() { runtime.env.settings.max_iterations } else { 0 };
-            for attempt in repair::run(&mut RepairRounds::new(agent, &mut self.judge, stop), max_rounds).await {
+            let mut rounds = RepairRounds::new(agent, &mut self.judge, &self.scope, &self.give_way, stop);
+            for attempt in repair::run(&mut rounds, max_rounds).await {
                 runtime.env.events.add_fact(Fact::Repair(attempt));
             }
         }
@@ -60,8 +77,8 @@ impl<'a> Verifier<'a> {
 
     async fn judge_turn(&mut self, agent: &mut Agent<'_>) -> Conclusion {
         let runtime = &agent.equipment().runtime;
-        let changes = runtime.services.changes.turn_changes().await;
-        let conclusion = self.judge.conclude(&subject(changes, runtime, agent.conversation())).await;
+        let subject = self.scope.subject(runtime, agent.conversation()).await;
+        let conclusion = self.give_way.run(self.judge.conclude(&subject)).await;
         // The checks themselves may have changed files.
         report::files_changed(&runtime.env, &runtime.services.changes.turn_changes().await);
         conclusion
@@ -76,8 +93,9 @@ impl<'a> Verifier<'a> {
             changes = runtime.services.changes.turn_changes().await;
         }
         // A profile's checks, and those given to `exec`, say whether the task is done even if nothing changed.
-        let must_check_anyway =
-            !role.own_checks().is_empty() || (!env.settings.checks.is_empty() && !env.settings.launch.interactive);
+        // With no person there, nothing runs after the turn that could take up unverified changes.
+        let is_left_to_check = !env.settings.checks.is_empty() || self.scope.unverified.is_some();
+        let must_check_anyway = !role.own_checks().is_empty() || (is_left_to_check && !env.settings.launch.interactive);
         let is_blocked = stop.is_some_and(|stop| stop.reason == StopReason::Blocked);
         let explanation = if changes.is_empty() && (env.settings.skips_checks || !must_check_anyway || is_blocked) {
             "Nothing changed, so no check was run."
@@ -93,15 +111,5 @@ impl<'a> Verifier<'a> {
             checks: Vec::new(),
         });
         true
-    }
-}
-
-/// Describes changes that were made in a conversation.
-pub fn subject(changes: Vec<FileEdit>, runtime: &Runtime, conversation: &Conversation) -> Subject {
-    Subject {
-        changes,
-        task: conversation.focus(),
-        planned_checks: conversation.plan().checks.clone(),
-        is_baseline_complete: runtime.services.changes.is_baseline_complete(),
     }
 }

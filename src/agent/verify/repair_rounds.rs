@@ -2,7 +2,7 @@
 
 use super::judge::{Judge, Subject, missing_tests};
 use super::report::syntax_errors;
-use super::{formatting, subject};
+use super::{GiveWay, Scope, formatting};
 use crate::agent::tool_loop::Agent;
 use crate::context::compress::{self, FAILURE_BUDGET};
 use crate::edit::FileEdit;
@@ -17,12 +17,23 @@ use crate::validate::{CheckResult, CheckStatus};
 pub struct RepairRounds<'r, 'a, 'j> {
     agent: &'r mut Agent<'a>,
     judge: &'r mut Judge<'j>,
+    give_way: &'r GiveWay,
     stop: &'r mut Option<Stop>,
+    scope: &'r Scope,
+    /// The command of the selected check that failed last, until it has passed.
+    failing_check: Option<String>,
+    has_confirmed_fix: bool,
 }
 
 impl<'r, 'a, 'j> RepairRounds<'r, 'a, 'j> {
-    pub fn new(agent: &'r mut Agent<'a>, judge: &'r mut Judge<'j>, stop: &'r mut Option<Stop>) -> Self {
-        Self { agent, judge, stop }
+    pub fn new(
+        agent: &'r mut Agent<'a>,
+        judge: &'r mut Judge<'j>,
+        scope: &'r Scope,
+        give_way: &'r GiveWay,
+        stop: &'r mut Option<Stop>,
+    ) -> Self {
+        Self { agent, judge, give_way, stop, scope, failing_check: None, has_confirmed_fix: false }
     }
 
     /// Finds what is wrong with the tests themselves, once no check fails.
@@ -53,13 +64,13 @@ impl<'r, 'a, 'j> RepairRounds<'r, 'a, 'j> {
             evidence,
         })
     }
-}
 
-impl Work for RepairRounds<'_, '_, '_> {
-    async fn validate(&mut self) -> Option<CheckFailure> {
+    async fn find_failure(&mut self) -> Option<CheckFailure> {
         let runtime = &self.agent.equipment().runtime;
         let conversation = self.agent.conversation();
-        let mut subject = subject(runtime.services.changes.turn_changes().await, runtime, conversation);
+        let mut subject = self.scope.subject(runtime, conversation).await;
+        let under_repair = self.failing_check.take();
+        self.has_confirmed_fix = under_repair.is_none();
         let mut results = Vec::new();
         for check in &self.judge.select(&subject).checks {
             let mut result = self.judge.assess(check, &subject).await.result;
@@ -69,10 +80,14 @@ impl Work for RepairRounds<'_, '_, '_> {
                 && self.stop.is_none()
                 && formatting::format_changes(runtime, conversation, check, &subject.changes).await
             {
-                subject.changes = runtime.services.changes.turn_changes().await;
+                subject = self.scope.subject(runtime, conversation).await;
                 result = self.judge.assess(check, &subject).await.result;
             }
+            if under_repair.as_ref() == Some(&check.command) {
+                self.has_confirmed_fix = matches!(result.status, CheckStatus::Passed | CheckStatus::Preexisting);
+            }
             if result.status == CheckStatus::Failed {
+                self.failing_check = Some(check.command.clone());
                 let evidence = tokio::task::block_in_place(|| {
                     describe_failure(&runtime.env, &result, &subject.changes, &subject.task)
                 });
@@ -85,7 +100,21 @@ impl Work for RepairRounds<'_, '_, '_> {
             }
             results.push(result);
         }
-        self.find_fault_in_tests(&subject, &results).await
+        let fault = self.find_fault_in_tests(&subject, &results).await;
+        // A fault in the tests is found only by runs, so one that was cut off shows nothing.
+        self.has_confirmed_fix &= under_repair.is_some() || !runtime.env.cancel.is_cancelled();
+        fault
+    }
+}
+
+impl Work for RepairRounds<'_, '_, '_> {
+    async fn validate(&mut self) -> Option<CheckFailure> {
+        let give_way = self.give_way;
+        give_way.run(self.find_failure()).await
+    }
+
+    fn has_confirmed_fix(&self) -> bool {
+        self.has_confirmed_fix
     }
 
     async fn repair(&mut self, round: u32, failure: &CheckFailure) -> bool {

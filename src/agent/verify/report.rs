@@ -3,10 +3,11 @@
 use super::Subject;
 use crate::edit::{FileEdit, syntax};
 use crate::protocol::{Evidence, Verdict};
-use crate::runtime::TurnEnv;
+use crate::runtime::{Generation, TurnEnv};
 use crate::store::Fact;
 use crate::validate::changed_tests::ChangedTests;
 use crate::validate::{self, CheckResult, CheckStatus};
+use crate::workspace::kinds;
 use crate::{policy, text};
 
 const MAX_FILES_PARSED: usize = 100;
@@ -16,6 +17,10 @@ const MAX_WEAKENINGS_NAMED: usize = 20;
 #[derive(Default)]
 pub struct Findings {
     pub results: Vec<CheckResult>,
+    /// The files that the checks began on.
+    pub checked: Generation,
+    /// Whether the work was stopped before all the runs that the verdict needs.
+    pub is_cut_off: bool,
     /// Sentences on what was left out.
     pub notes: Vec<String>,
     /// The commands of the slow suites of which only the tests near the change have run.
@@ -31,6 +36,10 @@ pub struct Findings {
 pub struct Conclusion {
     pub verdict: Verdict,
     pub explanation: String,
+    /// The verdict holds while the files stay these.
+    pub checked: Generation,
+    /// Whether the checks were stopped before their end.
+    pub is_cut_off: bool,
     /// Whether the rest of a suite, or the evidence, was left for afterwards.
     pub has_more_to_check: bool,
     /// What the model should know of its change beyond the verdict.
@@ -41,6 +50,8 @@ pub struct Conclusion {
 pub fn conclude(env: &TurnEnv, subject: &Subject, findings: Findings) -> Conclusion {
     let Findings {
         results,
+        checked,
+        is_cut_off,
         mut notes,
         unfinished_suites,
         changed_tests,
@@ -50,8 +61,13 @@ pub fn conclude(env: &TurnEnv, subject: &Subject, findings: Findings) -> Conclus
     } = findings;
     let silenced =
         changed_tests.silenced.first().map(|silenced| format!("in {}, {}", silenced.files, silenced.description));
-    let (verdict, explanation) = validate::conclude(&results, silenced.as_deref());
-    let is_partial = verdict != Verdict::Failed && !unfinished_suites.is_empty();
+    let (verdict, explanation) = match validate::conclude(&results, silenced.as_deref()) {
+        (verdict, _) if is_cut_off && verdict != Verdict::Failed => {
+            (Verdict::NotRun, "The checks did not finish.".to_owned())
+        }
+        concluded => concluded,
+    };
+    let is_partial = verdict != Verdict::Failed && !is_cut_off && !unfinished_suites.is_empty();
     if is_partial {
         let suites: Vec<String> = unfinished_suites.iter().map(|command| format!("`{command}`")).collect();
         notes.insert(0, format!("That is partial: the rest of {} runs in the background.", text::list(&suites, 4)));
@@ -76,7 +92,7 @@ pub fn conclude(env: &TurnEnv, subject: &Subject, findings: Findings) -> Conclus
     let checks = results.iter().map(CheckResult::report).collect();
     events.add_fact(Fact::Validated { verdict, explanation: explanation.clone(), checks });
     let has_more_to_check = verdict != Verdict::Failed && (is_partial || is_evidence_pending);
-    Conclusion { verdict, explanation, has_more_to_check, news, results }
+    Conclusion { verdict, explanation, checked, is_cut_off, has_more_to_check, news, results }
 }
 
 pub fn files_changed(env: &TurnEnv, changes: &[FileEdit]) {
@@ -118,12 +134,11 @@ fn risks(env: &TurnEnv, changes: &[FileEdit], verdict: Verdict) -> Vec<String> {
         risks.extend(syntax_errors(env, changes));
     }
     for edit in changes.iter().filter(|edit| validate::redefines_checks(edit)) {
-        risks.push(format!(
-            "{} now names other checks or recipes than before the turn.",
-            env.workspace.show(&edit.path)
-        ));
+        risks.push(format!("{} now names other checks or recipes than before.", env.workspace.show(&edit.path)));
     }
-    if let Some(size) = policy::describe_if_large(changes) {
+    // Nobody reads a lock file, and one new dependency can add thousands of lines to it.
+    let written: Vec<FileEdit> = changes.iter().filter(|edit| !kinds::is_lock_file(&edit.path)).cloned().collect();
+    if let Some(size) = policy::describe_if_large(&written) {
         risks.push(format!("A large change: in all, {size}."));
     }
     risks

@@ -199,11 +199,10 @@ impl App {
 
     /// The text to leave in the terminal's scrollback on exit.
     pub fn parting_summary(&self) -> String {
-        let resume = format!("Resume with: coder-tui resume {}\n", self.cx.status.session());
-        match self.cx.status.last_report() {
-            Some(report) => format!("{}\n{resume}", report.to_text()),
-            None if self.cx.panes.transcript().has_messages() => resume,
-            None => String::new(),
+        let mut summary = self.cx.status.parting_summary();
+        if self.cx.panes.transcript().has_messages() {
+            summary += &format!("Resume with: coder-tui resume {}\n", self.cx.status.session());
         }
+        summary
     }
 }

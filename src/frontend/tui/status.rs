@@ -7,11 +7,12 @@ use ratatui::text::{Line, Span};
 
 use super::theme::theme;
 use crate::config::Settings;
-use crate::protocol::{Event, Mode, Report, SessionState, Usage};
+use crate::protocol::{Event, Mode, SessionChanges, SessionState, Standing, Usage, Verdict};
 use crate::text;
 
 const MAX_NAME_COLUMNS: usize = 30;
 const MAX_ACTIVITY_COLUMNS: usize = 40;
+const MAX_PARTING_FILES: usize = 30;
 const CONTEXT_WARNING_PERCENT: u64 = 70;
 
 /// The state of the session, as the agent's events have told it.
@@ -24,14 +25,15 @@ pub struct Status {
     is_in_turn: bool,
     /// Checks are running in the background, which does not count as being busy.
     is_checking: bool,
-    last_report: Option<Box<Report>>,
 }
 
 /// What the agent is busy with.
 pub struct Activity {
     pub label: String,
-    /// When the agent was last idle.
+    /// When this step of the work began.
     pub since: Instant,
+    /// Whether it is a command, which can be sent to the background.
+    pub is_command: bool,
 }
 
 impl Status {
@@ -61,8 +63,25 @@ impl Status {
         self.is_checking
     }
 
-    pub fn last_report(&self) -> Option<&Report> {
-        self.last_report.as_deref()
+    /// What the session has changed and the verdict on it, to leave in the scrollback.
+    pub fn parting_summary(&self) -> String {
+        let SessionChanges { files, standing } = &self.state.changes;
+        let mut summary = String::new();
+        if !files.is_empty() {
+            let when = if self.is_in_turn { " before the last turn" } else { "" };
+            summary += &format!("Changed{when}: {}\n", text::list(files, MAX_PARTING_FILES));
+        }
+        match (standing, standing.words()) {
+            _ if self.is_in_turn => {
+                summary += "The last turn was cut off, so anything that it changed is not verified.\n"
+            }
+            (Standing::Checked { explanation, is_partial: false, .. }, Some(words)) => {
+                summary += &format!("Verdict: {words}. {explanation}\n");
+            }
+            (_, Some(words)) => summary += &format!("Verdict: {words}.\n"),
+            (_, None) => {}
+        }
+        summary
     }
 
     pub fn observe(&mut self, event: &Event) {
@@ -77,31 +96,27 @@ impl Status {
             Event::TurnStarted => {
                 self.is_checking = false;
                 self.is_in_turn = true;
-                self.last_report = None;
                 self.set_activity("Thinking");
             }
             Event::Requesting => self.set_activity("Thinking"),
-            Event::TextDelta(_) => self.set_activity("Writing"),
-            Event::Drafting(tool) => self.set_activity(&format!("Preparing {tool}")),
+            Event::TextDelta(_) | Event::Drafting(_) => self.set_activity("Writing"),
             Event::Retrying { .. } => self.set_activity("Waiting to retry"),
-            Event::CallStarted(call) => self.set_activity(&text::fit(&call.title, MAX_ACTIVITY_COLUMNS)),
+            Event::CallStarted(call) => {
+                let label = text::fit(&call.title, MAX_ACTIVITY_COLUMNS);
+                self.activity = Some(Activity { label, since: Instant::now(), is_command: call.kind.runs_in_shell() });
+            }
             Event::Progress(label) if !label.is_empty() => self.set_activity(label),
             Event::CallFinished { .. } | Event::Progress(_) if self.is_in_turn => self.set_activity("Working"),
             Event::CallFinished { .. } | Event::Progress(_) => self.activity = None,
-            Event::TurnFinished(report) => {
-                self.last_report = Some(report.clone());
-                self.become_idle();
-            }
-            Event::Rechecked(report) => self.last_report = Some(report.clone()),
-            Event::Resumed => self.become_idle(),
-            Event::Rewound(_) => self.last_report = None,
+            Event::TurnFinished(_) | Event::Resumed => self.become_idle(),
             _ => {}
         }
     }
 
     fn set_activity(&mut self, label: &str) {
-        let since = self.activity.as_ref().map_or_else(Instant::now, |activity| activity.since);
-        self.activity = Some(Activity { label: label.to_owned(), since });
+        if self.activity.as_ref().is_none_or(|activity| activity.label != label) {
+            self.activity = Some(Activity { label: label.to_owned(), since: Instant::now(), is_command: false });
+        }
     }
 
     fn become_idle(&mut self) {
@@ -165,6 +180,7 @@ impl Status {
             Part::new(2, &state.model, theme.accent),
             Part::new(0, state.mode.name(), mode_style),
         ];
+        parts.extend(self.verdict_part());
         match state.sandboxed {
             Some(true) => parts.push(Part::new(6, "sandboxed", theme.muted)),
             Some(false) => parts.push(Part::new(1, "no sandbox", theme.bad)),
@@ -177,6 +193,20 @@ impl Status {
             parts.push(Part::new(3, format!("{} (/jobs)", text::count(state.background_jobs, "job")), theme.warning));
         }
         parts
+    }
+
+    fn verdict_part(&self) -> Option<Part> {
+        let theme = theme();
+        let standing = &self.state.changes.standing;
+        let words = standing.words()?;
+        Some(match standing {
+            Standing::Checked { verdict: Verdict::Passed, .. } => Part::new(1, format!("✓ {words}"), theme.good),
+            Standing::Checked { verdict: Verdict::Failed, .. } => Part::new(1, format!("✗ {words}"), theme.bad.bold()),
+            Standing::Checked { .. } => Part::new(1, format!("! {words}"), theme.warning),
+            _ if self.is_checking => Part::new(1, "◆ checking", theme.muted),
+            _ if self.is_in_turn => Part::new(1, "verdict stale", theme.muted),
+            _ => Part::new(1, "verdict stale (/check)", theme.warning),
+        })
     }
 
     fn usage_parts(&self) -> Vec<Part> {

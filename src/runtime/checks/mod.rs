@@ -148,7 +148,14 @@ impl CheckSession<'_> {
     }
 
     /// Returns a run in a view of the workspace as it is, if that can stand for the check's run, and reports it as such.
-    async fn result_in_view(&mut self, check: &Check, command: &ShellCommand, tree: &TreeId) -> Option<Run> {
+    /// `replaced` is the run that is being repeated, if one is.
+    async fn result_in_view(
+        &mut self,
+        check: &Check,
+        command: &ShellCommand,
+        tree: &TreeId,
+        replaced: Option<&Run>,
+    ) -> Option<Run> {
         let checks = self.checks;
         let earlier = checks.cache.latest(tree, &command.identity(), Some(Place::View));
         if (earlier.is_none() && self.manner == Manner::InTurn) || !checks.view_can_stand_for(command).await {
@@ -160,11 +167,11 @@ impl CheckSession<'_> {
         if !has_passed && (self.manner == Manner::InTurn || run.sandbox_denial.is_some()) {
             return None;
         }
-        if earlier.is_some() {
+        if earlier.is_some() && self.manner != Manner::Unseen {
             self.new_call(&format!("{} (already run on these files)", check.command)).finish(has_passed, run.summary());
         }
         checks.cache.add(tree.clone(), command.identity(), run.clone(), Place::Workspace);
-        checks.commands.note_check_result(command, &run);
+        checks.commands.note_check_result(command, &run, replaced);
         checks.env.events.add_fact(Fact::Command(CommandRun {
             command: check.command.clone(),
             status: if has_passed { RunStatus::Passed } else { RunStatus::Failed },
@@ -185,19 +192,11 @@ impl CheckRunner for CheckSession<'_> {
         match known {
             Some(run) if !afresh || checks.cache.has_failed_twice_alike(&tree, &command.identity()) => return Ok(run),
             Some(_) if self.manner == Manner::InTurn => {}
-            Some(_) => {
-                checks.cache.forget(&tree, &command.identity());
-                if let Some(run) = self.result_in_view(check, &command, &tree).await {
-                    if run.passes(check) {
-                        let risk =
-                            format!("Flaky: `{}` failed, then passed on a rerun with nothing changed.", check.command);
-                        checks.env.events.add_fact(Fact::Risk(risk));
-                    }
-                    return Ok(run);
+            replaced => {
+                if replaced.is_some() {
+                    checks.cache.forget(&tree, &command.identity());
                 }
-            }
-            None => {
-                if let Some(run) = self.result_in_view(check, &command, &tree).await {
+                if let Some(run) = self.result_in_view(check, &command, &tree, replaced.as_ref()).await {
                     return Ok(run);
                 }
             }

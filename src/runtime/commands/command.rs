@@ -6,11 +6,13 @@ use std::time::Duration;
 
 use crate::config::Access;
 use crate::exec::Confinement;
+use crate::lang;
 use crate::policy::{Action, ActionAnalyzer, CheckKind, Class, FileUse, Needs, Program};
 use crate::protocol::Mode;
 use crate::runtime::TurnEnv;
-use crate::shell::{self, Script, Stage};
+use crate::shell::{self, Risk, Script, Stage};
 use crate::validate::{self, Check};
+use crate::workspace::kinds;
 
 /// The programs that write only to the files that their arguments name.
 const PLAIN_FILE_PROGRAMS: [&str; 10] = ["touch", "mkdir", "rmdir", "rm", "cp", "mv", "ln", "tee", "chmod", "sed"];
@@ -104,9 +106,16 @@ impl ShellCommand {
     /// did. What git takes from a commit is not the model's change at all.
     pub(super) fn was_approved_to_change(&self, path: &Path, mode: Mode) -> bool {
         let is_named = self.action.files.iter().any(|file| file.concern.is_some() && path.starts_with(&file.path));
+        let is_foreseen =
+            is_named || (self.adds_dependency() && (lang::is_manifest(path) || kinds::is_lock_file(path)));
         let writes_by_redirection = self.script.redirects.iter().any(|redirect| redirect.writes);
-        (is_named && (self.was_confirmed || mode != Mode::Bypass))
+        (is_foreseen && (self.was_confirmed || mode != Mode::Bypass))
             || (self.action.only_checks_out() && !writes_by_redirection)
+    }
+
+    fn adds_dependency(&self) -> bool {
+        let mut hazards = self.action.programs.iter().filter_map(|program| program.hazard.as_ref());
+        hazards.any(|hazard| hazard.risk() == Some(&Risk::AddsDependency))
     }
 
     pub(super) fn was_approved_to_configure_git(&self) -> bool {

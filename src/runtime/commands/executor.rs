@@ -39,6 +39,14 @@ pub struct CommandOutput {
     pub denial: Option<SandboxDenial>,
 }
 
+/// Why a command goes on with nobody waiting for it.
+#[derive(Clone, Copy, PartialEq)]
+enum LeftRunning {
+    AsAsked,
+    WentQuiet,
+    ForUser,
+}
+
 impl CommandOutput {
     pub fn is_ok(&self) -> bool {
         self.run.as_ref().is_none_or(Run::exited_with_zero)
@@ -75,8 +83,9 @@ impl Executor {
                 return self.conclude(command, exit, None, &reporting, call, focus);
             }
         };
-        let Some(exit) = self.wait(command, &job, id).await else {
-            return self.leave_running(command, job, call);
+        let exit = match self.wait(command, &job, id).await {
+            Ok(exit) => exit,
+            Err(why) => return self.leave_running(why, job, call),
         };
         let has_timed_out = matches!(exit, ExitReason::TimedOut(_));
         let mut output = self.conclude(command, exit, Some(&job), &reporting, call, focus);
@@ -99,30 +108,47 @@ impl Executor {
         output
     }
 
-    /// Returns `None` for a command that goes on in the background.
-    async fn wait(&self, command: &ShellCommand, job: &Job, id: CallId) -> Option<ExitReason> {
+    async fn wait(&self, command: &ShellCommand, job: &Job, id: CallId) -> Result<ExitReason, LeftRunning> {
         if command.in_background {
-            return tokio::time::timeout(BACKGROUND_GRACE, job.wait()).await.ok();
+            return tokio::time::timeout(BACKGROUND_GRACE, job.wait()).await.map_err(|_| LeftRunning::AsAsked);
         }
         let show_tail = |tail| {
             self.env.events.show(Event::Output { id, tail });
         };
-        let lingers = lingering::wait(command, job);
-        let exit = job.finish_unless(lingers, command.timeout, &self.env.cancel, show_tail).await;
-        if exit.is_none() && (command.is_check || command.stage().is_some() && job.servers().is_empty()) {
-            job.stop().await;
-            return Some(ExitReason::StayedInWatchMode);
+        // A queued message is for the main agent, so a sub-agent gains nothing by giving way to it.
+        let gives_way_to_message = command.stage().is_some() && self.env.events.sub_agent_name().is_none();
+        let mut why = LeftRunning::WentQuiet;
+        let give_up = async {
+            tokio::select! {
+                () = lingering::wait(command, job) => {}
+                // The program's own checks give way as a whole, as the verdict needs their results.
+                () = self.jobs.foreground().until_released(gives_way_to_message), if !command.is_check => {
+                    why = LeftRunning::ForUser;
+                }
+            }
+        };
+        if let Some(exit) = job.finish_unless(give_up, command.timeout, &self.env.cancel, show_tail).await {
+            return Ok(exit);
         }
-        exit
+        let is_test_watcher = command.is_check || command.stage().is_some() && job.servers().is_empty();
+        if why == LeftRunning::WentQuiet && is_test_watcher {
+            job.stop().await;
+            return Ok(ExitReason::StayedInWatchMode);
+        }
+        Err(why)
     }
 
-    fn leave_running(&self, command: &ShellCommand, job: Arc<Job>, call: &mut CallHandle) -> CommandOutput {
+    fn leave_running(&self, why: LeftRunning, job: Arc<Job>, call: &mut CallHandle) -> CommandOutput {
         call.finish(true, "running in the background");
         let id = call.id();
         let excerpt = text::tail(&job.tail(), MAX_STARTUP_OUTPUT_BYTES).to_owned();
         let denial = job.sandbox_denial();
         let servers = self.jobs.move_to_background(id, job);
-        let why = if command.in_background { "" } else { "It has gone quiet without exiting. " };
+        let why = match why {
+            LeftRunning::AsAsked => "",
+            LeftRunning::WentQuiet => "It has gone quiet without exiting. ",
+            LeftRunning::ForUser => "It has no result yet, and the user does not want to wait. Do not start it again. ",
+        };
         let for_model = format!(
             "{why}Running in the background; read_output id {id} shows its output or stops it.{servers}\n{excerpt}"
         );
@@ -157,10 +183,6 @@ impl Executor {
             output::for_model(&run.output, output_kind(command, &run), call.id(), focus)
         });
         call.finish(run.exited_with_zero(), run.summary());
-        let was_shortened = excerpt.len() + 100 < run.output.len();
-        if was_shortened {
-            self.env.events.show(Event::Output { id: call.id(), tail: excerpt.clone() });
-        }
         self.add_to_report(command, &run, &excerpt);
 
         let mut visited: Vec<PathBuf> = command.script.parts.iter().flat_map(|part| part.folders.clone()).collect();

@@ -64,8 +64,8 @@ impl CommandRunner {
     }
 
     /// Takes note of a check's result that was reached somewhere else, such as in a private view.
-    pub(super) fn note_check_result(&self, command: &ShellCommand, run: &Run) {
-        self.runs.note_check_result(command, run);
+    pub(super) fn note_check_result(&self, command: &ShellCommand, run: &Run, earlier: Option<&Run>) {
+        self.runs.note_check_result(command, run, earlier);
     }
 
     /// `focus` is the task, whose words make a line of a long output more worth keeping.

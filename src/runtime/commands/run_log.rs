@@ -55,31 +55,34 @@ impl RunLog {
         let key = command.identity();
         let earlier = self.cache.latest(&self.cache.tree(started, &[]), &key, Some(Place::Workspace));
         self.cache.add(self.cache.tree(checked, &[]), key, run.clone(), Place::Workspace);
+        self.note_check_result(command, run, earlier.as_ref());
+    }
+
+    /// `earlier` is the command's run before this one on the same files. Does nothing for a command that is no check.
+    pub(super) fn note_check_result(&self, command: &ShellCommand, run: &Run, earlier: Option<&Run>) {
+        let Some(stage) = command.stage() else { return };
         if let Some(earlier) = earlier
-            && command.stage().is_some()
-            && run.exited_with_zero()
-            && !earlier.exited_with_zero()
+            && has_passed(run)
+            && !has_passed(earlier)
             && earlier.sandbox_denial.is_none()
         {
             self.events.add_fact(Fact::Risk(format!(
                 "Flaky: `{}` failed{}, then passed on a rerun with nothing changed.",
                 command.text,
-                failing_in_brackets(&earlier)
+                failing_in_brackets(earlier)
             )));
         }
-        self.note_check_result(command, run);
-    }
-
-    /// Does nothing for a command that is no check.
-    pub(super) fn note_check_result(&self, command: &ShellCommand, run: &Run) {
-        let Some(stage) = command.stage() else { return };
         self.latest_checks.set(command.text.clone(), run.summary() + &failing_in_brackets(run));
-        if !run.exited_with_zero() || !run.findings.failures.is_empty() {
+        if !has_passed(run) {
             self.stall.lock().check_failed();
         } else if stage == Stage::Test {
             self.stall.lock().progressed();
         }
     }
+}
+
+fn has_passed(run: &Run) -> bool {
+    run.exited_with_zero() && run.findings.failures.is_empty()
 }
 
 fn failing_in_brackets(run: &Run) -> String {

@@ -1,5 +1,6 @@
 //! The session's running commands, and the stored output of all its commands.
 
+mod foreground;
 mod news;
 
 use std::collections::BTreeSet;
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+pub use self::foreground::Foreground;
 use self::news::{JobNews, MAX_ANNOUNCED_SERVERS};
 use super::{EventSink, StatusLine};
 use crate::config::Rules;
@@ -30,6 +32,7 @@ pub struct Jobs {
     status: StatusLine,
     redactor: Redactor,
     news: Arc<Mutex<JobNews>>,
+    foreground: Foreground,
 }
 
 /// All that a command has printed so far.
@@ -41,11 +44,15 @@ pub struct StoredOutput {
 
 impl Jobs {
     pub fn new(runner: Arc<JobRunner>, events: EventSink, status: StatusLine, redactor: Redactor) -> Self {
-        Self { runner, events, status, redactor, news: Arc::default() }
+        Self { runner, events, status, redactor, news: Arc::default(), foreground: Foreground::default() }
     }
 
     pub fn runner(&self) -> &Arc<JobRunner> {
         &self.runner
+    }
+
+    pub fn foreground(&self) -> &Foreground {
+        &self.foreground
     }
 
     /// Starts the sandbox in the background, so that it is ready by the time that the model wants it.
@@ -121,7 +128,11 @@ impl Jobs {
             }
         }
         if !job.was_stopped() {
-            self.events.notify(Level::Info, format!("The background command {name} has ended."));
+            let ending = match job.exit_reason() {
+                Some(reason) if !job.outlived_its_shell() => format!(" with {}", reason.describe()),
+                _ => String::new(),
+            };
+            self.events.notify(Level::Info, format!("The background command {name} has ended{ending}."));
         }
         self.status.publish();
     }

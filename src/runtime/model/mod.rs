@@ -9,7 +9,7 @@ use self::stream::ReplyStream;
 use super::{Stop, TurnEnv};
 use crate::config::{Effort, Endpoint};
 use crate::context::BYTES_PER_TOKEN;
-use crate::llm::{self, Client, Ending, Failure, Item, Origin, Reply, Request, ToolSpec};
+use crate::llm::{self, Client, Ending, Failure, Item, Origin, Progress, Reply, Request, ToolSpec};
 use crate::protocol::{Event, Level, StopReason, Usage};
 
 /// The size assumed for a reply when judging whether the next request fits under `--max-cost`.
@@ -70,11 +70,14 @@ impl ModelClient {
     }
 
     /// Asks for the next step of the conversation. The caller checks the cost first, and counts the reply's usage.
+    ///
+    /// `said` gets the answer's text as it streams, so that it is not lost if the request is stopped.
     pub async fn next_step(
         &self,
         instructions: &str,
         history: &[Item],
         tools: &[ToolSpec],
+        said: &mut String,
     ) -> Result<Reply, RequestError> {
         self.env.events.show(Event::Requesting);
         let cache_key = self.env.events.session_id();
@@ -82,7 +85,14 @@ impl ModelClient {
         let request = Request { instructions, history, tools, cache_key: &cache_key, effort: None, retry_span };
         let mut stream = ReplyStream::new(&self.env);
         // The future is large, and unboxed it would be part of every future that may ask the model.
-        let reply = Box::pin(self.client.complete(&request, |progress| stream.show(progress)));
+        let reply = Box::pin(self.client.complete(&request, |progress| {
+            match &progress {
+                Progress::Text(piece) => said.push_str(piece),
+                Progress::Retrying { .. } => said.clear(),
+                _ => {}
+            }
+            stream.show(progress);
+        }));
         let reply = self.until_cancelled(reply).await;
         stream.end_reasoning();
         reply

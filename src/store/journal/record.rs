@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Shown, StoredItem};
 use crate::llm::Omission;
-use crate::protocol::{CheckReport, CommandRun, Evidence, RepairAttempt, StopReason, Usage, Verdict};
+use crate::protocol::{CheckReport, CommandRun, Evidence, Mode, RepairAttempt, StopReason, Usage, Verdict};
 use crate::store::Hash;
 
 /// One thing that happened in a session.
@@ -32,6 +32,10 @@ pub enum Record {
     /// The model's history was rewritten as this, by a compaction or after a crash.
     Replaced(Vec<StoredItem>),
     Setup(Setup),
+    /// The session is in this mode from here on.
+    Mode(Mode),
+    /// The user has agreed to these tests' being deleted, skipped or emptied.
+    WeakeningsApproved(Vec<String>),
     /// A turn begins. `checkpoint` names its record in the undo store.
     Turn {
         text: String,
@@ -72,6 +76,8 @@ pub enum Fact {
     FilesChanged(Vec<String>),
     /// The rules refused a call, or nobody was there to approve it. A person's own "no" is only an answer.
     Refused(String),
+    /// A turn in plan mode has ended with its plan, so what was refused on the way has not blocked it.
+    PlanDelivered,
     Risk(String),
     Blocker(String),
     ProviderFailed(String),

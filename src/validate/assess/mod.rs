@@ -149,7 +149,7 @@ impl Assessor {
             _ => {
                 let mut result = CheckResult::new(check, CheckStatus::Failed, run);
                 if may_be_old && !self.before.is_empty() {
-                    result.summary += " (whether it failed before this turn cannot be told without a private view)";
+                    result.summary += " (whether it failed before the change cannot be told without a private view)";
                 }
                 result
             }

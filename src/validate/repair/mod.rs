@@ -22,6 +22,9 @@ pub struct CheckFailure {
 pub trait Work {
     /// Runs the checks. Returns `None` when nothing needs repair.
     async fn validate(&mut self) -> Option<CheckFailure>;
+    /// Whether the last validation saw the check pass that had failed in the one before. One that was interrupted, or
+    /// could not run, needs no repair either.
+    fn has_confirmed_fix(&self) -> bool;
     /// Asks the model to fix the failure. Returns whether any file changed.
     async fn repair(&mut self, round: u32, failure: &CheckFailure) -> bool;
 }
@@ -38,7 +41,7 @@ pub async fn run(work: &mut impl Work, max_rounds: u32) -> Vec<RepairAttempt> {
         }
         // Validation stops at the cheapest failure, so one at an earlier stage says nothing about this check.
         let got_past = |next: &CheckFailure| next.check != failure.check && next.stage >= failure.stage;
-        let fixed = changed && next_failure.as_ref().is_none_or(got_past);
+        let fixed = changed && work.has_confirmed_fix() && next_failure.as_ref().is_none_or(got_past);
         attempts.push(RepairAttempt { round, check: failure.check, failing: failure.failing, fixed });
     }
     attempts
@@ -61,6 +64,10 @@ mod tests {
                 failing: Vec::new(),
                 evidence: String::new(),
             })
+        }
+
+        fn has_confirmed_fix(&self) -> bool {
+            true
         }
 
         async fn repair(&mut self, _: u32, _: &CheckFailure) -> bool {

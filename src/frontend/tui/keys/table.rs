@@ -26,7 +26,8 @@ pub struct Definition {
 }
 
 /// The default keys of these actions make way for the user's own bindings, which may be older than they are.
-pub const YIELDING: &[Action] = &[Action::GoToPrompt, Action::PasteImage, Action::NextUntested, Action::AskForTests];
+pub const YIELDING: &[Action] =
+    &[Action::Background, Action::GoToPrompt, Action::PasteImage, Action::NextUntested, Action::AskForTests];
 
 macro_rules! table {
     ($($scope:ident: $($action:ident $name:literal $keys:literal $help:literal,)+;)+) => {
@@ -44,7 +45,7 @@ table! {
     Composer:
         Send "send" "enter" "send",
         Newline "newline" "shift+enter alt+enter ctrl+j" "new line",
-        Older "older" "up" "earlier prompt",
+        Older "older" "up" "earlier prompt, or take a queued message back",
         Newer "newer" "down" "later prompt",
         SearchHistory "search_history" "ctrl+r" "search earlier prompts",
         EditDraft "edit_draft" "ctrl+g" "write in $EDITOR",
@@ -55,6 +56,7 @@ table! {
     Anywhere:
         Escape "interrupt" "esc" "close or interrupt; twice to rewind",
         Cancel "cancel" "ctrl+c" "clear or interrupt; twice to quit",
+        Background "background" "ctrl+b" "let the running command go on in the background",
         NextPane "next_pane" "tab" "select rows of the conversation; next pane",
         NextMode "next_mode" "shift+tab" "next mode",
         PageUp "page_up" "pageup" "scroll up",

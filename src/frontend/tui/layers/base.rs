@@ -58,6 +58,7 @@ impl Base {
                 cx.composer.refresh_menu(&cx.slash_commands, &cx.outbox);
             }
             Action::NextPane => cx.panes.focus_next(),
+            Action::Background => cx.outbox.send(Command::Background),
             Action::NextMode => cx.outbox.send(Command::SetMode(cx.status.mode().next())),
             Action::PageUp => cx.panes.scroll_focused(-page_rows(cx.panes.focused_height())),
             Action::PageDown => cx.panes.scroll_focused(page_rows(cx.panes.focused_height())),
@@ -104,6 +105,10 @@ impl Base {
         cx.composer.add_to_history(message);
     }
 
+    fn is_taking_back(&self, key: KeyEvent, cx: &Context) -> bool {
+        !self.queued.is_empty() && cx.composer.is_empty() && cx.keys.action(Scope::Composer, key) == Some(Action::Older)
+    }
+
     /// The completion menu if it is open, and otherwise the queued messages.
     fn menu_lines(&self, width: u16, cx: &Context) -> Vec<Line<'static>> {
         let queued_line = |message: &String| {
@@ -123,6 +128,7 @@ impl Layer for Base {
     fn handle_input(&mut self, input: &Input, cx: &mut Context) -> Handled {
         match input {
             Input::Shortcut(action) => self.handle_shortcut(*action, cx),
+            Input::Key(key) if self.is_taking_back(*key, cx) => cx.outbox.send(Command::TakeBack),
             Input::Key(key) => {
                 self.first_press = None;
                 handle_key(*key, cx);
@@ -198,7 +204,13 @@ impl Layer for Base {
             ]));
         }
         if let Some(activity) = cx.status.activity() {
-            let hints = [keys.hint_as(Action::Escape, "interrupt"), keys.hint_as(Action::Send, "steer")];
+            let mut hints = vec![keys.hint_as(Action::Escape, "interrupt"), keys.hint_as(Action::Send, "steer")];
+            if !self.queued.is_empty() && cx.composer.is_empty() {
+                hints.push(keys.hint_as(Action::Older, "take back"));
+            }
+            if activity.is_command {
+                hints.push(keys.hint_as(Action::Background, "background"));
+            }
             return Some(Hints::new(hints).led_by(spinner(activity)).changing_in(SPINNER_STEP));
         }
         let mut hints = vec![keys.hint(Action::Send), keys.hint(Action::Help)];

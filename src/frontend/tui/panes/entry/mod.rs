@@ -111,7 +111,7 @@ impl Entry {
     pub fn searchable(&self) -> String {
         match self {
             Self::Call(call) => call.searchable(),
-            Self::Report(report) => card::rows(report, u16::MAX).iter().map(|row| format!("{row}\n")).collect(),
+            Self::Report(report) => report.to_text(),
             _ => self.source(),
         }
     }
