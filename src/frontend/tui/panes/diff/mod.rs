@@ -58,7 +58,7 @@ impl DiffPane {
 
     /// Says which command made the changes under review, if one did.
     pub fn set_reviewed_command(&mut self, command: Option<String>) {
-        if let Some(review) = &mut self.review {
+        if let Some(review) = self.review_state_mut() {
             review.set_command(command);
         }
     }
