@@ -18,6 +18,7 @@ mod protocol;
 mod runtime;
 mod shell;
 mod store;
+mod tasks;
 mod text;
 mod tools;
 mod validate;

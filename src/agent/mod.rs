@@ -8,10 +8,12 @@ mod compaction;
 mod conversation;
 mod dispatch;
 mod handover;
+mod host;
 mod inbox;
 mod lessons;
 mod limits;
 mod mentions;
+mod merge;
 mod readouts;
 mod recheck;
 mod reply_check;
@@ -35,6 +37,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 use self::actor::Actor;
+pub use self::host::Host;
 use self::session::Session;
 pub use self::standalone::{Judgement, Standalone, start as start_verifying};
 pub use self::verify::{Depth, Subject};
@@ -47,6 +50,12 @@ use crate::tools::{self, Toolbox};
 /// Starts a new session, or goes on with a stored one. The task ends once the front end has quit or gone, and nothing
 /// is left running.
 pub fn start(settings: Settings, stored: Option<StoredSession>) -> Result<(Connection, JoinHandle<()>)> {
+    let (connection, task, _) = start_host(settings, stored)?;
+    Ok((connection, task))
+}
+
+/// Like [`start`], for a session that tasks may run beside.
+pub fn start_host(settings: Settings, stored: Option<StoredSession>) -> Result<(Connection, JoinHandle<()>, Host)> {
     start_with_tools(settings, stored, Toolbox::new)
 }
 
@@ -54,7 +63,7 @@ fn start_with_tools(
     settings: Settings,
     stored: Option<StoredSession>,
     make_toolbox: impl FnOnce(&Settings, &Services) -> Toolbox,
-) -> Result<(Connection, JoinHandle<()>)> {
+) -> Result<(Connection, JoinHandle<()>, Host)> {
     if let Some((_, message)) = settings.hooks.iter().find_map(|hook| tools::unknown(&hook.tools)) {
         bail!("hooks: {message}");
     }
@@ -64,7 +73,9 @@ fn start_with_tools(
     let settings = Arc::new(settings);
     let services = Services::open(&settings, &settings.launch.home, event_sender)?;
     let toolbox = make_toolbox(&settings, &services);
-    let session = Session::new(settings, role::Role::main(profile), services.clone(), toolbox.clone());
+    let role = role::Role::main(profile, settings.copy.clone());
+    let host = Host::new(services.clone(), toolbox.clone());
+    let session = Session::new(settings, role, services.clone(), toolbox.clone());
     let actor = Actor::new(session, services, toolbox);
-    Ok((Connection { commands, events }, tokio::spawn(actor.run(command_receiver, stored))))
+    Ok((Connection { commands, events }, tokio::spawn(actor.run(command_receiver, stored)), host))
 }

@@ -1,6 +1,6 @@
 //! What an agent is for, and the most that it may do.
 
-use crate::config::{PermissionClass, Profile, Rules, Settings};
+use crate::config::{PermissionClass, PrivateCopy, Profile, Rules, Settings};
 use crate::context;
 use crate::policy::Bounds;
 use crate::tools::{Audience, ToolSet};
@@ -14,10 +14,10 @@ pub struct Role {
 }
 
 impl Role {
-    pub fn main(profile: Option<Profile>) -> Self {
+    pub fn main(profile: Option<Profile>, copy: Option<PrivateCopy>) -> Self {
         let bounds = match &profile {
-            Some(profile) => Bounds::default().narrowed(profile),
-            None => Bounds::default(),
+            Some(profile) => Bounds::within(copy).narrowed(profile),
+            None => Bounds::within(copy),
         };
         Self { profile, bounds, is_sub_agent: false }
     }

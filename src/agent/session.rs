@@ -123,7 +123,11 @@ impl Session {
         let env = TurnEnv::new(&services, self.settings.clone(), cancel);
         let conversation = &mut self.conversation;
         match command {
-            Command::Send(message) => self.take_turn(TurnRequest { message, sub_agent: None }, env).await,
+            Command::Send(message) => self.take_turn(TurnRequest { message, sub_agent: None, merge: None }, env).await,
+            Command::Merge(merge) => {
+                let message = merge.message.clone();
+                self.take_turn(TurnRequest { message, sub_agent: None, merge: Some(merge) }, env).await;
+            }
             Command::Custom(name, arguments) => {
                 if let Some(request) = slash::custom::expand(&env, &name, &arguments) {
                     self.take_turn(request, env).await;
@@ -286,6 +290,7 @@ impl Session {
         self.toolbox.start_servers(&settings);
         self.services.status.set_model(&settings.endpoint);
         self.settings = Arc::new(settings);
+        self.services.settings.send_replace(self.settings.clone());
     }
 
     async fn start_afresh(&mut self) {

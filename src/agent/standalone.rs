@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::turn::report_stop;
 use super::verify::{Depth, Judge, Subject};
-use crate::config::{Home, Settings, create_private_dir};
+use crate::config::{Home, PrivateCopy, Settings, create_private_dir};
 use crate::edit::{Content, WorkingChange};
 use crate::exec::{JobRunner, ViewFile};
 use crate::llm::Client;
@@ -36,7 +36,7 @@ pub struct Judgement {
 
 impl Standalone {
     pub fn open(settings: Settings, outbox: mpsc::UnboundedSender<Event>, cancel: CancellationToken) -> Result<Self> {
-        let state = &settings.launch.home.state;
+        let state = settings.copy.as_ref().map_or(&*settings.launch.home.state, PrivateCopy::folder);
         let scratch = create_private_dir(state)
             .and_then(|()| TempDir::with_prefix_in("verify-", state))
             .with_context(|| format!("cannot write to {}; set CODER_TUI_HOME to a writable folder", state.display()))?;

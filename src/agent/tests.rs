@@ -77,7 +77,7 @@ async fn a_panic_ends_its_turn_and_the_session_goes_on() {
         allowed_tools: None,
         worktree: None,
     };
-    let (mut connection, _agent) = super::start_with_tools(launch.resolve().unwrap(), None, |settings, services| {
+    let (mut connection, _agent, _) = super::start_with_tools(launch.resolve().unwrap(), None, |settings, services| {
         Toolbox::new(settings, services).with_tool(Arc::new(PanickingTool))
     })
     .unwrap();

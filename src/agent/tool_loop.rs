@@ -110,6 +110,9 @@ impl<'a> Agent<'a> {
             }
             self.compactor.make_room(self.conversation).await?;
             let reply = self.ask_model().await?;
+            if let Some(copy) = &runtime.env.settings.copy {
+                runtime.env.cancel.run_until_cancelled(copy.until_complete()).await;
+            }
             if !reply.is_empty() {
                 self.limits.count_step();
             }

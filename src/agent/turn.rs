@@ -9,7 +9,7 @@ use super::sub_agent::Worker;
 use super::tool_loop::Agent;
 use super::verify::{Conclusion, Depth, Unverified, Verifier};
 use crate::llm::{Item, Origin};
-use crate::protocol::{CallKind, Event, Mode, StopReason, Verdict};
+use crate::protocol::{CallKind, Event, MergeRequest, Mode, StopReason, Verdict};
 use crate::runtime::{EventSink, Runtime, Stop, TurnEnv};
 use crate::store::Fact;
 use crate::text;
@@ -19,6 +19,8 @@ pub struct TurnRequest {
     pub message: String,
     /// The profile of a sub-agent that does the work in the main agent's place, as a slash command may ask.
     pub sub_agent: Option<String>,
+    /// The task that has done the work already, if the turn is to merge it.
+    pub merge: Option<MergeRequest>,
 }
 
 /// How a turn went, as far as the session needs to know beyond its report.
@@ -64,19 +66,21 @@ pub async fn run(
     let runtime = &agent.equipment().runtime;
     let Runtime { services, env, hooks, .. } = runtime;
     agent.push_user_message(&request.message);
-    let (mut stop, has_begun) = match &request.sub_agent {
-        Some(profile) => hand_over(&mut agent, profile, &request.message).await,
-        None => (agent.run_tool_loop().await.err(), agent.steps() > 0),
+    let (mut stop, has_begun) = match (&request.merge, &request.sub_agent) {
+        (Some(merge), _) => (super::merge::run(&mut agent, merge).await, true),
+        (None, Some(profile)) => hand_over(&mut agent, profile, &request.message).await,
+        (None, None) => (agent.run_tool_loop().await.err(), agent.steps() > 0),
     };
     let is_blocked = stop.as_ref().is_some_and(|stop| stop.reason == StopReason::Blocked);
     if is_blocked && !has_begun && services.prompter.is_attended() {
         take_back(&mut agent, request.message);
     }
 
-    let mut verifier =
-        Verifier::new(runtime, if services.prompter.is_attended() { Depth::Quick } else { Depth::Complete });
+    // Nobody waits for a task, and its session ends with its turn.
+    let is_awaited = services.prompter.is_attended() && env.settings.copy.is_none();
+    let mut verifier = Verifier::new(runtime, if is_awaited { Depth::Quick } else { Depth::Complete });
     verifier.take_up(unverified);
-    if request.sub_agent.is_some() {
+    if request.sub_agent.is_some() || request.merge.is_some() {
         verifier.expect_changes();
     }
     let mut conclusion = verifier.repair_and_conclude(&mut agent, &mut stop).await;

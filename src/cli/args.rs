@@ -164,6 +164,9 @@ pub struct ExecArgs {
     /// With --resume or --continue: go on in a copy, and leave the original session as it is
     #[arg(long, requires = "earlier_session")]
     pub fork: bool,
+    /// Try the task this many times at once, each in a private copy, and keep only the best result
+    #[arg(long, value_name = "N", conflicts_with = "resume", value_parser = clap::value_parser!(u8).range(1..=i64::from(crate::tasks::MAX_ATTEMPTS)))]
+    pub attempts: Option<u8>,
 }
 
 #[derive(Args)]

@@ -8,7 +8,7 @@ use super::sessions::{self, ResumeFolder};
 use crate::config::Input;
 use crate::frontend::headless::{self, Format};
 use crate::protocol::Command;
-use crate::{agent, text, tools};
+use crate::{agent, tasks, text, tools};
 
 const MAX_INPUT_BYTES: u64 = 4 << 20;
 
@@ -39,7 +39,11 @@ pub async fn run(global: GlobalArgs, args: ExecArgs) -> Result<u8> {
     settings.endpoint.require_key()?;
 
     super::start_logging(&launch.home);
-    let (connection, agent) = agent::start(settings, stored)?;
+    tasks::remove_leftovers(&launch.home);
+    let (connection, agent) = match args.attempts {
+        Some(count @ 2..) => tasks::start_attempts(settings, &message, count)?,
+        _ => agent::start(settings, stored)?,
+    };
     let result = headless::run(connection, Command::Send(message), output_format(&args)).await;
     super::wait_for_shutdown(agent).await;
     result

@@ -5,11 +5,11 @@ use std::io::IsTerminal;
 use anyhow::{Result, ensure};
 
 use super::{EXIT_INVALID, demo, login};
-use crate::agent;
 use crate::config::{CHATGPT_PROVIDER, Launch, Settings, Vendor};
 use crate::frontend::tui::{self, setup};
 use crate::protocol::Command;
 use crate::store::StoredSession;
+use crate::tasks;
 
 /// Runs the interface, after the setup screen if there is no API key yet.
 ///
@@ -56,7 +56,7 @@ pub async fn run_with_settings(
 ) -> Result<u8> {
     let keys = tui::Keys::of(&settings)?;
     super::start_logging(&settings.launch.home);
-    let (connection, agent) = agent::start(settings.clone(), stored)?;
+    let (connection, agent) = tasks::start(settings.clone(), stored, None)?;
     let result = tui::run(&settings, keys, crate::features::board, connection, first_command).await;
     super::wait_for_shutdown(agent).await;
     result

@@ -61,9 +61,21 @@ impl Home {
         self.state.join("workspaces")
     }
 
-    /// Returns the folder for the state of the workspace at `root`.
+    /// Returns the folder that has a subfolder for each task.
+    pub fn tasks(&self) -> PathBuf {
+        self.state.join("tasks")
+    }
+
+    /// Returns the folder of the task in whose copy `path` lies, if there is one.
+    pub fn task_folder_around(&self, path: &Path) -> Option<PathBuf> {
+        let tasks = self.tasks().canonicalize().ok()?;
+        Some(tasks.join(path.strip_prefix(&tasks).ok()?.iter().next()?))
+    }
+
+    /// Returns the folder for the state of the workspace at `root`. A task's state goes when the task does.
     pub fn workspace(&self, root: &Path) -> PathBuf {
-        self.workspaces().join(&blake3::hash(root.as_os_str().as_bytes()).to_hex()[..16])
+        let parent = self.task_folder_around(root).map_or_else(|| self.workspaces(), |task| task.join("workspaces"));
+        parent.join(&blake3::hash(root.as_os_str().as_bytes()).to_hex()[..16])
     }
 
     /// Returns the file of rules that the user granted "always in this project".

@@ -10,7 +10,10 @@ use super::layer::{DEFAULT_MAX_ITERATIONS, DEFAULT_MAX_STEPS};
 use super::paths::{ancestors_in_repository, existing_folder, expand_tilde};
 use super::precedence::Layers;
 use super::trust::{CONFIG_FILE, ProjectSettings};
-use super::{Breadth, Endpoint, Home, Layer, Profile, ProjectConfig, RuleSource, Rules, Settings, UiSettings, env_var};
+use super::{
+    Breadth, Endpoint, Home, Layer, PrivateCopy, Profile, ProjectConfig, RuleSource, Rules, Settings, UiSettings,
+    env_var,
+};
 use crate::protocol::Mode;
 
 const DEFAULT_COMMAND_SECONDS: u64 = 120;
@@ -53,6 +56,9 @@ impl Launch {
     /// Reads the config files as they are on disk, and returns the settings that apply.
     pub fn resolve(&self) -> Result<Settings> {
         let root = self.root()?;
+        if let Some(copy) = PrivateCopy::around(&self.home, &root)? {
+            return self.resolve_in(&copy);
+        }
         self.flags.validate()?;
         refuse_piped_ignore_files(&root)?;
         let user = Layer::load(&self.home.config_file())?;
@@ -69,6 +75,7 @@ impl Launch {
         let mut settings = Settings {
             add_dirs: additional_folders(layers, &root)?,
             api_keys: api_keys(layers, &endpoint, &self.home),
+            copy: None,
             endpoint,
             providers: layers.iter().flat_map(|layer| layer.providers.keys().cloned()).collect(),
             profile: None,
@@ -89,6 +96,7 @@ impl Launch {
             max_iterations: layers.get(|layer| layer.max_iterations).unwrap_or(DEFAULT_MAX_ITERATIONS),
             max_steps: layers.get(|layer| layer.max_steps).unwrap_or(DEFAULT_MAX_STEPS),
             max_cost: layers.get(|layer| layer.max_cost),
+            shared_budget: None,
             command_timeout: timeout(layers.get(|layer| layer.timeout_limits.command_s), DEFAULT_COMMAND_SECONDS),
             check_timeout: timeout(layers.get(|layer| layer.timeout_limits.check_s), DEFAULT_CHECK_SECONDS),
             evidence_timeout: timeout(layers.get(|layer| layer.timeout_limits.evidence_s), DEFAULT_EVIDENCE_SECONDS),
@@ -113,6 +121,17 @@ impl Launch {
             }
             settings.profile = Some(profile);
         }
+        Ok(settings)
+    }
+
+    /// A task goes by the settings of the user's own tree, which it cannot change.
+    fn resolve_in(&self, copy: &PrivateCopy) -> Result<Settings> {
+        let original = copy.original_root();
+        let mut settings = copy.adapt(Self { folder: original.to_owned(), ..self.clone() }.resolve()?);
+        settings.notices.push(format!(
+            "This session works in a task's private copy. To bring its changes in, use /merge in {}.",
+            original.display()
+        ));
         Ok(settings)
     }
 

@@ -2,6 +2,7 @@
 //!
 //! Each source is read into a [`Layer`]. [`Launch::resolve`] combines the layers into [`Settings`].
 
+mod budget;
 mod catalog;
 mod endpoint;
 mod extensions;
@@ -14,6 +15,7 @@ mod markdown;
 mod origin;
 mod paths;
 mod precedence;
+mod private_copy;
 mod profile;
 mod provider;
 mod rule;
@@ -23,6 +25,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use budget::SharedBudget;
 pub use catalog::{Catalog, ModelInfo, Prices, Surcharge};
 pub use endpoint::Endpoint;
 pub use extensions::{Hook, HookEvent, McpServer, expand_variables};
@@ -34,6 +37,7 @@ pub use login::{Login, Tokens};
 pub use markdown::{front_matter, markdown_files};
 pub use origin::Origin;
 pub use paths::{ancestors_in_repository, expand_tilde, project_root, user_home};
+pub use private_copy::PrivateCopy;
 pub use profile::{PermissionClass, Profile};
 pub use provider::{ANTHROPIC, BUILT_IN_PROVIDERS, CHATGPT_PROVIDER, OPENAI, Vendor};
 pub use rule::{Access, END_OF_COMMAND, EXACT_PREFIX, Rule, RuleEntry, RuleSource, Rules};
@@ -49,6 +53,8 @@ pub struct Settings {
     pub root: PathBuf,
     /// Other folders that the agent may read and write.
     pub add_dirs: Vec<PathBuf>,
+    /// The task's copy of the project, if `root` lies in one.
+    pub copy: Option<PrivateCopy>,
     pub endpoint: Endpoint,
     /// The keys of all configured providers, including those that are not in use, so that they can be masked.
     pub api_keys: Vec<String>,
@@ -81,6 +87,8 @@ pub struct Settings {
     pub max_steps: u32,
     /// The most that the session may cost, in US dollars.
     pub max_cost: Option<f64>,
+    /// It is there if `max_cost` is for this session and others together.
+    pub shared_budget: Option<SharedBudget>,
     pub command_timeout: Duration,
     pub check_timeout: Duration,
     pub evidence_timeout: Duration,

@@ -5,6 +5,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::private_copy::original_of;
 use super::{Home, project_root, write_private};
 use crate::text;
 
@@ -34,6 +35,11 @@ impl Home {
     /// Returns the folder of the user's main checkout that corresponds to `root`. That is `root` itself, unless it lies
     /// in a private copy or in a git worktree, whoever made it.
     pub fn in_main_checkout(&self, root: &Path) -> PathBuf {
+        if let Some(task) = self.task_folder_around(root)
+            && let Some(original) = original_of(&task, root)
+        {
+            return self.in_main_checkout(&original);
+        }
         let top = project_root(root);
         let source = self.origin(root).map_or_else(|| top.to_owned(), |origin| origin.original);
         let mut folder = main_checkout(&source).unwrap_or(source);

@@ -107,6 +107,14 @@ impl ChangeLog {
         Ok(())
     }
 
+    /// Counts all stored turns of the workspace as this session's.
+    pub fn adopt_all_sessions(&mut self) -> io::Result<()> {
+        for checkpoint in self.store.load_all()? {
+            self.turns.push_stored(checkpoint);
+        }
+        Ok(())
+    }
+
     pub fn turn_count(&self) -> usize {
         self.turns.len()
     }

@@ -140,7 +140,7 @@ impl FileEdit {
     }
 
     /// The same edit on top of the file as it is now, or `None` if the two conflict.
-    fn rebased(&self) -> Option<Self> {
+    pub(super) fn rebased(&self) -> Option<Self> {
         let folder_became_link = follow_parent_links(&self.path) != self.path;
         let new_path_is_taken = self.moved_to.as_ref().is_some_and(|to| to.symlink_metadata().is_ok());
         if folder_became_link || new_path_is_taken {

@@ -30,7 +30,10 @@ pub use job::{ExitReason, Job};
 pub use localhost::Server;
 pub use relay::{ProgramGrant, Purpose};
 pub use runner::{JobRunner, JobSpec};
-pub use sandbox::{Confinement, FailureCause, SandboxDenial, SandboxKind, View, ViewFile, host_rule, is_port_denied};
+pub use sandbox::{
+    Confinement, FailureCause, SandboxDenial, SandboxKind, View, ViewFile, host_rule, is_port_denied, lasting_copy,
+    remove_tree,
+};
 
 /// If this process was started as a helper, does the helper's work and returns its exit code.
 pub fn run_if_helper() -> Option<ExitCode> {

@@ -191,6 +191,7 @@ impl JobRunner {
         let request = supervisor::Request {
             command: spec.command.to_owned(),
             folder: spec.folder.to_owned(),
+            copy: self.workspace.copy.as_ref().map(sandbox::lasting_copy::entry).transpose()?,
             profile,
             reports_refusals: !spec.confinement.read_only,
         };

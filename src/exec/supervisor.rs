@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use super::helper;
 use super::process_tree::signal_descendants;
-use super::sandbox::{Handover, Profile, Refusal, RefusalWatch};
+use super::sandbox::{CopyEntry, Handover, Profile, Refusal, RefusalWatch};
 use crate::platform;
 
 pub const ARGUMENT: &str = "__supervise";
@@ -31,6 +31,8 @@ const GRACE: Duration = Duration::from_millis(300);
 pub struct Request {
     pub command: String,
     pub folder: PathBuf,
+    /// The task's copy of the project, if the command runs in one.
+    pub copy: Option<CopyEntry>,
     /// Without a profile, the command is not confined.
     pub profile: Option<Profile>,
     /// Whether to report refused connections, which costs a little time.
@@ -138,17 +140,23 @@ fn is_group_alive(leader: Pid) -> bool {
 /// Replaces this process with the confined shell. It returns only on failure.
 fn become_shell(request: &Request) -> Result<()> {
     setsid()?;
-    let copy = request.profile.as_ref().and_then(Profile::copy);
-    let folder = copy.map_or_else(|| request.folder.clone(), |copy| copy.folder(&request.folder));
-    let script = copy.map_or_else(|| request.command.clone(), |copy| copy.command(&request.command));
-    let variables = copy.map(|copy| copy.variables()).unwrap_or_default();
+    let mut folder = request.folder.clone();
+    let mut script = request.command.clone();
+    // A view in a task is a copy of a copy.
+    for copy in request.copy.iter().chain(request.profile.as_ref().and_then(Profile::copy)) {
+        folder = copy.folder(&folder);
+        script = copy.command(&script);
+        for (name, value) in copy.variables() {
+            // SAFETY: this process has just been forked, and so has one thread.
+            unsafe { std::env::set_var(name, value) };
+        }
+    }
     std::env::set_current_dir(&folder).with_context(|| folder.display().to_string())?;
     let mut words = match &request.profile {
         Some(profile) => profile.restrict()?,
         None => Vec::new(),
     };
     words.extend([platform::shell(), "-c", &script].map(str::to_owned));
-    let error =
-        Command::new(&words[0]).args(&words[1..]).envs(variables).env("PWD", &folder).stdin(Stdio::null()).exec();
+    let error = Command::new(&words[0]).args(&words[1..]).env("PWD", &folder).stdin(Stdio::null()).exec();
     Err(error).context(words[0].clone())
 }

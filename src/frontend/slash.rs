@@ -1,6 +1,6 @@
 //! The built-in `/` commands, which the screen and editors share.
 
-use crate::protocol::Command;
+use crate::protocol::{Command, TaskCommand};
 use crate::text;
 
 /// What a slash command asks for. Only the screen acts on anything but `Agent`.
@@ -53,6 +53,15 @@ pub const BUILT_IN: &[BuiltIn] = {
             .taking("a level"),
         everywhere("remember", "keep a note for later sessions", |note| Agent(Command::Remember(note)))
             .taking("the note"),
+        on_screen("spawn", "start a task in the background; `--attempts N` tries it N times", |words| {
+            Agent(Command::Task(TaskCommand::Spawn(words)))
+        }),
+        on_screen("tasks", "open, stop or discard a background task", |words| {
+            Agent(Command::Task(TaskCommand::Manage(words)))
+        }),
+        on_screen("merge", "review a task's changes, and bring them in", |name| {
+            Agent(Command::Task(TaskCommand::Merge(name)))
+        }),
         on_screen("features", "the feature board", |_| Request::Features),
         everywhere("permissions", "see and change the rules", |words| Agent(Command::Permissions(words)))
             .taking("allow RULE, or deny RULE"),

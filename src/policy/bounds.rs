@@ -4,7 +4,7 @@ use globset::{Glob, GlobSet};
 
 use super::action::{Action, FileUse};
 use super::outside::Outside;
-use crate::config::{Access, PermissionClass, Profile};
+use crate::config::{Access, PermissionClass, PrivateCopy, Profile};
 use crate::exec::Confinement;
 use crate::logging::LogError;
 
@@ -14,9 +14,15 @@ pub struct Bounds {
     pub permission_class: PermissionClass,
     /// A file may be changed only if it matches every one of these sets.
     editable: Vec<GlobSet>,
+    /// A task may do nothing that could reach the files of which this is a copy.
+    copy: Option<PrivateCopy>,
 }
 
 impl Bounds {
+    pub fn within(copy: Option<PrivateCopy>) -> Self {
+        Self { copy, ..Self::default() }
+    }
+
     /// Adds a profile's limits to these, so that a sub-agent can never do more than its parent.
     pub fn narrowed(mut self, profile: &Profile) -> Self {
         if let Some(patterns) = &profile.edits {
@@ -39,6 +45,17 @@ impl Bounds {
         let changed: Vec<&FileUse> = action.files.iter().filter(|file| file.access != Access::Read).collect();
         if let Some(file) = changed.iter().find(|file| !self.may_change(&file.name)) {
             return Some(format!("this agent may not change {}", file.name));
+        }
+        if let Some(copy) = &self.copy {
+            if changed.iter().any(|file| copy.is_original(&file.path)) {
+                return Some("a task changes only its own copy of the project; use paths in the workspace".to_owned());
+            }
+            if confinement.writes_git || action.programs.iter().any(|program| program.writes_git) {
+                return Some("a task cannot write to git's own files, which are the user's".to_owned());
+            }
+            if confinement.unsandboxed || confinement.grants.iter().any(|grant| grant.confinement.unsandboxed) {
+                return Some("a task runs nothing outside the sandbox".to_owned());
+            }
         }
         if action.is_read_only() && !matches!(action.outside, Some(Outside::Tool { .. })) {
             return None;

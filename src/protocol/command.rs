@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::{Answer, CallId, Mode, PromptId};
+use super::{Answer, CallId, MergeRequest, Mode, PromptId, TaskCommand};
 
 /// A request from the user. Most variants stand for the slash command of the same name.
 #[derive(Clone, Debug)]
@@ -52,6 +52,9 @@ pub enum Command {
     Custom(String, String),
     /// Asks for one [`Event::Idle`](super::Event::Idle), once all that was asked for before this is done.
     AwaitIdle,
+    /// It is for the hub of the tasks, which stands in front of the agent.
+    Task(TaskCommand),
+    Merge(MergeRequest),
     Quit,
 }
 

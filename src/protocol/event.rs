@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     CallId, CallInfo, FileDiff, Mode, PatchLine, Plan, Preview, Prompt, PromptId, Report, ReviewEvidence,
-    SessionChanges, Usage,
+    SessionChanges, TaskEvent, Usage,
 };
 
 /// Something that happened, or that the user asked to see.
@@ -110,6 +110,7 @@ pub enum Event {
     },
     /// Checks that ran after the latest turn, or for `/check`, have given this report. It replaces that turn's.
     Rechecked(Box<Report>),
+    Task(TaskEvent),
 }
 
 /// What an `@` mention can be completed to.

@@ -14,6 +14,7 @@ mod prompt;
 mod report;
 mod report_text;
 mod session_changes;
+mod task;
 
 use tokio::sync::mpsc;
 
@@ -25,9 +26,12 @@ pub use evidence::{Evidence, HunkEvidence, HunkState, NewTest, ReviewEvidence};
 pub use mode::Mode;
 pub use plan::{Plan, PlanStep, StepStatus};
 pub use prompt::{Answer, Choice, Grant, HunkComment, Preview, Prompt, PromptId};
-pub use report::{CheckReport, CommandRun, RepairAttempt, Report, RunStatus, Status, StopReason, Usage, Verdict};
+pub use report::{
+    AttemptReport, CheckReport, CommandRun, RepairAttempt, Report, RunStatus, Status, StopReason, Usage, Verdict,
+};
 pub use report_text::LineKind;
 pub use session_changes::{SessionChanges, Standing};
+pub use task::{MergeOutcome, MergeRequest, TaskCommand, TaskEvent, TaskState, TaskSummary};
 
 /// A front end's half of the connection. Dropping `commands` ends the session.
 pub struct Connection {

@@ -43,6 +43,20 @@ pub struct Report {
     /// With `--worktree`: the folder in which the work was done, as an absolute path.
     #[serde(default)]
     pub worktree: Option<String>,
+    /// With `--attempts`: each attempt, in the order in which they were started. `usage` is the sum of theirs.
+    #[serde(default)]
+    pub attempts: Vec<AttemptReport>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct AttemptReport {
+    pub session: String,
+    /// The verdict in the attempt's own copy.
+    pub verdict: Verdict,
+    pub chosen: bool,
+    /// Why it was not chosen.
+    pub reason: Option<String>,
+    pub usage: Usage,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -41,6 +41,7 @@ pub enum LineKind {
     Refused,
     Risk,
     Repair,
+    Attempt,
 }
 
 impl Section {
@@ -171,6 +172,15 @@ fn notes(report: &Report) -> Section {
     for attempt in &report.repair_attempts {
         let result = if attempt.fixed { "fixed" } else { "did not pass" };
         section.push(LineKind::Repair, format!("Repair {}: {} ({result})", attempt.round, attempt.check));
+    }
+    for (number, attempt) in (1..).zip(&report.attempts) {
+        let outcome = attempt.reason.as_ref().map_or("chosen".to_owned(), |reason| format!("not chosen: {reason}"));
+        let cost = attempt.usage.cost_usd.map(|cost| format!(", ${cost:.2}")).unwrap_or_default();
+        let facts = format!("session {}{cost}", attempt.session);
+        section.push(LineKind::Attempt, format!("Attempt {number} ({facts}): {}; {outcome}.", attempt.verdict.words()));
+    }
+    if let Some(cost) = report.usage.cost_usd.filter(|_| !report.attempts.is_empty()) {
+        section.push(LineKind::Attempt, format!("All attempts together cost ${cost:.2}."));
     }
     section
 }

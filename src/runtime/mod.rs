@@ -8,6 +8,7 @@ mod changes;
 mod checks;
 mod commands;
 mod consent;
+mod cores;
 mod edits;
 mod events;
 mod hooks;
@@ -24,7 +25,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use parking_lot::Mutex;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 
 pub use self::call::CallHandle;
 pub use self::changes::{ChangeTracker, Generation, Work};
@@ -34,7 +35,7 @@ pub use self::consent::Consent;
 pub use self::edits::{AppliedEdit, ApprovedEdit, CommandReview, EditError, Editor, FileView, KnownFiles, show_diffs};
 pub use self::events::EventSink;
 pub use self::hooks::Hooks;
-pub use self::jobs::{Foreground, Jobs};
+pub use self::jobs::{Foreground, Jobs, output_file};
 pub use self::memory::ProjectMemory;
 pub use self::model::{ModelClient, RequestError};
 pub use self::permissions::{Approval, Authorizer, Denial, Permissions, ReadFilter};
@@ -54,6 +55,8 @@ use crate::workspace::Workspace;
 /// The handles that the whole session shares, sub-agents included.
 #[derive(Clone)]
 pub struct Services {
+    /// The latest settings. A turn goes by the snapshot in its [`TurnEnv`].
+    pub settings: watch::Sender<Arc<Settings>>,
     pub workspace: Arc<Workspace>,
     pub redactor: Redactor,
     pub events: EventSink,
@@ -84,6 +87,7 @@ impl Services {
             prompter: Prompter::new(events.clone(), redactor.clone(), settings.launch.interactive),
             changes: ChangeTracker::open(records, &workspace, &redactor, &events, &jobs)?,
             memory: ProjectMemory::new(settings, events.clone()),
+            settings: watch::Sender::new(settings.clone()),
             workspace,
             redactor,
             events,

@@ -90,6 +90,7 @@ impl ViewRunner {
 
     async fn attempt(&self, command: &str, files: &[ViewFile], confinement: &Confinement) -> Result<Attempt, String> {
         let runner = self.jobs.runner();
+        let _core = super::cores::claim(&self.env).await;
         let opened = self.env.cancel.run_until_cancelled(runner.open_view(files)).await;
         let view = opened.ok_or_else(|| ExitReason::Stopped.describe())?.map_err(|error| error.to_string())?;
         let root = &self.env.workspace.root;

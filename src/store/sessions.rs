@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -114,9 +114,18 @@ impl SessionSummary {
         matching.pop().with_context(|| format!("there is no session `{id}`; `coder-tui session list` shows them"))
     }
 
+    pub fn idle_time(&self) -> Duration {
+        self.changed_at.elapsed().unwrap_or_default()
+    }
+
+    /// Whether a process has the session open for writing.
+    pub fn is_open(&self) -> bool {
+        Journal::reopen(&self.id, &self.folder).is_err_and(|error| error.is::<InUse>())
+    }
+
     /// Says how long ago the session was last used.
     pub fn age(&self) -> String {
-        match self.changed_at.elapsed().unwrap_or_default().as_secs() / 60 {
+        match self.idle_time().as_secs() / 60 {
             0 => "just now".to_owned(),
             minutes @ ..120 => format!("{minutes} min ago"),
             minutes @ ..2880 => format!("{} h ago", minutes / 60),

@@ -27,6 +27,7 @@ const MAX_MCP_WAIT: Duration = Duration::from_secs(2);
 #[derive(Clone)]
 pub struct Toolbox {
     built_in: Vec<Arc<dyn Tool>>,
+    embedder: Arc<Embedder>,
     servers: Arc<Servers>,
     events: EventSink,
     redactor: Redactor,
@@ -45,9 +46,20 @@ impl Toolbox {
         let embedder = Arc::new(Embedder::new(source, home.workspace(&settings.root), report));
         Self {
             built_in: built_in(&embedder),
+            embedder,
             servers: Arc::default(),
             events: services.events.clone(),
             redactor: services.redactor.clone(),
+        }
+    }
+
+    /// Returns the tools for a task's session, which use this one's embedding model and its remote MCP servers.
+    pub fn shared_with(&self, services: &Services) -> Self {
+        Self {
+            built_in: built_in(&self.embedder),
+            servers: Arc::new(Servers::borrowing_from(&self.servers)),
+            events: services.events.clone(),
+            ..self.clone()
         }
     }
 

@@ -42,6 +42,7 @@ pub use run::Run;
 pub use select::{SelectOptions, Selection, redefines_checks, root_checks, select, select_all};
 pub use symptom::Symptom;
 pub use verdict::{conclude, contradiction};
+pub use versions::with_old_code;
 pub use weakening::{Weakening, weakenings};
 
 /// Quotes a word for the shell.

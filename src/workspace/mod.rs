@@ -20,7 +20,7 @@ pub use secret_files::{SecretFiles, learn_secrets_in, learn_secrets_near};
 pub use stamp::Stamp;
 pub use watch::{MARKER_FOLDER_PREFIX, Watch};
 
-use crate::config::{self, Home, Origin, Settings};
+use crate::config::{self, Home, Origin, PrivateCopy, Settings};
 
 /// As many links as Linux follows in one path.
 const MAX_LINKS: u32 = 40;
@@ -34,6 +34,8 @@ pub struct Workspace {
     pub git: Option<git::Repository>,
     /// The user's tree, if this program made the workspace from it.
     pub origin: Option<Origin>,
+    /// The task's copy of the project, if the workspace lies in one.
+    pub copy: Option<PrivateCopy>,
     pub user_home: Option<PathBuf>,
     /// This program's config folder and state folder.
     pub own_folders: [PathBuf; 2],
@@ -47,6 +49,7 @@ impl Workspace {
             add_dirs: add_dirs.to_vec(),
             git: git::Repository::around(root),
             origin: home.origin(root),
+            copy: None,
             user_home: config::user_home(),
             own_folders: [follow_links(&home.config), follow_links(&home.state)],
             refused_ignore_files: RefusedIgnoreFiles::default(),
@@ -54,7 +57,15 @@ impl Workspace {
     }
 
     pub fn of(settings: &Settings) -> Self {
-        Self::new(&settings.root, &settings.add_dirs, &settings.launch.home)
+        let home = &settings.launch.home;
+        let mut workspace = Self::new(&settings.root, &settings.add_dirs, home);
+        if let Some(copy) = &settings.copy {
+            workspace.copy = Some(copy.clone());
+            workspace.git = workspace.repository_around(&settings.root);
+            // If the copy is of a worktree, the checkout behind that must stay out of reach too.
+            workspace.origin = home.origin(copy.original_root());
+        }
+        workspace
     }
 
     /// The folder of the user's own settings for this program.
@@ -63,8 +74,10 @@ impl Workspace {
     }
 
     /// Makes a path that the model wrote absolute. If its last part is a link, that is not followed.
+    /// In a task, the path of one of the user's files means its copy.
     pub fn locate(&self, path: &str) -> PathBuf {
-        follow_parent_links(&self.root.join(config::expand_tilde(Path::new(path))))
+        let path = self.root.join(config::expand_tilde(Path::new(path)));
+        follow_parent_links(&self.copy.as_ref().map_or_else(|| path.clone(), |copy| copy.path_in_copy(&path)))
     }
 
     /// Makes a path that the model wrote absolute, and follows every link.
@@ -92,7 +105,11 @@ impl Workspace {
 
     /// Whether the path is in this program's config or state folder, unless the workspace itself is in there.
     pub fn is_own_state(&self, path: &Path) -> bool {
-        self.own_folders.iter().any(|own| crate::platform::is_within(path, own) && !self.root.starts_with(own))
+        let is_needed = |own: &Path| match &self.copy {
+            Some(copy) => path.starts_with(copy.tree()),
+            None => self.root.starts_with(own),
+        };
+        self.own_folders.iter().any(|own| crate::platform::is_within(path, own) && !is_needed(own))
     }
 
     /// Whether the root is the home folder or one above it. Those are too large and too private to scan.
@@ -103,6 +120,11 @@ impl Workspace {
     /// The repository that `folder` is in.
     pub fn repository_around(&self, folder: &Path) -> Option<git::Repository> {
         let found = git::Repository::around(folder)?;
+        // A repository around the state folder, such as one of the home folder, is not a copy's.
+        if self.copy.as_ref().is_some_and(|copy| folder.starts_with(copy.tree()) && !found.top.starts_with(copy.tree()))
+        {
+            return None;
+        }
         match &self.git {
             // The workspace's own may have read the index already.
             Some(own) if own.top == found.top => Some(own.clone()),

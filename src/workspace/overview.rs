@@ -47,6 +47,12 @@ pub fn describe(workspace: &Workspace, checks: &[String]) -> String {
         ("Installed", tools.join(", ")),
         ("Checks", checks.join("; ")),
     ];
+    if workspace.copy.is_some() {
+        facts.push((
+            "Note",
+            "this is a private copy, from which your changes are merged later; git is read-only".to_owned(),
+        ));
+    }
     match &workspace.git {
         Some(repository) if !workspace.is_home() => {
             facts.push(("Git branch", repository.branch()));

@@ -2,6 +2,7 @@
 
 mod acp;
 mod architecture;
+mod attempts;
 mod commands;
 mod context;
 mod conversation;
@@ -31,6 +32,7 @@ mod session_verdict;
 mod sessions;
 #[cfg(target_os = "linux")]
 mod sockets;
+mod tasks;
 mod tui;
 mod undo;
 mod user_shell;

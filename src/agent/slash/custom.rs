@@ -20,7 +20,7 @@ pub fn announce(services: &Services) {
 pub fn expand(env: &TurnEnv, name: &str, arguments: &str) -> Option<TurnRequest> {
     match library::slash_commands(&env.workspace).remove(name) {
         Some(Ok(command)) => {
-            return Some(TurnRequest { message: command.message(arguments), sub_agent: command.agent });
+            return Some(TurnRequest { message: command.message(arguments), sub_agent: command.agent, merge: None });
         }
         Some(Err(error)) => env.events.notify(Level::Error, format!("{error:#}")),
         None => env.events.notify(Level::Warning, format!("There is no command /{name}.")),

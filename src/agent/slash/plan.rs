@@ -40,7 +40,7 @@ pub async fn offer_on_leaving(services: &Services, env: &TurnEnv, conversation: 
         return None;
     }
     match services.prompter.choose(QUESTION, "", &["Yes", "Not now"], &env.cancel).await? {
-        0 => Some(TurnRequest { message: MESSAGE.to_owned(), sub_agent: None }),
+        0 => Some(TurnRequest { message: MESSAGE.to_owned(), sub_agent: None, merge: None }),
         _ => None,
     }
 }

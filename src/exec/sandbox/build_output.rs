@@ -51,6 +51,7 @@ fn is_output(workspace: &Workspace, path: &Path) -> bool {
 
 fn cargo_target_folder(workspace: &Workspace) -> Option<PathBuf> {
     if let Some(folder) = std::env::var_os("CARGO_TARGET_DIR").map(PathBuf::from) {
+        let folder = workspace.copy.as_ref().map_or_else(|| folder.clone(), |copy| copy.path_in_copy(&folder));
         return if folder.is_absolute() { Some(folder) } else { None };
     }
     let manifest = |folder: &Path| fs::read_to_string(folder.join("Cargo.toml")).ok()?.parse::<toml::Table>().ok();

@@ -22,6 +22,8 @@ pub struct Confinement {
     pub revealed: Vec<PathBuf>,
     /// Secret and denied files of the workspace, which a search such as `grep -r` must not come across.
     pub hidden: Vec<PathBuf>,
+    /// What stays in reach although it lies in a hidden folder.
+    pub exposed: Vec<PathBuf>,
     /// Paths that deny rules keep from being edited, relative to the workspace. Only the policy can enforce a glob.
     pub protected: Vec<PathBuf>,
     /// The programs of the command that run with other rights than the rest of it.

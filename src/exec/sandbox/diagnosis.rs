@@ -114,10 +114,7 @@ impl Diagnosis {
     fn denial_of(&self, path: &Path, line: &str) -> Option<SandboxDenial> {
         let layout = &self.profile.layout;
         let no_access = || Some(SandboxDenial::Files(path.display().to_string()));
-        let is_hidden = layout.hidden().iter().any(|hidden| path.starts_with(hidden));
-        let is_in_view =
-            self.profile.copy().is_some_and(|copy| copy.readable().iter().any(|part| path.starts_with(part)));
-        if is_hidden && !is_in_view {
+        if layout.is_hidden(path) {
             return if access(path, AccessFlags::R_OK).is_ok() { no_access() } else { None };
         }
         if path.metadata().is_ok_and(|file| file.file_type().is_socket()) {

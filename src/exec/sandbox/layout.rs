@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Confinement;
 use super::caches::Caches;
+use super::view::outermost;
 use crate::exec::origin;
 use crate::workspace::git::Repository;
 use crate::workspace::{Workspace, kinds};
@@ -28,6 +29,7 @@ pub struct PathRule {
 pub struct PathLayout {
     rules: Vec<PathRule>,
     hidden: Vec<PathBuf>,
+    exposed: Vec<PathBuf>,
 }
 
 /// Returns the folders in which the project's own work happens: the workspace and its build output.
@@ -53,7 +55,8 @@ fn repositories(workspace: &Workspace) -> Vec<Repository> {
 
 impl PathLayout {
     pub fn new(workspace: &Workspace, caches: &Caches, confinement: &Confinement) -> Self {
-        let mut layout = Self { rules: Vec::new(), hidden: hidden_paths(workspace, confinement) };
+        let exposed = outermost(confinement.exposed.iter().filter(|path| path.exists()).cloned().collect());
+        let mut layout = Self { rules: Vec::new(), hidden: hidden_paths(workspace, confinement), exposed };
         layout.add(Access::Writable, kinds::temp_folders());
         // The home folder, and the tree that this one was made from, may themselves lie in a temporary folder.
         layout.add(Access::ReadOnly, workspace.user_home.clone());
@@ -104,6 +107,19 @@ impl PathLayout {
     /// Returns the paths that can be neither read nor written.
     pub fn hidden(&self) -> &[PathBuf] {
         &self.hidden
+    }
+
+    /// Returns the paths that stay in reach although they lie in hidden folders. None lies inside another.
+    pub fn exposed(&self) -> &[PathBuf] {
+        &self.exposed
+    }
+
+    /// Of the hidden and the exposed paths above `path`, the innermost decides.
+    pub fn is_hidden(&self, path: &Path) -> bool {
+        let depth_in = |paths: &[PathBuf]| {
+            paths.iter().filter(|above| path.starts_with(above)).map(|above| above.components().count()).max()
+        };
+        depth_in(&self.hidden).is_some_and(|hidden| Some(hidden) >= depth_in(&self.exposed))
     }
 }
 

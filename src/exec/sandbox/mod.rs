@@ -35,8 +35,8 @@ pub use linux::broker::Handover;
 pub use linux::refusals::RefusalWatch;
 pub use ports::{is_port_denied, local_ports};
 pub use profile::Profile;
-pub use scratch::Scratch;
-pub use view::{FailureCause, View, ViewFile};
+pub use scratch::{Scratch, remove_tree};
+pub use view::{CopyEntry, FailureCause, View, ViewFile, lasting as lasting_copy};
 
 use self::caches::Caches;
 use self::layout::PathLayout;
@@ -202,7 +202,10 @@ impl Sandbox {
             _ if confinement.is_check => Sockets::Shared,
             _ => Sockets::Refused,
         };
-        let confinement = view.map_or_else(|| confinement.clone(), |view| view.confine(confinement));
+        let mut confinement = view.map_or_else(|| confinement.clone(), |view| view.confine(confinement));
+        if let Some(copy) = &self.workspace.copy {
+            lasting_copy::confine(copy, &self.workspace, &mut confinement);
+        }
         Ok(Some(Profile {
             kind: self.kind,
             holder_pid: self.holder_pid(),

@@ -37,13 +37,14 @@ pub fn command_prefix(profile: &Profile) -> Vec<String> {
     for path in profile.layout.hidden() {
         rules.add_for("deny file-read-data file-write* network*", path);
     }
-    // A copied view lies in the state folder, which has just been hidden.
-    for path in profile.copy().iter().flat_map(|copy| copy.readable()) {
+    // A copy lies in the state folder, which has just been hidden. So the rules for what is in it are given again.
+    for path in profile.layout.exposed() {
         rules.add_for("allow file-read-data", path);
-        for rule in profile.layout.rules() {
-            if rule.access == Access::Writable && rule.path.starts_with(path) {
-                rules.add_for(allow_writing, &rule.path);
-            }
+        for rule in profile.layout.rules().iter().filter(|rule| rule.path.starts_with(path)) {
+            rules.add_for(if rule.access == Access::Writable { allow_writing } else { "deny file-write*" }, &rule.path);
+        }
+        for hidden in profile.layout.hidden().iter().filter(|hidden| hidden.starts_with(path)) {
+            rules.add_for("deny file-read-data file-write* network*", hidden);
         }
     }
     rules.add(NO_AGENTS);

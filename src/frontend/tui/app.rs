@@ -14,13 +14,14 @@ use super::compositor::{Compositor, Input, Letters};
 use super::context::{Context, Effect, Outbox};
 use super::hints::Flash;
 use super::keys::{self, Keys, Scope};
-use super::layers::{self, Base, Dialogs, Rows};
+use super::layers::{self, Base, Dialogs, OpenTask, Rows};
 use super::mouse::Mouse;
 use super::panes::Panes;
 use super::rhythm::Rhythm;
 use super::slash::SlashCommands;
 use super::status::Status;
-use crate::protocol::{Command, Event, Level, Verdict};
+use super::tasks::Tasks;
+use crate::protocol::{Command, Event, Level, TaskState, Verdict};
 
 const WHEEL_ROWS: isize = 3;
 /// How soon to look again for syntax colours that another thread is working out.
@@ -49,12 +50,14 @@ impl App {
     ) -> Self {
         let mut compositor = Compositor::default();
         compositor.open(Box::new(Base::default()));
+        compositor.open(Box::new(OpenTask));
         compositor.open(Box::new(Dialogs::default()));
         compositor.open(Box::new(Rows));
         let cx = Context {
             keys,
             status,
             panes: Panes::default(),
+            tasks: Tasks::default(),
             composer: Composer::new(history_file),
             rhythm: Rhythm::new(),
             slash_commands,
@@ -157,6 +160,11 @@ impl App {
                 self.mouse.reset();
                 self.alert(Alert::Prompt);
             }
+            Event::Task(_) => match self.cx.tasks.call_for_user(&event) {
+                Some(TaskState::NeedsAnswer) => self.alert(Alert::Prompt),
+                Some(_) => self.alert(Alert::TurnEnded),
+                None => {}
+            },
             Event::TurnFinished(_) => self.alert(Alert::TurnEnded),
             Event::Rechecked(report) if report.verdict == Verdict::Failed => self.alert(Alert::CheckFailed),
             Event::OpenEditor(prompt, path) => self.cx.outbox.perform(Effect::EditFile(*prompt, path.clone())),
@@ -164,9 +172,12 @@ impl App {
             Event::Resumed => drop(self.cx.outbox.take_effects()),
             _ => {}
         }
+        if self.cx.tasks.must_close_for(&event) {
+            OpenTask::close(&mut self.cx);
+        }
         self.cx.status.observe(&event);
         self.compositor.observe(&event, &mut self.cx);
-        self.cx.panes.receive(event);
+        self.cx.tasks.route(event, &mut self.cx.panes);
     }
 
     /// Does whatever has become due with time.

@@ -53,6 +53,7 @@ pub enum Handled {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Depth {
     Base,
+    Task,
     Dialog,
     Rows,
     Viewer,

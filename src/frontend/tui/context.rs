@@ -13,6 +13,7 @@ use super::panes::Panes;
 use super::rhythm::Rhythm;
 use super::slash::SlashCommands;
 use super::status::Status;
+use super::tasks::Tasks;
 use crate::protocol::{Command, PromptId};
 
 /// The parts that every layer can reach. It has no logic of its own.
@@ -20,6 +21,7 @@ pub struct Context {
     pub keys: Keys,
     pub status: Status,
     pub panes: Panes,
+    pub tasks: Tasks,
     pub composer: Composer,
     pub rhythm: Rhythm,
     pub slash_commands: SlashCommands,

@@ -27,6 +27,7 @@ mod slash;
 #[cfg(test)]
 mod snapshots;
 mod status;
+mod tasks;
 mod terminal;
 mod theme;
 
@@ -73,7 +74,7 @@ pub async fn run(
         eprintln!("coder-tui: an internal error ended the session. The log in {} has the details.", logs.display());
     }
     if !settings.ui.is_throwaway {
-        let summary = app.parting_summary();
+        let summary = app.context().tasks.parting_line() + &app.parting_summary();
         std::io::stdout().write_all(text::printable(&summary).as_bytes()).log_error("cannot print the summary");
     }
     Ok(code)

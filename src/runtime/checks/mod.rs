@@ -120,6 +120,7 @@ impl Checks {
     /// Runs an approved check in the workspace, and once more if code changed while it ran.
     async fn run_on_settled_code(&self, command: &ShellCommand, mut call: CallHandle, focus: &str) -> Option<Run> {
         self.consent.approve_check(command.text(), command.confinement());
+        let _core = super::cores::claim(&self.env).await;
         let started = Instant::now();
         let run = self.commands.run(command, &mut call, focus).await.run?;
         self.times.record(command.text(), &run, started.elapsed());

@@ -5,8 +5,8 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::review::{Reviewer, hunks_that_fit};
-use crate::edit::{FileEdit, Proposal, Unreviewed};
+use super::review::Reviewer;
+use crate::edit::{FileEdit, Proposal, Unreviewed, hunks_that_fit};
 use crate::policy::Ruling;
 use crate::protocol::{CallKind, Level, Mode};
 use crate::runtime::{Authorizer, ChangeTracker, Checks, Consent, Jobs, Services, TurnEnv};

@@ -19,7 +19,7 @@ pub use self::known_files::{FileView, KnownFiles};
 use self::review::Reviewer;
 use super::{Authorizer, CallHandle, ChangeTracker, Checks, Consent, Denial, RunCache, Services, TurnEnv};
 use crate::edit::{LineEdit, Patch, Proposal};
-use crate::policy::Ruling;
+use crate::policy::{Action, Ruling};
 use crate::protocol::{Event, FileDiff};
 use crate::store::Fact;
 use crate::validate::repair::StallDetector;
@@ -53,11 +53,23 @@ impl From<Denial> for EditError {
     }
 }
 
-/// An edit that may be written. Only [`Editor::approve`] makes one.
+/// An edit that may be written. Only the [`Editor`] makes one.
 pub struct ApprovedEdit {
     proposal: Proposal,
     /// Tells the model how this differs from what it proposed.
     account: String,
+    has_comments: bool,
+}
+
+impl ApprovedEdit {
+    fn unreviewed(proposal: Proposal) -> Self {
+        Self { proposal, account: String::new(), has_comments: false }
+    }
+
+    /// Whether the user has commented on it in the review.
+    pub fn has_comments(&self) -> bool {
+        self.has_comments
+    }
 }
 
 /// An edit that was written.
@@ -105,25 +117,47 @@ impl Editor {
 
     /// Gets a yes from the rules or from the user's review, which may leave out or rewrite some hunks.
     pub async fn approve(&self, proposal: Proposal, call: &CallHandle) -> Result<ApprovedEdit, EditError> {
-        let created = self.changes.read(|log| log.created()).await;
-        let action = tokio::task::block_in_place(|| self.authorizer.analyzer(&created).edit(&proposal.files));
+        let action = self.action_of(&proposal).await;
         let decision = self.authorizer.decide(&action).await;
         let subject = format!("editing {}", text::list(&self.file_names(&proposal), 10));
         match decision.ruling {
             Ruling::Deny => Err(self.authorizer.refuse(&subject, decision.reason.to_string()).into()),
-            Ruling::Allow => Ok(ApprovedEdit { proposal, account: String::new() }),
+            Ruling::Allow => Ok(ApprovedEdit::unreviewed(proposal)),
             Ruling::Ask
                 if self.consent.applies_edits_unasked()
                     && validate::weakenings(&self.env.workspace, &proposal.files).is_empty() =>
             {
-                Ok(ApprovedEdit { proposal, account: String::new() })
+                Ok(ApprovedEdit::unreviewed(proposal))
             }
             _ if !self.authorizer.is_attended() => {
                 Err(self.authorizer.refuse_unattended(&subject, &action, &decision).await.into())
             }
+            // A task's edits are reviewed when it is merged.
+            _ if self.env.settings.copy.is_some()
+                && proposal.results().iter().all(|(path, _)| self.env.workspace.contains(path)) =>
+            {
+                Ok(ApprovedEdit::unreviewed(proposal))
+            }
             Ruling::Confirm => self.reviewer.review(proposal, Some(decision.reason.to_string()), call).await,
             Ruling::Ask | Ruling::Classify => self.reviewer.review(proposal, None, call).await,
         }
+    }
+
+    /// A task's changes are reviewed in every mode. With nobody there, the task had to keep to the same rules already.
+    pub async fn approve_merge(&self, proposal: Proposal, call: &CallHandle) -> Result<ApprovedEdit, EditError> {
+        let decision = self.authorizer.decide(&self.action_of(&proposal).await).await;
+        let reason = decision.reason.to_string();
+        match decision.ruling {
+            Ruling::Deny => Err(self.authorizer.refuse("the merge", reason).into()),
+            _ if !self.authorizer.is_attended() => Ok(ApprovedEdit::unreviewed(proposal)),
+            Ruling::Confirm => self.reviewer.review(proposal, Some(reason), call).await,
+            _ => self.reviewer.review(proposal, None, call).await,
+        }
+    }
+
+    async fn action_of(&self, proposal: &Proposal) -> Action {
+        let created = self.changes.read(|log| log.created()).await;
+        tokio::task::block_in_place(|| self.authorizer.analyzer(&created).edit(&proposal.files))
     }
 
     /// Writes the edit on top of whatever the user has saved meanwhile.

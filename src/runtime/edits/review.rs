@@ -8,7 +8,7 @@ use super::account::{Account, PlacedHunk, Standing};
 use super::external_editor::EditorCopy;
 use super::preview::{Previewer, Ticked};
 use super::{ApprovedEdit, EditError, failed, rebase, show_diffs};
-use crate::edit::{Content, FileEdit, Proposal};
+use crate::edit::{Content, FileEdit, Proposal, hunks_that_fit};
 use crate::protocol::{Answer, Event, FileDiff, HunkComment, Level, Prompt, PromptId, Ticks};
 use crate::runtime::{CallHandle, Checks, Consent, Denial, Prompter, Services, TurnEnv};
 use crate::{text, validate};
@@ -67,7 +67,7 @@ impl Reviewer {
         if proposal.files.is_empty() {
             return Err(Denial::Declined(None).into());
         }
-        Ok(ApprovedEdit { proposal, account: draft.account.for_model() })
+        Ok(ApprovedEdit { proposal, account: draft.account.for_model(), has_comments: draft.account.has_comments() })
     }
 
     /// Reviews changes that are on disk already. Returns `None` if the user interrupts.
@@ -175,21 +175,6 @@ impl Reviewer {
         draft.proposal = rebased.map_err(|why| failed(&self.env, why))?;
         Ok(())
     }
-}
-
-/// Says for each of a file's hunks whether it can still be applied.
-pub fn hunks_that_fit(file: &FileEdit, count: usize) -> Vec<bool> {
-    let fits =
-        |ticks: &[bool]| Proposal { files: vec![file.accepted_part(ticks)], notes: Vec::new() }.rebased().is_ok();
-    let mut kept = vec![true; count];
-    if fits(&kept) {
-        return kept;
-    }
-    for (index, is_kept) in kept.iter_mut().enumerate() {
-        let alone: Vec<bool> = (0..count).map(|other| other == index).collect();
-        *is_kept = fits(&alone);
-    }
-    if fits(&kept) { kept } else { vec![false; count] }
 }
 
 impl Draft {

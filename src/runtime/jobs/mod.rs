@@ -5,7 +5,7 @@ mod news;
 
 use std::collections::BTreeSet;
 use std::io::{Read, Seek, SeekFrom};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -62,7 +62,7 @@ impl Jobs {
     }
 
     pub fn output_file(&self, id: CallId) -> PathBuf {
-        self.events.session_folder().join(format!("output-{id}.txt"))
+        output_file(&self.events.session_folder(), id)
     }
 
     /// Returns the whole lines within the last `max_bytes` of a stored output, without reading the rest.
@@ -152,4 +152,9 @@ impl Jobs {
     pub fn take_news(&self) -> Vec<String> {
         self.news.lock().take(&self.events.session_folder())
     }
+}
+
+/// Returns the file in a session's folder that holds a command's output.
+pub fn output_file(session_folder: &Path, id: CallId) -> PathBuf {
+    session_folder.join(format!("output-{id}.txt"))
 }

@@ -163,7 +163,13 @@ impl ModelClient {
             )));
         };
         let spent = total.cost_usd.unwrap_or(0.0);
-        if spent + cost > limit {
+        let reserved = match &self.env.settings.shared_budget {
+            Some(budget) => budget.reserve(&self.env.events.session_id(), spent + cost, limit),
+            None if spent + cost > limit => Err(0.0),
+            None => Ok(()),
+        };
+        if let Err(spent_by_others) = reserved {
+            let spent = spent + spent_by_others;
             let message = format!(
                 "The next request (about ${cost:.3}) would pass the cost limit of ${limit} (--max-cost); ${spent:.3} is spent."
             );

@@ -73,9 +73,9 @@ impl Authorizer {
         self.prompter.is_attended()
     }
 
-    /// Whether what commands change comes to the user's review.
+    /// Whether what commands change comes to the user's review. A task's changes do when it is merged.
     pub fn reviews_commands(&self) -> bool {
-        self.permissions.mode() == Mode::Review && self.is_attended()
+        self.permissions.mode() == Mode::Review && self.is_attended() && self.env.settings.copy.is_none()
     }
 
     pub fn has_deny_rules(&self) -> bool {

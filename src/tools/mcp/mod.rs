@@ -20,7 +20,7 @@ use tokio_util::task::TaskTracker;
 pub use self::auth::{SignIn, sign_out};
 use self::connection::{Connection, Target};
 use self::tool::RemoteTool;
-use crate::config::Settings;
+use crate::config::{McpServer, Settings};
 use crate::llm::ToolSpec;
 use crate::text;
 use crate::text::redact::Redactor;
@@ -41,6 +41,8 @@ pub struct Servers {
     slots: Arc<Mutex<BTreeMap<String, Slot>>>,
     loading: TaskTracker,
     stopping: CancellationToken,
+    /// The servers of the session that this one is a task of.
+    lender: Option<Arc<Servers>>,
 }
 
 /// The state of one server.
@@ -69,6 +71,17 @@ pub struct Listing {
 }
 
 impl Servers {
+    pub fn borrowing_from(lender: &Arc<Self>) -> Self {
+        Self { lender: Some(lender.clone()), ..Self::default() }
+    }
+
+    /// Only a remote server is shared. A local one runs in the user's workspace, and may read or write there.
+    fn borrow(&self, name: &str, config: &McpServer) -> Option<Arc<Connection>> {
+        config.url.as_ref()?;
+        let connection = self.lender.as_ref()?.slots.lock().get(name)?.ready.as_ref()?.connection.clone();
+        if connection.is_closed() { None } else { Some(connection) }
+    }
+
     /// In the background, starts each server that is not running, and lists again the tools that may have changed.
     /// `report` gets a message for the user when one fails, unless it failed in the same way before.
     pub fn start(&self, settings: &Settings, redactor: &Redactor, report: impl Fn(String) + Clone + Send + 'static) {
@@ -83,6 +96,7 @@ impl Servers {
                 continue;
             }
             slot.is_loading = true;
+            let connection = connection.or_else(|| self.borrow(name, config));
             let home = settings.launch.home.clone();
             let target = Target { name: name.clone(), config: config.clone(), root: settings.root.clone(), home };
             let limit =

@@ -140,6 +140,10 @@ impl Repository {
 /// The output of `git status --short` for the workspace.
 pub fn status(workspace: &Workspace) -> Option<String> {
     let mut args = without_own_filters(&workspace.root);
+    if workspace.copy.is_some() {
+        // A copy keeps its files' sizes and times, but not their inodes. Git would otherwise read every one.
+        args.extend(["-c", "core.checkStat=minimal", "-c", "core.trustctime=false"].map(str::to_owned));
+    }
     args.extend(["status", "--short", "--ignore-submodules=dirty"].map(str::to_owned));
     // To list untracked files, git would read the ignore files that were refused, and might wait on one for ever.
     if !workspace.refused_ignore_files.is_empty() {

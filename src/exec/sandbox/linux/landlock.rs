@@ -52,7 +52,9 @@ pub fn restrict(profile: &Profile) -> Result<()> {
         .add_rules(path_beneath_rules(WRITABLE_DEVICES, granted))?;
     if !has_namespaces {
         let mut readable = everything_except(Path::new("/"), profile.layout.hidden());
-        readable.extend(profile.copy().iter().flat_map(|copy| copy.readable()).cloned());
+        for path in profile.layout.exposed() {
+            readable.extend(everything_except(path, profile.layout.hidden()));
+        }
         ruleset = ruleset.add_rules(path_beneath_rules(readable, AccessFs::ReadFile))?;
     }
     ruleset.restrict_self()?;
@@ -60,13 +62,15 @@ pub fn restrict(profile: &Profile) -> Result<()> {
 }
 
 fn writable_paths(profile: &Profile) -> Vec<PathBuf> {
+    let layout = &profile.layout;
     let mut paths = Vec::new();
-    for rule in profile.layout.rules().iter().filter(|rule| rule.access == Access::Writable) {
-        if profile.copy().is_some() {
-            // The real project may lie in the temp folder, and must be safe there too.
-            paths.extend(everything_except(&rule.path, profile.layout.hidden()));
-        } else {
+    for rule in layout.rules().iter().filter(|rule| rule.access == Access::Writable) {
+        let is_exposed = layout.exposed().iter().any(|exposed| rule.path.starts_with(exposed));
+        if layout.exposed().is_empty() || is_exposed || profile.kind == SandboxKind::Namespaces {
             paths.push(rule.path.clone());
+        } else if !layout.is_hidden(&rule.path) {
+            // The command runs in a copy. The real project may lie in the temp folder, and must be safe there too.
+            paths.extend(everything_except(&rule.path, layout.hidden()));
         }
     }
     paths

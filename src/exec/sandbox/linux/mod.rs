@@ -41,8 +41,8 @@ pub fn enter(profile: &Profile, holder_pid: u32) -> Result<()> {
         }
     }
     mounts::apply_rules(profile.layout.rules(), &read_only_caches)?;
-    mounts::hide_all(profile.layout.hidden())?;
-    mounts::hide_all(&host_sockets)
+    mounts::hide_all(profile.layout.hidden(), profile.layout.exposed())?;
+    mounts::hide_all(&host_sockets, &[])
 }
 
 fn join_namespaces(profile: &Profile, holder_pid: u32) -> Result<()> {

@@ -3,8 +3,11 @@
 //! Landlock cannot refuse a change of mode or time, nor protect a folder inside a writable one. Mounts can.
 
 use std::ffi::CString;
+use std::fs::{self, File};
 use std::io;
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -52,20 +55,34 @@ fn remount(path: &Path, access: Access) -> Result<()> {
     Ok(())
 }
 
-/// Covers each file with `/dev/null`, and each folder with an empty one.
-pub fn hide_all(paths: &[PathBuf]) -> Result<()> {
+/// Covers each file with `/dev/null`, and each folder with one that holds only what is `exposed` in it.
+pub fn hide_all(paths: &[PathBuf], exposed: &[PathBuf]) -> Result<()> {
     for path in paths.iter().filter(|path| path.exists()) {
-        hide(path).with_context(|| format!("hiding {}", path.display()))?;
+        hide(path, exposed).with_context(|| format!("hiding {}", path.display()))?;
     }
     Ok(())
 }
 
-fn hide(path: &Path) -> io::Result<()> {
+fn hide(path: &Path, exposed: &[PathBuf]) -> io::Result<()> {
     if !path.is_dir() {
         return Ok(bind(Path::new("/dev/null"), path)?);
     }
-    mount_new("tmpfs", path, "mode=0,size=4k")?;
-    make_read_only(path)
+    // They are opened first, as their paths lead nowhere once the folder is covered.
+    let mut kept = Vec::new();
+    for inner in exposed.iter().filter(|inner| inner.starts_with(path) && *inner != path && inner.exists()) {
+        kept.push((inner, File::options().read(true).custom_flags(libc::O_PATH).open(inner)?));
+    }
+    mount_new("tmpfs", path, if kept.is_empty() { "mode=0,size=4k" } else { "mode=755,size=4k" })?;
+    for (inner, original) in kept {
+        if original.metadata()?.is_dir() {
+            fs::create_dir_all(inner)?;
+        } else {
+            fs::create_dir_all(inner.parent().unwrap_or(path))?;
+            File::create(inner)?;
+        }
+        bind(Path::new(&format!("/proc/self/fd/{}", original.as_raw_fd())), inner)?;
+    }
+    set_access(path, Access::ReadOnly, 0)
 }
 
 /// Mounts a new file system of this `kind` on `path`.

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::copy::{CopyEntry, CopyView};
+pub use self::copy::{CopyEntry, CopyView, lasting};
 pub use self::overlay::{OverlayMounts, OverlayView};
 use super::Confinement;
 use crate::edit::Content;
@@ -62,7 +62,7 @@ pub enum Entry {
 }
 
 /// Sorts folders, and drops each that lies inside another.
-fn outermost(mut folders: Vec<PathBuf>) -> Vec<PathBuf> {
+pub(super) fn outermost(mut folders: Vec<PathBuf>) -> Vec<PathBuf> {
     folders.sort();
     folders.dedup_by(|inner, outer| inner.starts_with(outer));
     folders

@@ -187,7 +187,7 @@ impl Layer for Base {
 
     fn draw(&mut self, region: Region, frame: &mut Frame, cx: &mut Context) {
         match region.slot {
-            Slot::Body => cx.panes.draw(region.area, frame),
+            Slot::Body => cx.panes.draw(cx.tasks.draw(region.area, frame), frame),
             Slot::Dialog => {}
             Slot::Menu => frame.render_widget(Paragraph::new(self.menu_lines(region.area.width, cx)), region.area),
             Slot::Field => cx.composer.field().draw(region, frame),

@@ -4,11 +4,13 @@ mod base;
 mod dialog;
 mod rows;
 mod search;
+mod task;
 mod viewer;
 
 pub use base::Base;
 pub use dialog::Dialogs;
 pub use rows::Rows;
+pub use task::OpenTask;
 pub use viewer::Viewer;
 
 use super::context::{Context, Effect};

@@ -7,6 +7,7 @@ mod entry;
 mod item;
 mod layout;
 mod plan;
+pub mod tasks;
 mod text_pane;
 mod transcript;
 mod viewport;

@@ -9,13 +9,13 @@ use std::time::{Duration, SystemTime};
 use rayon::prelude::*;
 
 use super::manifest::{Manifest, Pairing};
-use super::plan::{Planner, Scope};
+use super::plan::{Plan, Planner, Scope};
 use super::relocation::Relocation;
 use crate::edit::Content;
 use crate::exec::sandbox::scratch::remove_tree;
 use crate::logging::LogError;
 use crate::platform;
-use crate::workspace::{Workspace, follow_links, kinds};
+use crate::workspace::{IgnoreRules, Workspace, follow_links, kinds};
 
 /// A larger file is not searched for the project's path.
 const MAX_RELOCATED_BYTES: u64 = 1 << 20;
@@ -53,6 +53,27 @@ impl<'a> Mirror<'a> {
             remove_tree(&self.relocation.in_tree(Path::new("/"))).log_error("cannot remove an unfinished copy");
         }
         result
+    }
+
+    /// Makes a new copy, and calls `midway` before it starts on the ignored folders. Returns the paths that it links to.
+    pub fn fill(&self, workspace: &Workspace, midway: impl FnOnce() -> io::Result<()>) -> io::Result<Vec<PathBuf>> {
+        let copy_all = |paths: &[PathBuf]| {
+            paths.par_iter().try_for_each(|path| self.copy_file(path, SourceTime::Original).map(drop))
+        };
+        let manifest = Manifest::new(Vec::new());
+        let mut planner = Planner::new(&self.scope, self.relocation, &manifest);
+        planner.defer_ignored_folders(Some(IgnoreRules::new(workspace, &workspace.root)));
+        let Plan { to_copy, mut linked, deferred, .. } = planner.compare_ancestor(Path::new("/"))?;
+        copy_all(&to_copy)?;
+        midway()?;
+        planner.defer_ignored_folders(None);
+        for folder in deferred {
+            let plan = planner.compare(&folder)?;
+            copy_all(&plan.to_copy)?;
+            linked.extend(plan.linked);
+        }
+        linked.retain(|path| path.to_str().is_some());
+        Ok(linked)
     }
 
     fn copy_differences(&self, manifest_file: &Path) -> io::Result<Vec<PathBuf>> {

@@ -4,6 +4,7 @@
 //! and text files that point at the real project are made to point at the copy. For the pointers that this misses, the
 //! real project is unreadable: a command that follows one fails, and cannot pass on the wrong code.
 
+pub mod lasting;
 mod manifest;
 mod mirror;
 mod plan;
@@ -36,6 +37,8 @@ pub struct CopyView {
     entry: CopyEntry,
     writable: Vec<PathBuf>,
     hidden: Vec<PathBuf>,
+    /// These are readable although they lie in hidden folders: the copy, and the real files that it links to.
+    readable: Vec<PathBuf>,
     _temp_folder: Option<TempDir>,
     _slot: Slot,
 }
@@ -44,8 +47,6 @@ pub struct CopyView {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CopyEntry {
     relocation: Relocation,
-    /// These are readable although they lie in hidden folders: the copy, and the real files that it links to.
-    readable: Vec<PathBuf>,
     variables: Vec<(String, PathBuf)>,
 }
 
@@ -91,12 +92,12 @@ impl CopyView {
         writable.push(slot.caches());
         let hidden: Vec<PathBuf> = originals.into_iter().chain(workspace.own_folders.clone()).collect();
         let mut variables: Vec<_> = CACHE_VARIABLES.map(|name| (name.to_owned(), slot.caches().join(name))).into();
-        let temp_folder = own_temp_folder(&hidden)?;
+        let temp_folder = if is_any_in_temp_folder(&hidden) { Some(TempDir::with_prefix("view-")?) } else { None };
         variables.extend(temp_folder.iter().map(|folder| ("TMPDIR".to_owned(), folder.path().to_owned())));
 
         tracing::info!(milliseconds = started.elapsed().as_millis(), "a copied view is ready");
-        let entry = CopyEntry { relocation, readable, variables };
-        Ok(Self { entry, writable, hidden, _temp_folder: temp_folder, _slot: slot })
+        let entry = CopyEntry { relocation, variables };
+        Ok(Self { entry, writable, hidden, readable, _temp_folder: temp_folder, _slot: slot })
     }
 }
 
@@ -114,12 +115,9 @@ fn folders_to_copy(workspace: &Workspace, project: &[PathBuf]) -> Vec<PathBuf> {
 
 /// Landlock cannot protect a part of a writable folder. So if a hidden folder lies in the system's temp folder, a
 /// command cannot create files there, and needs a temp folder of its own.
-fn own_temp_folder(hidden: &[PathBuf]) -> io::Result<Option<TempDir>> {
+fn is_any_in_temp_folder(hidden: &[PathBuf]) -> bool {
     let temp_folders = kinds::temp_folders();
-    if hidden.iter().any(|path| temp_folders.iter().any(|temp| path.starts_with(temp))) {
-        return Ok(Some(TempDir::with_prefix("view-")?));
-    }
-    Ok(None)
+    hidden.iter().any(|path| temp_folders.iter().any(|temp| path.starts_with(temp)))
 }
 
 impl View for CopyView {
@@ -131,6 +129,7 @@ impl View for CopyView {
         let mut confinement = Confinement { read_only: true, ..confinement.clone() };
         confinement.also_writable.extend_from_slice(&self.writable);
         confinement.hidden.extend_from_slice(&self.hidden);
+        confinement.exposed.extend_from_slice(&self.readable);
         confinement
     }
 
@@ -151,10 +150,6 @@ impl View for CopyView {
 }
 
 impl CopyEntry {
-    pub fn readable(&self) -> &[PathBuf] {
-        &self.readable
-    }
-
     /// Returns where a folder of the workspace is in the copy.
     pub fn folder(&self, original: &Path) -> PathBuf {
         self.relocation.path(original)

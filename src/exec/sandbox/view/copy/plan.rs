@@ -15,7 +15,7 @@ use super::manifest::{Manifest, Pairing};
 use super::relocation::Relocation;
 use crate::exec::sandbox::scratch::remove_tree;
 use crate::text;
-use crate::workspace::kinds;
+use crate::workspace::{IgnoreRules, kinds};
 
 const MAX_COPY_BYTES: u64 = 2 << 30;
 const MAX_FILES: u64 = 500_000;
@@ -33,6 +33,8 @@ pub struct Plan {
     /// The real files and folders that the copy links to, and that a command must be able to read.
     pub linked: Vec<PathBuf>,
     pub has_own_build_folder: bool,
+    /// The folders that have been made, but not looked into.
+    pub deferred: Vec<PathBuf>,
 }
 
 impl Plan {
@@ -40,6 +42,7 @@ impl Plan {
         self.up_to_date.extend(other.up_to_date);
         self.to_copy.extend(other.to_copy);
         self.linked.extend(other.linked);
+        self.deferred.extend(other.deferred);
         self.has_own_build_folder |= other.has_own_build_folder;
     }
 }
@@ -57,13 +60,27 @@ pub struct Planner<'a> {
     scope: &'a Scope,
     relocation: &'a Relocation,
     manifest: &'a Manifest,
+    /// With these, the folders that they ignore are left for later.
+    deferring: Option<IgnoreRules>,
     files: AtomicU64,
     bytes: AtomicU64,
 }
 
 impl<'a> Planner<'a> {
     pub fn new(scope: &'a Scope, relocation: &'a Relocation, manifest: &'a Manifest) -> Self {
-        Self { scope, relocation, manifest, files: AtomicU64::new(0), bytes: AtomicU64::new(0) }
+        Self { scope, relocation, manifest, deferring: None, files: AtomicU64::new(0), bytes: AtomicU64::new(0) }
+    }
+
+    pub fn defer_ignored_folders(&mut self, rules: Option<IgnoreRules>) {
+        self.deferring = rules;
+    }
+
+    /// A folder such as `.claude` is often ignored, but may hold what the model is told at the start.
+    fn defers(&self, folder: &Path) -> bool {
+        let Some(rules) = &self.deferring else { return false };
+        let is_setting = || folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        self.scope.build_output.iter().any(|output| output == folder)
+            || (rules.is_ignored(folder, true) && (!is_setting() || kinds::is_rebuildable(folder)))
     }
 
     /// Handles a folder above the copied ones. Its other entries become links, so that a path like `../lib` works.
@@ -107,11 +124,14 @@ impl<'a> Planner<'a> {
         names
     }
 
-    fn compare(&self, folder: &Path) -> io::Result<Plan> {
+    pub fn compare(&self, folder: &Path) -> io::Result<Plan> {
         // What cannot be read here, or has just been removed, could not be read by a check either.
         let entries: Vec<DirEntry> = folder.read_dir().into_iter().flatten().flatten().collect();
         let mode = folder.metadata().map_or(0, |metadata| metadata.permissions().mode());
         let mut copy = CopiedFolder::open(self.relocation.in_tree(folder), mode)?;
+        if self.defers(folder) {
+            return Ok(Plan { deferred: vec![folder.to_owned()], ..Plan::default() });
+        }
         if self.is_build_folder(folder, &entries) && (copy.is_own_build_folder() || is_too_large(folder)) {
             copy.make_own_build_folder()?;
             return Ok(Plan { has_own_build_folder: true, ..Plan::default() });

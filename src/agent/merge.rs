@@ -1,0 +1,175 @@
+//! The turn that brings a task's changes into the workspace: merged three ways, reviewed, and written as one edit.
+
+use anyhow::Result;
+
+use super::tool_loop::Agent;
+use crate::config::PrivateCopy;
+use crate::edit::{self, FileEdit, Fitted, Proposal};
+use crate::exec::lasting_copy::{self, CopyChanges};
+use crate::protocol::{CallKind, Event, FileDiff, Level, MergeOutcome, MergeRequest};
+use crate::runtime::{Denial, EditError, Runtime, Stop, TurnEnv, show_diffs};
+use crate::store::Fact;
+use crate::text;
+
+const MAX_CONFLICT_BYTES_SHOWN: usize = 6000;
+const MAX_CONFLICT_BYTES_FOR_MODEL: usize = 60_000;
+const MAX_FILES_NAMED: usize = 5;
+
+const NOT_MERGED: &str = "That was a task in a private copy. Its changes were not merged; do not make them yourself.";
+
+/// What becomes of the hunks that conflict.
+#[derive(Clone, Copy, PartialEq)]
+enum Resolution {
+    AskModel,
+    KeepMine,
+}
+
+/// Why nothing was merged.
+enum NotMerged {
+    Declined,
+    /// The user has commented on the review, as this tells.
+    Revise(String),
+    Failed(String),
+}
+
+/// What was merged, and what is left for the model.
+#[derive(Default)]
+struct Merged {
+    notes: Vec<String>,
+    needs_model: bool,
+    /// Whether some of the task's work exists only in its copy, although the user has not turned it down.
+    is_incomplete: bool,
+}
+
+/// Merges, and has the model finish what the user leaves to it. Returns why the model stopped, if it did.
+pub async fn run(agent: &mut Agent<'_>, request: &MergeRequest) -> Option<Stop> {
+    let runtime = &agent.equipment().runtime;
+    let events = &runtime.env.events;
+    let summary = &request.summary;
+    if !summary.is_empty() {
+        events.show(Event::Message(summary.clone()));
+    }
+    // If nobody waits for the reply, the task just stays.
+    let reply = |outcome| _ = request.reply.send(outcome);
+    let merged = match merge(runtime, request).await {
+        Ok(merged) => merged,
+        Err(why) => {
+            match why {
+                NotMerged::Declined => {}
+                NotMerged::Revise(account) => reply(MergeOutcome::Revise(account)),
+                NotMerged::Failed(why) => events.add_fact(Fact::Blocker(format!("Nothing was merged: {why}."))),
+            }
+            agent.conversation().push_note(NOT_MERGED);
+            return None;
+        }
+    };
+    let notes = merged.notes.join("\n");
+    agent.conversation().push_note(&format!(
+        "A task has done that in a private copy, and answered:\n{summary}\nIts changes are merged.\n{notes}"
+    ));
+    let stop = if merged.needs_model { agent.run_tool_loop().await.err() } else { None };
+    if stop.is_none() && !merged.is_incomplete {
+        reply(MergeOutcome::Merged);
+    }
+    stop
+}
+
+async fn merge(runtime: &Runtime, request: &MergeRequest) -> Result<Merged, NotMerged> {
+    let env = &runtime.env;
+    let changes = tokio::task::block_in_place(|| read_changes(env, request));
+    let CopyChanges { edits, unreadable } = changes.map_err(|error| NotMerged::Failed(format!("{error:#}")))?;
+    let mut merged = Merged { is_incomplete: !unreadable.is_empty(), ..Merged::default() };
+    for path in unreadable {
+        env.events.warn_of_risk(format!(
+            "{} is too large to merge, or cannot be read. The task is kept, and has it in {}.",
+            env.workspace.show(&path),
+            request.folder.display()
+        ));
+    }
+    let Fitted { proposal, conflicts } = tokio::task::block_in_place(|| edit::fit(&edits));
+    if proposal.files.is_empty() && conflicts.is_empty() {
+        env.events.notify(Level::Info, "The task has no changes that your files lack.");
+        return Ok(merged);
+    }
+    let resolution = if conflicts.is_empty() { None } else { Some(choose_resolution(runtime, &conflicts).await?) };
+    if !proposal.files.is_empty() {
+        apply(runtime, proposal, &mut merged).await?;
+    }
+    let names = file_names(env, &conflicts);
+    match resolution {
+        Some(Resolution::AskModel) => {
+            merged.needs_model = true;
+            merged.notes.push(format!(
+                "These hunks of the task are not applied, as the same lines have changed here since it began. Read \
+                 the files, and make the task's change while keeping what is there now.\n{}",
+                text::clip(&describe(env, &conflicts), MAX_CONFLICT_BYTES_FOR_MODEL)
+            ));
+        }
+        Some(Resolution::KeepMine) => {
+            env.events.warn_of_risk(format!("The task's conflicting changes to {names} were left out."));
+            merged.notes.push(format!("The user left out its changes to {names} that conflict with their own."));
+        }
+        None => {}
+    }
+    Ok(merged)
+}
+
+fn read_changes(env: &TurnEnv, request: &MergeRequest) -> Result<CopyChanges> {
+    lasting_copy::changes(&PrivateCopy::load(&request.folder)?, &env.settings.launch.home)
+}
+
+/// Shows the conflicts, and asks what to do about them.
+async fn choose_resolution(runtime: &Runtime, conflicts: &[FileEdit]) -> Result<Resolution, NotMerged> {
+    let Runtime { services, env, .. } = runtime;
+    let names = file_names(env, conflicts);
+    if !services.prompter.is_attended() {
+        return Err(NotMerged::Failed(format!("the same lines of {names} have changed here meanwhile")));
+    }
+    let title = format!("The task conflicts with what has changed since in {names}");
+    let detail = text::clip(&describe(env, conflicts), MAX_CONFLICT_BYTES_SHOWN).into_owned();
+    let options = [
+        "Review the rest, then have the model resolve the conflicts",
+        "Review the rest, and keep my lines",
+        "Merge nothing",
+    ];
+    match services.prompter.choose(&title, &detail, &options, &env.cancel).await {
+        Some(0) => Ok(Resolution::AskModel),
+        Some(1) => Ok(Resolution::KeepMine),
+        _ => Err(NotMerged::Declined),
+    }
+}
+
+async fn apply(runtime: &Runtime, proposal: Proposal, merged: &mut Merged) -> Result<(), NotMerged> {
+    let editor = &runtime.editor;
+    let names = editor.file_names(&proposal);
+    let mut call = runtime.env.events.new_call("merge", CallKind::Edit, "");
+    call.describe(CallKind::Edit, format!("merge {}", text::list(&names, MAX_FILES_NAMED)), names);
+    let approved = editor.approve_merge(proposal, &call).await?;
+    merged.needs_model = approved.has_comments();
+    merged.notes.push(editor.commit(approved, &call).await?.for_model);
+    Ok(())
+}
+
+impl From<EditError> for NotMerged {
+    fn from(error: EditError) -> Self {
+        match error {
+            EditError::Denied(Denial::ChangesRequested(account)) => Self::Revise(account),
+            EditError::Denied(Denial::Refused(why)) | EditError::Failed(why) => Self::Failed(why),
+            EditError::Denied(_) => Self::Declined,
+        }
+    }
+}
+
+fn file_names(env: &TurnEnv, edits: &[FileEdit]) -> String {
+    let names: Vec<String> = edits.iter().map(|edit| env.workspace.show(&edit.path)).collect();
+    text::list(&names, MAX_FILES_NAMED)
+}
+
+/// Writes out the task's side of each conflict, with secrets masked.
+fn describe(env: &TurnEnv, conflicts: &[FileEdit]) -> String {
+    let describe_file = |diff: &FileDiff| {
+        let hunks: Vec<String> = diff.hunks.iter().map(|hunk| hunk.to_text()).collect();
+        format!("The task's change to {}\n{}", diff.headline(), hunks.join("⋮\n"))
+    };
+    show_diffs(env, conflicts).iter().map(describe_file).collect()
+}
