@@ -110,7 +110,9 @@ async fn bisect(runner: &TestRunner<'_>, case: &str, last_good: &str, later: &[C
 
 /// How the workspace differs from a commit, apart from the planning files.
 fn edits_since(workspace: &Workspace, commit: &str) -> Vec<FileEdit> {
-    let change = working_change(workspace, Some(commit)).log_error("cannot compare the files with a commit");
+    const GIT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(60);
+    let change =
+        working_change(workspace, Some(commit), GIT_TIMEOUT).log_error("cannot compare the files with a commit");
     let mut edits = change.map(|change| change.edits).unwrap_or_default();
     edits.retain(|edit| !protected::is_plan_file(&workspace.show(&edit.path)));
     edits

@@ -63,7 +63,7 @@ fn uncommitted_plan(settings: &Settings, root: &Path) -> Result<Vec<(String, Fil
     let progress = Progress::load(&Settings { root: root.to_owned(), ..settings.clone() })?;
     let workspace = Workspace::new(root, &[], &settings.launch.home);
     let mut files = Vec::new();
-    for edit in working_change(&workspace, None)?.edits {
+    for edit in working_change(&workspace, None, settings.command_timeout)?.edits {
         let name = workspace.show(edit.final_path());
         if protected::is_plan_file(&name) || plan::is_default_spec(&name) || progress.spec_name() == Some(&name) {
             files.push((name, edit));
