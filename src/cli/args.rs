@@ -155,6 +155,9 @@ pub struct ExecArgs {
     /// Print each event as a line of JSON when it happens; the last one holds the report
     #[arg(long)]
     pub events: bool,
+    /// Also write the report to this file, as JSON
+    #[arg(long, value_name = "FILE")]
+    pub report: Option<PathBuf>,
     /// Continue the session with this id instead of starting a new one
     #[arg(long, value_name = "ID", group = "earlier_session")]
     pub resume: Option<String>,
@@ -225,12 +228,15 @@ pub enum SessionCommand {
         /// The session's id, from `session list`
         id: String,
     },
-    /// Print a session as Markdown, with the diff of each edit
+    /// Print a session as Markdown, as its stored records, or as a trajectory
     Export {
         /// The session's id, from `session list`
         id: String,
-        /// Print the stored records instead, one JSON object a line
-        #[arg(long)]
+        /// What to print
+        #[arg(long, default_value = "markdown")]
+        format: super::sessions::ExportFormat,
+        /// The same as --format json
+        #[arg(long, conflicts_with = "format")]
         json: bool,
     },
     /// Hide a session from the lists, without deleting it

@@ -6,7 +6,7 @@ use super::args::{ExecArgs, GlobalArgs};
 use super::console;
 use super::sessions::{self, ResumeFolder};
 use crate::config::Input;
-use crate::frontend::headless::{self, Format};
+use crate::frontend::headless::{self, Format, Output};
 use crate::protocol::Command;
 use crate::{agent, tasks, text, tools};
 
@@ -37,6 +37,7 @@ pub async fn run(global: GlobalArgs, args: ExecArgs) -> Result<u8> {
         bail!("allowed_tools: {problem}");
     }
     settings.endpoint.require_key()?;
+    let output = Output::new(output_format(&args), args.report.as_deref())?;
 
     super::start_logging(&launch.home);
     tasks::remove_leftovers(&launch.home);
@@ -44,7 +45,7 @@ pub async fn run(global: GlobalArgs, args: ExecArgs) -> Result<u8> {
         Some(count @ 2..) => tasks::start_attempts(settings, &message, count)?,
         _ => agent::start(settings, stored)?,
     };
-    let result = headless::run(connection, Command::Send(message), output_format(&args)).await;
+    let result = headless::run(connection, Command::Send(message), output).await;
     super::wait_for_shutdown(agent).await;
     result
 }

@@ -4,6 +4,7 @@
 
 mod acp;
 mod args;
+mod atif;
 mod console;
 mod demo;
 mod doctor;

@@ -6,11 +6,22 @@ use anyhow::{Context, Result};
 
 use super::args::{GlobalArgs, ResumeArgs, SessionCommand};
 use super::transcript::{self, Diffs};
-use super::{EXIT_SUCCESS, console, interactive};
+use super::{EXIT_SUCCESS, atif, console, interactive};
 use crate::config::{Home, Launch};
 use crate::protocol::{Command, Event};
 use crate::store::{self, JournalContents, Record, SessionSummary, StoredSession};
 use crate::text;
+
+/// What `session export` prints.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum ExportFormat {
+    /// The conversation, with the diff of each edit
+    Markdown,
+    /// The stored records, one JSON object a line
+    Json,
+    /// A trajectory for Harbor
+    Atif,
+}
 
 /// The folder in which a resumed session goes on.
 #[derive(Clone, Copy, PartialEq)]
@@ -84,10 +95,8 @@ pub fn run(launch: &Launch, command: SessionCommand) -> Result<u8> {
         SessionCommand::List { all: false } => list_in_folder(launch)?,
         SessionCommand::List { all: true } => list_all(home)?,
         SessionCommand::Show { id } => console::print(&transcript::to_markdown(read_events(home, &id)?, Diffs::Omit))?,
-        SessionCommand::Export { id, json: false } => {
-            console::print(&transcript::to_markdown(read_events(home, &id)?, Diffs::Include))?;
-        }
-        SessionCommand::Export { id, json: true } => export_records(home, &id)?,
+        SessionCommand::Export { id, json: true, .. } => export(home, &id, ExportFormat::Json)?,
+        SessionCommand::Export { id, format, .. } => export(home, &id, format)?,
         SessionCommand::Archive { id } => archive(home, &id)?,
     }
     Ok(EXIT_SUCCESS)
@@ -121,6 +130,22 @@ fn list_line(session: &SessionSummary) -> String {
     format!("{}  {:>12}  {}", session.id, session.age(), session.task)
 }
 
+fn export(home: &Home, id: &str, format: ExportFormat) -> Result<()> {
+    match format {
+        ExportFormat::Markdown => console::print(&transcript::to_markdown(read_events(home, id)?, Diffs::Include)),
+        ExportFormat::Json => export_records(home, id),
+        ExportFormat::Atif => export_trajectory(home, id),
+    }
+}
+
+fn export_trajectory(home: &Home, id: &str) -> Result<()> {
+    let session = SessionSummary::find(home, id)?;
+    let (lines, damaged) = session.read_lines()?;
+    warn_of_damage(damaged);
+    let trajectory = atif::trajectory(&session.id, lines).context("that session has no messages")?;
+    console::print_verbatim(&format!("{trajectory:#}\n"))
+}
+
 fn export_records(home: &Home, id: &str) -> Result<()> {
     for record in read_journal(home, id)? {
         console::print_verbatim(&format!("{}\n", serde_json::to_string(&record)?))?;
@@ -137,10 +162,14 @@ fn archive(home: &Home, id: &str) -> Result<()> {
 /// Reads a session's journal, and warns the user if part of it is damaged.
 fn read_journal(home: &Home, id: &str) -> Result<Vec<Record>> {
     let JournalContents { records, damaged } = SessionSummary::find(home, id)?.read_journal()?;
+    warn_of_damage(damaged);
+    Ok(records)
+}
+
+fn warn_of_damage(damaged: usize) {
     if damaged > 0 {
         console::warn(&format!("Skipped {} in the journal.", text::count(damaged, "damaged record")));
     }
-    Ok(records)
 }
 
 /// The events that the user saw in a session, in order.

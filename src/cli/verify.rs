@@ -6,7 +6,7 @@ use clap::Args;
 use super::args::GlobalArgs;
 use crate::agent;
 use crate::edit::working_change;
-use crate::frontend::headless::{self, Format};
+use crate::frontend::headless::{self, Format, Output};
 use crate::protocol::{Command, Mode};
 use crate::workspace::Workspace;
 
@@ -32,6 +32,9 @@ pub struct VerifyArgs {
     /// Also print annotations for GitHub Actions
     #[arg(long)]
     github: bool,
+    /// Also write the report to this file, as JSON
+    #[arg(long, value_name = "FILE")]
+    report: Option<std::path::PathBuf>,
 }
 
 pub async fn run(global: GlobalArgs, args: VerifyArgs) -> Result<u8> {
@@ -50,10 +53,11 @@ pub async fn run(global: GlobalArgs, args: VerifyArgs) -> Result<u8> {
     } else {
         Format::AnnotatedDiff
     };
+    let output = Output::new(format, args.report.as_deref())?;
 
     super::start_logging(&launch.home);
     let (connection, task) = agent::start_verifying(settings, change)?;
-    let result = headless::run(connection, Command::Check, format).await;
+    let result = headless::run(connection, Command::Check, output).await;
     super::wait_for_shutdown(task).await;
     result
 }

@@ -145,7 +145,8 @@ impl Item {
         Some(format!("data:{media_type};base64,{base64}"))
     }
 
-    pub(super) fn words(&self) -> String {
+    /// Returns its text, without reasoning or calls.
+    pub fn words(&self) -> String {
         match self {
             Self::User(text) | Self::Program(_, text) | Self::Result { output: text, .. } => text.clone(),
             Self::Image { .. } => "[an image]".to_owned(),

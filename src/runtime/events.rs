@@ -25,8 +25,14 @@ pub struct EventSink {
     report_records: Arc<Mutex<Vec<Record>>>,
     /// Whether this sink serves checks that belong to no turn.
     is_outside_turn: bool,
-    /// The name of the sub-agent that this sink serves, if it serves one.
-    sub_agent: Option<Arc<str>>,
+    /// The sub-agent that this sink serves, if it serves one.
+    sub_agent: Option<SubAgent>,
+}
+
+#[derive(Clone)]
+struct SubAgent {
+    id: u64,
+    name: Arc<str>,
 }
 
 struct State {
@@ -53,7 +59,9 @@ impl EventSink {
     /// Returns a sink that shows a sub-agent's calls under its name, and keeps its conversation off the screen and out
     /// of what a resumed session restores.
     pub fn for_sub_agent(&self, name: &str) -> Self {
-        Self { sub_agent: Some(name.into()), ..self.clone() }
+        // The id must not recur when the session is resumed.
+        let sub_agent = SubAgent { id: fastrand::u32(1..).into(), name: name.into() };
+        Self { sub_agent: Some(sub_agent), ..self.clone() }
     }
 
     /// Returns a sink with a report of its own, for checks that belong to no turn.
@@ -125,7 +133,14 @@ impl EventSink {
         };
         let item = self.redactor.masked(item).log_error("cannot mask an item of the history").unwrap_or(stand_in);
         let stored = item.clone().into();
-        self.append(if self.sub_agent.is_some() { Record::Delegated(stored) } else { Record::Item(stored) });
+        if let Some(SubAgent { id, name }) = &self.sub_agent {
+            // Sub-agents may work at once, so each item is journalled together with whose it is.
+            let journal = &mut self.state.lock().journal;
+            journal.append(Record::SubAgent { id: *id, profile: name.to_string() });
+            journal.append(Record::Delegated(stored));
+        } else {
+            self.append(Record::Item(stored));
+        }
         item
     }
 
@@ -155,7 +170,7 @@ impl EventSink {
     }
 
     pub(super) fn sub_agent_name(&self) -> Option<&str> {
-        self.sub_agent.as_deref()
+        self.sub_agent.as_ref().map(|sub_agent| &*sub_agent.name)
     }
 
     pub fn add_usage(&self, usage: Usage) {

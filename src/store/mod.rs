@@ -12,7 +12,7 @@ mod workspaces;
 
 pub use archive::archive;
 pub use blobs::{Blobs, Hash, sync_path};
-pub use journal::{Fact, Journal, Record, Setup, Shown, StoredItem};
+pub use journal::{Fact, Journal, Line as JournalLine, Record, Setup, Shown, StoredItem};
 pub use jsonl::{Appender, read_records};
 pub use pruning::{BLOBS, CHECKPOINTS, COPIES_CACHE, IN_USE, OLD_SCAN_CACHE, enforce_size_cap, prune_gone_workspaces};
 pub use sessions::{InUse, JournalContents, SessionSummary, StoredSession, sessions};

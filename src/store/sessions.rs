@@ -133,13 +133,19 @@ impl SessionSummary {
         }
     }
 
-    pub fn read_journal(&self) -> Result<JournalContents> {
+    /// Returns the journal's lines as they were written, and how many could not be read.
+    pub fn read_lines(&self) -> Result<(Vec<Line>, usize)> {
         let (lines, damaged) =
             read_records::<Line>(&self.folder.join(FILE)).with_context(|| self.folder.display().to_string())?;
-        let mut records: Vec<Record> = lines.into_iter().map(|line| line.record).collect();
-        if records.iter().any(|record| matches!(record, Record::Session { format, .. } if *format > FORMAT)) {
+        if lines.iter().any(|line| matches!(line.record, Record::Session { format, .. } if format > FORMAT)) {
             bail!("session {} was written by a newer release; upgrade to open it", self.id);
         }
+        Ok((lines, damaged))
+    }
+
+    pub fn read_journal(&self) -> Result<JournalContents> {
+        let (lines, damaged) = self.read_lines()?;
+        let mut records: Vec<Record> = lines.into_iter().map(|line| line.record).collect();
         journal::upgrade(&mut records);
         Ok(JournalContents { records, damaged })
     }

@@ -1,6 +1,7 @@
 //! Drives the real binary with real files, real git and a real terminal. Only the model is scripted.
 
 mod acp;
+mod action;
 mod architecture;
 mod attempts;
 mod commands;
@@ -33,6 +34,7 @@ mod sessions;
 #[cfg(target_os = "linux")]
 mod sockets;
 mod tasks;
+mod trajectories;
 mod tui;
 mod undo;
 mod user_shell;

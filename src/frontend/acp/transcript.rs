@@ -36,7 +36,6 @@ impl Transcript {
     pub fn replay(&mut self, events: Vec<Event>) {
         for (number, event) in join_deltas(events).into_iter().enumerate() {
             match event {
-                Event::TurnStarted => drop(self.end_turn()),
                 // The agent clears the screen before it replays.
                 Event::Rewound(_) if number == 0 => {}
                 Event::UserMessage(text) => {
@@ -60,6 +59,7 @@ impl Transcript {
 
     pub fn show(&mut self, event: Event) {
         match event {
+            Event::TurnStarted => drop(self.end_turn()),
             Event::Requesting => self.streamed.clear(),
             Event::TextDelta(piece) => self.stream(&piece),
             Event::Message(text) => self.finish_message(&text),

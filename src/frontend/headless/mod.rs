@@ -3,8 +3,9 @@
 mod annotated;
 mod events;
 
+use std::fs::File;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use tokio::signal::unix::{SignalKind, signal};
@@ -31,8 +32,24 @@ pub enum Format {
     GitHub(PathBuf),
 }
 
+/// Where the report goes.
+pub struct Output {
+    format: Format,
+    /// It gets the report as JSON, whatever the format.
+    report_file: Option<File>,
+}
+
+impl Output {
+    /// Creates the report's file at once, so that a bad path fails before the work begins.
+    pub fn new(format: Format, report_path: Option<&Path>) -> Result<Self> {
+        let create = |path: &Path| File::create(path).with_context(|| format!("cannot write {}", path.display()));
+        Ok(Self { format, report_file: report_path.map(create).transpose()? })
+    }
+}
+
 /// Runs one turn and returns the exit code. A first signal interrupts the turn, and a second leaves at once.
-pub async fn run(connection: Connection, opening: Command, format: Format) -> Result<u8> {
+pub async fn run(connection: Connection, opening: Command, output: Output) -> Result<u8> {
+    let Output { format, report_file } = output;
     let Connection { commands, mut events } = connection;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
@@ -49,6 +66,9 @@ pub async fn run(connection: Connection, opening: Command, format: Format) -> Re
                     Event::ShowDiff { files, .. } => diffs = files,
                     Event::TurnFinished(report) => {
                         print_report(&report, &diffs, &format);
+                        if let Some(mut file) = report_file {
+                            writeln!(file, "{}", serde_json::to_string(&report)?).context("cannot write the report")?;
+                        }
                         return Ok(signal_exit_code.unwrap_or(report.status.exit_code()));
                     }
                     _ => {}

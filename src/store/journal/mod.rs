@@ -30,8 +30,8 @@ pub(super) const FILE: &str = "journal.jsonl";
 
 /// One line of the file.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Line {
-    at_ms: i64,
+pub struct Line {
+    pub at_ms: i64,
     #[serde(flatten)]
     pub record: Record,
 }

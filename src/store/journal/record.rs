@@ -25,6 +25,11 @@ pub enum Record {
     Answered(u64, Value),
     /// An item was added to the model's history.
     Item(StoredItem),
+    /// The `Delegated` item that follows is this sub-agent's. Releases up to 0.2.0 did not store this.
+    SubAgent {
+        id: u64,
+        profile: String,
+    },
     /// An item was added to a sub-agent's history.
     Delegated(StoredItem),
     /// The model's history was cut back to this many items.
