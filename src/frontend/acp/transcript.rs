@@ -33,11 +33,11 @@ impl Transcript {
     }
 
     /// Shows a stored session, with the user's own messages, which the editor otherwise draws by itself.
-    pub fn replay(&mut self, events: Vec<Event>) {
-        for (number, event) in join_deltas(events).into_iter().enumerate() {
+    pub fn replay(&mut self, mut events: Vec<Event>) {
+        // The agent clears the screen before it replays.
+        let start = events.iter().position(|event| matches!(event, Event::Rewound(_))).map_or(0, |index| index + 1);
+        for (number, event) in join_deltas(events.split_off(start)).into_iter().enumerate() {
             match event {
-                // The agent clears the screen before it replays.
-                Event::Rewound(_) if number == 0 => {}
                 Event::UserMessage(text) => {
                     self.editor.update(SessionUpdate::UserMessageChunk(chunk(&text)));
                     self.begin_reply();
