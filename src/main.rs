@@ -24,6 +24,11 @@ mod tools;
 mod validate;
 mod workspace;
 
+/// The static binary uses musl, whose own allocator is slow and takes one lock for all threads.
+#[cfg(target_env = "musl")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     return_large_buffers_at_once();
