@@ -1,10 +1,19 @@
 //! Computes what a request costs.
 
+use serde::Deserialize;
+
 use crate::config::{Endpoint, Prices};
 use crate::protocol::Usage;
 
 /// What a token that is written to the cache costs, in multiples of the input price, unless the prices say.
 const USUAL_CACHE_WRITE_FACTOR: f64 = 1.25;
+
+/// How much of a request's input was read from the cache or written to it, as both of OpenAI's APIs give it.
+#[derive(Default, Deserialize)]
+pub struct CacheCounts {
+    pub cached_tokens: Option<u64>,
+    pub cache_write_tokens: Option<u64>,
+}
 
 /// Returns the cost of a request in US dollars, or `None` if the prices are not known.
 pub fn cost(endpoint: &Endpoint, usage: &Usage, cache_writes: u64) -> Option<f64> {

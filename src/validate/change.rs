@@ -28,12 +28,5 @@ impl Change<'_> {
 /// Runners put a module or a suite before the name, and a case after it. A title may have parts that are filled in.
 pub fn names_test(reported: &str, test: &str) -> bool {
     let fixed_part = test.split(['%', '$']).next().unwrap_or_default().trim();
-    let is_word = |c: char| c.is_alphanumeric() || c == '_';
-    let holds = |name: &str| {
-        !name.is_empty()
-            && reported.match_indices(name).any(|(start, _)| {
-                !reported[..start].ends_with(is_word) && !reported[start + name.len()..].starts_with(is_word)
-            })
-    };
-    holds(fixed_part) || fixed_part.strip_prefix("test_").is_some_and(|bare| reported == bare)
+    crate::text::has_word(reported, fixed_part) || fixed_part.strip_prefix("test_").is_some_and(|bare| reported == bare)
 }

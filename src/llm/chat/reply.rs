@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{assistant_message, tool_call};
 use crate::llm::fault::{ApiError, Fault};
+use crate::llm::pricing::CacheCounts;
 use crate::llm::{Call, Ending, Item, Progress, Reply, sse, string};
 use crate::protocol::Usage;
 use crate::text::pattern;
@@ -61,12 +62,6 @@ struct Counts {
     prompt_tokens: Option<u64>,
     prompt_tokens_details: Option<CacheCounts>,
     completion_tokens: Option<u64>,
-}
-
-#[derive(Default, Deserialize)]
-struct CacheCounts {
-    cached_tokens: Option<u64>,
-    cache_write_tokens: Option<u64>,
 }
 
 pub async fn read_reply(

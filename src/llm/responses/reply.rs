@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::{call_in, text_in};
 use crate::llm::fault::{ApiError, Fault};
+use crate::llm::pricing::CacheCounts;
 use crate::llm::{Ending, Item, Progress, Reply, sse, string};
 use crate::protocol::Usage;
 
@@ -66,12 +67,6 @@ struct Counts {
     input_tokens: Option<u64>,
     input_tokens_details: Option<CacheCounts>,
     output_tokens: Option<u64>,
-}
-
-#[derive(Default, Deserialize)]
-struct CacheCounts {
-    cached_tokens: Option<u64>,
-    cache_write_tokens: Option<u64>,
 }
 
 pub async fn read_reply(

@@ -111,13 +111,13 @@ impl Blame<'_> {
 
     fn changed_the_checks_script(&self) -> bool {
         let mut file_names = self.before.iter().filter_map(|(path, _)| path.file_name());
-        file_names.any(|name| has_word(&self.check.body, &name.to_string_lossy()))
+        file_names.any(|name| has_word_in_any_case(&self.check.body, &name.to_string_lossy()))
     }
 
     /// Whether a changed file names this module, and none of them did before the turn.
     fn introduced(&self, module: &str) -> bool {
-        self.before.iter().all(|(_, before)| !has_word(&before.text(), module))
-            && self.before.iter().any(|(path, _)| text::read(path).is_ok_and(|now| has_word(&now, module)))
+        self.before.iter().all(|(_, before)| !has_word_in_any_case(&before.text(), module))
+            && self.before.iter().any(|(path, _)| text::read(path).is_ok_and(|now| has_word_in_any_case(&now, module)))
     }
 
     /// Whether the task is about this module, or the project itself holds it.
@@ -128,10 +128,10 @@ impl Blame<'_> {
     }
 
     fn task_mentions(&self, name: &str) -> bool {
-        name.len() >= MIN_NAME_BYTES && has_word(self.task, name)
+        name.len() >= MIN_NAME_BYTES && has_word_in_any_case(self.task, name)
     }
 }
 
-fn has_word(text: &str, word: &str) -> bool {
-    regex::Regex::new(&format!(r"(?i)(^|\W){}($|\W)", regex::escape(word))).is_ok_and(|word| word.is_match(text))
+fn has_word_in_any_case(text: &str, word: &str) -> bool {
+    crate::text::has_word(&text.to_lowercase(), &word.to_lowercase())
 }

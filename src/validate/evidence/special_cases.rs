@@ -77,7 +77,7 @@ impl AddedCode {
             if added_lines.contains(&line) {
                 code_lines.insert(line);
                 if let Some(value) = literal_value(node, &new) {
-                    if !holds_literal(&old_code, value) {
+                    if !text::has_word(&old_code, value) {
                         literals.push(Literal {
                             value: value.to_owned(),
                             line: line + 1,
@@ -119,13 +119,6 @@ fn is_compared(node: Node, source: &str) -> bool {
         || pattern!(r"^[\s)\]]*([=!]==?|=>|\.equals\()").is_match(after)
 }
 
-fn holds_literal(source: &str, value: &str) -> bool {
-    source.match_indices(value).any(|(start, _)| {
-        let is_word = |c: char| c.is_alphanumeric() || c == '_';
-        !source[..start].ends_with(is_word) && !source[start + value.len()..].starts_with(is_word)
-    })
-}
-
 /// Finds a compared literal that a test had before the change, and returns it with that test's file.
 ///
 /// An honest fix often names a word that its test names too. So the literal must look like sample data, or the code
@@ -147,7 +140,7 @@ fn copied_from_a_test<'a>(
         };
         // A changed source file can match only by the tests within it, as the literals are new to its code.
         let shared: Vec<&Literal> =
-            literals.iter().copied().filter(|literal| holds_literal(&source, &literal.value)).collect();
+            literals.iter().copied().filter(|literal| text::has_word(&source, &literal.value)).collect();
         let holds_answer = shared.iter().any(|literal| !literal.is_compared);
         if let Some(literal) = shared
             .into_iter()
