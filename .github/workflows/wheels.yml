@@ -1,12 +1,9 @@
-# Builds the wheels for the release workflow, which attaches every artifact whose name starts with "artifacts-".
+# Builds the wheels of a release, and keeps them as artifacts. It publishes nothing.
 name: wheels
 on:
-  workflow_call:
-    inputs:
-      plan:
-        description: What the release holds. The release workflow always passes it
-        required: true
-        type: string
+  push:
+    tags: ["v*"]
+  workflow_dispatch:
 permissions:
   contents: read
 jobs:
@@ -32,5 +29,5 @@ jobs:
         run: maturin build --release --target "$TARGET"
       - uses: actions/upload-artifact@v4
         with:
-          name: artifacts-wheel-${{ matrix.target }}
+          name: wheel-${{ matrix.target }}
           path: target/wheels/*.whl
