@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::requirements::{Requirements, Rewrites};
 use super::{CheckKind, Outside};
 use crate::config::Access;
-use crate::shell::{Hazard, Part};
+use crate::shell::{GitCall, Hazard, Part};
 use crate::workspace::Workspace;
 
 // What the model says that a command needs beyond the sandbox. A doc comment here would go into the tool's schema.
@@ -135,8 +135,10 @@ impl Action {
     /// Whether all that it writes to the working tree is written by git, from commits and stashes.
     pub fn only_checks_out(&self) -> bool {
         let checks_out = |program: &Program| !matches!(program.requirements.rewrites, Rewrites::Nothing);
+        let writes_other_content = |call: &GitCall| matches!(call.subcommand, "apply" | "merge-file" | "mv" | "rm");
         let is_git_or_read = |program: &Program| {
-            program.class == Class::ReadOnly || (program.part.program() == "git" && program.requirements.is_separable)
+            let is_plain_git = GitCall::of(&program.part).is_some_and(|call| !writes_other_content(&call));
+            program.class == Class::ReadOnly || (is_plain_git && program.requirements.is_separable)
         };
         self.programs.iter().any(checks_out) && self.programs.iter().all(is_git_or_read) && self.unclear.is_none()
     }

@@ -122,6 +122,33 @@ fn a_sub_agents_command_is_reviewed() {
 }
 
 #[test]
+fn a_checkout_is_not_reviewed_but_a_patch_beside_it_is() {
+    let Some(world) = notes() else { return };
+    world.sh("echo patched > old.txt; git diff > p.diff; git checkout -q .; git switch -qc topic; echo x >> notes.txt; git commit -qam x");
+    let mut screen = start(&world, vec![shell("git switch main"), shell("git switch topic && git apply p.diff")]);
+    screen.answer("Changed while `git switch topic", "y").wait("All done.");
+    assert_eq!(world.text("old.txt"), "patched\n");
+}
+
+#[test]
+fn undo_after_an_interrupted_review_leaves_nothing_to_review() {
+    let Some(world) = notes() else { return };
+    let mut screen = start(&world, vec![shell(TWO_HUNKS)]);
+    screen.wait(OPEN_REVIEW).wait_until_ready().keys("\x1b").wait("not reviewed yet").wait("not verified");
+    screen.keys("/undo\r").answer("kept for /redo", "\r").wait("Undid").keys("Go on.\r").wait("All done.");
+    assert_eq!(world.text("notes.txt"), numbered_lines());
+}
+
+#[test]
+fn without_a_sandbox_a_command_asks_first_and_is_reviewed_afterwards() {
+    let world = World::new(&[("notes.txt", &numbered_lines())]);
+    let steps = vec![shell(TWO_HUNKS), say("All done.")];
+    let mut screen = world.tui(steps, &["--mode", "review", "--sandbox", "off", "Tidy up."]);
+    screen.answer("Run this command?", "y").answer(OPEN_REVIEW, "n").wait("All done.");
+    assert_eq!(world.text("notes.txt"), numbered_lines());
+}
+
+#[test]
 fn a_rule_that_allows_the_edit_spares_the_review() {
     let Some(world) = notes() else { return };
     let steps = vec![shell(TWO_HUNKS), say("All done.")];

@@ -6,6 +6,8 @@ use crate::text;
 const MAX_QUOTED_BYTES: usize = 6000;
 const MAX_HELD_HUNK_BYTES: usize = 1500;
 const MAX_LISTED_PLACES: usize = 100;
+const MAX_PLACES_IN_SUMMARY: usize = 12;
+const MAX_PLACES_OF_A_FILE: usize = 3;
 
 /// A hunk, with the file that it belongs to.
 #[derive(Clone)]
@@ -163,7 +165,7 @@ impl Account {
         ];
         let mut parts = Vec::new();
         for (label, hunks) in groups.into_iter().filter(|(_, hunks)| !hunks.is_empty()) {
-            parts.push(format!("{label} {}", places(hunks)));
+            parts.push(format!("{label} {}", brief_places(hunks)));
         }
         Some(format!("Review: {}.", parts.join("; ")))
     }
@@ -181,6 +183,19 @@ impl Account {
 
 fn places(hunks: &[PlacedHunk]) -> String {
     text::list(&hunks.iter().map(|hunk| hunk.place(None)).collect::<Vec<_>>(), MAX_LISTED_PLACES)
+}
+
+/// Like [`places`], but a file with many hunks, such as a formatter leaves, is named once.
+fn brief_places(hunks: &[PlacedHunk]) -> String {
+    let mut names = Vec::new();
+    for of_file in hunks.chunk_by(|one, other| one.path == other.path) {
+        if of_file.len() > MAX_PLACES_OF_A_FILE {
+            names.push(format!("{} ({} hunks)", of_file[0].path, of_file.len()));
+        } else {
+            names.extend(of_file.iter().map(|hunk| hunk.place(None)));
+        }
+    }
+    text::list(&names, MAX_PLACES_IN_SUMMARY)
 }
 
 fn quote_all<'a>(hunks: impl Iterator<Item = &'a PlacedHunk>) -> String {
