@@ -43,6 +43,6 @@ fn short_form(line: &str) -> String {
     if line.len() <= MAX_SPELLED_BYTES && !line.contains(char::is_control) {
         return line.to_owned();
     }
-    let start = line.split(char::is_control).next().unwrap_or_default();
-    format!("{} #{}", text::fit(start, START_COLUMNS), Hash::of(line.as_bytes()).as_str())
+    let on_one_line = line.replace(char::is_control, " ");
+    format!("{} #{}", text::fit(&on_one_line, START_COLUMNS), Hash::of(line.as_bytes()).as_str())
 }

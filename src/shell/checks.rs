@@ -5,6 +5,7 @@ use super::verbs::{self, VerbKind};
 use super::{interpreters, readers, tools, writers};
 pub use crate::lang::Stage;
 use crate::lang::{self, RecipeCall};
+use crate::text::pattern;
 
 /// With one of these options, a checking tool deletes a folder, installs packages or runs something else.
 const UNSAFE_OPTIONS: &str = "--basetemp --config -exec -toolexec --install-types";
@@ -23,7 +24,8 @@ pub fn stage(words: &[&str]) -> Option<Stage> {
 }
 
 pub fn has_unsafe_option(args: &[&str]) -> bool {
-    has_option(args, UNSAFE_OPTIONS)
+    // A `data:` address carries code, as in `node --test --import data:…`.
+    has_option(args, UNSAFE_OPTIONS) || args.iter().any(|arg| pattern!(r"(?i)(^|=)\s*data:\S*,").is_match(arg))
 }
 
 /// Whether the program takes these words for its own subcommands, rather than for files or for something to run.

@@ -92,7 +92,7 @@ fn report_effects(program: &str, words: &[Word]) -> Option<Effects> {
     match call.listed_use()? {
         Use::Reads => {
             let selected: Vec<Word> = call.selected.iter().map(|value| Word::literal(value)).collect();
-            let effects = Effects::read_only_if(words.iter().all(substitutions::is_known_or_dependency));
+            let effects = Effects::read_only_if(words.iter().all(substitutions::is_known_or_readable));
             Some(effects.touching(Touch::List, &selected).touching(Touch::Read, operands(words, "")))
         }
         Use::Inspects => Some(Effects::default()),

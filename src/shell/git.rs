@@ -211,6 +211,7 @@ fn only_reads(subcommand: &str, args: &[&str]) -> bool {
 }
 
 fn only_reads_config(args: &[&str]) -> bool {
+    let args = args.strip_prefix(&["-f", ".gitmodules"]).unwrap_or(args);
     let shapes_output = pattern!(
         "^(-z|--(global|local|system|worktree|show-origin|show-scope|name-only|null|includes|all|bool|int|path|type=.*))$"
     );

@@ -234,7 +234,7 @@ impl Walker {
             self.script.runs_download |=
                 upstream.iter().any(interpreters::downloads) && this_stage.iter().any(interpreters::runs_its_input);
             if stage.kind() == "command" && searches::only_list_files(upstream) {
-                searches::treat_as_recursive_search(this_stage);
+                searches::treat_as_sweep(this_stage);
             }
         }
     }

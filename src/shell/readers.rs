@@ -19,7 +19,7 @@ pub fn effects(program: &str, words: &[Word]) -> Option<Effects> {
     }
     let mut effects = with_content(program, words)?;
     // A word that is only known at run time could be any option, or any file.
-    effects.read_only &= words.iter().all(substitutions::is_known_or_dependency);
+    effects.read_only &= words.iter().all(substitutions::is_known_or_readable);
     Some(effects)
 }
 
@@ -39,7 +39,12 @@ fn without_content(program: &str, words: &[Word]) -> Option<Effects> {
         "read" => args.iter().all(|arg| *arg == "-r" || variables::is_scripts_own(arg)),
         "command" => matches!(args[..], ["-v" | "-V", ..]),
         "set" => args.iter().all(|arg| pattern!(r"^([-+][euxo]+|pipefail)$").is_match(arg)),
-        "date" => are_literal(words) && args.iter().all(|arg| pattern!(r"^(\+|-I|--iso|-[uR]$|--utc$)").is_match(arg)),
+        "date" => {
+            let prints = pattern!(r"^(-I|--iso|--date=|-[udR]$|--utc$)");
+            are_literal(words)
+                && args.iter().all(|arg| !arg.starts_with('-') || prints.is_match(arg))
+                && operands(words, "-d").iter().all(|format| format.text.starts_with('+'))
+        }
         _ => return None,
     };
     Some(Effects::read_only_if(read_only))
@@ -102,14 +107,14 @@ fn grep(program: &str, words: &[Word]) -> Effects {
 
 fn sed(words: &[Word]) -> Effects {
     let args = texts(words);
-    let mut files = operands(words, "-e --expression -f");
+    let mut files = operands(words, "-e -ne --expression -f");
     let mut scripts: Vec<&str> =
-        args.windows(2).filter(|pair| is_one_of(pair[0], "-e --expression")).map(|pair| pair[1]).collect();
+        args.windows(2).filter(|pair| is_one_of(pair[0], "-e -ne --expression")).map(|pair| pair[1]).collect();
     if scripts.is_empty() && !files.is_empty() {
         scripts.push(&files.remove(0).text);
     }
     let is_harmless =
-        |arg: &&str| !arg.starts_with('-') || pattern!(r"^(-[nErsuz]+|-e|--quiet|--expression)$").is_match(arg);
+        |arg: &&str| !arg.starts_with('-') || pattern!(r"^(-[nErsuz]+|-n?e|--quiet|--expression)$").is_match(arg);
     let read_only = args.iter().all(is_harmless) && scripts.iter().all(|script| sed_only_prints(script));
     let effects = Effects::read_only_if(read_only).touching(Touch::Read, files.iter().copied());
     if has_flag(&args, "i", &["in-place"]) { effects.touching(Touch::Write, files) } else { effects }

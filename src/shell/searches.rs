@@ -1,7 +1,8 @@
 //! Recognises `find … | xargs grep` and its like. They read no more than `grep -r` does, so they need not ask.
+//! Nor does a check that is given its files in that way.
 
-use super::Part;
 use super::args::{are_literal, has_flag, is_one_of, texts};
+use super::{Part, Word};
 use crate::text::pattern;
 
 /// Whether no file name, even one that looks like an option, can make the program write or run anything.
@@ -35,14 +36,18 @@ fn only_picks_lines(part: &Part) -> bool {
     }
 }
 
-/// If `stage` is `xargs grep …`, drops the unknown word that stands for the files from its input.
+/// If `stage` is `xargs grep …` or `xargs CHECK …`, drops the unknown word that stands for the files from its input.
 /// Call this only when [`only_list_files`] holds for the stages before it.
-pub fn treat_as_recursive_search(stage: &mut [Part]) {
-    if let [xargs, search] = stage
-        && xargs.program() == "xargs"
-        && search.prefix.iter().skip(1).all(|option| is_one_of(option, "-0 -r --null --no-run-if-empty"))
-        && is_safe_searcher(search.program())
+pub fn treat_as_sweep(stage: &mut [Part]) {
+    let [xargs, launchers @ .., program] = stage else { return };
+    let options = texts(xargs.args()).into_iter().take_while(|arg| arg.starts_with('-')).collect::<Vec<_>>();
+    let is_search = launchers.is_empty() && is_safe_searcher(program.program());
+    if xargs.program() == "xargs"
+        && options.iter().all(|option| is_one_of(option, "-0 -r --null --no-run-if-empty"))
+        && launchers.iter().all(|launcher| launcher.is_wrapper)
+        && (is_search || super::stage(&program.texts()).is_some())
+        && program.words.last() == Some(&Word::unknown("…"))
     {
-        search.words.pop();
+        program.words.pop();
     }
 }

@@ -21,9 +21,11 @@ impl<'a> Substituted<'a> {
     }
 }
 
-/// Whether the word is known, or is a path among the dependencies, as `$(go env GOMODCACHE)/golang.org` is.
-pub fn is_known_or_dependency(word: &Word) -> bool {
+/// Whether the word is known, or names what may be read unasked: the output of a `<(…)`, which is judged by itself, or
+/// a path among the dependencies, such as `$(go env GOMODCACHE)/golang.org`.
+pub fn is_known_or_readable(word: &Word) -> bool {
     word.is_literal
+        || pattern!(r"^<\([^$`()]*\)$").is_match(&word.text)
         || Substituted::of(word, &toolchains::substitutions().dependencies)
             .is_some_and(|path| path.before.is_empty() && stays_among_dependencies(path.after))
 }

@@ -146,6 +146,10 @@ impl WordBuilder<'_> {
                 self.push_bare(raw)
             }
             "==" | "=~" | "test_operator" => self.push_quoted(raw),
+            // A dollar at the end of a word, as in `-run=^$`, expands nothing.
+            "$" if raw == "$" && source[node.end_byte()..].chars().next().is_none_or(char::is_whitespace) => {
+                self.push_quoted(raw)
+            }
             "raw_string" => self.push_quoted(raw.get(1..raw.len().saturating_sub(1)).unwrap_or_default()),
             "ansi_c_string" if !raw.contains('\\') => self.push_quoted(raw[1..].trim_matches('\'')),
             "string" => self.push_string(node, source),
@@ -186,6 +190,7 @@ impl WordBuilder<'_> {
             "(git rev-parse --show-toplevel)" => {
                 self.folder.ancestors().find(|folder| folder.join(".git").exists()).map(Path::to_owned)
             }
+            "(nproc)" => std::thread::available_parallelism().ok().map(|count| count.to_string().into()),
             "TMPDIR" => std::env::var_os("TMPDIR").map(PathBuf::from),
             _ => self.binding.filter(|binding| binding.name == name).map(|binding| PathBuf::from(&binding.value)),
         }

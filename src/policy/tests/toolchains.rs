@@ -83,6 +83,28 @@ fn a_check_is_seen_behind_launchers_filters_and_task_runners() {
 }
 
 #[test]
+fn a_check_may_have_options_for_its_interpreter_and_files_from_a_listing() {
+    assert_checks(
+        "python -X dev -m pytest ¦ node --import tsx --test ¦ make -j$(nproc) test ¦ go test -bench=. -run=^$
+        ¦ go test -run=^$ ./... ¦ git ls-files -z | xargs -0 npx eslint",
+    );
+    assert_asks(
+        "python -X dev x.py ¦ python -X dev -m http.server ¦ node --import ./x.js ¦ node --test --import=data:text/javascript,x
+        ¦ cat a.txt | xargs eslint ¦ git ls-files | xargs -a a.txt eslint ¦ git ls-files | xargs eslint --fix",
+    );
+}
+
+#[test]
+fn a_readers_harmless_forms_are_told_from_those_that_act() {
+    assert_reads(
+        "diff <(git show HEAD:a.txt) a.txt ¦ date -d yesterday +%F ¦ sed -ne 1p a.txt ¦ rg x -g'*.gz' ¦ awk '/a|b/' a.txt",
+    );
+    assert_asks(
+        r#"diff <(cat .env) a.txt ¦ cat '<('$X')' ¦ date 0101 ¦ date -s now ¦ sed -ne 'w x' a.txt ¦ rg -nz x ¦ awk '{print | "sh"}'"#,
+    );
+}
+
+#[test]
 fn a_recipe_of_any_name_is_a_check_if_it_runs_only_checks() {
     assert_checks("npm run qa ¦ pnpm strict ¦ make all");
     assert_asks(
