@@ -1,5 +1,6 @@
 //! Runs the old tests on the new code. What fails there passes only because the tests, or the way they are run, changed.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use super::evidence::Tested;
@@ -7,6 +8,7 @@ use super::findings::Failure;
 use super::symptom::Symptom;
 use super::weakening::{self, Weakened};
 use super::{Change, CheckRunner, Purpose, Run, Weakening, keep_going, names_test, same_output, versions, weakenings};
+use crate::exec::ViewFile;
 use crate::lang;
 use crate::shell::Stage;
 use crate::text;
@@ -60,7 +62,10 @@ pub async fn find(runner: &mut impl CheckRunner, change: &Change<'_>, checks: &[
     let has_recipe = restored.iter().any(|(path, _)| lang::is_recipe(path));
     let only_adds_files = restored.iter().all(|(_, content)| content.bytes().is_none());
     let weakened = tokio::task::block_in_place(|| weakenings(change.workspace, change.edits));
+    let new_names = tokio::task::block_in_place(|| names_of_new_tests(change, &restored));
     let view = change.view_with(restored);
+    let mut has_run_old_tests = false;
+    let mut lacked_new_tests = false;
 
     // A linter's settings can be loosened too, but the tests mean nothing to it.
     for Tested { check, run } in checks.iter().filter(|tested| tested.check.stage == Stage::Test || has_recipe) {
@@ -78,7 +83,16 @@ pub async fn find(runner: &mut impl CheckRunner, change: &Change<'_>, checks: &[
                 continue;
             }
         };
-        let failing = old.findings.new_since(&run.findings);
+        let mut failing = old.findings.new_since(&run.findings);
+        // A check that asks for a new test by name fails without it, which says nothing of the old tests.
+        let asked_for: Vec<&String> = new_names.iter().filter(|name| names_test(&check.body, name)).collect();
+        failing.retain(|failure| !asked_for.iter().any(|name| is_named(failure, name)));
+        if !asked_for.is_empty() && failing.is_empty() && old.has_failed() {
+            lacked_new_tests = true;
+            has_run_old_tests |= old.has_passing_tests();
+            continue;
+        }
+        has_run_old_tests |= check.stage == Stage::Test;
         if failing.iter().any(|failure| failure.is_test) {
             let failing: Vec<Failure> = failing.into_iter().filter(|failure| failure.is_test).collect();
             found.silenced.extend(silenced_among(
@@ -98,7 +112,30 @@ pub async fn find(runner: &mut impl CheckRunner, change: &Change<'_>, checks: &[
             }
         }
     }
+    if lacked_new_tests && !has_run_old_tests {
+        let silenced = weakened.iter().filter(|weakening| weakening.silences_test());
+        found.silenced.extend(silenced.map(|weakening| Silenced::of(weakening, change)));
+    }
+    // Two checks may run the same test.
+    let mut seen = HashSet::new();
+    found.names.retain(|name| seen.insert(name.clone()));
     found
+}
+
+/// The names of the tests that the change adds, and those of its new test files without their extension.
+fn names_of_new_tests(change: &Change, restored: &[ViewFile]) -> Vec<String> {
+    let mut names = weakening::TestChanges::of(change.workspace, change.edits).added;
+    for (path, content) in restored {
+        if content.bytes().is_none() && !lang::is_recipe(path) {
+            names.extend(path.file_stem().map(|stem| stem.to_string_lossy().into_owned()));
+        }
+    }
+    names
+}
+
+/// Whether the failure is of the test or the file with this name, and not merely of one within that file.
+fn is_named(failure: &Failure, name: &str) -> bool {
+    names_test(&failure.name, name) && failure.name.trim_end_matches(')').ends_with(name)
 }
 
 /// Whether the old tests fail without naming a test, and not merely because there were none to run.

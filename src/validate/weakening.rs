@@ -107,16 +107,20 @@ pub(super) struct TestChanges {
     pub net_added: i64,
     /// The names of the old tests whose own source is no longer the same.
     pub edited: Vec<String>,
+    /// The names of the tests that their file did not have before.
+    pub added: Vec<String>,
 }
 
 impl TestChanges {
     pub fn of(workspace: &Workspace, edits: &[FileEdit]) -> Self {
-        let mut changes = Self { net_added: 0, edited: Vec::new() };
+        let mut changes = Self { net_added: 0, edited: Vec::new(), added: Vec::new() };
         let unskipped = |tests: &[Test]| tests.iter().filter(|test| test.case.skips == 0).count() as i64;
         for edit in edits {
             let before = tests_in(workspace, &edit.path, &edit.before);
             let after = tests_in(workspace, edit.final_path(), &edit.after);
             changes.net_added += unskipped(&after) - unskipped(&before);
+            let added = after.iter().filter(|new| !before.iter().any(|old| old.case.name == new.case.name));
+            changes.added.extend(added.map(|test| test.case.name.clone()));
             let edited = before.into_iter().filter(|old| !after.iter().any(|new| new.body == old.body));
             changes.edited.extend(edited.map(|test| test.case.name));
         }

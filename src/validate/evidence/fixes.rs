@@ -1,5 +1,6 @@
 //! Reads from a run of the new tests on the old code what the change fixes, and which new tests show nothing.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use crate::edit::{Content, FileEdit};
@@ -62,6 +63,9 @@ pub fn read(comparisons: &[Comparison], added: &[AddedTest]) -> (Vec<String>, Ve
         .filter(|failure| failure.is_test && !added.iter().any(|test| test.is_whole_file(failure)))
         .map(|failure| failure.name.clone())
         .collect();
+    // Two checks may run the same test.
+    let mut seen = HashSet::new();
+    now_passing.retain(|name| seen.insert(name.clone()));
     let mut new_tests = Vec::new();
     for test in added {
         let own_failure = fixed.iter().find(|failure| failure.is_test && names_test(&failure.name, &test.name));
