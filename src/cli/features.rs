@@ -1,6 +1,8 @@
 //! `coder-tui features`: builds a project from a spec. The work itself is in `crate::features`.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use clap::{Args, FromArgMatches};
+use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use super::args::{FeaturesArgs, FeaturesCommand};
@@ -9,7 +11,7 @@ use crate::config::{Launch, Settings};
 use crate::features::{self, FeatureReport, Interruption, Project, Question, RunEvent, RunLimits, UserInterface};
 use crate::frontend::headless;
 use crate::logging::LogError;
-use crate::protocol::Status;
+use crate::protocol::{Connection, Status};
 
 /// Talks to the user over standard input and output.
 struct Terminal {
@@ -37,7 +39,7 @@ impl UserInterface for Terminal {
 }
 
 pub async fn run(launch: &Launch, args: FeaturesArgs) -> Result<u8> {
-    let settings = resolve(launch)?;
+    let settings = features::resolve_settings(launch)?;
     super::start_logging(&launch.home);
     match run_command(&settings, args).await {
         Err(error) if error.is::<Interruption>() => {
@@ -48,10 +50,20 @@ pub async fn run(launch: &Launch, args: FeaturesArgs) -> Result<u8> {
     }
 }
 
-/// A run is unattended, as `exec` is. But it learns lessons unless `reflect` is off, as the TUI does.
-fn resolve(launch: &Launch) -> Result<Settings> {
-    let asks_for_lessons = Launch { interactive: true, ..launch.clone() }.resolve()?.asks_for_lessons;
-    Ok(Settings { asks_for_lessons, ..Launch { interactive: false, ..launch.clone() }.resolve()? })
+/// Starts a run as a background task of the TUI, given the words that followed `/features run`.
+pub fn start_run(settings: Settings, words: String) -> Result<(Connection, JoinHandle<()>)> {
+    let grammar = FeaturesArgs::augment_args(clap::Command::new("/features"));
+    let parsed = grammar.try_get_matches_from(["/features", "run"].into_iter().chain(words.split_whitespace()));
+    match parsed.and_then(|matches| FeaturesArgs::from_arg_matches(&matches)) {
+        Ok(FeaturesArgs { command: FeaturesCommand::Run { limit, retries }, yes }) => {
+            Ok(features::start(settings, run_limits(limit, retries), yes))
+        }
+        _ => bail!("`/features run` takes only --limit N, --retries N and --yes"),
+    }
+}
+
+fn run_limits(limit: Option<usize>, retries: u32) -> RunLimits {
+    RunLimits { max_features: limit.unwrap_or(usize::MAX), max_retries: retries }
 }
 
 async fn run_command(settings: &Settings, args: FeaturesArgs) -> Result<u8> {
@@ -73,8 +85,7 @@ async fn run_command(settings: &Settings, args: FeaturesArgs) -> Result<u8> {
             console::print(&format!("\n{}", features::board(settings)?))?;
         }
         FeaturesCommand::Run { limit, retries } => {
-            let limits = RunLimits { max_features: limit.unwrap_or(usize::MAX), max_retries: retries };
-            let report = features::run(&mut open_project()?, limits).await?;
+            let report = features::run(&mut open_project()?, run_limits(limit, retries)).await?;
             console::print(&format!("\n{}\n{}", features::board(settings)?, report.to_text()))?;
             return Ok(report.status().exit_code());
         }

@@ -56,7 +56,7 @@ pub async fn run_with_settings(
 ) -> Result<u8> {
     let keys = tui::Keys::of(&settings)?;
     super::start_logging(&settings.launch.home);
-    let (connection, agent) = tasks::start(settings.clone(), stored, None)?;
+    let (connection, agent) = tasks::start(settings.clone(), stored, Some(super::features::start_run))?;
     let result = tui::run(&settings, keys, crate::features::board, connection, first_command).await;
     super::wait_for_shutdown(agent).await;
     result

@@ -32,6 +32,7 @@ use tokio::task::JoinHandle;
 
 use self::args::{Cli, Subcommand};
 use crate::config::{Home, Launch, ProjectConfig, create_private_dir};
+use crate::features::DEFAULT_WORKTREE;
 use crate::logging::{self, LogError};
 use crate::protocol::Command;
 use crate::text;
@@ -87,7 +88,8 @@ async fn run(cli: Cli) -> Result<u8> {
         Subcommand::Exec(args) => exec::run(global, args).await,
         Subcommand::Features(args) => {
             let mut launch = global.into_launch()?;
-            let _worktree = worktree::enter(&mut launch, worktree_name.as_deref())?;
+            let name = worktree_name.as_deref().map(|name| if name.is_empty() { DEFAULT_WORKTREE } else { name });
+            let _worktree = worktree::enter(&mut launch, name)?;
             features::run(&launch, args).await
         }
         _ if worktree_name.is_some() => bail!("--worktree is only for the interface, `exec` and `features`"),

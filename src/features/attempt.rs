@@ -50,7 +50,9 @@ pub async fn develop(project: &mut Project<'_>, feature: &Feature) -> Result<Ste
     if feature.status != Status::InProgress {
         project.progress_mut().record_mut(id).attempts += 1;
     }
-    project.progress_mut().work_mut(id).testers_note = None;
+    let work = project.progress_mut().work_mut(id);
+    work.testers_note = None;
+    work.is_approved = false;
     project.set_status(id, Status::InProgress, None)?;
 
     let estimate_minutes = feature.estimate_minutes.unwrap_or(DEFAULT_ESTIMATE_MINUTES).max(1);
@@ -121,15 +123,20 @@ fn developer_task(project: &Project, feature: &Feature) -> Result<String> {
     let root = &project.settings().root;
     let record = project.progress().record(&feature.id).cloned().unwrap_or_default();
     let work = record.work.unwrap_or_default();
-    let diff = project.changes(&feature.id)?.diff();
+    let changes = project.changes(&feature.id)?;
+    let rewritten_tests = proof::rewritten_tests(&Workspace::of(project.settings()), &changes);
     let mut task = format!("Implement {}", feature.definition());
     if let Some(built_as) = &record.built_as {
         task += "\nThe spec has changed since this was built. Change the code, and the tests that expect the old behaviour.";
         task += &tagged("as_it_was_built", built_as);
     }
+    if let Some(commit) = &record.undone {
+        task += &format!("\nAn earlier try was given up and undone. `git show {commit}` shows it.");
+    }
     task += &tagged("to_fix", &work.feedback);
+    task += &tagged("taken_out_of_tests_by_earlier_tries", &text::clip(&rewritten_tests, MAX_QUOTED_LENGTH));
     task += &tagged("notes_of_earlier_tries", &work.notes.join("\n\n"));
-    task += &tagged("done_so_far", &text::clip(&diff, MAX_DEVELOPER_DIFF_LENGTH));
+    task += &tagged("done_so_far", &text::clip(&changes.diff(), MAX_DEVELOPER_DIFF_LENGTH));
     task += &tagged("progress", &notes::for_feature(&project.text_of(NOTES_FILE), feature));
     task += &tagged("recent_commits", &Repository::at(root).recent_commits());
     Ok(format!("{task}\n{}", handoff::NOTE_REQUEST))
@@ -199,7 +206,9 @@ async fn run_review(project: &mut Project<'_>, feature: &Feature, proof: Proof) 
                 let record = project.progress_mut().record_mut(id);
                 record.verdict = Some(proof.headline);
                 record.risks = proof.risks;
-                project.progress_mut().work_mut(id).reviewers_remarks = remarks;
+                let work = project.progress_mut().work_mut(id);
+                work.reviewers_remarks = remarks;
+                work.is_approved = true;
                 project.progress().save()?;
                 return Ok(StepOutcome::Approved);
             }

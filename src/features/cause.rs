@@ -109,7 +109,7 @@ async fn bisect(runner: &TestRunner<'_>, case: &str, last_good: &str, later: &[C
 }
 
 /// How the workspace differs from a commit, apart from the planning files.
-fn edits_since(workspace: &Workspace, commit: &str) -> Vec<FileEdit> {
+pub fn edits_since(workspace: &Workspace, commit: &str) -> Vec<FileEdit> {
     const GIT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(60);
     let change =
         working_change(workspace, Some(commit), GIT_TIMEOUT).log_error("cannot compare the files with a commit");

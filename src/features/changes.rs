@@ -34,9 +34,13 @@ impl Changes {
 
     /// The changes as a diff for the user or a role to read. Secrets are masked.
     pub fn diff(&self) -> String {
+        self.diff_of(&self.edits())
+    }
+
+    pub fn diff_of(&self, edits: &[FileEdit]) -> String {
         let redactor = Redactor::shared();
         let mut text = String::new();
-        for edit in self.edits() {
+        for edit in edits {
             let diff = edit.show(&self.workspace, &redactor);
             text += &format!("--- {}\n", diff.headline());
             for hunk in &diff.hunks {

@@ -102,8 +102,7 @@ fn end(project: &mut Project, id: &str, entry: &str, status: Status, reason: Opt
 
 /// The commit that completes the work in progress on a feature, if it has been made.
 pub fn closing_commit(project: &Project, id: &str) -> Option<String> {
-    // Before a role has started, the work may have no starting point, and an old commit would pass for its own.
-    let work = project.progress().work(id).filter(|work| !work.sessions.is_empty())?;
+    let work = project.progress().work(id)?;
     Repository::at(&project.settings().root).closing_commit(id, &work.base_commit)
 }
 

@@ -9,12 +9,12 @@ use super::list::{Feature, FeatureList, Status, Target};
 use super::metrics::{self, COVERAGE_FILES, Coverage};
 use super::regression::{self, Broken, Retested};
 use super::testing::TestRunner;
-use super::{LIST_FILE, NOTES_FILE};
+use super::{LIST_FILE, NOTES_FILE, cause};
 use crate::agent::{Depth, Subject};
 use crate::config::Settings;
 use crate::protocol::{Report, Verdict};
 use crate::shell::Stage;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, kinds};
 use crate::{text, validate};
 
 const MAX_FEATURES_NAMED: usize = 10;
@@ -29,6 +29,10 @@ pub struct Measurements {
     pub retested: Retested,
     /// The verdict on the completed features' test cases and the whole suite together.
     pub suite: Option<Report>,
+    /// The commands of the project's own tests, apart from the features' test cases.
+    pub suite_commands: Vec<String>,
+    /// The source files that took part in those runs as they are in no commit.
+    pub uncommitted: Vec<String>,
     pub coverage: Option<Coverage>,
     /// Why the coverage command failed, if it did.
     pub coverage_failure: Option<String>,
@@ -85,6 +89,8 @@ impl Measurements {
         let mut suite = validate::select_all(runner.workspace(), &settings.checks);
         suite.checks.retain(|check| check.stage == Stage::Test || check.is_from_user);
         suite.unavailable.retain(|(check, _)| check.stage == Stage::Test);
+        self.suite_commands = suite.checks.iter().map(|check| check.command.clone()).collect();
+        self.uncommitted = uncommitted_code(runner.workspace());
         let cases: Vec<String> = completed.iter().flat_map(|feature| feature.tests.clone()).collect();
         self.suite = Some(runner.judge(&Subject::default(), &cases, suite, Depth::ChecksOnly).await.report);
 
@@ -103,13 +109,17 @@ impl Gate {
     /// `regression_rate` is `None` if it is not known. `stuck` describes the features that are blocked or have regressed.
     pub fn new(list: &FeatureList, measured: &Measurements, regression_rate: Option<f64>, stuck: Vec<String>) -> Self {
         let (verdict, validation) = match (&measured.suite, &measured.obstacle, measured.skipped) {
+            (Some(suite), ..) if suite.verdict == Verdict::Passed => {
+                (Verdict::Passed, describe_pass(suite, &measured.suite_commands))
+            }
             (Some(suite), ..) => (suite.verdict, suite.validation.clone()),
             (None, Some(failure), _) => (Verdict::NotRun, format!("The environment is not ready: {}.", failure.reason)),
             (None, None, reason) => (Verdict::NotRun, reason.unwrap_or("No feature is completed yet.").to_owned()),
         };
         let mut misses: Vec<String> = measured.retested.broken.iter().map(describe_broken).collect();
         let has_built_any = list.with_status(Status::Completed).next().is_some();
-        if has_built_any && verdict != Verdict::Passed {
+        // A broken feature fails the suite too, and mending it comes first.
+        if has_built_any && verdict != Verdict::Passed && misses.is_empty() {
             misses.push(describe_suite(verdict, &validation));
         }
         misses.extend(stuck);
@@ -121,6 +131,21 @@ impl Gate {
         }
         Self { passed: misses.is_empty(), verdict, validation, misses }
     }
+}
+
+fn uncommitted_code(workspace: &Workspace) -> Vec<String> {
+    let edits = cause::edits_since(workspace, "HEAD");
+    edits.iter().filter(|edit| kinds::is_source(&edit.path)).map(|edit| workspace.show(edit.final_path())).collect()
+}
+
+/// Gives the suite's own count. A sum over all checks would count twice the tests that a test case runs too.
+fn describe_pass(report: &Report, suite_commands: &[String]) -> String {
+    let of_suite = report.checks.iter().filter(|check| suite_commands.contains(&check.command));
+    let suites: Vec<String> = of_suite.map(|check| format!("`{}` ({})", check.command, check.summary)).collect();
+    if suites.is_empty() {
+        return "Every completed feature's test cases pass. No other suite was found.".to_owned();
+    }
+    format!("Every completed feature's test cases pass. The whole suite: {}.", suites.join(", "))
 }
 
 fn describe_broken(Broken { feature, failure }: &Broken) -> String {

@@ -8,8 +8,8 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::progress::FeatureRecord;
 use super::project::Project;
+use super::record::FeatureRecord;
 use crate::edit::Content;
 use crate::logging::LogError;
 use crate::store::Hash;

@@ -11,6 +11,7 @@ mod board;
 mod cause;
 mod changes;
 mod commit;
+mod connection;
 mod environment;
 mod event;
 mod failure;
@@ -28,6 +29,7 @@ mod project;
 mod prompts;
 mod proof;
 mod protected;
+mod record;
 mod regression;
 mod report;
 mod review;
@@ -38,9 +40,10 @@ mod testing;
 mod worktree;
 
 pub use self::board::board;
+pub use self::connection::start;
 pub use self::event::{Question, RunEvent, UserInterface};
 pub use self::plan::init;
-pub use self::project::Project;
+pub use self::project::{Project, resolve_settings};
 pub use self::report::FeatureReport;
 pub use self::round::{RunLimits, run};
 
@@ -54,6 +57,9 @@ const INIT_SCRIPT: &str = "init.sh";
 const GUIDELINES_FILE: &str = "CORE_GUIDELINES.md";
 /// What has been completed or blocked so far, for people and for the next developer.
 const NOTES_FILE: &str = "progress.md";
+
+/// The worktree in which features are built unless the user names another, so that a later run goes on there.
+pub const DEFAULT_WORKTREE: &str = "features";
 
 /// An error that stops the work but is no feature's fault, such as a provider outage. A later run can go on from there.
 #[derive(Debug, thiserror::Error)]

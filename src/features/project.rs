@@ -10,7 +10,7 @@ use super::changes::Changes;
 use super::list::{Feature, FeatureList, Status};
 use super::progress::Progress;
 use super::{Interruption, LIST_FILE, RunEvent, UserInterface, worktree};
-use crate::config::{Settings, create_private_dir};
+use crate::config::{Launch, Settings, create_private_dir};
 use crate::logging::LogError;
 use crate::protocol::{Level, Usage};
 use crate::text;
@@ -25,6 +25,12 @@ pub struct Project<'a> {
     spent: Usage,
     /// Locked for as long as the project is open.
     _lock: File,
+}
+
+/// A run is unattended, as `exec` is. But it learns lessons unless `reflect` is off, as the TUI does.
+pub fn resolve_settings(launch: &Launch) -> Result<Settings> {
+    let asks_for_lessons = Launch { interactive: true, ..launch.clone() }.resolve()?.asks_for_lessons;
+    Ok(Settings { asks_for_lessons, ..Launch { interactive: false, ..launch.clone() }.resolve()? })
 }
 
 /// Takes the lock that keeps two runs in one workspace apart. Returns `None` if another process has it.

@@ -74,7 +74,7 @@ impl Trial<'_> {
         for later_edits in rewrites_of_tests(self.runner.workspace(), changes) {
             let report = self.judge(later_edits, &edits, Depth::ChecksOnly).await.report;
             if report.verdict == Verdict::Failed {
-                return Err(Failure::in_code(format!("{} Restore it, and fix the code.", report.validation)));
+                return Err(Failure::in_code(report.validation));
             }
             let new_risks = report.risks.into_iter().filter(|risk| !judgement.report.risks.contains(risk));
             for risk in new_risks.map(|risk| format!("Compared with an earlier step of this feature: {risk}")) {
@@ -83,7 +83,7 @@ impl Trial<'_> {
                 }
             }
         }
-        Ok(Proof { headline: judgement.report.headline(), risks, details: describe(&judgement.report) })
+        Ok(Proof { headline: headline(&judgement.report), risks, details: describe(&judgement.report) })
     }
 
     /// `changes` are compared with what they replace, and `all_edits` choose the project's checks.
@@ -116,8 +116,7 @@ impl Trial<'_> {
         }
         if let Some(mut regression) = self.find_regression(judgement, edits) {
             if let Some(own) = own {
-                regression.reason += &format!(" Also, {}", own.reason);
-                regression.output += &format!("\n{}", own.output);
+                regression.output += &format!("\nIts own test cases do not pass yet either: {}", own.in_full());
             }
             return Some(regression);
         }
@@ -181,9 +180,7 @@ fn rewrites_of_tests(workspace: &Workspace, changes: &Changes) -> Vec<Vec<FileEd
     for edits in changes.since_each_session() {
         let is_rewrite = |edit: &FileEdit| {
             let is_judged = judged.iter().any(|other| other.path == edit.path && other.before == edit.before);
-            let is_test = kinds::is_test(&workspace.show(&edit.path));
-            let weakens = || !validate::weakenings(workspace, std::slice::from_ref(edit)).is_empty();
-            !is_judged && ((is_test && loses_lines(&edit.before, &edit.after)) || weakens())
+            !is_judged && takes_from_tests(workspace, edit)
         };
         if edits.iter().any(is_rewrite) {
             judged.extend(edits.iter().cloned());
@@ -191,6 +188,18 @@ fn rewrites_of_tests(workspace: &Workspace, changes: &Changes) -> Vec<Vec<FileEd
         }
     }
     rewrites
+}
+
+/// The diff of the tests that one of the feature's sessions wrote and a later one took something out of.
+pub fn rewritten_tests(workspace: &Workspace, changes: &Changes) -> String {
+    let mut edits = rewrites_of_tests(workspace, changes).concat();
+    edits.retain(|edit| takes_from_tests(workspace, edit));
+    changes.diff_of(&edits)
+}
+
+fn takes_from_tests(workspace: &Workspace, edit: &FileEdit) -> bool {
+    (kinds::is_test(&workspace.show(&edit.path)) && loses_lines(&edit.before, &edit.after))
+        || !validate::weakenings(workspace, std::slice::from_ref(edit)).is_empty()
 }
 
 fn loses_lines(before: &Content, after: &Content) -> bool {
@@ -207,8 +216,13 @@ fn risks_in(report: &Report) -> Vec<String> {
     risks
 }
 
+/// The verdict and the evidence in a line. It counts no tests, since the test cases and the suite often run the same ones.
+fn headline(report: &Report) -> String {
+    Report { checks: Vec::new(), ..report.clone() }.headline()
+}
+
 fn describe(report: &Report) -> String {
-    let mut lines = vec![format!("Verdict: {}.", report.headline())];
+    let mut lines = vec![format!("Verdict: {}.", headline(report))];
     for check in &report.checks {
         lines.push(format!("{} {}: {}", check.status.symbol(), check.command, check.summary));
     }

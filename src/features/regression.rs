@@ -8,8 +8,9 @@ use anyhow::Result;
 use super::commit::Repository;
 use super::failure::{Failure, FailureKind};
 use super::list::{Feature, FeatureList, Status};
-use super::progress::{Progress, Retest, Work};
+use super::progress::Progress;
 use super::project::Project;
+use super::record::{Retest, Work};
 use super::testing::TestRunner;
 use super::{cause, notes};
 
@@ -76,14 +77,17 @@ pub async fn reopen(project: &mut Project<'_>, broken: &Broken) -> Result<String
     if let Some(culprit) = cause.feature.filter(|culprit| culprit != id) {
         project.progress_mut().record_of_built(&culprit).note_broken(std::slice::from_ref(id));
     }
+    let base_commit = Repository::at(&project.settings().root).head().unwrap_or_default();
     let record = project.progress_mut().record_of_built(id);
     // If there is work already, a run that was killed has counted this regression.
     if record.work.is_none() {
         record.regressions += 1;
     }
     record.regression_cause = Some(cause.description);
-    let feedback = format!("It worked, and now {reason} Mend it without breaking that change.\n{}", failure.output);
-    record.work = Some(Work { feedback, is_regression: true, setbacks: vec![reason.clone()], ..Work::default() });
+    let feedback =
+        format!("It worked, and now {reason} Mend it, and keep what that change was for.\n{}", failure.output);
+    record.work =
+        Some(Work { base_commit, feedback, is_regression: true, setbacks: vec![reason.clone()], ..Work::default() });
     notes::append(&project.settings().root, &format!("## {id} regressed: {}\n{reason}\n", feature.title))?;
     project.set_status(id, Status::Regression, Some(&reason))?;
     Ok(reason)

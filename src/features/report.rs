@@ -7,14 +7,17 @@ use tokio_util::sync::CancellationToken;
 use super::commit::Repository;
 use super::gate::{Gate, Measurements};
 use super::list::{Feature, FeatureList, Status};
-use super::progress::{FeatureRecord, Progress};
+use super::progress::Progress;
+use super::record::FeatureRecord;
 use super::{LIST_FILE, project};
 use crate::config::Settings;
-use crate::protocol::{self, Usage};
+use crate::protocol::{self, Report, Usage, Verdict};
+use crate::text;
 
 const SCHEMA_VERSION: u32 = 1;
 /// A feature needs attention if it took more than this many times its estimate.
 const OVERRUN_FACTOR: f64 = 2.0;
+const MAX_FILES_NAMED: usize = 10;
 const UNKNOWN: &str = "unknown";
 
 /// The report. Scripts rely on its JSON form: add fields, but never change them. A figure that is not known is null.
@@ -95,6 +98,10 @@ impl FeatureReport {
         let regression_rate = share_of_attempted(&rows, |row| row.regressions);
         let gate = Gate::new(list, &measured, regression_rate, describe_stuck(list, progress));
         let mut attention = gate.misses.clone();
+        if !measured.uncommitted.is_empty() {
+            let files = text::list(&measured.uncommitted, MAX_FILES_NAMED);
+            attention.push(format!("The tests ran with code that is in no commit: {files}. Commit it, if it belongs."));
+        }
         attention.extend(rows.iter().filter_map(Row::concern));
         let share_with = |status| list.with_status(status).count() as f64 / rows.len() as f64;
         Self {
@@ -122,6 +129,27 @@ impl FeatureReport {
             protocol::Status::Failed
         } else {
             protocol::Status::Completed
+        }
+    }
+
+    /// The run as the report of a turn. Its verdict is a pass only if the whole gate has passed.
+    pub(super) fn as_turn(&self) -> Report {
+        let status = self.status();
+        let verdict = if self.gate.passed {
+            Verdict::Passed
+        } else if status == protocol::Status::Failed || self.gate.verdict == Verdict::Failed {
+            Verdict::Failed
+        } else {
+            Verdict::NotRun
+        };
+        let completed = self.features.iter().filter(|row| row.status == Status::Completed).count();
+        Report {
+            status,
+            verdict,
+            summary: format!("{completed} of {} completed. {}", self.features.len(), self.gate_line()),
+            validation: self.gate.validation.clone(),
+            blockers: self.gate.misses.clone(),
+            ..Report::default()
         }
     }
 
@@ -201,7 +229,7 @@ impl Row {
         let id = &self.id;
         let mut remarks = Vec::new();
         if !self.broke.is_empty() {
-            remarks.push(format!("{id} broke {} at some point.", self.broke.join(", ")));
+            remarks.push(format!("A try at {id} broke {}.", self.broke.join(", ")));
         }
         if let Some(cause) = &self.regression_cause {
             remarks.push(format!("{id} regressed. The likely cause was {cause}."));
@@ -218,7 +246,9 @@ impl Row {
             return None;
         }
         if regressions > 1 || retries > 1 {
-            return Some(format!("{id} was sent back {retries} times, and regressed {regressions} times."));
+            return Some(format!(
+                "{id} may be fragile: it was sent back {retries} times, and regressed {regressions} times."
+            ));
         }
         let (minutes, estimate) = (self.minutes?, self.estimate_minutes?);
         if minutes > OVERRUN_FACTOR * estimate as f64 {
@@ -241,11 +271,10 @@ fn describe_stuck(list: &FeatureList, progress: &Progress) -> Vec<String> {
     blocked.sort_by_cached_key(|feature| std::cmp::Reverse(waiting_for(feature)));
     for feature in blocked {
         let Feature { id, blocked_reason, .. } = feature;
-        let mut line = format!(
-            "{id} is blocked, with {} waiting for it: {}.",
-            waiting_for(feature),
-            blocked_reason.trim_end_matches('.')
-        );
+        let mut line = format!("{id} is blocked ({}).", blocked_reason.trim_end_matches('.'));
+        if waiting_for(feature) > 0 {
+            line += &format!(" It holds up {}.", text::count(waiting_for(feature), "feature"));
+        }
         if let Some(way_back) = progress.record(id).and_then(FeatureRecord::way_back) {
             line += &format!(" {way_back}");
         }

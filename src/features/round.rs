@@ -131,7 +131,10 @@ impl Rounds<'_, '_> {
             return Ok(true);
         }
         match preflight::check(self.project, feature).await? {
-            Readiness::Ready { retested } => return self.start_work(feature, retested, None).map(|()| true),
+            Readiness::Ready { retested } => {
+                self.start_work(feature, retested, None)?;
+                return Ok(true);
+            }
             Readiness::WorksAgain => finish::complete_unchanged(self.project, feature)?,
             Readiness::OthersBroken(broken) => self.reopen(&broken).await?,
             Readiness::Refused(failure) => finish::block(self.project, feature, &failure)?,
@@ -144,7 +147,8 @@ impl Rounds<'_, '_> {
                 if !is_new_project || failure.kind != FailureKind::Code {
                     return Err(environment::stop(&failure));
                 }
-                return self.start_work(feature, Vec::new(), Some(&failure)).map(|()| true);
+                self.start_work(feature, Vec::new(), Some(&failure))?;
+                return Ok(true);
             }
         }
         Ok(false)
@@ -176,7 +180,8 @@ impl Rounds<'_, '_> {
             if matches!(feature.status, Status::Completed | Status::Blocked) {
                 return Ok(());
             }
-            let outcome = if finish::closing_commit(self.project, id).is_some() {
+            let is_approved = self.project.progress().work(id).is_some_and(|work| work.is_approved);
+            let outcome = if is_approved && finish::closing_commit(self.project, id).is_some() {
                 // A run was killed between the commit and the new status.
                 StepOutcome::Approved
             } else if feature.status == Status::Testing {

@@ -62,7 +62,12 @@ pub const BUILT_IN: &[BuiltIn] = {
         on_screen("merge", "review a task's changes, and bring them in", |name| {
             Agent(Command::Task(TaskCommand::Merge(name)))
         }),
-        on_screen("features", "the feature board", |_| Request::Features),
+        on_screen("features", "the feature board; `/features run` builds the list in the background", |words| {
+            match words.strip_prefix("run") {
+                Some(options) => Agent(Command::Task(TaskCommand::RunFeatures(options.to_owned()))),
+                None => Request::Features,
+            }
+        }),
         everywhere("permissions", "see and change the rules", |words| Agent(Command::Permissions(words)))
             .taking("allow RULE, or deny RULE"),
         everywhere("trust", "apply this project's own settings", |_| Agent(Command::Trust)),

@@ -1,5 +1,6 @@
 //! `coder-tui features`: planning, the rounds of work, and the feature list.
 
+mod background;
 mod environment;
 mod handoff;
 mod proof;

@@ -94,8 +94,9 @@ fn a_run_in_a_worktree_leaves_the_checkout_alone_until_it_is_merged() {
     let world = World::new(&[("notes.txt", "old")]);
     world.write(".ai/feature_list.md", part(1));
     world.write("notes.txt", "mine");
-    let run = run(&world, builders(), &["--worktree", "build"]);
+    let run = run(&world, builders(), &["--worktree"]);
     ends_with_code(&run, 0);
+    has(&run.out, &["git merge coder/features"]);
     assert_eq!(world.sh("git status --porcelain; git rev-list --count HEAD"), " M notes.txt\n?? .ai/\n1\n");
 
     world.sh(run.out.lines().find_map(|line| line.split_once("checkout, run: ")).unwrap().1);

@@ -46,6 +46,7 @@ fn a_test_that_one_try_deleted_is_not_forgiven_in_the_next() {
     ends_with_code(&run, 3);
     has(&run.out, &["F001: blocked (code: A failing test was weakened", "test_3 is deleted"]);
     assert!(tasks_of(&run, "reviewer").is_empty());
+    has(&tasks_of(&run, "developer")[2], &["-    def test_3(self):"]);
 }
 
 #[test]
@@ -56,6 +57,32 @@ fn the_reviewer_is_shown_a_test_that_was_bent_to_the_code_and_the_untested_hunks
     let evidence = ["Without the changes to test_app.py, the new code fails", "test_3", "Untested", "more.py:"];
     has(&tasks_of(&run, "reviewer")[0], &evidence);
     has(world.text("progress.md"), &evidence);
+}
+
+#[test]
+fn a_test_case_may_name_a_test_that_the_feature_adds() {
+    let cases = ["python3 -B -m unittest test_app", "python3 -B -m unittest test_app.Doubling.test_3"];
+    let world = project(&[feature(1, "pending", cases[0]), feature(2, "pending", cases[1])], &[MAKEFILE]);
+    let steps = team(|asked| {
+        if asked.starts("developer", 1) {
+            Some(shell(&format!("echo 'def double(n): return 2 * n' > app.py; {}", write_tests(&[(2, 4)]))))
+        } else if asked.starts("tester", 2) {
+            Some(shell(&write_tests(&[(2, 4), (3, 6)])))
+        } else {
+            None
+        }
+    });
+    let run = run(&world, steps, &["--retries", "0"]);
+    ends_with_code(&run, 0);
+    has(&run.out, &["The whole suite: `make test` (2 passed)"]);
+    lacks(&run.out, &["Without the changes"]);
+}
+
+#[test]
+fn the_report_names_code_that_the_tests_ran_with_but_that_is_in_no_commit() {
+    let world = project(&[feature(1, "completed", "python3 app.py")], &[]);
+    world.write("app.py", "");
+    has(run(&world, vec![], &[]).out, &["code that is in no commit: app.py"]);
 }
 
 #[test]
@@ -70,7 +97,7 @@ fn a_feature_that_breaks_a_completed_one_is_sent_back_with_the_likely_cause() {
     let run = run(&world, steps, &["--retries", "1"]);
     ends_with_code(&run, 3);
     has(&tasks_of(&run, "developer")[2], &["it breaks F001", "The likely cause is the change to part1.txt."]);
-    has(&run.out, &["F002: blocked", "F002 broke F001"]);
+    has(&run.out, &["F002: blocked", "A try at F002 broke F001"]);
     assert_eq!(world.text("part1.txt"), "done\n");
 }
 
