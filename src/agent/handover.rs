@@ -15,9 +15,20 @@ pub struct Handover {
 }
 
 impl Handover {
-    pub fn note_turn(&mut self, report: &Report) {
+    /// `has_begun` says whether the model got to work. A session in which it never did is not worth handing over.
+    pub fn note_turn_ended(&mut self, report: &Report, has_begun: bool) {
+        if !has_begun && self.last_turn.is_none() {
+            return;
+        }
         let said = text::fit(&report.summary, 200);
         self.last_turn = Some(format!("Last turn: {}. The agent said: “{said}”", report.outcome()));
+    }
+
+    /// Says that a later turn is running, which stays the last word if the program is killed.
+    pub fn note_turn_begun(&mut self) {
+        if let Some(last_turn) = &mut self.last_turn {
+            "That was before its last turn, which had not ended and may have changed more.".clone_into(last_turn);
+        }
     }
 
     /// Stores the summary, unless it is the same as last time.

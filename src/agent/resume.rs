@@ -55,7 +55,7 @@ pub async fn restore(
             }
             Record::Fact(Fact::Usage(more)) => usage.add(more),
             Record::Shown(shown) => {
-                if let Shown::TurnFinished(report) | Shown::Rechecked(report) = &shown {
+                if let Shown::TurnFinished(report) | Shown::Rechecked(report) | Shown::Checked(report) = &shown {
                     checks.note_report(report, conversation.turns().last().map(|turn| turn.checkpoint));
                 }
                 if let Some(event) = shown.into_event() {

@@ -42,7 +42,7 @@ pub struct Session {
     readouts: Readouts,
     rechecks: Rechecks,
     handover: Handover,
-    /// Whether the latest turn has made a plan that the user is yet to be asked about.
+    /// Whether the latest turn has left a plan that the user is yet to be asked about.
     has_plan_to_offer: bool,
     /// Whether a front end is waiting for a report.
     is_in_turn: bool,
@@ -196,18 +196,18 @@ impl Session {
         env.events.record(Record::Setup(describe_setup(&self.settings)));
         env.events.record(Record::Turn { text: request.message.clone(), checkpoint: checkpoint.name });
         env.events.record(Record::Mode(self.services.permissions.mode()));
+        self.handover.note_turn_begun();
+        self.publish();
 
-        let old_plan = self.conversation.plan().clone();
         let agent = Agent::new(&equipment, &mut self.conversation, self.inbox.clone());
         let agent = agent.showing_context_in(&self.readouts.context);
         let result = turn::run(agent, request, self.rechecks.unverified(), timer).await;
         self.rechecks.note_turn(checkpoint.index, result.conclusion.as_ref(), &self.conversation, &self.consent).await;
-        self.has_plan_to_offer = slash::plan::is_ready(&self.services, self.conversation.plan(), &old_plan);
+        self.has_plan_to_offer = slash::plan::is_ready(&self.services, self.conversation.plan());
         if result.has_begun {
             self.lessons.learn_from_turn(&equipment.runtime, &self.conversation, result.has_passed()).await;
-            self.handover.note_turn(&env.events.report());
         }
-        self.finish_turn();
+        self.finish_turn(result.has_begun);
     }
 
     /// Briefs the model if need be, and gathers what the main agent works with in this turn.
@@ -243,13 +243,14 @@ impl Session {
         self.rechecks.run_next(&runtime, &mut self.conversation).await;
     }
 
-    fn finish_turn(&mut self) {
+    fn finish_turn(&mut self, has_begun: bool) {
         let Services { events, status, .. } = &self.services;
         let mut report = events.report();
         report.worktree = self.settings.launch.worktree.as_ref().map(|tree| tree.folder.to_string_lossy().into_owned());
         tracing::info!(status = ?report.status, verdict = ?report.verdict, "the turn finished");
         self.conversation.end_turn();
         self.conversation.retire_plan(&report);
+        self.handover.note_turn_ended(&report, has_begun);
         events.show(Event::TurnFinished(Box::new(report)));
         status.refresh();
     }
@@ -272,7 +273,7 @@ impl Session {
             changes.iter().map(|edit| self.services.workspace.show(&edit.path)).collect(),
         ));
         self.readouts.verdict.withdraw().await;
-        self.finish_turn();
+        self.finish_turn(true);
     }
 
     fn context_window(&self) -> ContextWindow {

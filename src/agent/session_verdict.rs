@@ -45,8 +45,12 @@ impl SessionVerdict {
     /// Adopts the verdict of a report that holds for all of the changes, on the files of `checked`.
     pub async fn set(&self, report: &Report, checked: Generation) {
         let files = self.changed_files().await;
-        let explanation = report.validation.clone();
-        let standing = Standing::Checked { verdict: report.verdict, is_partial: report.partial, explanation };
+        let standing = Standing::Checked {
+            verdict: report.verdict,
+            is_partial: report.partial,
+            explanation: report.validation.clone(),
+            risks: report.risks.clone(),
+        };
         self.update(|state| {
             state.changes = SessionChanges { files, standing };
             state.checked = Some(checked);
@@ -78,6 +82,8 @@ impl SessionVerdict {
             self.services.changes.until_seen_to_differ(checked).await;
         } else {
             self.services.changes.watch_until_changed(checked).await;
+            // The branch may have changed too, or have become dirty.
+            self.services.status.refresh();
         }
         self.update(|state| {
             // A task may have reached a new verdict meanwhile.

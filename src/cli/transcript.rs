@@ -40,7 +40,7 @@ pub fn to_markdown(events: impl IntoIterator<Item = Event>, diffs: Diffs) -> Str
             Event::Notice(_, text) => markdown += &format!("\n> {text}\n\n"),
             Event::Compacted { summary, .. } => markdown += &format!("\n## Compacted\n\n{summary}\n\n"),
             Event::Rewound(turn) => markdown += &format!("\n> Rewound to before message {}.\n\n", turn + 1),
-            Event::TurnFinished(report) | Event::Rechecked(report) => {
+            Event::TurnFinished(report) | Event::Rechecked(report) | Event::Checked(report) => {
                 markdown += &std::mem::take(&mut partial_message);
                 markdown += &format!("\n````text\n{}````\n", report.to_text());
             }

@@ -70,7 +70,7 @@ pub fn apply(
     for (range, edit) in ranges.iter().zip(edits) {
         let Some(range) = present_range(range, &runs, &old, &new) else {
             let message = format!(
-                "lines {}-{} have changed since you read them. Keep that change, and redo your edit with these numbers.",
+                "lines {}-{} have changed since they were read. Keep that change, and redo your edit with these numbers.",
                 edit.start, edit.end
             );
             let moved = ranges.iter().map(|range| new_index(range.start, &runs)..new_index(range.end, &runs));
@@ -108,7 +108,7 @@ fn text_as_read(
     match (read, seen) {
         (Some(read), Some(seen)) if ranges.iter().all(|range| seen.was_shown(range.clone())) => Ok(read.text()),
         _ => Err(LineEditError::MustRead {
-            message: "you have not read these lines. Check the numbers, then send the edit again.".to_owned(),
+            message: "these lines were not read. Check the numbers, then send the edit again.".to_owned(),
             lines: lines_to_quote(ranges.iter().cloned()),
         }),
     }

@@ -174,7 +174,7 @@ impl Planner<'_> {
             && self.seen.get(&file.path).is_none_or(|seen| seen.known() != bytes)
         {
             let excerpt = self.excerpt(&file.path, &file.after, std::slice::from_ref(&(0..MAX_EXCERPT_LINES)));
-            return Err(format!("you have not read it as it is now. Look at it, then send the patch again.{excerpt}"));
+            return Err(format!("it was not read as it is now. Look at it, then send the patch again.{excerpt}"));
         }
         Ok(Content::Absent)
     }
@@ -188,7 +188,7 @@ impl Planner<'_> {
         } else {
             let excerpt = self.excerpt(&file.path, current, &self.surroundings(current, hunks)?);
             return Err(Fault::File(format!(
-                "you have not read this file. Check your edit against it, then send the patch again.{excerpt}"
+                "this file was not read. Check your edit against it, then send the patch again.{excerpt}"
             )));
         };
         // The patch was written for the text that the model knows. Whatever has changed since must survive.
@@ -197,7 +197,7 @@ impl Planner<'_> {
         {
             return merge(&known, current, &patched.content).ok_or_else(|| {
                 let excerpt = self.excerpt(&file.path, current, &self.surroundings(&known, hunks).unwrap_or_default());
-                Fault::File(format!("these lines have changed since you read them. Keep that change, and redo your edit on the new text.{excerpt}"))
+                Fault::File(format!("these lines have changed since they were read. Keep that change, and redo your edit on the new text.{excerpt}"))
             });
         }
         let patched = self.apply(current, hunks)?;

@@ -108,8 +108,10 @@ pub enum Event {
     BackgroundCheck {
         is_running: bool,
     },
-    /// Checks that ran after the latest turn, or for `/check`, have given this report. It replaces that turn's.
+    /// Checks that ran after the latest turn have given this report, which replaces that turn's.
     Rechecked(Box<Report>),
+    /// The report of `/check`, which belongs to no turn.
+    Checked(Box<Report>),
     Task(TaskEvent),
 }
 

@@ -23,6 +23,7 @@ pub enum Standing {
         /// Whether only the tests near the change have run.
         is_partial: bool,
         explanation: String,
+        risks: Vec<String>,
     },
     /// Files have changed since the last verdict, or it was about only some of the changes.
     Stale,

@@ -61,7 +61,7 @@ fn an_edit_needs_a_read_and_never_overwrites_the_user() {
     let mine = format!("mine\n{}", numbered_lines().replace("line 30\n", "mine too\n"));
     let run = world.exec(vec![read("a.txt"), save(mine.clone(), lines(20)), lines(30)], &[]);
     assert_eq!(world.text("a.txt"), mine.replace("line 20\n", "new\n"));
-    has(run.model.sent(), &["Changed on disk", "have changed since you read them"]);
+    has(run.model.sent(), &["Changed on disk", "have changed since they were read"]);
 }
 
 #[test]
@@ -87,7 +87,7 @@ fn an_edit_or_undo_never_strays_into_a_double_of_its_line() {
         std::fs::write(&file, users).unwrap();
         patch("*** Update File: io.py\n@@\n def load():\n-    return None\n+    return 2")
     });
-    has(&world.exec(vec![read("io.py"), after_a_save], &[]).model.results()[1], &["have changed since you read them"]);
+    has(&world.exec(vec![read("io.py"), after_a_save], &[]).model.results()[1], &["have changed since they were read"]);
     assert_eq!(world.text("io.py"), users);
 
     let world = World::new(&[("io.py", "def load():\n    pass\n")]);

@@ -8,6 +8,8 @@ use crate::screen::Screen;
 use crate::world::*;
 
 const ESC: &str = "\x1b";
+/// The run for the evidence could take in a save, and so give a new verdict before the old one is seen to go stale.
+const NO_EVIDENCE: &str = "evidence = false\n";
 const BREAK: &str = "total() { echo 0; }";
 
 #[track_caller]
@@ -31,6 +33,7 @@ fn working_shop() -> World {
 #[test]
 fn the_header_goes_stale_on_a_save_and_check_judges_that_save_without_the_model() {
     let world = World::shop(&[]);
+    world.configure(NO_EVIDENCE);
     let mut screen = world.tui(fix(), &["--mode", "auto", "--check", "sh test.sh", "Fix it."]);
     wait_for_header(&screen, "✓ passed");
     let requests = screen.model.requests().len();
@@ -38,6 +41,7 @@ fn the_header_goes_stale_on_a_save_and_check_judges_that_save_without_the_model(
     wait_for_header(&screen, "stale (/check)");
     screen.keys("/check\r");
     wait_for_header(&screen, "✗ failed");
+    screen.resize(120, 60).wait("┃ ✗ failed").wait("┃ ✓ passed");
     assert_eq!(screen.model.requests().len(), requests);
 }
 
@@ -80,6 +84,30 @@ fn a_question_after_a_fix_hides_it_from_neither_the_summary_nor_the_next_session
     wait_for_header(&screen, "✓ passed");
     has(quit(screen), &["Changed: cart.sh", "Verdict: passed"]);
     has(world.exec(vec![], &[]).model.sent(), &["Changed cart.sh; passed"]);
+}
+
+#[test]
+fn a_test_run_of_the_models_renews_a_stale_verdict() {
+    let world = World::shop(&[("Makefile", "test:\n\tsh test.sh\n"), ("AGENTS.md", "")]);
+    world.configure(NO_EVIDENCE);
+    let mut screen =
+        world.tui([fix(), vec![say("Fixed."), shell("make test")]].concat(), &["--mode", "auto", "Fix it."]);
+    wait_for_header(&screen, "✓ passed");
+    world.write("cart.sh", format!("{FIX} # mine\n"));
+    wait_for_header(&screen, "stale");
+    screen.keys("Test it.\r").wait("Done.");
+    wait_for_header(&screen, "✓ passed");
+}
+
+#[test]
+fn a_session_that_is_killed_in_a_later_turn_does_not_hand_on_its_old_verdict_as_final() {
+    let world = World::shop(&[]);
+    let steps = [fix(), vec![say("Fixed."), shell("echo more >> cart.sh; sleep 56")]].concat();
+    let mut screen = world.tui(steps, &["--mode", "auto", "Fix it."]);
+    screen.wait("✓ passed").wait("enter send").keys("More.\r").wait("sleep 56");
+    world.sh(&format!("kill -9 {}", screen.child.process_id().unwrap()));
+    drop(screen);
+    has(world.exec(vec![], &[]).model.sent(), &["which had not ended"]);
 }
 
 #[test]
@@ -130,11 +158,11 @@ fn a_repair_whose_check_cannot_run_is_not_called_fixed() {
 
 #[test]
 fn the_checks_of_a_finished_plan_do_not_judge_the_next_task() {
-    let world = World::shop(&[("Makefile", "test:\n\ttrue\n")]);
+    let world = World::shop(&[]);
     let plan =
-        call("update_plan", json!({"steps": [{"text": "Fix", "status": "done"}], "checks": ["make test EXTRA=1"]}));
-    has(&world.exec([vec![plan], fix()].concat(), &[]).report()["checks"], &["make test EXTRA=1"]);
-    lacks(&world.exec(vec![add("other.sh", "true")], &["--continue"]).report()["checks"], &["make test EXTRA=1"]);
+        call("update_plan", json!({"steps": [{"text": "Fix", "status": "done"}], "checks": ["sh test.sh extra"]}));
+    has(&world.exec([vec![plan], fix()].concat(), &[]).report()["checks"], &["sh test.sh extra"]);
+    lacks(&world.exec(vec![add("other.sh", "true")], &["--continue"]).report()["checks"], &["sh test.sh extra"]);
 }
 
 #[test]

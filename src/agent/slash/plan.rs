@@ -15,11 +15,11 @@ const WAYS: [(Mode, &str); 3] = [
     (Mode::Auto, "Yes, in auto mode"),
 ];
 
-/// Whether the turn that is ending has delivered a new plan to someone who can approve it.
-pub fn is_ready(services: &Services, plan: &Plan, old_plan: &Plan) -> bool {
+/// Whether the turn that is ending leaves a plan for someone who can approve it.
+pub fn is_ready(services: &Services, plan: &Plan) -> bool {
     let is_planning = services.prompter.is_attended() && services.permissions.mode() == Mode::Plan;
     let has_work = !plan.steps.is_empty() && !plan.is_done();
-    is_planning && has_work && plan != old_plan && services.events.report().status == Status::Completed
+    is_planning && has_work && services.events.report().status == Status::Completed
 }
 
 /// Asks where the plan ends. A yes changes the mode, and queues the message that starts the work.

@@ -106,7 +106,9 @@ impl Transcript {
             Event::Compacted { before, after, .. } => {
                 self.remark(&format!("Compacted from {before} to {after} tokens."))
             }
-            Event::TurnFinished(report) | Event::Rechecked(report) => self.report = Some(report),
+            Event::TurnFinished(report) | Event::Rechecked(report) | Event::Checked(report) => {
+                self.report = Some(report)
+            }
             _ => {}
         }
     }

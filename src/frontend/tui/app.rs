@@ -166,7 +166,9 @@ impl App {
                 None => {}
             },
             Event::TurnFinished(_) => self.alert(Alert::TurnEnded),
-            Event::Rechecked(report) if report.verdict == Verdict::Failed => self.alert(Alert::CheckFailed),
+            Event::Rechecked(report) | Event::Checked(report) if report.verdict == Verdict::Failed => {
+                self.alert(Alert::CheckFailed)
+            }
             Event::OpenEditor(prompt, path) => self.cx.outbox.perform(Effect::EditFile(*prompt, path.clone())),
             // The events so far were a replay, which must not ring or open anything.
             Event::Resumed => drop(self.cx.outbox.take_effects()),

@@ -11,7 +11,7 @@ use crate::protocol::{Event, Mode, SessionChanges, SessionState, Standing, Usage
 use crate::text;
 
 const MAX_NAME_COLUMNS: usize = 30;
-const MAX_ACTIVITY_COLUMNS: usize = 40;
+const MAX_ACTIVITY_COLUMNS: usize = 30;
 const MAX_PARTING_FILES: usize = 30;
 const CONTEXT_WARNING_PERCENT: u64 = 70;
 
@@ -75,8 +75,9 @@ impl Status {
             _ if self.is_in_turn => {
                 summary += "The last turn was cut off, so anything that it changed is not verified.\n"
             }
-            (Standing::Checked { explanation, is_partial: false, .. }, Some(words)) => {
+            (Standing::Checked { explanation, risks, is_partial: false, .. }, Some(words)) => {
                 summary += &format!("Verdict: {words}. {explanation}\n");
+                summary.extend(risks.iter().map(|risk| format!("Risk: {risk}\n")));
             }
             (_, Some(words)) => summary += &format!("Verdict: {words}.\n"),
             (_, None) => {}

@@ -46,6 +46,7 @@ struct State {
     edited: BTreeMap<PathBuf, Versions>,
     runs: VecDeque<PastRun>,
     marks: Option<TempDir>,
+    has_seen_check: bool,
 }
 
 struct Versions {
@@ -83,7 +84,18 @@ impl Fingerprint {
 impl RunCache {
     /// Forgets all runs. Between two turns the user may have changed what no file shows, such as by starting a database.
     pub fn clear(&self) {
-        self.0.lock().start_afresh(None);
+        let mut state = self.0.lock();
+        state.start_afresh(None);
+        state.has_seen_check = false;
+    }
+
+    pub fn note_check(&self) {
+        self.0.lock().has_seen_check = true;
+    }
+
+    /// Whether anyone has run a check to its end since [`Self::clear`].
+    pub fn has_seen_check(&self) -> bool {
+        self.0.lock().has_seen_check
     }
 
     /// Names the workspace of this generation, with `files` changed.

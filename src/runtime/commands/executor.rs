@@ -139,7 +139,7 @@ impl Executor {
     }
 
     fn leave_running(&self, why: LeftRunning, job: Arc<Job>, call: &mut CallHandle) -> CommandOutput {
-        call.finish(true, "running in the background");
+        call.finish(true, "went to the background");
         let id = call.id();
         let excerpt = text::tail(&job.tail(), MAX_STARTUP_OUTPUT_BYTES).to_owned();
         let denial = job.sandbox_denial();

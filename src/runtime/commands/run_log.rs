@@ -72,6 +72,7 @@ impl RunLog {
                 failing_in_brackets(earlier)
             )));
         }
+        self.cache.note_check();
         self.latest_checks.set(command.text.clone(), run.summary() + &failing_in_brackets(run));
         if !has_passed(run) {
             self.stall.lock().check_failed();

@@ -48,6 +48,7 @@ pub enum Shown {
     },
     TurnFinished(Box<Report>),
     Rechecked(Box<Report>),
+    Checked(Box<Report>),
 }
 
 impl Shown {
@@ -79,6 +80,7 @@ impl Shown {
             }
             Event::TurnFinished(ref report) => Self::TurnFinished(report.clone()),
             Event::Rechecked(ref report) => Self::Rechecked(report.clone()),
+            Event::Checked(ref report) => Self::Checked(report.clone()),
             _ => return None,
         };
         Some(shown)
@@ -111,6 +113,7 @@ impl Shown {
             Self::Compacted { before, after, summary } => Event::Compacted { before, after, summary },
             Self::TurnFinished(report) => Event::TurnFinished(report),
             Self::Rechecked(report) => Event::Rechecked(report),
+            Self::Checked(report) => Event::Checked(report),
         };
         Some(event)
     }

@@ -204,13 +204,14 @@ impl Layer for Base {
             ]));
         }
         if let Some(activity) = cx.status.activity() {
-            let mut hints = vec![keys.hint_as(Action::Escape, "interrupt"), keys.hint_as(Action::Send, "steer")];
+            let mut hints = vec![keys.hint_as(Action::Escape, "interrupt")];
             if !self.queued.is_empty() && cx.composer.is_empty() {
                 hints.push(keys.hint_as(Action::Older, "take back"));
             }
             if activity.is_command {
                 hints.push(keys.hint_as(Action::Background, "background"));
             }
+            hints.push(keys.hint_as(Action::Send, "steer"));
             return Some(Hints::new(hints).led_by(spinner(activity)).changing_in(SPINNER_STEP));
         }
         let mut hints = vec![keys.hint(Action::Send), keys.hint(Action::Help)];

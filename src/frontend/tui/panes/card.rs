@@ -35,14 +35,20 @@ fn card_rows(report: &Report, width: u16) -> Vec<Line<'static>> {
     for line in report.sections().into_iter().flat_map(|section| section.lines) {
         let style = match line.kind {
             LineKind::Summary | LineKind::Status | LineKind::Evidence => continue,
+            // `/check` outside git cannot know that.
+            LineKind::FilesChanged if report.files_changed.is_empty() && report.summary.is_empty() => continue,
             LineKind::Contradiction | LineKind::Check(RunStatus::Failed) | LineKind::Blocker => theme.bad,
             LineKind::Risk | LineKind::Refused | LineKind::Check(RunStatus::Skipped) => theme.warning,
             // Good news needs only its headline. The rest is there when the card is opened.
             _ if is_green => continue,
             _ => Style::new(),
         };
-        // The headline has given the verdict, so only its reason is left to tell.
-        let text = if line.kind == LineKind::Verdict { report.validation.clone() } else { line.text };
+        // The headline has given the verdict, so only its reason is left to tell, and once is enough.
+        let text = match line.kind {
+            LineKind::Verdict => report.validation.clone(),
+            LineKind::Contradiction => line.text.replace(&report.validation, "").trim_end().to_owned(),
+            _ => line.text,
+        };
         rows.extend(barred(text, style));
     }
     rows

@@ -147,7 +147,7 @@ impl Entries {
             Event::Applied { files, .. } => self.push(Entry::Applied(Edit::new(files))),
             Event::Notice(level, text) => self.push(Entry::Notice(level, text)),
             Event::Compacted { before, after, summary } => self.push(Entry::Compacted { before, after, summary }),
-            Event::TurnFinished(report) => self.push(Entry::Report(report)),
+            Event::TurnFinished(report) | Event::Checked(report) => self.push(Entry::Report(report)),
             Event::Rechecked(report) => {
                 self.remove_latest_card();
                 self.push(Entry::Report(report));

@@ -1,17 +1,17 @@
 //! Checks changes outside a turn, with no model: for `/check`, for what a turn has left for afterwards, and for the
 //! verdict on the whole session.
 
+mod users_changes;
+
 use std::collections::HashSet;
-use std::path::PathBuf;
 
 use super::conversation::Conversation;
 use super::resume::CheckHistory;
 use super::session_verdict::SessionVerdict;
 use super::verify::{Conclusion, Depth, Judge, Subject, Unverified, changes_up_to_now};
-use crate::edit::{FileEdit, working_change};
-use crate::protocol::{Event, Level, Report, Verdict};
+use crate::protocol::{Event, Level, Report, Standing, Verdict};
 use crate::runtime::{Consent, Runtime, Services};
-use crate::store::{Fact, Record};
+use crate::store::Record;
 
 /// Knows which checks are still owed, and runs them. One that is interrupted stays owed.
 pub struct Rechecks {
@@ -119,6 +119,8 @@ impl Rechecks {
         let Some(conclusion) = conclusion else {
             if !report.files_changed.is_empty() {
                 self.verdict.withdraw().await;
+            } else if self.services.runs.has_seen_check() && self.is_worth_checking_again() {
+                self.session_check.get_or_insert(SessionCheck::Due);
             }
             return;
         };
@@ -183,7 +185,7 @@ impl Rechecks {
         let first = self.verdict.first_checkpoint();
         let mut subject = self.subject(first).await;
         if self.includes_users_changes {
-            add_users_changes(&mut subject, first, runtime).await;
+            users_changes::add_to(&mut subject, first, runtime).await;
         } else if subject.changes.is_empty() {
             return true;
         }
@@ -198,7 +200,11 @@ impl Rechecks {
         self.verdict.set(&report, conclusion.checked).await;
         if why == SessionCheck::AskedFor {
             self.backlog = None;
-            env.events.show(Event::Rechecked(Box::new(report)));
+            if report.checks.is_empty() && report.files_changed.is_empty() && report.risks.is_empty() {
+                env.events.notify(Level::Warning, report.validation);
+            } else {
+                env.events.show(Event::Checked(Box::new(report)));
+            }
         } else if conclusion.verdict == Verdict::Failed {
             let explanation = &conclusion.explanation;
             env.events.notify(Level::Error, format!("The session's changes as a whole do not pass: {explanation}"));
@@ -235,6 +241,13 @@ impl Rechecks {
         }
     }
 
+    /// The model may run the tests after the user has mended their machine, or saved a file. The header must not then
+    /// go on saying something else than that run.
+    fn is_worth_checking_again(&self) -> bool {
+        let standing = self.verdict.changes().standing;
+        !matches!(standing, Standing::NothingToCheck | Standing::Checked { verdict: Verdict::Passed, .. })
+    }
+
     fn is_baseline_complete(&self, first: usize) -> bool {
         self.last_partial_baseline.is_none_or(|partial| partial < first)
     }
@@ -253,44 +266,6 @@ async fn judge(runtime: &Runtime, depth: Depth, subject: &Subject) -> Option<Con
     let conclusion = Judge::new(runtime, depth).conclude(subject).await;
     tracing::info!(verdict = ?conclusion.verdict, "the checks outside a turn ended");
     if runtime.env.cancel.is_cancelled() { None } else { Some(conclusion) }
-}
-
-/// Widens the subject to all that differs from the commit on which the session began to change files. The session's
-/// own record still covers what git does not see.
-async fn add_users_changes(subject: &mut Subject, first: usize, runtime: &Runtime) {
-    let Runtime { services, env, .. } = runtime;
-    subject.wants_checks_anyway = true;
-    if env.workspace.git.is_none() {
-        // What the user has changed is unknown, so no failure can be shown to be older than that.
-        subject.is_baseline_complete = false;
-        return;
-    }
-    let base = services.changes.read(|log| log.starting_commit(first)).await;
-    let workspace = env.workspace.clone();
-    let timeout = env.settings.command_timeout;
-    // The commit may be gone, or there may have been none yet.
-    let compare = move || {
-        working_change(&workspace, base.as_deref(), timeout).or_else(|_| working_change(&workspace, None, timeout))
-    };
-    let Some(compared) = env.cancel.run_until_cancelled(tokio::task::spawn_blocking(compare)).await else { return };
-    let change = match compared.unwrap_or_else(|panic| Err(panic.into())) {
-        Ok(change) => change,
-        Err(error) => return env.events.add_fact(Fact::Risk(format!("Your own changes are left out: {error:#}."))),
-    };
-    for sentence in change.left_out {
-        env.events.add_fact(Fact::Risk(sentence));
-    }
-    let agents_paths = paths_of(&subject.changes);
-    let users_edits = change.edits.iter().filter(|edit| !agents_paths.contains(&edit.path));
-    subject.users_files = users_edits.map(|edit| env.workspace.show(&edit.path)).collect();
-    let known_to_git = paths_of(&change.edits);
-    subject.changes.retain(|edit| !known_to_git.contains(&edit.path));
-    subject.changes.extend(change.edits);
-    subject.changes.sort_by(|one, other| one.final_path().cmp(other.final_path()));
-}
-
-fn paths_of(edits: &[FileEdit]) -> HashSet<PathBuf> {
-    edits.iter().flat_map(|edit| [edit.path.clone(), edit.final_path().to_owned()]).collect()
 }
 
 /// `occasion` is a sentence that says which checks these were.
