@@ -72,7 +72,11 @@ impl PrivateCopy {
         Ok(())
     }
 
-    /// Waits for the ignored folders, which are copied while the model thinks about its first step.
+    pub fn is_complete(&self) -> bool {
+        self.linked.initialized()
+    }
+
+    /// Waits for the bulk of the files, which are copied while the model thinks about its first step.
     pub async fn until_complete(&self) {
         self.linked.wait().await;
     }

@@ -100,14 +100,14 @@ impl Toolbox {
         ToolSet::new(tools.into_iter().map(|tool| Entry { spec: tool.spec(), tool }).collect(), listings)
     }
 
-    /// With nobody there to send another message, a turn is the only chance to use a server. So it waits for all.
+    /// In `exec` and in a task, a turn is the only chance to use a server. So it waits for all.
     async fn wait_for_servers(&self, settings: &Settings, is_first_turn: bool, cancel: &CancellationToken) {
         let has_waited_before = !is_first_turn && !self.servers.starting().is_empty();
         self.start_servers(settings);
         let wait = if has_waited_before { Duration::ZERO } else { MAX_MCP_WAIT };
         cancel.run_until_cancelled(tokio::time::timeout(wait, self.servers.wait())).await;
         let starting = self.servers.starting().join(", ");
-        if settings.launch.interactive {
+        if settings.launch.interactive && settings.copy.is_none() {
             if !starting.is_empty() {
                 self.events.notify(
                     Level::Info,

@@ -65,6 +65,7 @@ fn names_test_command(line: &str) -> bool {
 
 /// Returns the checks of the package at the workspace's root.
 pub fn root_checks(workspace: &Workspace) -> Vec<Check> {
+    let workspace = &workspace.to_describe();
     if workspace.is_home() { Vec::new() } else { discover::checks(workspace, &workspace.root, false).checks }
 }
 

@@ -68,6 +68,13 @@ impl Workspace {
         workspace
     }
 
+    /// Returns the workspace from which to describe the project. While a task's copy is being filled, that is the user's.
+    pub fn to_describe(&self) -> Self {
+        let Some(copy) = self.copy.as_ref().filter(|copy| !copy.is_complete()) else { return self.clone() };
+        let root = copy.original_root();
+        Self { root: root.to_owned(), git: git::Repository::around(root), copy: None, ..self.clone() }
+    }
+
     /// The folder of the user's own settings for this program.
     pub fn config_folder(&self) -> &Path {
         &self.own_folders[0]

@@ -35,7 +35,8 @@ const PACKAGE_MANAGERS: &[(&str, &str)] = &[
 /// The overview for the prompt. It depends on the repository and the machine alone, so that the same start gives
 /// the same request and the provider can cache it.
 pub fn describe(workspace: &Workspace, checks: &[String]) -> String {
-    let files = if workspace.is_home() { Vec::new() } else { workspace.files(MAX_FILES) };
+    let project = &workspace.to_describe();
+    let files = if project.is_home() { Vec::new() } else { project.files(MAX_FILES) };
     let tools: Vec<&str> = TOOLS.iter().copied().filter(|tool| which::which(tool).is_ok()).collect();
     let added: Vec<String> = workspace.add_dirs.iter().map(|folder| workspace.show(folder)).collect();
     let mut facts = vec![
@@ -56,7 +57,7 @@ pub fn describe(workspace: &Workspace, checks: &[String]) -> String {
     match &workspace.git {
         Some(repository) if !workspace.is_home() => {
             facts.push(("Git branch", repository.branch()));
-            facts.push(("The user's uncommitted changes", uncommitted_changes(workspace)));
+            facts.push(("The user's uncommitted changes", uncommitted_changes(project)));
             facts.push(("Recent commits", recent_commits(&workspace.root)));
         }
         _ => facts.push(("Git", "not a repository".to_owned())),

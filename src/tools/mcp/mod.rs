@@ -101,7 +101,16 @@ impl Servers {
             let target = Target { name: name.clone(), config: config.clone(), root: settings.root.clone(), home };
             let limit =
                 Duration::from_secs(config.start_timeout_s.map_or(default_seconds, |seconds| seconds.get().into()));
-            self.spawn(name.clone(), load(target, connection, redactor.clone(), limit), report.clone());
+            let loading = load(target, connection, redactor.clone(), limit);
+            // A local server may be a program of the project.
+            let copy = if config.url.is_none() { settings.copy.clone() } else { None };
+            let loading = async move {
+                if let Some(copy) = copy {
+                    copy.until_complete().await;
+                }
+                loading.await
+            };
+            self.spawn(name.clone(), loading, report.clone());
         }
         // `wait` returns only on a closed tracker. Tasks can still be added to it.
         self.loading.close();

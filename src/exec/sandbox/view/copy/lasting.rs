@@ -33,7 +33,7 @@ pub struct CopyChanges {
     pub unreadable: Vec<PathBuf>,
 }
 
-/// Copies the project into `folder`. It calls `on_usable` as soon as all but the ignored folders are there.
+/// Copies the project into `folder`. It calls `on_usable` as soon as a session can send its first request.
 pub fn make(workspace: &Workspace, folder: &Path, on_usable: impl FnOnce(PrivateCopy)) -> io::Result<()> {
     if workspace.is_home() {
         return Err(io::Error::other("the home folder is too large to copy"));

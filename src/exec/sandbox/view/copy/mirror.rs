@@ -55,7 +55,8 @@ impl<'a> Mirror<'a> {
         result
     }
 
-    /// Makes a new copy, and calls `midway` before it starts on the ignored folders. Returns the paths that it links to.
+    /// Makes a new copy, and calls `midway` once it has what a session reads at its start.
+    /// Returns the real paths that it links to.
     pub fn fill(&self, workspace: &Workspace, midway: impl FnOnce() -> io::Result<()>) -> io::Result<Vec<PathBuf>> {
         let copy_all = |paths: &[PathBuf]| {
             paths.par_iter().try_for_each(|path| self.copy_file(path, SourceTime::Original).map(drop))
@@ -64,8 +65,11 @@ impl<'a> Mirror<'a> {
         let mut planner = Planner::new(&self.scope, self.relocation, &manifest);
         planner.defer_ignored_folders(Some(IgnoreRules::new(workspace, &workspace.root)));
         let Plan { to_copy, mut linked, deferred, .. } = planner.compare_ancestor(Path::new("/"))?;
-        copy_all(&to_copy)?;
+        let (first, rest): (Vec<_>, Vec<_>) =
+            to_copy.into_iter().partition(|file| is_read_at_start(file, &workspace.root));
+        copy_all(&first)?;
         midway()?;
+        copy_all(&rest)?;
         planner.defer_ignored_folders(None);
         for folder in deferred {
             let plan = planner.compare(&folder)?;
@@ -163,6 +167,15 @@ impl<'a> Mirror<'a> {
             Content::Absent | Content::Folder { .. } => content.write(&copy),
         }
     }
+}
+
+/// Instructions and skills are Markdown. Manifests and settings lie in the workspace's own folder or one above it, or
+/// in a hidden folder there.
+fn is_read_at_start(file: &Path, root: &Path) -> bool {
+    let below = root.ancestors().find_map(|folder| file.strip_prefix(folder).ok()).unwrap_or(file);
+    below.iter().count() == 1
+        || below.as_os_str().as_encoded_bytes().starts_with(b".")
+        || file.extension().is_some_and(|extension| extension == "md")
 }
 
 /// Opens a regular file. A running command could have put a link on the way, to have us copy what it may not read.
