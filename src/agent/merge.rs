@@ -6,7 +6,7 @@ use super::tool_loop::Agent;
 use crate::config::PrivateCopy;
 use crate::edit::{self, FileEdit, Fitted, Proposal};
 use crate::exec::lasting_copy::{self, CopyChanges};
-use crate::protocol::{CallKind, Event, FileDiff, Level, MergeOutcome, MergeRequest};
+use crate::protocol::{CallKind, Event, Hunk, Level, MergeOutcome, MergeRequest};
 use crate::runtime::{Denial, EditError, Runtime, Stop, TurnEnv, show_diffs};
 use crate::store::Fact;
 use crate::text;
@@ -165,11 +165,17 @@ fn file_names(env: &TurnEnv, edits: &[FileEdit]) -> String {
     text::list(&names, MAX_FILES_NAMED)
 }
 
-/// Writes out the task's side of each conflict, with secrets masked.
+/// Writes out both sides of each conflict, with secrets masked.
 fn describe(env: &TurnEnv, conflicts: &[FileEdit]) -> String {
-    let describe_file = |diff: &FileDiff| {
-        let hunks: Vec<String> = diff.hunks.iter().map(|hunk| hunk.to_text()).collect();
-        format!("The task's change to {}\n{}", diff.headline(), hunks.join("⋮\n"))
-    };
-    show_diffs(env, conflicts).iter().map(describe_file).collect()
+    let mut description = String::new();
+    for conflict in conflicts {
+        let other_side = tokio::task::block_in_place(|| edit::other_side(conflict));
+        for (heading, side) in [("Changed by the task", Some(conflict)), ("Changed here since", other_side.as_ref())] {
+            for diff in show_diffs(env, side.map_or(&[], std::slice::from_ref)) {
+                let hunks: Vec<String> = diff.hunks.iter().map(Hunk::to_text).collect();
+                description += &format!("{heading}: {}\n{}", diff.headline(), hunks.join("⋮\n"));
+            }
+        }
+    }
+    description
 }

@@ -1,6 +1,6 @@
 //! Moves changes that were made to other versions of the files onto the files as they are now, hunk by hunk.
 
-use super::{FileEdit, Proposal};
+use super::{Content, FileEdit, Proposal, merge};
 
 /// Changes, split by whether they still fit.
 #[derive(Debug, Default)]
@@ -15,7 +15,7 @@ pub struct Fitted {
 pub fn fit(edits: &[FileEdit]) -> Fitted {
     let mut fitted = Fitted::default();
     for edit in edits {
-        let fitting = hunks_that_fit(edit, edit.runs_by_hunk().map_or(1, |hunks| hunks.len()));
+        let fitting = hunks_that_fit(edit, hunk_count(edit));
         let clashing: Vec<bool> = fitting.iter().map(|fits| !fits).collect();
         match edit.accepted_part(&fitting).rebased() {
             Some(merged) => {
@@ -28,6 +28,23 @@ pub fn fit(edits: &[FileEdit]) -> Fitted {
     fitted.proposal.files.retain(FileEdit::changes_something);
     fitted.conflicts.retain(FileEdit::changes_something);
     fitted
+}
+
+/// Returns the changes that were made to the file meanwhile, and that stand in the way of a conflict's hunks.
+pub fn other_side(conflict: &FileEdit) -> Option<FileEdit> {
+    let since = FileEdit::new(conflict.path.clone(), conflict.before.clone(), Content::read(&conflict.path).ok()?);
+    let count = hunk_count(&since);
+    let mut clashing = Vec::new();
+    for index in 0..count {
+        let alone: Vec<bool> = (0..count).map(|other| other == index).collect();
+        clashing.push(merge(&conflict.before, &since.accepted_part(&alone).after, &conflict.after).is_none());
+    }
+    let side = since.accepted_part(&clashing);
+    if side.changes_something() { Some(side) } else { None }
+}
+
+fn hunk_count(edit: &FileEdit) -> usize {
+    edit.runs_by_hunk().map_or(1, |hunks| hunks.len())
 }
 
 /// Says for each of a file's `count` hunks whether it can still be applied.
@@ -69,6 +86,15 @@ mod tests {
         let fitted = fit_onto(&lines(&[(2, "mine")]), lines(&[]), lines(&[(2, "theirs"), (30, "new")]));
         assert_eq!(fitted.proposal.files[0].after, lines(&[(2, "mine"), (30, "new")]));
         assert_eq!(fitted.conflicts[0].after, lines(&[(2, "theirs")]));
+    }
+
+    #[test]
+    fn the_other_side_of_a_conflict_has_only_the_hunks_that_clash() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("file");
+        lines(&[(2, "mine"), (30, "harmless")]).write(&path).unwrap();
+        let conflict = FileEdit::new(path, lines(&[]), lines(&[(2, "theirs")]));
+        assert_eq!(other_side(&conflict).unwrap().after, lines(&[(2, "mine")]));
     }
 
     #[test]

@@ -37,7 +37,7 @@ mod write;
 mod write_scope;
 
 pub use change_log::{ChangeLog, CommandEffects};
-pub use conflicts::{Fitted, fit, hunks_that_fit};
+pub use conflicts::{Fitted, fit, hunks_that_fit, other_side};
 pub use content::{Content, MAX_FILE_BYTES};
 pub use document::{Document, Replacement};
 pub use from_git::{WorkingChange, working_change};

@@ -20,7 +20,7 @@ use super::task::{Surroundings, Task};
 use crate::agent::{self, Host};
 use crate::config::Settings;
 use crate::logging::LogError;
-use crate::protocol::{Command, Connection, Event, Level, MergeOutcome, TaskCommand, TaskState};
+use crate::protocol::{Command, Connection, Event, Level, MergeOutcome, TaskCommand, TaskState, Verdict};
 use crate::store::StoredSession;
 
 /// Starts a feature run, given the words that followed `/features run`. It is passed in, as `features` lies above.
@@ -125,6 +125,8 @@ impl Hub {
     fn pass_on(&self, command: Command) -> Result<()> {
         match command {
             _ if self.list.opened().is_none() => {}
+            // It comes from Esc in the prompt that is on the screen.
+            Command::Interrupt if self.list.stop_if_asking() => return Ok(()),
             Command::ShowOutput(call) => {
                 self.list.show_output(call);
                 return Ok(());
@@ -224,7 +226,10 @@ impl Hub {
     /// Finds the task that the user means, asking if need be. With no name, an action is for the open task.
     fn choose(&mut self, action: Option<Action>, name: &str) -> Result<()> {
         let names = self.list.names();
-        ensure!(!names.is_empty(), "there are no tasks; /spawn TASK starts one");
+        if names.is_empty() {
+            self.notify(Level::Info, "There are no tasks. /spawn TASK starts one.".to_owned());
+            return Ok(());
+        }
         let is_for_opened = name.is_empty() && action.is_some_and(|action| action != Action::Open);
         let name = if is_for_opened { self.list.opened().unwrap_or_default() } else { name };
         let meant = request::matching(&names, name)?;
@@ -333,8 +338,12 @@ impl Hub {
         let has_no_copy = error.is_some() && row.task().is_some_and(|task| task.copy().is_err());
         row.end_work(Phase::Idle, error);
         let summary = row.summary();
-        let level = if summary.state == TaskState::Done { Level::Info } else { Level::Warning };
-        self.notify(level, format!("The task {name} is {}: {}", summary.state.words(), summary.detail));
+        let (level, ending) = match (summary.state, summary.verdict) {
+            (TaskState::Done, Some(Verdict::Failed)) => (Level::Warning, "has ended, and its checks"),
+            (TaskState::Done, _) => (Level::Info, "is done:"),
+            _ => (Level::Warning, "is stopped:"),
+        };
+        self.notify(level, format!("The task {name} {ending} {}", summary.detail));
         if has_no_copy {
             self.discard(name);
             return Ok(());

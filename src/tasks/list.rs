@@ -77,6 +77,13 @@ impl TaskList {
         }
     }
 
+    /// Stops the open task if one of its prompts is on the screen, and returns whether it did.
+    pub fn stop_if_asking(&self) -> bool {
+        let Some(row) = self.opened_row().filter(|_| !self.prompts.is_empty()) else { return false };
+        row.remote().stop();
+        true
+    }
+
     /// Opens the whole output of one of the open task's commands.
     pub fn show_output(&self, call: CallId) {
         self.events.send(Event::ShowText { title: "Full output".to_owned(), text: self.output(call) });

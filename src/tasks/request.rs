@@ -8,6 +8,8 @@ use crate::text::{self, pattern};
 pub const MAX_ATTEMPTS: u8 = 8;
 const MAX_NAME_WORDS: usize = 4;
 const MAX_NAME_CHARS: usize = 24;
+/// A name that is cut short does not end in one of these.
+const DANGLING_WORDS: [&str; 11] = ["a", "an", "and", "for", "from", "in", "of", "on", "the", "to", "with"];
 
 #[derive(Debug, PartialEq)]
 pub struct SpawnRequest {
@@ -50,6 +52,9 @@ impl SpawnRequest {
                 words.pop();
                 break;
             }
+        }
+        while words.len() > 1 && words.last().is_some_and(|word| DANGLING_WORDS.contains(&word.as_str())) {
+            words.pop();
         }
         let stem: String =
             if words.is_empty() { "task".to_owned() } else { words.join("-").chars().take(MAX_NAME_CHARS).collect() };
@@ -129,7 +134,7 @@ mod tests {
     #[test]
     fn a_name_is_short_and_not_taken() {
         let names = |words: &str, taken: &[String]| SpawnRequest::parse(words).unwrap().names(taken);
-        assert_eq!(names("Fix the total, and then the rest", &[]), ["fix-the-total-and"]);
+        assert_eq!(names("Fix the total, and then the rest", &[]), ["fix-the-total"]);
         assert_eq!(names("Internationalise everything now", &[]), ["internationalise"]);
         assert_eq!(names("--attempts 2 Fix it", &["fix-it.1".to_owned()]), ["fix-it-2.1", "fix-it-2.2"]);
         assert_eq!(names("???", &[]), ["task"]);

@@ -57,6 +57,7 @@ fn a_conflict_is_shown_and_can_be_handed_to_the_model() {
     screen
         .keys("/merge\r")
         .wait(&format!("+{FIX}"))
+        .wait(&format!("+{mine}"))
         .answer("The task conflicts", "\r")
         .wait("NOTES.md")
         .answer(REVIEW, "y");
@@ -122,11 +123,20 @@ fn of_spawned_attempts_only_the_winner_stays_and_it_waits_for_the_merge() {
 }
 
 #[test]
-fn a_task_has_the_projects_trust_and_memory() {
+fn a_task_shares_the_projects_trust_saved_rules_and_memory() {
     let world = World::shop(&[(".coder/config.toml", "check = ['sh test.sh && echo trusted-check']\n")]);
     assert_eq!(world.cli(&["trust"]).code, 0);
-    let mut screen = world.tui(fix(), &[]);
+    let mut screen = world.tui([vec![shell("frobnicate")], fix()].concat(), &[]);
     screen.wait("gpt-").keys("/remember Prices are in euros\r").wait("Remembered");
-    screen.keys("/spawn Fix the total\r").wait(DONE).keys("/tasks fix\r").wait("trusted-check");
+    screen.keys("/spawn Fix the total\r").wait("needs an answer").keys("/tasks fix\r");
+    screen.answer("fix-the-total: ", "p").wait("trusted-check");
+    has(world.sh("cat \"$CODER_TUI_HOME\"/workspaces/*/rules.toml"), &["frobnicate"]);
     has(screen.model.sent(), &["Prices are in euros"]);
+}
+
+#[test]
+fn escape_in_a_tasks_prompt_stops_that_task() {
+    let world = World::shop(&[]);
+    let mut screen = spawn(&world, vec![shell("frobnicate")], "Try it");
+    screen.wait("needs an answer").keys("/tasks try\r").answer("try-it: ", ESCAPE).wait("is stopped");
 }
