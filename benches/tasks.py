@@ -38,13 +38,13 @@ def settle(terminal: int) -> None:
 
 
 def memory_mib(place: World) -> float:
-    """Add up the proportional set sizes of the program and its helpers."""
+    """Add up the anonymous memory of the program and its helpers. Pages of the binary are shared, and do not count."""
     home = f"CODER_TUI_HOME={place.env['CODER_TUI_HOME']}".encode()
     total = 0
     for process in Path("/proc").glob("[0-9]*"):
         try:
             if (process / "exe").samefile(BINARY) and home in (process / "environ").read_bytes():
-                total += int((process / "smaps_rollup").read_text().split("Pss:")[1].split()[0])
+                total += int((process / "smaps_rollup").read_text().split("Pss_Anon:")[1].split()[0])
         except (OSError, IndexError):
             continue
     return total / 1024
@@ -64,11 +64,15 @@ def spawn(place: World, terminal: int, number: int) -> float:
 
 
 def done_tasks(has_dependencies: bool) -> None:
-    with world(PROJECT_FILES, [call("shell", command="echo x > new.txt"), DONE] * TASKS) as place:
+    with world(PROJECT_FILES, [call("shell", command="echo x > new.txt"), DONE] * (1 + TASKS)) as place:
         if has_dependencies:
             install_dependencies(place.repo)
         with screen(place, "--mode", "auto") as terminal:
             wait_for(terminal, "sandbox")
+            # The first turn of a process loads what all later ones share, so the main conversation has one.
+            os.write(terminal, b"Go.\r")
+            wait_for(terminal, "verified")
+            (place.repo / "new.txt").unlink()
             settle(terminal)
             before = memory_mib(place)
             waits = []

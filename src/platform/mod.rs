@@ -36,3 +36,12 @@ pub fn resolved_system_path(path: impl AsRef<Path>) -> PathBuf {
         _ => path.to_owned(),
     }
 }
+
+/// Gives freed memory back to the system. Glibc would keep it for the thread that last used it.
+pub fn release_free_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes the allocator's locks, and touches only memory that is free.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

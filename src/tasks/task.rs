@@ -20,6 +20,8 @@ use crate::workspace::Workspace;
 
 /// A session that has just ended lets go of its journal within this time.
 const MAX_WAIT_FOR_JOURNAL: Duration = Duration::from_secs(3);
+/// The threads of a session that has ended have freed their memory within this time.
+const MAX_WIND_DOWN: Duration = Duration::from_secs(2);
 const RETRY_PAUSE: Duration = Duration::from_millis(20);
 
 /// A handle to a task. Clones are the same task.
@@ -137,6 +139,10 @@ impl Task {
         for report in self.remote.follow(started, opening, observe).await {
             self.update(|record| add_report(record, report));
         }
+        tokio::spawn(async {
+            tokio::time::sleep(MAX_WIND_DOWN).await;
+            tokio::task::spawn_blocking(crate::platform::release_free_memory);
+        });
         Ok(())
     }
 
