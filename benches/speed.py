@@ -103,8 +103,8 @@ def wait_for(terminal: int, text: str) -> None:
         seen = seen[-20:] + os.read(terminal, 1 << 16)
 
 
-def wait_for_silence(terminal: int) -> None:
-    while select.select([terminal], [], [], 2)[0]:
+def wait_for_silence(terminal: int, seconds: float) -> None:
+    while select.select([terminal], [], [], seconds)[0]:
         os.read(terminal, 1 << 16)
 
 
@@ -142,6 +142,9 @@ def time_keys(terminal: int, label: str, page_up: bool = False) -> None:
     """Time a letter until it is on the screen, or PageUp until the end of its frame."""
     waits = []
     for number in range(600):
+        if page_up:
+            # The frame that adds syntax colours to the last page must not be taken for the next page's.
+            wait_for_silence(terminal, 0.05)
         deadline = time.monotonic() + random.uniform(0.02, 0.04)
         while select.select([terminal], [], [], max(0, deadline - time.monotonic()))[0]:
             os.read(terminal, 1 << 16)
@@ -168,7 +171,7 @@ def keys() -> None:
             with screen(place, "resume", "old") as terminal:
                 wait_for(terminal, "sandbox")
                 if messages:
-                    wait_for_silence(terminal)
+                    wait_for_silence(terminal, 2)
                     time_keys(terminal, f"{messages} messages, typing below diffs")
                     time_keys(terminal, f"{messages} messages, paging up into unseen diffs", page_up=True)
                 os.write(terminal, b"\x15Talk.\r")

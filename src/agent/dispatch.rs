@@ -228,8 +228,12 @@ impl OpenCall {
             Ok(prepared) => prepared.run(context, &mut self.handle).await,
             Err(error) => Err(error),
         };
+        let was_denied = matches!(result, Err(ToolError::Denied(_)));
         let mut output = result.unwrap_or_else(ToolOutput::from);
         if !self.handle.is_waiting() || (output.failed && !was_turned_down) {
+            if !was_denied && !self.handle.info().kind.runs_in_shell() {
+                context.runtime.services.jobs.store_result(self.handle.id(), &output.text);
+            }
             self.handle.finish(!output.failed, &output.summary);
         }
         if may_write && let Some(account) = context.runtime.command_review.catch_up().await {

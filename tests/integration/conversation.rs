@@ -34,7 +34,7 @@ fn any_row_of_a_resumed_session_can_be_opened() {
     let mut screen = world.tui(vec![], &["resume", "--last"]);
     screen.wait("Conversation").resize(120, 60).wait(&format!("+ {FIX}")).wait("row-20.");
     lacks(screen.text(), &["row-1.", "heron"]);
-    screen.keys("\t").wait("select").keys(&format!("{HOME}{DOWN}\r"));
+    screen.keys("\t").wait("select").keys(&format!("{HOME}{DOWN}\r")).wait("the heron waits");
     screen.keys(&format!("{DOWN}\r")).wait("row-1.").keys(&format!("{UP}\x0f")).wait("Full output");
 }
 
@@ -52,6 +52,7 @@ fn a_patch_shows_before_its_call_is_complete() {
     let world = World::new(&[]);
     let item = json!({"type": "custom_tool_call", "call_id": "1", "name": "apply_patch", "input": ""});
     let events = [
+        json!({"type": "response.output_text.delta", "delta": "I will add a.txt"}),
         json!({"type": "response.output_item.added", "item": item}),
         json!({"type": "response.custom_tool_call_input.delta", "delta": "*** Begin Patch\n*** Add File: a.txt\n+fir"}),
         json!({"type": "response.custom_tool_call_input.delta", "delta": "st line\n+seco"}),
@@ -59,7 +60,7 @@ fn a_patch_shows_before_its_call_is_complete() {
     let stream: String = events.iter().map(|event| format!("data: {event}\n\n")).collect();
     let unfinished = Step::Stall(format!("200 OK\r\ncontent-type: text/event-stream\r\n\r\n{stream}"));
     let mut screen = world.tui(vec![unfinished], &["Write."]);
-    screen.wait("writing a.txt +1").wait("+ first line").keys("\x1b").wait("enter send");
+    screen.wait("I will add a.txt").wait("writing a.txt +1").wait("+ first line").keys("\x1b").wait("enter send");
     lacks(screen.text(), &["first line"]);
 }
 

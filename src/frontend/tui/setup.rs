@@ -231,3 +231,23 @@ impl Form<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use ratatui::Terminal;
+    use ratatui::backend::TestBackend;
+
+    use super::*;
+    use crate::frontend::tui::snapshots::{SIZES, assert_screen};
+
+    #[test]
+    fn the_first_run_matches_its_snapshots() {
+        let home = Home::at("/home/user/.config/coder-tui".as_ref());
+        let form = Form { home: &home, api: Api::Responses, selected: 0, interview: None, error: String::new() };
+        for (columns, rows) in SIZES {
+            let mut terminal = Terminal::new(TestBackend::new(columns, rows)).unwrap();
+            terminal.draw(|frame| form.draw(frame)).unwrap();
+            assert_screen("first_run", &terminal);
+        }
+    }
+}

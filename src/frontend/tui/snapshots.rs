@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use crossterm::event::{self, KeyCode, KeyEvent, KeyModifiers};
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
+use ratatui::layout::Rect;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
@@ -14,11 +15,11 @@ use super::keys::Keys;
 use super::slash::SlashCommands;
 use super::status::Status;
 use crate::protocol::{
-    CallInfo, CallKind, Event, FileDiff, FileList, PatchLine, Preview, Report, Sign, StepStatus, Verdict,
+    CallInfo, CallKind, Event, FileDiff, FileList, PatchLine, Preview, Report, Sign, StepStatus, Usage, Verdict,
 };
 use crate::text::pattern;
 
-const SIZES: [(u16, u16); 2] = [(80, 24), (160, 50)];
+pub const SIZES: [(u16, u16); 2] = [(80, 24), (160, 50)];
 /// The time between two keys, which is too long for them to be taken for typing.
 const KEY_GAP: Duration = Duration::from_secs(2);
 
@@ -67,17 +68,23 @@ impl Stage {
     fn ask(&mut self, prompt: Value) -> &mut Self {
         self.show([Event::Prompt(1, parse(prompt))])
     }
+}
 
-    /// The screen below the status line, with the spinner and its clock held still.
-    fn picture(&self) -> String {
-        let buffer = self.terminal.backend().buffer();
-        let mut picture = String::new();
-        for cells in buffer.content.chunks(buffer.area.width.into()).skip(1) {
-            picture += cells.iter().map(|cell| cell.symbol()).collect::<String>().trim_end();
-            picture.push('\n');
-        }
-        pattern!(r"\p{Braille} (.*) · \d+ s").replace(&picture, "⠋ $1 · 0 s").into_owned()
+/// Compares the screen with the snapshot of this name and size. The status line is left out, and the spinner and its
+/// clock are held still.
+pub fn assert_screen(name: &str, terminal: &Terminal<TestBackend>) {
+    let buffer = terminal.backend().buffer();
+    let Rect { width, height, .. } = buffer.area;
+    let mut picture = String::new();
+    for cells in buffer.content.chunks(width.into()).skip(1) {
+        picture += cells.iter().map(|cell| cell.symbol()).collect::<String>().trim_end();
+        picture.push('\n');
     }
+    let picture = pattern!(r"\p{Braille} (.*) · \d+ s").replace(&picture, "⠋ $1 · 0 s");
+    insta::with_settings!(
+        {snapshot_path => "../../../snapshots", prepend_module_to_snapshot => false, omit_expression => true},
+        { insta::assert_snapshot!(format!("{name}_{width}x{height}"), picture) }
+    );
 }
 
 /// Plays `scene` at each size, and compares the screen with its snapshot.
@@ -90,11 +97,7 @@ fn check(name: &str, scene: impl Fn(&mut Stage) -> &mut Stage) {
         let app = App::new(keys, Status::default(), commands, history_file, mpsc::unbounded_channel().0);
         let terminal = Terminal::new(TestBackend::new(columns, rows)).unwrap();
         let mut stage = Stage { app, terminal, now: Instant::now() };
-        let picture = scene(stage.draw()).picture();
-        insta::with_settings!(
-            {snapshot_path => "../../../snapshots", prepend_module_to_snapshot => false, omit_expression => true},
-            { insta::assert_snapshot!(format!("{name}_{columns}x{rows}"), picture) }
-        );
+        assert_screen(name, &scene(stage.draw()).terminal);
     }
 }
 
@@ -191,6 +194,25 @@ fn a_finished_turn_shows_its_diff_and_output_inline() {
 fn an_open_plan_stands_below_a_running_command() {
     let running = [started(3, CallKind::Command, "pytest -x"), Event::Output { id: 3, tail: test_log() }];
     check("plan", |stage| stage.show(inquiry()).show(running.clone()));
+}
+
+#[test]
+fn a_folded_message_keeps_its_end_and_a_folded_failure_its_error() {
+    let coverage = "cart.py   100%\n".repeat(20);
+    let events = [
+        Event::UserMessage(format!("This fails:\n{}Why?", test_log())),
+        started(1, CallKind::Command, "npm test"),
+        Event::Output { id: 1, tail: format!("    AssertionError: 3 is not 4\n{coverage}") },
+        finished(1, false, "1 failed"),
+    ];
+    check("folded_rows", |stage| stage.show(events.clone()));
+}
+
+#[test]
+fn the_list_of_tasks() {
+    let task = |name: &str, state: &str, verdict: Option<Verdict>| json!({"name": name, "state": state, "detail": "cart.py", "usage": Usage::default(), "verdict": verdict});
+    let tasks = [task("add-tax", "running", None), task("rename-total", "done", Some(Verdict::Passed))];
+    check("tasks", |stage| stage.show(whole_turn()).show([Event::Task(parse(json!({"list": tasks})))]));
 }
 
 #[test]

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 pub use self::foreground::Foreground;
 use self::news::{JobNews, MAX_ANNOUNCED_SERVERS};
 use super::{EventSink, StatusLine};
-use crate::config::Rules;
+use crate::config::{Rules, write_private};
 use crate::exec::{Job, JobRunner};
 use crate::logging::LogError;
 use crate::protocol::{CallId, Level};
@@ -63,6 +63,14 @@ impl Jobs {
 
     pub fn output_file(&self, id: CallId) -> PathBuf {
         output_file(&self.events.session_folder(), id)
+    }
+
+    /// Stores a tool's result, so that the user can open its row. A call that has stored its own output keeps that.
+    pub fn store_result(&self, id: CallId, result: &str) {
+        let file = self.output_file(id);
+        if !file.exists() {
+            write_private(&file, self.redactor.mask(result).as_bytes()).log_error("cannot store a tool's result");
+        }
     }
 
     /// Returns the whole lines within the last `max_bytes` of a stored output, without reading the rest.

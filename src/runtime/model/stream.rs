@@ -47,6 +47,7 @@ impl<'a> ReplyStream<'a> {
                 return self.env.events.record(Record::Omitted { server, omission });
             }
             Progress::Drafting(tool) => {
+                self.end_text();
                 self.call = Some(PatchPreview::new(&tool, self.env.redactor.clone()));
                 Event::Drafting(tool)
             }
@@ -59,6 +60,14 @@ impl<'a> ReplyStream<'a> {
         let is_held_back = matches!(&event, Event::TextDelta(piece) | Event::ReasoningDelta(piece) if piece.is_empty());
         if !is_held_back {
             self.env.events.show(event);
+        }
+    }
+
+    /// Shows the last word, which was held back in case it began a secret.
+    fn end_text(&mut self) {
+        let rest = self.text.finish();
+        if !rest.is_empty() {
+            self.env.events.show(Event::TextDelta(rest));
         }
     }
 

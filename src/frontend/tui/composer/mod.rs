@@ -9,14 +9,18 @@ use std::io;
 use std::path::PathBuf;
 
 use crossterm::event::KeyEvent;
+use ratatui::Frame;
+use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use self::chips::Chips;
 use self::history::History;
 use self::menu::{Menu, Source};
+use super::compositor::Region;
 use super::context::Outbox;
 use super::field::TextField;
 use super::slash::{self, SlashCommands};
+use super::theme::theme;
 use crate::protocol::{Command, FileList};
 use crate::text;
 
@@ -40,6 +44,24 @@ impl Composer {
 
     pub fn field(&self) -> &TextField {
         &self.field
+    }
+
+    /// The text area cannot style a part of its text, so the chips are found and coloured in the cells that it drew.
+    pub fn draw(&self, region: Region, frame: &mut Frame) {
+        self.field.draw(region, frame);
+        if !self.has_chips() {
+            return;
+        }
+        let buffer = frame.buffer_mut();
+        for row in region.area.rows() {
+            // With one byte for each cell, an offset in this text is a column.
+            let symbols = row.positions().map(|cell| buffer[cell].symbol());
+            let text: String = symbols.map(|symbol| if symbol.len() == 1 { symbol } else { "?" }).collect();
+            for chip in self.chips.ranges(&text) {
+                buffer
+                    .set_style(Rect { x: row.x + chip.start as u16, width: chip.len() as u16, ..row }, theme().accent);
+            }
+        }
     }
 
     /// The draft, with the content of each chip in place of its label.

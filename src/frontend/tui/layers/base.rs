@@ -190,7 +190,7 @@ impl Layer for Base {
             Slot::Body => cx.panes.draw(cx.tasks.draw(region.area, frame), frame),
             Slot::Dialog => {}
             Slot::Menu => frame.render_widget(Paragraph::new(self.menu_lines(region.area.width, cx)), region.area),
-            Slot::Field => cx.composer.field().draw(region, frame),
+            Slot::Field => cx.composer.draw(region, frame),
         }
     }
 
@@ -212,6 +212,7 @@ impl Layer for Base {
                 hints.push(keys.hint_as(Action::Background, "background"));
             }
             hints.push(keys.hint_as(Action::Send, "steer"));
+            hints.push(keys.hint_as(Action::NextPane, "open a row"));
             return Some(Hints::new(hints).led_by(spinner(activity)).changing_in(SPINNER_STEP));
         }
         let mut hints = vec![keys.hint(Action::Send), keys.hint(Action::Help)];

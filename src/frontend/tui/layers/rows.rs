@@ -3,6 +3,7 @@
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::Frame;
 use ratatui::layout::Size;
+use ratatui::text::{Line, Span};
 
 use super::{Viewer, copy, page_rows};
 use crate::frontend::tui::compositor::{Depth, Handled, Input, Layer, Letters, Region, Slot};
@@ -10,6 +11,7 @@ use crate::frontend::tui::context::Context;
 use crate::frontend::tui::hints::Hints;
 use crate::frontend::tui::keys::{self, Action, Hint, Scope};
 use crate::frontend::tui::panes::Entry;
+use crate::frontend::tui::theme::theme;
 use crate::protocol::Command;
 
 /// The layer passes all input while no row is selected.
@@ -43,11 +45,19 @@ impl Layer for Rows {
         Handled::Taken
     }
 
-    fn height(&mut self, _slot: Slot, _room: Size, _cx: &Context) -> Option<u16> {
-        None
+    /// An empty composer gives its row to a reminder of where the keys go.
+    fn height(&mut self, slot: Slot, _room: Size, cx: &Context) -> Option<u16> {
+        let is_selecting = cx.panes.transcript().selected().is_some();
+        if slot == Slot::Field && is_selecting && cx.composer.is_empty() { Some(1) } else { None }
     }
 
-    fn draw(&mut self, _region: Region, _frame: &mut Frame, _cx: &mut Context) {}
+    fn draw(&mut self, region: Region, frame: &mut Frame, _cx: &mut Context) {
+        let reminder = Line::from(vec![
+            Span::styled(" ▲ Keys go to the selected row.", theme().accent),
+            Span::styled(" To write a message, just type it.", theme().muted),
+        ]);
+        frame.render_widget(reminder, region.area);
+    }
 
     fn hints(&self, cx: &Context) -> Option<Hints> {
         let transcript = cx.panes.transcript();

@@ -1,7 +1,7 @@
 //! An entry with its rows on the screen.
 //!
-//! Syntax colours cost far more than a frame may take. So an entry is first laid out without them, and once it is in
-//! sight another thread lays it out again in colour.
+//! Syntax colours cost far more than a frame may take. So an entry is first laid out without them, and once it has
+//! been drawn another thread lays it out again in colour.
 
 use std::sync::{LazyLock, mpsc};
 
@@ -28,6 +28,8 @@ struct Layout {
 }
 
 enum Colours {
+    /// The entry has not been drawn yet. Its first frame answers a key, and gets the processor to itself.
+    NotYet,
     Wanted,
     Coming(oneshot::Receiver<Rows>),
     Settled,
@@ -77,7 +79,7 @@ impl Item {
         self.layout.take_if(|layout| layout.look.width != width || layout.has_gap != has_gap);
         let layout = self.layout.get_or_insert_with(|| {
             let look = Look { width, is_expanded: self.is_expanded, is_coloured: false };
-            let colours = if self.entry.has_code() { Colours::Wanted } else { Colours::Settled };
+            let colours = if self.entry.has_code() { Colours::NotYet } else { Colours::Settled };
             Layout { look, has_gap, rows: with_gap(self.entry.rows(look), has_gap), colours }
         });
         &layout.rows
@@ -87,6 +89,7 @@ impl Item {
     pub fn poll_colours(&mut self) -> bool {
         let Some(layout) = &mut self.layout else { return false };
         match &mut layout.colours {
+            Colours::NotYet => layout.colours = Colours::Wanted,
             Colours::Wanted => {
                 let (reply, rows) = oneshot::channel();
                 let look = Look { is_coloured: true, ..layout.look };
@@ -104,7 +107,7 @@ impl Item {
             },
             Colours::Settled => {}
         }
-        matches!(layout.colours, Colours::Coming(_))
+        !matches!(layout.colours, Colours::Settled)
     }
 }
 

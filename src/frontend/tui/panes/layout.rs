@@ -86,29 +86,43 @@ impl PaneLayout {
             self.focused = Pane::Conversation;
         }
         self.review_rows = self.review_rows.max(needs.review);
-        self.areas = match self.below_conversation(panes, body.height, needs.plan) {
-            Some((pane, height)) => {
-                let [above, below] = Layout::vertical([Constraint::Fill(1), Constraint::Length(height)]).areas(body);
-                vec![(Pane::Conversation, above), (pane, below)]
-            }
-            None => vec![(self.focused, body)],
-        };
+        let below = self.below_conversation(panes, body.height, needs.plan);
+        self.areas = if below.is_empty() { vec![(self.focused, body)] } else { stack(&below, body) };
         self.areas.clone()
     }
 
-    /// The pane that shares the screen with the conversation, and its height. With `None`, one pane fills the screen.
-    fn below_conversation(&self, panes: &[Pane], height: u16, plan_rows: usize) -> Option<(Pane, u16)> {
-        let bordered = |rows: usize| (rows.min(height.into()) as u16).saturating_add(BORDER_ROWS);
+    /// The panes that share the screen with the conversation, each with its height. If there are none, the focused
+    /// pane fills the screen.
+    fn below_conversation(&self, panes: &[Pane], height: u16, plan_rows: usize) -> Vec<(Pane, u16)> {
         if panes.len() == 1 || self.is_zoomed || height < MIN_SPLIT_ROWS {
-            return None;
+            return Vec::new();
         }
-        let (pane, rows) = if self.focused == Pane::Plan {
-            (Pane::Plan, bordered(plan_rows))
-        } else if panes.contains(&Pane::Diff) {
-            (Pane::Diff, bordered(self.review_rows))
+        let bordered = |rows: usize| (rows.min(height.into()) as u16).saturating_add(BORDER_ROWS);
+        let brief_plan = (Pane::Plan, bordered(plan_rows).min(height / 4));
+        let review = (Pane::Diff, bordered(self.review_rows));
+        let choices = if self.focused == Pane::Plan {
+            vec![vec![(Pane::Plan, bordered(plan_rows))]]
+        } else if !panes.contains(&Pane::Diff) {
+            return vec![brief_plan];
+        } else if panes.contains(&Pane::Plan) {
+            vec![vec![brief_plan, review], vec![review]]
         } else {
-            return Some((Pane::Plan, bordered(plan_rows).min(height / 4)));
+            vec![vec![review]]
         };
-        if height.saturating_sub(rows) >= MIN_CONVERSATION_ROWS { Some((pane, rows)) } else { None }
+        let fits = |choice: &Vec<(Pane, u16)>| {
+            height.saturating_sub(choice.iter().map(|(_, rows)| rows).sum()) >= MIN_CONVERSATION_ROWS
+        };
+        choices.into_iter().find(fits).unwrap_or_default()
     }
+}
+
+/// Gives each pane of `below` its height, and the conversation the rest of `body`.
+fn stack(below: &[(Pane, u16)], body: Rect) -> Vec<(Pane, Rect)> {
+    let mut panes = vec![Pane::Conversation];
+    let mut heights = vec![Constraint::Fill(1)];
+    for &(pane, rows) in below {
+        panes.push(pane);
+        heights.push(Constraint::Length(rows));
+    }
+    panes.into_iter().zip(Layout::vertical(heights).split(body).iter().copied()).collect()
 }

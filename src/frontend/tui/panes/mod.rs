@@ -7,6 +7,7 @@ mod entry;
 mod item;
 mod layout;
 mod plan;
+mod search;
 pub mod tasks;
 mod text_pane;
 mod transcript;
@@ -15,7 +16,7 @@ mod viewport;
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::style::Style;
-use ratatui::text::Line;
+use ratatui::text::{Line, Span};
 use ratatui::widgets::Paragraph;
 
 use self::diff::SentBack;
@@ -241,7 +242,7 @@ impl Panes {
                 Pane::Conversation => {
                     self.transcript.draw(inside, frame);
                     if self.transcript.has_more_below() && inside != area {
-                        let label = Line::styled(" ↓ more below ", theme().accent).right_aligned();
+                        let label = Line::from(Span::styled(" ↓ more below ", theme().accent)).right_aligned();
                         frame.render_widget(label, Rect { y: inside.bottom(), height: 1, ..inside });
                     }
                 }

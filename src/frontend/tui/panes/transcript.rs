@@ -3,13 +3,13 @@
 use ratatui::Frame;
 use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
-use ratatui::text::{Line, Span};
-use ratatui::widgets::Paragraph;
+use ratatui::text::Span;
 
 use super::entries::Entries;
 use super::entry::{Call, Entry};
+use super::search::Search;
 use super::viewport::{Place, Viewport};
-use crate::frontend::tui::render::wrap_text;
+use crate::frontend::tui::render::{draw_row, wrap_text};
 use crate::frontend::tui::theme::theme;
 use crate::protocol::{CallId, Event, Level};
 
@@ -30,15 +30,6 @@ pub struct Transcript {
     area: Rect,
     /// Whether an entry in sight is waiting for its syntax colours.
     awaits_colours: bool,
-}
-
-#[derive(Default)]
-struct Search {
-    /// The text being searched for, in lower case.
-    query: String,
-    found: Option<Place>,
-    /// The entry that was expanded only to show the match.
-    expanded: Option<usize>,
 }
 
 impl Transcript {
@@ -66,6 +57,10 @@ impl Transcript {
         self.selected.take_if(|index| *index >= self.entries.len());
         if let Some(index) = grown {
             self.viewport.reveal(index, &mut self.entries);
+            if matches!(self.entry(index), Entry::Call(call) if call.kind().runs_in_shell()) {
+                // The result of a command is at the end of its output.
+                self.viewport.reveal_end(index, &mut self.entries);
+            }
         }
     }
 
@@ -197,42 +192,9 @@ impl Transcript {
 
     /// Scrolls to the latest match, or with `is_next` to the one before the last. Returns whether there is one.
     pub fn find(&mut self, query: &str, is_next: bool) -> bool {
-        self.search.query = query.to_lowercase();
-        let before = match self.search.found {
-            Some(found) if is_next => found,
-            _ => Place::start_of(self.entries.len()),
-        };
-        let expanded_before = self.search.expanded;
-        let candidates = 0..self.entries.len().min(before.entry + 1);
-        let Some(place) = candidates.rev().find_map(|entry| self.last_match(entry, before)) else { return false };
-        if let Some(index) = expanded_before
-            && index != place.entry
-            && index < self.entries.len()
-        {
-            self.entries.item_mut(index).set_expanded(false);
-        }
-        self.search.found = Some(place);
+        let Some(place) = self.search.find(query, is_next, &mut self.entries) else { return false };
         self.viewport.jump_to(place, ROWS_ABOVE_MATCH, &mut self.entries);
         true
-    }
-
-    fn last_match(&mut self, entry: usize, before: Place) -> Option<Place> {
-        if !self.entry(entry).searchable().to_lowercase().contains(&self.search.query) {
-            return None;
-        }
-        let is_shown = self.entries.rows(entry).iter().any(|row| contains(row, &self.search.query));
-        if !is_shown && self.entry(entry).can_expand() && !self.is_expanded(entry) {
-            self.entries.item_mut(entry).set_expanded(true);
-            self.search.expanded = Some(entry);
-        }
-        for (row, line) in self.entries.rows(entry).iter().enumerate().rev() {
-            let place = Place { entry, row };
-            if place < before && contains(line, &self.search.query) {
-                return Some(place);
-            }
-        }
-        // A match that wraps is in no single row.
-        if entry < before.entry { Some(Place::start_of(entry)) } else { None }
     }
 
     pub fn end_search(&mut self) {
@@ -248,21 +210,22 @@ impl Transcript {
     pub fn draw(&mut self, area: Rect, frame: &mut Frame) {
         self.area = area;
         self.viewport.lay_out(area.width, area.height, &mut self.entries);
-        let mut rows = Vec::new();
+        let mut free_rows = area.rows();
         for places in self.viewport.shown().chunk_by(|a, b| a.entry == b.entry) {
-            let Place { entry, row } = places[0];
+            let Place { entry, row: first } = places[0];
             self.awaits_colours |= self.entries.item_mut(entry).poll_colours();
-            rows.extend(self.entries.rows(entry).iter().skip(row).take(places.len()).cloned());
-        }
-        if !self.search.query.is_empty() {
-            for row in rows.iter_mut().filter(|row| contains(row, &self.search.query)) {
-                row.style = row.style.patch(Style::new().reversed());
+            for (row, row_area) in self.entries.rows(entry).iter().skip(first).zip(&mut free_rows) {
+                draw_row(row, row_area, frame.buffer_mut());
+                if self.search.matches(row) {
+                    frame.buffer_mut().set_style(row_area, Style::new().reversed());
+                }
             }
         }
         if self.is_blank() {
-            rows.extend(wrap_text(WELCOME, theme().muted, area.width));
+            for (row, row_area) in wrap_text(WELCOME, theme().muted, area.width).iter().zip(free_rows) {
+                draw_row(row, row_area, frame.buffer_mut());
+            }
         }
-        frame.render_widget(Paragraph::new(rows), area);
         self.draw_selection_bar(frame);
     }
 
@@ -277,8 +240,4 @@ impl Transcript {
             }
         }
     }
-}
-
-fn contains(row: &Line, lower_case_query: &str) -> bool {
-    row.to_string().to_lowercase().contains(lower_case_query)
 }

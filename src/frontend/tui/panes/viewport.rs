@@ -54,7 +54,7 @@ impl Viewport {
     }
 
     /// Puts `top` first. If that shows the end, the view follows it again.
-    pub fn move_to(&mut self, top: Place, entries: &mut Entries) {
+    fn move_to(&mut self, top: Place, entries: &mut Entries) {
         self.top = if top < self.end_top(entries) { Some(top) } else { None };
     }
 
@@ -84,6 +84,13 @@ impl Viewport {
         let showing_its_end = Place::start_of(entry + 1).above(self.height, entries);
         let top = self.top.or(self.shown.first().copied()).unwrap_or(start);
         self.move_to(top.max(showing_its_end).min(start), entries);
+    }
+
+    /// Scrolls down, if that is needed to show the end of an entry.
+    pub fn reveal_end(&mut self, entry: usize, entries: &mut Entries) {
+        if let Some(top) = self.top {
+            self.move_to(top.max(Place::start_of(entry + 1).above(self.height, entries)), entries);
+        }
     }
 
     /// Wraps the entries to a new width, and keeps the reader at the same part of the top entry.

@@ -1,4 +1,4 @@
-//! Syntax colours. They come from the terminal's own palette, so that they suit any background.
+//! Syntax colours. They are those of the theme, so that they suit its background.
 
 use std::sync::LazyLock;
 
@@ -14,8 +14,6 @@ use crate::frontend::tui::theme::theme;
 /// Longer lines, and lines further down a block, stay plain, as colouring them would hold up the screen.
 const MAX_LINE_BYTES: usize = 500;
 const MAX_LINES: usize = 400;
-const PALETTE: [Color; 7] =
-    [Color::Reset, Color::Red, Color::Green, Color::Yellow, Color::Blue, Color::Magenta, Color::Cyan];
 
 static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(two_face::syntax::extra_no_newlines);
 static COLOURS: LazyLock<highlighting::Theme> =
@@ -52,5 +50,9 @@ fn terminal_style(style: highlighting::Style) -> Style {
     if style.foreground.a != 0 {
         return Style::new();
     }
-    Style::new().fg(PALETTE.get(usize::from(style.foreground.r)).copied().unwrap_or(Color::Reset))
+    let theme = theme();
+    // A terminal's own blue is hard to read on black, and its yellow and cyan on white. Its magenta suits both.
+    let colours =
+        [None, theme.bad.fg, theme.good.fg, theme.warning.fg, theme.accent.fg, Some(Color::Magenta), theme.code.fg];
+    Style { fg: colours.get(usize::from(style.foreground.r)).copied().flatten(), ..Style::new() }
 }

@@ -9,16 +9,17 @@ mod table;
 mod wrap;
 
 use ratatui::Frame;
+use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
-use ratatui::text::Span;
+use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Padding};
 
 pub use self::highlight::highlight;
 pub use self::markdown::{last_code_block, markdown};
 pub use self::wrap::{wrap, wrap_text};
 use super::theme::theme;
-use crate::text::{self, pattern};
+use crate::text;
 
 /// The columns that a border and its padding take.
 pub const BORDER_COLUMNS: u16 = 4;
@@ -28,10 +29,22 @@ const MIN_BORDERED_COLUMNS: u16 = 12;
 /// A run of text in one style, before it is wrapped.
 pub type Piece = (String, Style);
 
-/// The style for a line of a command's output: `plain`, unless the line seems to report a failure.
-pub fn output_style(line: &str, plain: Style) -> Style {
-    let failure = pattern!(r"^(FAIL|ERROR|error|E  |not ok|\w*Error)|FAILED|panicked");
-    if failure.is_match(line) { theme().bad } else { plain }
+/// Draws a row that has been wrapped already into the first row of `area`. Unlike ratatui's widgets, it does not look
+/// for graphemes in ASCII text, which would take most of a frame's time.
+pub fn draw_row(row: &Line, area: Rect, buffer: &mut Buffer) {
+    let mut x = area.x;
+    for span in &row.spans {
+        let style = row.style.patch(span.style);
+        let room = usize::from(area.right() - x);
+        if span.content.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+            for index in 0..span.content.len().min(room) {
+                buffer[(x, area.y)].set_symbol(&span.content[index..=index]).set_style(style);
+                x += 1;
+            }
+        } else {
+            (x, _) = buffer.set_stringn(x, area.y, &span.content, room, style);
+        }
+    }
 }
 
 /// Draws a border with a title, and returns the area inside it. A tiny area gets no border.

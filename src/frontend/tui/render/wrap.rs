@@ -32,7 +32,7 @@ pub fn wrap(
     let mut row: Vec<Grapheme> = Vec::new();
     let mut used = 0;
     for (piece, (_, style)) in texts.iter().zip(pieces) {
-        for text in piece.graphemes(true) {
+        for text in graphemes(piece) {
             let columns = if text.len() == 1 { 1 } else { text::width(text) };
             if text == "\n" || (used + columns > room && !row.is_empty()) {
                 let is_separator = matches!(text, "\n" | " ");
@@ -51,6 +51,20 @@ pub fn wrap(
     }
     rows.push(to_line(prefix, &row));
     rows
+}
+
+/// The graphemes of a text without carriage returns. Two ASCII characters are never in the same one, which spares most
+/// text the slow search.
+fn graphemes(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let length = match text.as_bytes() {
+            [first, second, ..] if first.is_ascii() && second.is_ascii() => 1,
+            _ => text.graphemes(true).next()?.len(),
+        };
+        let (grapheme, rest) = text.split_at(length);
+        text = rest;
+        Some(grapheme)
+    })
 }
 
 /// Where to end a full row: after its last space, unless that would leave it half empty.
@@ -80,6 +94,11 @@ mod tests {
     #[test]
     fn a_row_breaks_after_its_last_space() {
         assert_eq!(rows("one two three", 10), ["one two ", "three"]);
+    }
+
+    #[test]
+    fn an_accent_stays_with_its_ascii_letter() {
+        assert_eq!(rows("abe\u{301}c", 3), ["abe\u{301}", "c"]);
     }
 
     #[test]

@@ -42,7 +42,7 @@ impl Form for Review {
         use Action::{Apply, ApplyAll, AskForTests, Comment, EditFile, Help, NextHunk, NextUntested};
         use Action::{PreviousHunk, Reject, SideBySide, ToggleHunk};
         if panes.diff().untested_count() > 0 {
-            &[Apply, Reject, ToggleHunk, NextUntested, AskForTests, Help, Comment, NextHunk, ApplyAll, EditFile]
+            &[Apply, Reject, ToggleHunk, Comment, NextUntested, AskForTests, Help, NextHunk, ApplyAll, EditFile]
         } else {
             &[Apply, Reject, ToggleHunk, NextHunk, Comment, ApplyAll, Help, EditFile, PreviousHunk, SideBySide]
         }

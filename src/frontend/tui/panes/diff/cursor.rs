@@ -49,8 +49,21 @@ impl Cursor {
         self.top
     }
 
-    pub fn set_height(&mut self, height: usize) {
+    /// Takes note of the pane's height, and scrolls back if the end of the diff would leave rows empty.
+    pub fn fit(&mut self, height: usize, document: &mut Document) {
         self.height = height;
+        let is_end_far_below = document.len() > self.top.hunk + height;
+        if is_end_far_below || self.top == Place::default() {
+            return;
+        }
+        let mut end_top = Place { hunk: document.len(), row: 0 };
+        let mut rows = 0;
+        while rows < height && end_top.hunk > 0 {
+            end_top.hunk -= 1;
+            rows += document.height(end_top.hunk);
+        }
+        end_top.row = rows.saturating_sub(height);
+        self.top = self.top.min(end_top);
     }
 
     /// Goes to the start of the first hunk in sight, whose rows have been laid out anew.
@@ -111,8 +124,8 @@ impl Cursor {
         let half_page = (self.height / 2).max(1);
         let file = document.address(self.hunk).file;
         match action {
-            // A hunk that is taller than the pane is read to its end before the cursor leaves it.
-            Action::NextHunk if self.is_hunk_cut_off(document) => self.scroll(half_page as isize, document),
+            // The changes of a hunk that is taller than the pane are read to their end before the cursor leaves it.
+            Action::NextHunk if self.are_changes_cut_off(document) => self.scroll(half_page as isize, document),
             Action::NextHunk => self.select(self.hunk + 1, document),
             Action::PreviousHunk if self.top.hunk == self.hunk && self.top.row > 0 => {
                 self.top.row = self.top.row.saturating_sub(half_page);
@@ -149,6 +162,15 @@ impl Cursor {
         if start < self.top || self.is_hunk_cut_off(document) {
             self.top = start;
         }
+    }
+
+    /// Whether a changed line of the selected hunk is below the pane, or under the row that says there is more.
+    fn are_changes_cut_off(self, document: &mut Document) -> bool {
+        let lines = &document.hunk(self.hunk).lines;
+        let context_after = lines.iter().rev().take_while(|line| line.sign == Sign::Context).count();
+        let is_last = self.hunk + 1 == document.len();
+        let room = if is_last { self.height } else { (self.height + context_after).saturating_sub(1) };
+        self.rows_to_end_of_hunk(document) > room
     }
 
     fn is_hunk_cut_off(self, document: &mut Document) -> bool {

@@ -23,9 +23,17 @@ pub struct Row {
 
 /// The hunk in one column.
 pub fn unified(hunk: &Hunk, path: &str, width: u16) -> Vec<Row> {
-    let styled = StyledHunk::new(hunk, path);
+    one_column(&StyledHunk::new(hunk, path), width)
+}
+
+/// The same rows as [`unified`] gives, but far sooner, as they lack syntax colours and emphasis.
+pub fn plain(hunk: &Hunk, width: u16) -> Vec<Row> {
+    one_column(&StyledHunk::plain(hunk), width)
+}
+
+fn one_column(styled: &StyledHunk, width: u16) -> Vec<Row> {
     let mut rows = Vec::new();
-    for index in 0..hunk.lines.len() {
+    for index in 0..styled.lines.len() {
         rows.extend(styled.rows(index, width).into_iter().map(|content| Row { content, lines: [Some(index), None] }));
     }
     rows
@@ -81,13 +89,22 @@ struct StyledHunk<'a> {
 }
 
 impl<'a> StyledHunk<'a> {
-    fn new(hunk: &'a Hunk, path: &str) -> Self {
+    fn plain(hunk: &'a Hunk) -> Self {
         let lines = &hunk.lines;
-        let mut pieces = Vec::new();
+        let piece = |line: &DiffLine| vec![(text::clip(&line.text, MAX_LINE_BYTES).into_owned(), Style::new())];
+        let last_number = lines.iter().map(|line| line.number).max().unwrap_or(0);
+        Self {
+            lines,
+            pieces: lines.iter().map(piece).collect(),
+            digits: last_number.to_string().len().max(MIN_NUMBER_DIGITS),
+        }
+    }
+
+    fn new(hunk: &'a Hunk, path: &str) -> Self {
+        let Self { lines, mut pieces, digits } = Self::plain(hunk);
         // Each line is coloured alone. A hunk may begin inside a string, and would then be coloured inside out.
-        for (index, line) in lines.iter().enumerate() {
-            let language = if index < MAX_COLOURED_LINES { path } else { "" };
-            pieces.push(highlight(&text::clip(&line.text, MAX_LINE_BYTES), language).concat());
+        for line in pieces.iter_mut().take(MAX_COLOURED_LINES) {
+            *line = highlight(&line[0].0, path).concat();
         }
         let replacements = pairs(lines).into_iter().filter_map(|pair| pair.old.zip(pair.new));
         for (old, new) in replacements.filter(|(old, new)| old != new).take(MAX_COLOURED_LINES) {
@@ -95,8 +112,7 @@ impl<'a> StyledHunk<'a> {
             pieces[old] = words::emphasise(&pieces[old], &changed.removed, theme().removed_words);
             pieces[new] = words::emphasise(&pieces[new], &changed.added, theme().added_words);
         }
-        let last_number = lines.iter().map(|line| line.number).max().unwrap_or(0);
-        Self { lines, pieces, digits: last_number.to_string().len().max(MIN_NUMBER_DIGITS) }
+        Self { lines, pieces, digits }
     }
 
     /// The rows of one line, with its background filled to the full width.

@@ -204,7 +204,7 @@ impl DiffPane {
         let [banner_area, area] = Layout::vertical([banner_height, Constraint::Fill(1)]).areas(area);
         frame.render_widget(Paragraph::new(banner), banner_area);
         let height = usize::from(area.height);
-        self.cursor.set_height(height);
+        self.cursor.fit(height, &mut self.document);
 
         // One row more than fits is laid out, to learn whether there is more below.
         let top = self.cursor.top();

@@ -6,10 +6,10 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::{Look, MAX_EXPANDED_BYTES, MAX_EXPANDED_LINES, marked, omission};
-use crate::frontend::tui::render::{output_style, wrap};
+use crate::frontend::tui::render::wrap;
 use crate::frontend::tui::theme::theme;
 use crate::protocol::{CallId, CallInfo, CallKind};
-use crate::text;
+use crate::text::{self, pattern};
 
 const MAX_FOLDED_TITLE_COLUMNS: usize = 200;
 const MAX_LINE_BYTES: usize = 1000;
@@ -31,6 +31,8 @@ pub struct Call {
     result: Option<CallResult>,
     /// The last lines that a command has printed.
     tail: Vec<String>,
+    /// The last line that tells of a failure, if that came before the tail of a failed command.
+    earlier_failure: Option<String>,
     /// What the agent has stored of the call, once the user has expanded it.
     stored: Option<Excerpt>,
 }
@@ -52,7 +54,7 @@ struct Excerpt {
 impl Call {
     /// `is_users` is for a command that the user typed after `!`.
     pub fn new(CallInfo { id, kind, title, .. }: CallInfo, is_users: bool) -> Self {
-        Self { id, kind, title, is_users, result: None, tail: Vec::new(), stored: None }
+        Self { id, kind, title, is_users, result: None, tail: Vec::new(), earlier_failure: None, stored: None }
     }
 
     pub fn id(&self) -> CallId {
@@ -86,6 +88,10 @@ impl Call {
     /// One line more than is shown stays, to tell that there were more.
     fn drop_unshown_tail(&mut self) {
         let start = self.printed_lines().rev().nth(self.folded_lines()).map_or(0, |(index, _)| index);
+        if self.result.as_ref().is_some_and(|result| !result.ok) {
+            let last_failure = self.tail.iter().rposition(|line| tells_of_failure(line));
+            self.earlier_failure = last_failure.filter(|index| *index < start).map(|index| self.tail[index].clone());
+        }
         self.tail = self.tail.split_off(start);
     }
 
@@ -155,9 +161,9 @@ impl Call {
         }
     }
 
-    /// The lines of the tail that are not blank, each with its index.
+    /// The lines of the tail, each with its index. Blank ones are left out, unless the user ran the command.
     fn printed_lines(&self) -> impl DoubleEndedIterator<Item = (usize, &String)> {
-        self.tail.iter().enumerate().filter(|(_, line)| !line.trim().is_empty())
+        self.tail.iter().enumerate().filter(|(_, line)| self.is_users || !line.trim().is_empty())
     }
 
     /// Each line gets one row, so that the height of a running command stays steady.
@@ -165,11 +171,17 @@ impl Call {
         let hidden = self.printed_lines().count().saturating_sub(self.folded_lines());
         let room = usize::from(width).saturating_sub(text::width(GUTTER));
         let style = if self.is_users { Style::new() } else { theme().muted };
-        let mut rows = Vec::new();
-        for (_, line) in self.printed_lines().skip(hidden) {
-            let gutter = if hidden > 0 && rows.is_empty() { GUTTER_AFTER_GAP } else { GUTTER };
-            let shown = Span::styled(text::fit(&text::printable(line), room), self.style_of(line, style));
-            rows.push(Line::from(vec![Span::styled(gutter, theme().border), shown]));
+        let row = |gutter: Span<'static>, line: &str| {
+            Line::from(vec![gutter, Span::styled(text::fit(&text::printable(line), room), self.style_of(line, style))])
+        };
+        let gutter = Span::styled(GUTTER, theme().border);
+        let mut rows = Vec::from_iter(self.earlier_failure.iter().map(|line| row(gutter.clone(), line.trim_start())));
+        for (shown, (_, line)) in self.printed_lines().skip(hidden).enumerate() {
+            let follows_gap = hidden > 0 && shown == 0;
+            rows.push(row(
+                if follows_gap { Span::styled(GUTTER_AFTER_GAP, theme().accent) } else { gutter.clone() },
+                line,
+            ));
         }
         rows
     }
@@ -194,8 +206,13 @@ impl Call {
     /// Only a command that has not passed gets its lines about failures coloured.
     fn style_of(&self, line: &str, plain: Style) -> Style {
         let has_passed = self.result.as_ref().is_some_and(|result| result.ok);
-        if self.kind.runs_in_shell() && !has_passed { output_style(line, plain) } else { plain }
+        if self.kind.runs_in_shell() && !has_passed && tells_of_failure(line) { theme().bad } else { plain }
     }
+}
+
+/// This is a guess, and decides only what is coloured and shown.
+fn tells_of_failure(line: &str) -> bool {
+    pattern!(r"^(E  |not ok)|^\s*(--- )?(FAIL|ERROR|[\w.]*(Error|error|Exception)\b)|FAILED|panicked").is_match(line)
 }
 
 /// Takes as many of `lines` as an expanded entry may show.

@@ -11,8 +11,9 @@ use crate::frontend::tui::theme::theme;
 use crate::protocol::{DiffLine, FileDiff, Hunk, Sign};
 use crate::text;
 
-const MAX_FOLDED_LINES: usize = 24;
-const MAX_FOLDED_LINES_OF_FILE: usize = 12;
+const MAX_FOLDED_LINES: usize = 20;
+/// Among many files, the first few get this many lines each, as fewer would tell nothing.
+const MIN_FOLDED_LINES_OF_FILE: usize = 8;
 const MAX_FOLDED_LINE_BYTES: usize = 300;
 const MAX_EXPANDED_LINE_BYTES: usize = 2000;
 
@@ -43,6 +44,7 @@ impl Edit {
     /// Every file has its heading. The files share a number of lines, which go to the first ones.
     pub fn rows(&self, look: Look) -> Vec<Line<'static>> {
         let mut room = if look.is_expanded { MAX_EXPANDED_LINES } else { MAX_FOLDED_LINES };
+        let folded_share = (MAX_FOLDED_LINES / self.files.len().max(1)).max(MIN_FOLDED_LINES_OF_FILE);
         let mut rows = Vec::new();
         for file in self.files() {
             let mut pieces = vec![(file.headline(), Style::new())];
@@ -51,7 +53,7 @@ impl Edit {
 
             let passages = passages(file, look);
             let total: usize = passages.iter().map(|passage| passage.len()).sum();
-            let shown = total.min(if look.is_expanded { room } else { room.min(MAX_FOLDED_LINES_OF_FILE) });
+            let shown = total.min(if look.is_expanded { room } else { room.min(folded_share) });
             room -= shown;
             rows.extend(diff_rows(&passages, shown, &file.path, look));
             if shown < total {
@@ -79,7 +81,7 @@ fn passages(file: &FileDiff, look: Look) -> Vec<&[DiffLine]> {
 
 /// The rows of the first `count` lines of `passages`.
 fn diff_rows(passages: &[&[DiffLine]], mut count: usize, path: &str, look: Look) -> Vec<Line<'static>> {
-    let language = if look.is_coloured { path } else { "" };
+    let width = look.width.saturating_sub(2);
     let max_bytes = if look.is_expanded { MAX_EXPANDED_LINE_BYTES } else { MAX_FOLDED_LINE_BYTES };
     let clipped = |line: &DiffLine| DiffLine { text: text::clip(&line.text, max_bytes).into_owned(), ..*line };
     let mut rows = Vec::new();
@@ -92,7 +94,7 @@ fn diff_rows(passages: &[&[DiffLine]], mut count: usize, path: &str, look: Look)
         }
         let shown = Hunk { lines: passage.iter().take(count).map(clipped).collect() };
         count -= shown.lines.len();
-        let laid_out = hunk::unified(&shown, language, look.width.saturating_sub(2));
+        let laid_out = if look.is_coloured { hunk::unified(&shown, path, width) } else { hunk::plain(&shown, width) };
         rows.extend(laid_out.into_iter().map(|row| indented(row.content)));
     }
     rows

@@ -18,7 +18,7 @@ use crate::frontend::tui::theme::theme;
 use crate::protocol::{Level, Plan, Report};
 use crate::text;
 
-/// A pasted log goes to the model whole, but only its start is shown until it is expanded.
+/// A pasted log goes to the model whole, but only its start and its end are shown until it is expanded.
 const MAX_FOLDED_USER_LINES: usize = 8;
 const MAX_FOLDED_USER_BYTES: usize = 2000;
 const MAX_FOLDED_REASONING_ROWS: usize = 2;
@@ -111,7 +111,7 @@ impl Entry {
     pub fn searchable(&self) -> String {
         match self {
             Self::Call(call) => call.searchable(),
-            Self::Report(report) => report.to_text(),
+            Self::Report(report) => details(report),
             _ => self.source(),
         }
     }
@@ -136,7 +136,7 @@ impl Entry {
             Self::Notice(level, text) => notice_rows(*level, text, width),
             Self::Report(report) if look.is_expanded => {
                 let bar = Span::styled("┃ ", theme().border);
-                wrap(&[(report.to_text().trim_end().to_owned(), Style::new())], width, bar.clone(), bar)
+                wrap(&[(details(report), Style::new())], width, bar.clone(), bar)
             }
             Self::Report(report) => card::rows(report, width),
         }
@@ -157,6 +157,11 @@ fn indented(mut row: Line<'static>) -> Line<'static> {
 /// The row that stands for lines which are left out.
 fn omission(lines: usize) -> Line<'static> {
     Line::styled(format!("  … {}", text::count(lines, "more line")), theme().muted)
+}
+
+/// The whole report, apart from the model's summary, which stands above it as an entry of its own.
+fn details(report: &Report) -> String {
+    Report { summary: String::new(), ..report.clone() }.to_text().trim().to_owned()
 }
 
 fn notice_rows(level: Level, text: &str, width: u16) -> Vec<Line<'static>> {
@@ -180,13 +185,19 @@ fn aside_rows(heading: &str, look: Look, details: impl FnOnce(u16) -> Vec<Line<'
 fn user_rows(message: &str, look: Look) -> Vec<Line<'static>> {
     let max_lines = if look.is_expanded { MAX_EXPANDED_LINES } else { MAX_FOLDED_USER_LINES };
     let max_bytes = if look.is_expanded { MAX_EXPANDED_BYTES } else { MAX_FOLDED_USER_BYTES };
-    let shown: Vec<&str> = message.lines().take(max_lines).collect();
-    let pieces = [(text::clip(&shown.join("\n"), max_bytes).into_owned(), Style::new().bold())];
-    let mut rows = marked(Span::styled("› ", theme().accent.bold()), &pieces, look.width);
-    let hidden = message.lines().count() - shown.len();
-    if hidden > 0 {
-        rows.push(omission(hidden));
+    let bold = |marker: Span<'static>, lines: &[&str]| {
+        marked(marker, &[(text::clip(&lines.join("\n"), max_bytes).into_owned(), Style::new().bold())], look.width)
+    };
+    let marker = Span::styled("› ", theme().accent.bold());
+    let lines: Vec<&str> = message.lines().collect();
+    if lines.len() <= max_lines {
+        return bold(marker, &lines);
     }
+    // The user's own words are usually before a long paste, or after it.
+    let half = max_lines / 2;
+    let mut rows = bold(marker, &lines[..half]);
+    rows.push(omission(lines.len() - 2 * half));
+    rows.extend(bold("  ".into(), &lines[lines.len() - half..]));
     rows
 }
 
