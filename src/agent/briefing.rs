@@ -12,6 +12,10 @@ use crate::{text, validate};
 
 const MAX_DESCRIPTION_COLUMNS: usize = 1000;
 
+const DISPOSABLE: &str = "<note>\nThis machine is disposable, and nobody is there to ask. There is no sandbox: use the \
+    network, install packages and change files outside the workspace as the task needs. A command that you start with \
+    background: true stays running after your turn.\n</note>";
+
 /// Briefs the model if the conversation is new. Returns the skills that the role may load.
 pub fn brief(conversation: &mut Conversation, env: &TurnEnv, role: &Role, memory: &ProjectMemory) -> Vec<Skill> {
     let (mut skills, mut faults) = library::skills(&env.workspace);
@@ -47,6 +51,9 @@ pub fn brief(conversation: &mut Conversation, env: &TurnEnv, role: &Role, memory
         overview::describe(&env.workspace, &checks) + &lists + &conversation.take_top_instructions()
     });
     conversation.push_instructions(briefing);
+    if env.settings.launch.flags.is_disposable {
+        conversation.push(Item::Program(Origin::Instructions, DISPOSABLE.to_owned()));
+    }
     match memory.open().and_then(|mut memory| memory.index()) {
         Ok(Some(index)) => conversation.push(Item::Program(Origin::Memory, format!("<memory>\n{index}</memory>"))),
         Ok(None) => {}

@@ -158,6 +158,9 @@ pub struct ExecArgs {
     /// Also write the report to this file, as JSON
     #[arg(long, value_name = "FILE")]
     pub report: Option<PathBuf>,
+    /// Only for a throwaway container: use no sandbox, ask and prohibit nothing, and leave servers running at the end
+    #[arg(long, conflicts_with = "attempts")]
+    pub disposable: bool,
     /// Continue the session with this id instead of starting a new one
     #[arg(long, value_name = "ID", group = "earlier_session")]
     pub resume: Option<String>,

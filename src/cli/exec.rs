@@ -5,9 +5,9 @@ use anyhow::{Context, Result, bail, ensure};
 use super::args::{ExecArgs, GlobalArgs};
 use super::console;
 use super::sessions::{self, ResumeFolder};
-use crate::config::Input;
+use crate::config::{Input, Layer, SandboxChoice};
 use crate::frontend::headless::{self, Format, Output};
-use crate::protocol::Command;
+use crate::protocol::{Command, Mode};
 use crate::{agent, tasks, text, tools};
 
 const MAX_INPUT_BYTES: u64 = 4 << 20;
@@ -24,6 +24,9 @@ pub async fn run(global: GlobalArgs, args: ExecArgs) -> Result<u8> {
         launch.folder = folder.clone();
     }
     input.merge_into(&mut launch.flags)?;
+    if args.disposable {
+        make_disposable(&mut launch.flags)?;
+    }
     let mut stored = match &args.resume {
         Some(id) => Some(sessions::reopen(&mut launch, resume_folder, id, args.fork)?),
         None => None,
@@ -48,6 +51,18 @@ pub async fn run(global: GlobalArgs, args: ExecArgs) -> Result<u8> {
     let result = headless::run(connection, Command::Send(message), output).await;
     super::wait_for_shutdown(agent).await;
     result
+}
+
+fn make_disposable(flags: &mut Layer) -> Result<()> {
+    ensure!(
+        flags.mode.is_none_or(|mode| mode == Mode::Bypass)
+            && flags.sandbox.is_none_or(|kind| kind == SandboxChoice::Off),
+        "--disposable asks nothing and has no sandbox, so it cannot be combined with --mode or --sandbox"
+    );
+    flags.mode = Some(Mode::Bypass);
+    flags.sandbox = Some(SandboxChoice::Off);
+    flags.is_disposable = true;
+    Ok(())
 }
 
 /// Reads the task from wherever the arguments say that it is.

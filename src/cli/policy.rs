@@ -114,6 +114,7 @@ fn judge(question: &Question, settings: &Settings, workspace: &Workspace, sandbo
     };
     let action = facts.analyze(&shell::parse(&question.command, &workspace.root), question.needs);
     let context = PolicyContext {
+        is_disposable: false,
         mode: settings.mode,
         rules: &settings.rules,
         has_sandbox: sandbox != SandboxKind::None,

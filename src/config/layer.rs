@@ -82,6 +82,10 @@ pub struct Layer {
     /// Stop before the session costs more than this many US dollars
     #[arg(long, global = true, value_name = "USD")]
     pub max_cost: Option<f64>,
+    /// Whether the machine is thrown away after the run. Only `exec --disposable` sets this, and no file can.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub is_disposable: bool,
     #[arg(skip)]
     pub timeout_limits: Timeouts,
     /// Named model servers, which `provider` chooses from.

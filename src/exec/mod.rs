@@ -14,6 +14,7 @@ mod localhost;
 mod npmrc;
 mod observations;
 mod origin;
+mod outliving;
 mod overflow;
 mod process_tree;
 mod relay;

@@ -13,6 +13,7 @@ use super::environment::Environment;
 use super::gate::OutputGate;
 use super::helper::Helper;
 use super::localhost::Side;
+use super::outliving::Survivors;
 use super::relay::{Extras, Relay};
 use super::sandbox::{self, Sandbox};
 use super::{Confinement, ExitReason, Job, SandboxKind, View, ViewFile, supervisor};
@@ -52,6 +53,8 @@ pub struct JobRunner {
     jobs_by_id: Mutex<BTreeMap<u64, Arc<Job>>>,
     /// Every job, including those without an id.
     all_jobs: Mutex<Vec<Weak<Job>>>,
+    /// This is `None` unless background jobs are to outlive the program.
+    survivors: Option<Survivors>,
 }
 
 impl JobRunner {
@@ -69,6 +72,7 @@ impl JobRunner {
             sandbox: tokio::sync::Mutex::default(),
             jobs_by_id: Mutex::default(),
             all_jobs: Mutex::default(),
+            survivors: if settings.launch.flags.is_disposable { Some(Survivors::default()) } else { None },
         }
     }
 
@@ -194,6 +198,7 @@ impl JobRunner {
             copy: self.workspace.copy.as_ref().map(sandbox::lasting_copy::entry).transpose()?,
             profile,
             reports_refusals: !spec.confinement.read_only,
+            may_outlive_program: self.survivors.is_some(),
         };
         let output_file = spec.keep.as_ref().map(|(_, file)| file.clone());
         let side = match sandbox.bridge() {
@@ -203,7 +208,13 @@ impl JobRunner {
             None => Side::Unbridged,
         };
         let gate = OutputGate::new(self.secret_files.clone());
-        Job::spawn(helper, request, side, gate, Capture::new(self.redactor.clone(), output_file), spec.view.clone())
+        let capture = Capture::new(self.redactor.clone(), output_file);
+        let socket = if self.survivors.is_some() { Some(helper.socket.try_clone()?) } else { None };
+        let job = Job::spawn(helper, request, side, gate, capture, spec.view.clone())?;
+        if let Some((survivors, socket)) = self.survivors.as_ref().zip(socket) {
+            survivors.add(&job, socket);
+        }
+        Ok(job)
     }
 
     pub fn job(&self, id: u64) -> Option<Arc<Job>> {
@@ -222,7 +233,11 @@ impl JobRunner {
 
     /// Stops the running jobs, and then the sandbox.
     pub async fn shut_down(&self) {
-        futures::future::join_all(self.running().iter().map(|(_, job)| job.stop())).await;
+        let mut jobs = self.running();
+        if let Some(survivors) = &self.survivors {
+            jobs.retain(|(_, job)| !(job.is_in_background() && survivors.leave_running(job)));
+        }
+        futures::future::join_all(jobs.iter().map(|(_, job)| job.stop())).await;
         if let Some(sandbox) = self.sandbox.lock().await.take() {
             sandbox.stop().await;
         }

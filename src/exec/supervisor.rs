@@ -18,6 +18,7 @@ use nix::unistd::{ForkResult, Pid, fork, setsid};
 use serde::{Deserialize, Serialize};
 
 use super::helper;
+use super::outliving::SpareReader;
 use super::process_tree::signal_descendants;
 use super::sandbox::{CopyEntry, Handover, Profile, Refusal, RefusalWatch};
 use crate::platform;
@@ -37,6 +38,8 @@ pub struct Request {
     pub profile: Option<Profile>,
     /// Whether to report refused connections, which costs a little time.
     pub reports_refusals: bool,
+    /// Whether the program may later ask to leave the command running.
+    pub may_outlive_program: bool,
 }
 
 /// What the supervisor tells the program.
@@ -85,13 +88,18 @@ fn supervise(socket: &UnixStream) -> Result<()> {
         handover.serve(profile, shell, move |refusal| report(&socket, &Message::Refused(refusal)));
     }
 
+    let spare_reader = if request.may_outlive_program { SpareReader::open() } else { None };
     let followed = refusals.clone();
     let thread_socket = socket.try_clone()?;
     std::thread::spawn(move || {
         if let Some(refusals) = followed {
             refusals.follow(|refusal| report(&thread_socket, &Message::Refused(refusal)));
         }
-        end_all_on_close(shell);
+        match spare_reader {
+            Some(reader) => reader.wait_for_close(),
+            None => helper::wait_for_close(),
+        }
+        end_all(shell);
     });
     loop {
         let code = match waitpid(None, None) {
@@ -112,9 +120,8 @@ fn supervise(socket: &UnixStream) -> Result<()> {
     Ok(())
 }
 
-/// Waits for the socket to close, and then signals the command's processes until the supervisor exits.
-fn end_all_on_close(shell: Pid) {
-    helper::wait_for_close();
+/// Signals the command's processes until the supervisor exits.
+fn end_all(shell: Pid) {
     signal_descendants(shell, Signal::SIGTERM);
     std::thread::sleep(GRACE);
     loop {

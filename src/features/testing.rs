@@ -143,6 +143,7 @@ impl<'a> TestRunner<'a> {
             rules: &self.settings.rules,
             has_sandbox,
             attended: false,
+            is_disposable: false,
             bounds: &Default::default(),
         };
         let needs_confirming = policy::decide(&action, context).ruling == Ruling::Confirm;

@@ -18,6 +18,8 @@ pub struct PolicyContext<'a> {
     pub has_sandbox: bool,
     /// Whether a person is there to be asked.
     pub attended: bool,
+    /// Whether the machine is thrown away after the run, so that nothing is prohibited.
+    pub is_disposable: bool,
     pub bounds: &'a Bounds,
 }
 
@@ -109,7 +111,9 @@ fn rule(action: &Action, context: PolicyContext) -> (Ruling, Reason) {
     if let Some(entry) = deny::rule_that_applies(action, rules) {
         return (Ruling::Deny, Reason::denied_by(entry));
     }
-    if let Some(what) = prohibition(action, rules) {
+    if !context.is_disposable
+        && let Some(what) = prohibition(action, rules)
+    {
         return (Ruling::Deny, Reason::Prohibited(what));
     }
     let concern = concern(action, rules);

@@ -88,6 +88,36 @@ fn a_command_that_is_always_allowed_is_asked_about_once() {
 }
 
 #[test]
+fn in_review_mode_what_a_command_changed_can_be_put_back() {
+    let world = World::shop(&[]);
+    if !world.has_full_sandbox() {
+        return;
+    }
+    let mut editor = Editor::open(&world, vec![shell("echo '# more' >> cart.sh")]);
+    editor.set_mode("review");
+    let prompt = editor.prompt("Add a comment.");
+    let request = editor.request();
+    has(&request["params"]["toolCall"], &["changes made by", "# more"]);
+    editor.choose(&request, "Put back");
+    editor.stop_reason(prompt);
+    assert_eq!(world.text("cart.sh"), format!("{BUG}\n"));
+}
+
+#[test]
+fn an_approved_plan_is_carried_out_within_the_same_prompt() {
+    let world = World::new(&[]);
+    let plan = call("update_plan", json!({"steps": [{"text": "Look", "status": "pending"}]}));
+    let mut editor = Editor::open(&world, vec![plan, say("That is the plan."), say("Carried out.")]);
+    editor.set_mode("plan");
+    let prompt = editor.prompt("Plan it.");
+    let request = editor.request();
+    editor.choose(&request, "Yes");
+    assert_eq!(editor.stop_reason(prompt), "end_turn");
+    has(editor.text(), &["Carried out."]);
+    assert_ne!(editor.updates_of("current_mode_update").last().unwrap()["currentModeId"], "plan");
+}
+
+#[test]
 fn a_cancel_ends_the_command_and_keeps_the_session() {
     let world = World::new(&[]);
     let mut editor = Editor::open(&world, vec![shell("sleep 4177"), say("Still here.")]);

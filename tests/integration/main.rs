@@ -4,6 +4,7 @@ mod acp;
 mod action;
 mod architecture;
 mod attempts;
+mod benchmarks;
 mod commands;
 mod context;
 mod conversation;
@@ -34,7 +35,6 @@ mod sessions;
 #[cfg(target_os = "linux")]
 mod sockets;
 mod tasks;
-mod trajectories;
 mod tui;
 mod undo;
 mod user_shell;

@@ -5,6 +5,7 @@
 
 mod calls;
 mod editor;
+mod handle;
 mod markdown;
 mod menus;
 mod message;

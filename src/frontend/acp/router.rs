@@ -9,7 +9,8 @@ use agent_client_protocol::v1::{ConnectionTo, Responder};
 use agent_client_protocol::{Client, ErrorCode};
 
 use super::editor::{refuse, respond};
-use super::session::{History, Input, SessionHandle};
+use super::handle::{History, SessionHandle};
+use super::session::Input;
 use super::{Backend, StartError, StartRequest, menus};
 use crate::config::McpServer;
 

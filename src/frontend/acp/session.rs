@@ -4,13 +4,10 @@
 //! command, and each [`Event::Idle`] answers the oldest request that waits.
 
 use std::collections::VecDeque;
-use std::path::PathBuf;
-use std::time::Duration;
 
-use agent_client_protocol::v1::{ConnectionTo, Responder, schema};
-use agent_client_protocol::{Client, ErrorCode};
+use agent_client_protocol::v1::{Responder, schema};
+use agent_client_protocol::ErrorCode;
 use tokio::sync::mpsc;
-use tokio::task::JoinHandle;
 
 use super::editor::{Editor, refuse, respond};
 use super::menus::{Choice, Menus};
@@ -18,10 +15,7 @@ use super::message::MessageReader;
 use super::prompts::{Prompts, Reply};
 use super::transcript::Transcript;
 use crate::frontend::slash::{self, Request};
-use crate::logging::LogError;
-use crate::protocol::{Answer, Command, Connection, Event, Prompt, PromptId, Report, StopReason};
-
-const MAX_SHUTDOWN_WAIT: Duration = Duration::from_secs(5);
+use crate::protocol::{Answer, Command, Event, Prompt, PromptId, Report, StopReason};
 
 /// A message from the editor.
 pub enum Input {
@@ -30,94 +24,7 @@ pub enum Input {
     Cancel,
 }
 
-/// Whether the editor is sent the conversation of a stored session.
-#[derive(Clone, Copy, PartialEq)]
-pub enum History {
-    Replay,
-    Skip,
-}
-
-/// The router's hold on a session.
-pub struct SessionHandle {
-    id: schema::SessionId,
-    inputs: mpsc::UnboundedSender<Input>,
-    agent: JoinHandle<()>,
-}
-
-impl SessionHandle {
-    /// Waits until the agent is ready, answers the request that opened the session, and starts the session's task.
-    pub async fn open(
-        mut connection: Connection,
-        agent: JoinHandle<()>,
-        client: ConnectionTo<Client>,
-        folder: PathBuf,
-        history: History,
-        responder: Responder,
-    ) -> Option<Self> {
-        let mut events = opening_events(&mut connection).await;
-        let Some(state) = events.iter().rev().find_map(|event| match event {
-            Event::State(state) => Some(state.clone()),
-            _ => None,
-        }) else {
-            refuse(responder, ErrorCode::INTERNAL_ERROR, "the agent did not start");
-            return None;
-        };
-        let id = schema::SessionId::new(state.session.as_str());
-        let editor = Editor::new(client, id.clone(), folder);
-        let mut session = Session::new(editor.clone(), Menus::new(editor, state), connection.commands);
-
-        let replay_length = events.iter().position(|event| matches!(event, Event::Resumed)).unwrap_or(0);
-        let news = events.split_off(replay_length);
-        if history == History::Replay {
-            session.transcript.replay(events);
-        }
-        // The answers to the three requests have the same fields, but for the id. An editor ignores the updates of a
-        // new session until it has that id.
-        let response = schema::NewSessionResponse::new(id.clone());
-        respond(responder, response.modes(session.menus.modes()).config_options(session.menus.options()));
-        for event in news.into_iter().filter(|event| !matches!(event, Event::State(_))) {
-            session.observe(event);
-        }
-
-        let (inputs, receiver) = mpsc::unbounded_channel();
-        tokio::spawn(session.run(receiver, connection.events));
-        Some(Self { id, inputs, agent })
-    }
-
-    pub fn id(&self) -> &schema::SessionId {
-        &self.id
-    }
-
-    pub fn is_alive(&self) -> bool {
-        !self.inputs.is_closed()
-    }
-
-    pub fn send(&self, input: Input) {
-        // If the task has just ended, the request is dropped, which answers it with an error.
-        _ = self.inputs.send(input);
-    }
-
-    /// Gives the agent time to stop its commands. If that takes too long, they still end with this process.
-    pub async fn close(self) {
-        drop(self.inputs);
-        tokio::time::timeout(MAX_SHUTDOWN_WAIT, self.agent).await.log_error("the agent did not stop");
-    }
-}
-
-/// Returns all that the agent says before it first falls idle.
-async fn opening_events(connection: &mut Connection) -> Vec<Event> {
-    // If the agent has gone, so have its events.
-    _ = connection.commands.send(Command::AwaitIdle);
-    let mut events = Vec::new();
-    while let Some(event) = connection.events.recv().await
-        && !matches!(event, Event::Idle)
-    {
-        events.push(event);
-    }
-    events
-}
-
-struct Session {
+pub struct Session {
     commands: mpsc::UnboundedSender<Command>,
     transcript: Transcript,
     prompts: Prompts,
@@ -140,7 +47,7 @@ enum Waiting {
 }
 
 impl Session {
-    fn new(editor: Editor, menus: Menus, commands: mpsc::UnboundedSender<Command>) -> Self {
+    pub fn new(editor: Editor, menus: Menus, commands: mpsc::UnboundedSender<Command>) -> Self {
         Self {
             commands,
             transcript: Transcript::new(editor.clone()),
@@ -152,7 +59,11 @@ impl Session {
         }
     }
 
-    async fn run(mut self, mut inputs: mpsc::UnboundedReceiver<Input>, mut events: mpsc::UnboundedReceiver<Event>) {
+    pub fn replay(&mut self, events: Vec<Event>) {
+        self.transcript.replay(events);
+    }
+
+    pub async fn run(mut self, mut inputs: mpsc::UnboundedReceiver<Input>, mut events: mpsc::UnboundedReceiver<Event>) {
         let was_closed = loop {
             tokio::select! {
                 input = inputs.recv() => match input {
@@ -255,7 +166,7 @@ impl Session {
         self.send(Command::Interrupt);
     }
 
-    fn observe(&mut self, event: Event) {
+    pub fn observe(&mut self, event: Event) {
         match event {
             Event::Idle => self.finish_request(),
             Event::State(state) => self.menus.set_state(state),

@@ -63,7 +63,14 @@ fn in_context<R>(mode: Mode, allow: &[&str], deny: &[&str], judge: impl FnOnce(P
     for rule in deny {
         rules.add(rule, false, RuleSource::Flag).unwrap();
     }
-    judge(PolicyContext { mode, rules: &rules, has_sandbox: true, attended: true, bounds: &Bounds::default() })
+    judge(PolicyContext {
+        mode,
+        rules: &rules,
+        has_sandbox: true,
+        attended: true,
+        is_disposable: false,
+        bounds: &Bounds::default(),
+    })
 }
 
 /// Splits a list of commands at each `¦`.

@@ -210,6 +210,7 @@ impl Authorizer {
             rules: &self.permissions.rules(),
             has_sandbox,
             attended: self.is_attended(),
+            is_disposable: self.env.settings.launch.flags.is_disposable,
             bounds: &self.bounds,
         })
     }

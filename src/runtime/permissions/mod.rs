@@ -111,6 +111,7 @@ impl ReadFilter {
             rules: &self.rules,
             has_sandbox: true,
             attended: false,
+            is_disposable: false,
             bounds: &Bounds::default(),
         };
         policy::decide(&action, context).ruling == Ruling::Allow
