@@ -1,4 +1,4 @@
-//! Finds the one place in a file where a hunk belongs.
+//! Finds the places in a file where a hunk matches, and turns one of them into replacements.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -23,11 +23,18 @@ enum Comparison {
     IgnoreTypography,
 }
 
-/// A hunk that was found, as changes to the file's lines.
+/// The places where a hunk matches equally well.
+pub struct Matches<'a> {
+    /// The hunk in the form that matched.
+    hunk: Cow<'a, Hunk>,
+    comparison: Comparison,
+    /// The lines at which it starts, in order. There is at least one.
+    pub starts: Vec<usize>,
+}
+
+/// A hunk at its place, as changes to the file's lines.
 pub struct Located {
     pub replacements: Vec<Replacement>,
-    /// Where the next hunk may start. Its context may overlap this one's.
-    pub next_start: usize,
     /// Whether it matched only with other indentation or punctuation.
     pub is_loose: bool,
     pub reaches_end: bool,
@@ -49,6 +56,15 @@ pub enum Miss {
 pub struct Locator<'a> {
     texts: Vec<&'a str>,
     masked: Vec<&'a str>,
+}
+
+impl Matches<'_> {
+    /// How many lines below this hunk's start the next hunk may start. Its context may overlap this one's.
+    pub fn reach(&self) -> usize {
+        let lines = &self.hunk.lines;
+        let end = lines.iter().rposition(|line| line.mark != Mark::Keep).map_or(lines.len(), |last| last + 1);
+        lines[..end].iter().filter(|line| line.mark != Mark::Add).count()
+    }
 }
 
 impl Comparison {
@@ -88,26 +104,27 @@ impl<'a> Locator<'a> {
     }
 
     /// Finds `hunk` at or below the line `from`.
-    pub fn locate(&self, hunk: &Hunk, from: usize) -> Result<Located, Miss> {
+    pub fn find<'h>(&self, hunk: &'h Hunk, from: usize) -> Result<Matches<'h>, Miss> {
         // Unmarked blank lines at the end count as context only if the hunk has other context and they match.
         let has_blanks = hunk.unmarked_blanks > 0;
         if has_blanks && hunk.old_lines().len() == hunk.unmarked_blanks {
-            return self.locate_as_written(&hunk.without_unmarked_blanks(), from);
+            return self.find_as_written(Cow::Owned(hunk.without_unmarked_blanks()), from);
         }
-        match self.locate_as_written(hunk, from) {
+        match self.find_as_written(Cow::Borrowed(hunk), from) {
             Err(Miss::NoMatch { .. } | Miss::OutOfOrder(_)) if has_blanks => {
-                self.locate_as_written(&hunk.without_unmarked_blanks(), from)
+                self.find_as_written(Cow::Owned(hunk.without_unmarked_blanks()), from)
             }
             result => result,
         }
     }
 
-    /// The strictest comparison that matches anywhere decides, and its match must be unique.
-    fn locate_as_written(&self, hunk: &Hunk, from: usize) -> Result<Located, Miss> {
+    /// The strictest comparison that matches anywhere decides.
+    fn find_as_written<'h>(&self, hunk: Cow<'h, Hunk>, from: usize) -> Result<Matches<'h>, Miss> {
         let old = hunk.old_lines();
         let anchors = self.find_anchors(&hunk.anchors)?;
         if old.is_empty() {
-            return self.locate_insertion(hunk, &anchors, from);
+            let starts = self.find_insertion(&hunk, &anchors, from)?;
+            return Ok(Matches { hunk, comparison: Comparison::Exact, starts });
         }
         let mut first_match = None;
         for comparison in Comparison::STRICT_TO_LOOSE {
@@ -124,13 +141,13 @@ impl<'a> Locator<'a> {
             }
             first_match = first_match.or(matches.first().copied());
             matches.retain(|start| *start >= from);
-            let matches = self.under_anchors(&anchors, matches);
-            match matches[..] {
-                // An exact match that is out of order must not give way to a loose one further down.
-                [] if first_match.is_some() && comparison == Comparison::Exact && anchors.is_empty() => break,
-                [] => {}
-                [start] => return Ok(self.place(hunk, start, comparison)),
-                _ => return Err(Miss::Ambiguous(matches)),
+            let starts = self.under_anchors(&anchors, matches);
+            if !starts.is_empty() {
+                return Ok(Matches { hunk, comparison, starts });
+            }
+            // An exact match that is out of order must not give way to a loose one further down.
+            if first_match.is_some() && comparison == Comparison::Exact && anchors.is_empty() {
+                break;
             }
         }
         Err(match first_match {
@@ -140,16 +157,12 @@ impl<'a> Locator<'a> {
     }
 
     /// A hunk that only adds lines goes right below its anchor or, without one, at the end of the file.
-    fn locate_insertion(&self, hunk: &Hunk, anchors: &[usize], from: usize) -> Result<Located, Miss> {
+    fn find_insertion(&self, hunk: &Hunk, anchors: &[usize], from: usize) -> Result<Vec<usize>, Miss> {
         if anchors.is_empty() || hunk.at_end {
-            return Ok(self.place(hunk, self.texts.len(), Comparison::Exact));
+            return Ok(vec![self.texts.len()]);
         }
-        let usable: Vec<usize> = anchors.iter().copied().filter(|anchor| anchor + 1 >= from).collect();
-        match usable[..] {
-            [anchor] => Ok(self.place(hunk, anchor + 1, Comparison::Exact)),
-            [] => Err(Miss::OutOfOrder(anchors[0])),
-            _ => Err(Miss::Ambiguous(usable)),
-        }
+        let starts: Vec<usize> = anchors.iter().map(|anchor| anchor + 1).filter(|start| *start >= from).collect();
+        if starts.is_empty() { Err(Miss::OutOfOrder(anchors[0])) } else { Ok(starts) }
     }
 
     /// Each line at which the lines `old` start.
@@ -220,8 +233,10 @@ impl<'a> Locator<'a> {
         head..head + 1 + length.max(1)
     }
 
-    /// Turns a hunk that matches at the line `start` into replacements.
-    fn place(&self, hunk: &Hunk, start: usize, comparison: Comparison) -> Located {
+    /// Turns the first of a hunk's matches into replacements.
+    pub fn place(&self, matches: &Matches) -> Located {
+        let hunk = &matches.hunk;
+        let start = matches.starts[0];
         let mut replacements: Vec<Replacement> = Vec::new();
         let mut index = start;
         for line in &hunk.lines {
@@ -240,7 +255,7 @@ impl<'a> Locator<'a> {
             }
             replacements.push(replacement);
         }
-        let is_loose = comparison >= Comparison::IgnoreIndentation;
+        let is_loose = matches.comparison >= Comparison::IgnoreIndentation;
         if is_loose {
             let pairs: Vec<IndentPair> = std::iter::zip(hunk.old_lines(), &self.texts[start..])
                 .filter(|(in_patch, _)| !in_patch.trim().is_empty())
@@ -250,8 +265,7 @@ impl<'a> Locator<'a> {
                 reindent(&mut replacement.lines, &pairs);
             }
         }
-        let next_start = replacements.last().map_or(index, |last| last.range.end);
-        Located { replacements, next_start, is_loose, reaches_end: index == self.texts.len() }
+        Located { replacements, is_loose, reaches_end: index == self.texts.len() }
     }
 
     /// The line at which the text most like `old` starts, if any is like it.

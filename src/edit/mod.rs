@@ -19,6 +19,7 @@ mod locate;
 mod merge;
 mod patch;
 mod patch_parser;
+mod placement;
 mod planner;
 #[cfg(test)]
 mod properties;

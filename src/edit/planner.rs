@@ -12,6 +12,7 @@ use super::line_edits::{self, LineEdit, LineEditError};
 use super::locate::{Locator, Miss};
 use super::merge::merge;
 use super::patch::{FilePatch, Hunk, Operation};
+use super::placement::place_all;
 use super::{Content, FileEdit, Patch, Proposal, SeenFiles};
 use crate::text;
 use crate::text::redact::Redactor;
@@ -219,10 +220,9 @@ impl Planner<'_> {
         let mut replacements = Vec::new();
         let mut missed = Vec::new();
         let mut loose_hunks = Vec::new();
-        let mut from = 0;
         let mut final_newline = None;
-        for (index, hunk) in hunks.iter().enumerate() {
-            let found = match locator.locate(hunk, from) {
+        for (index, (hunk, placed)) in hunks.iter().zip(place_all(&locator, hunks)).enumerate() {
+            let found = match placed {
                 Ok(found) => found,
                 Err(miss) => {
                     missed.push(MissedHunk { index, miss });
@@ -241,7 +241,6 @@ impl Planner<'_> {
             if found.is_loose {
                 loose_hunks.push(index);
             }
-            from = found.next_start;
             replacements.extend(found.replacements);
         }
         if !missed.is_empty() {
@@ -263,9 +262,10 @@ impl Planner<'_> {
         let masked = document.masked_text(self.redactor);
         let locator = Locator::new(&text, &masked);
         let mut ranges = Vec::new();
-        for hunk in hunks.iter().take(MAX_HUNKS) {
+        let hunks = &hunks[..hunks.len().min(MAX_HUNKS)];
+        for (hunk, placed) in hunks.iter().zip(place_all(&locator, hunks)) {
             let old = hunk.old_lines();
-            let found = locator.locate(hunk, 0).ok().and_then(|found| Some(found.replacements.first()?.range.start));
+            let found = placed.ok().and_then(|found| Some(found.replacements.first()?.range.start));
             let start = found.or_else(|| locator.nearest(&old)).unwrap_or(0);
             ranges.push(start.saturating_sub(MARGIN)..start + old.len() + MARGIN);
         }
