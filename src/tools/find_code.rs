@@ -73,7 +73,7 @@ impl FindCode {
 
 impl Tool for FindCode {
     fn spec(&self) -> ToolSpec {
-        spec::<Args>("find_code", "Find code or docs by meaning, when you do not know the names to search for.")
+        spec::<Args>("find_code", "Find code or docs by meaning, when you know no name.")
     }
 
     fn prepare(&self, call: &Call, _context: &ToolContext) -> Result<Box<dyn PreparedCall>, ToolError> {
@@ -118,7 +118,13 @@ impl FileQuery for Query {
             "by keyword and meaning".to_owned()
         };
         let summary = format!("{}, {method}", text::count(texts.len(), "passage"));
-        let caveat = if is_partial { " The workspace is too large to index whole; use search too." } else { "" };
+        let caveat = if is_partial {
+            " The workspace is too large to index whole; use search too."
+        } else if texts.is_empty() {
+            " Links, and large or generated files, are not indexed; use search too."
+        } else {
+            ""
+        };
         texts.push(format!("[{summary}.{caveat}]"));
         Ok(ToolOutput { file_views, ..ToolOutput::new(texts.join("\n"), summary) })
     }

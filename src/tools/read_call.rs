@@ -32,6 +32,8 @@ pub struct Reader {
     pub env: TurnEnv,
     /// Says whether a file that the query comes across may be shown.
     pub filter: ReadFilter,
+    /// Whether a rule may withhold a file of the workspace that is not secret.
+    pub has_deny_rules: bool,
     /// The task and the plan, against which long results are ranked.
     pub focus: String,
 }
@@ -60,8 +62,12 @@ impl<Query: FileQuery> PreparedCall for ReadCall<Query> {
 
     async fn run(self: Box<Self>, context: &ToolContext, _call: &mut CallHandle) -> Result<ToolOutput, ToolError> {
         let env = &context.runtime.env;
-        let reader =
-            Reader { env: env.clone(), filter: context.runtime.authorizer.read_filter(), focus: context.focus.clone() };
+        let reader = Reader {
+            env: env.clone(),
+            filter: context.runtime.authorizer.read_filter(),
+            has_deny_rules: context.runtime.services.permissions.rules().denying().next().is_some(),
+            focus: context.focus.clone(),
+        };
         let path = env.workspace.resolve(self.0.path());
         let reading = tokio::task::spawn_blocking(move || {
             let result = if path.exists() {
