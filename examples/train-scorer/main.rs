@@ -87,12 +87,12 @@ fn cross_validate(logs: &[Log]) -> Result<()> {
 fn measure_recall(scorer: &Scorer, log: &Log) -> Result<Recall> {
     let lines: Vec<&str> = log.text.lines().collect();
     let scores = scorer.score(&lines)?;
-    let finding_lines = compress::finding_lines(&log.text);
+    let failures = compress::Failures::read(&log.text, &lines);
     let compressed = BUDGETS.map(|budget| {
         if log.text.chars().count() <= budget {
             log.recall(&log.text)
         } else {
-            log.recall(&compress::select(&lines, &scores, &finding_lines, budget))
+            log.recall(&compress::select(&lines, &scores, &failures, budget))
         }
     });
     let tail = BUDGETS.map(|budget| log.recall(text::tail(&log.text, budget)));

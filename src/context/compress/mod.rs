@@ -1,23 +1,25 @@
 //! Shortens a log to a budget of characters, keeping the lines that most likely explain a failure.
 //!
-//! A small trained model scores each line (`template`, `features`, `scorer`), and `selection` fills the budget.
-//! The kept lines are unchanged and in order, and a marker stands for each gap.
+//! A small trained model scores each line (`template`, `features`, `scorer`), `failures` folds those that are alike, and
+//! `selection` fills the budget. The kept lines are unchanged and in order, and a marker stands for each gap.
 
+mod failures;
 pub mod features;
 pub mod scorer;
 mod selection;
 pub mod template;
+mod traceback;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use regex::{Captures, Regex};
-pub use selection::select;
 
+pub use self::failures::Failures;
 use self::scorer::Scorer;
+pub use self::selection::select;
 use crate::logging::LogError;
 use crate::text::{self, pattern};
-use crate::validate::Findings;
 
 /// The number of characters of a failed command's output that the model is sent.
 pub const FAILURE_BUDGET: usize = 8000;
@@ -37,7 +39,7 @@ pub fn compress(log: &str, budget: usize, query: &str) -> String {
     let folded = text::fold_long_lines(log);
     let lines: Vec<&str> = folded.lines().collect();
     std::thread::scope(|scope| {
-        let findings = scope.spawn(|| finding_lines(&folded));
+        let failures = scope.spawn(|| Failures::read(&folded, &lines));
         let scores = Scorer::built_in().and_then(|scorer| scorer.score(&lines));
         let scores = match scores.log_error("cannot score the lines of a log") {
             Some(mut scores) => {
@@ -50,8 +52,8 @@ pub fn compress(log: &str, budget: usize, query: &str) -> String {
             // Without the model, the end of a log is the best guess.
             None => (0..lines.len()).map(|index| 1.0 / (lines.len() - index) as f32).collect(),
         };
-        let findings = findings.join().map_err(|_| "it panicked").log_error("cannot parse the failures in a log");
-        select(&lines, &scores, &findings.unwrap_or_default(), budget)
+        let failures = failures.join().map_err(|_| "it panicked").log_error("cannot parse the failures in a log");
+        select(&lines, &scores, &failures.unwrap_or_default(), budget)
     })
 }
 
@@ -72,11 +74,6 @@ pub fn with_original_line_numbers(compressed: &str, log: &str) -> String {
     };
     let renumber = |marker: &Captures| pattern!(r"\d+").replace_all(&marker[0], to_line_number).into_owned();
     pattern!(r"(?m)^\[… lines? [\d-]+\]$").replace_all(compressed, renumber).into_owned()
-}
-
-/// Returns the indexes of the lines that name a failing test or a compiler's diagnostic.
-pub fn finding_lines(log: &str) -> Vec<usize> {
-    Findings::read(log).failures.into_iter().map(|fault| fault.line).collect()
 }
 
 /// Raises the scores of the lines that contain a word of `query`. Each word's weight is divided among its matches, so
@@ -104,5 +101,44 @@ fn boost_matches(query: &str, lines: &[&str], scores: &mut [f32]) {
         for index in matches {
             scores[*index] += QUERY_WEIGHT / (words.len() * matches.len()) as f32;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The output of pytest for tests that fail in `src/PLACE.py` with these errors.
+    fn pytest_log(failures: &[(&str, &str)]) -> String {
+        let listing: String = (0..60).map(|number| format!("        step_{number}()\n")).collect();
+        let mut log = "=== FAILURES ===\n".to_owned();
+        for (number, (place, error)) in failures.iter().enumerate() {
+            log += &format!(
+                "___ test_rate[{number}] ___\n{listing}>       {place}()\nE       {error}\n\nsrc/{place}.py:7: Error\n"
+            );
+        }
+        log += "=== short test summary info ===\n";
+        for (number, (_, error)) in failures.iter().enumerate() {
+            log += &format!("FAILED tests/test_rate.py::test_rate[{number}] - {error}\n");
+        }
+        log + &format!("=== {} failed in 1.00s ===\n", failures.len())
+    }
+
+    #[test]
+    fn like_failures_are_folded_into_one_whole_traceback() {
+        let kept = compress(&pytest_log(&[("levy", "KeyError: 'duty'"); 90]), 4000, "");
+        assert!(
+            kept.contains(">       levy()\nE       KeyError: 'duty'\n\nsrc/levy.py:7: Error\n[… and 89 more"),
+            "{kept}"
+        );
+        assert_eq!(kept.matches("KeyError").count(), 4, "{kept}");
+    }
+
+    #[test]
+    fn a_failure_that_differs_outlasts_the_folding() {
+        let mut failures = [("levy", "KeyError: 'duty'"); 90];
+        failures[60] = ("toll", "ValueError: no road");
+        let kept = compress(&pytest_log(&failures), 4000, "");
+        assert!(kept.contains("src/toll.py:7") && kept.contains("test_rate[60] - ValueError"), "{kept}");
     }
 }

@@ -24,6 +24,10 @@ const TEMPERATURE: f32 = 1.3;
 const RARE_LINE_BONUS: f32 = 0.01;
 /// Spreads a line's score to its neighbours, so that they tend to be kept together.
 const SMOOTHING_KERNEL: [f32; 7] = [0.04, 0.08, 0.16, 0.44, 0.16, 0.08, 0.04];
+/// The account of a failure is often longer than the kernel. So this share of each score is spread further, and falls
+/// by [`WIDE_DECAY`] with each line.
+const WIDE_SHARE: f32 = 0.4;
+const WIDE_DECAY: f32 = 0.88;
 
 /// The model's weights.
 pub struct Scorer {
@@ -99,7 +103,7 @@ impl Scorer {
         for line in rare_lines {
             scores[line] += RARE_LINE_BONUS;
         }
-        Ok(scores)
+        Ok(spread_widely(&scores))
     }
 
     /// Returns the logit of each of `lines`. `word_logits` holds the result of [`Self::word_logits`] for each batch.
@@ -171,4 +175,19 @@ fn smoothed_softmax(logits: &[f32]) -> Vec<f32> {
         scores.push(sum / total);
     }
     scores
+}
+
+fn spread_widely(scores: &[f32]) -> Vec<f32> {
+    // With this factor, what a line gives to itself and to both sides adds up to its share.
+    let factor = WIDE_SHARE * (1.0 - WIDE_DECAY) / (1.0 + WIDE_DECAY);
+    let mut spread: Vec<f32> = scores.iter().map(|score| (1.0 - WIDE_SHARE + factor) * score).collect();
+    let mut from_above = 0.0;
+    let mut from_below = 0.0;
+    for (down, up) in (0..scores.len()).zip((0..scores.len()).rev()) {
+        spread[down] += factor * from_above;
+        spread[up] += factor * from_below;
+        from_above = WIDE_DECAY * (from_above + scores[down]);
+        from_below = WIDE_DECAY * (from_below + scores[up]);
+    }
+    spread
 }

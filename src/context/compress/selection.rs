@@ -1,7 +1,10 @@
 //! Fills the budget with the lines that have the highest score for their length.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 
+use super::Failures;
+use super::traceback::Traceback;
 use crate::text;
 
 /// A longer line is clipped.
@@ -10,15 +13,16 @@ const MAX_LINE_BYTES: usize = 1000;
 const LAST_LINES: usize = 2;
 /// The characters that keeping a line is expected to add in gap markers.
 const LINE_OVERHEAD: f32 = 25.0;
+const MAX_COPIES_COUNTED: f32 = 4.0;
 /// The budget counts as full once this many lines have failed to fit.
 const MAX_MISSES: usize = 200;
 /// In a huge log, only this many of the best lines are ranked.
 const MAX_CANDIDATES: usize = 30_000;
 
 /// Chooses lines of a log, and returns them with a marker for each gap, in at most `budget` characters.
-/// `scores` has a score for each line. `finding_lines` name failures, and are kept before any scored line.
-pub fn select(lines: &[&str], scores: &[f32], finding_lines: &[usize], budget: usize) -> String {
-    let mut selection = Selection::new(lines, MAX_LINE_BYTES.min(budget / 3));
+/// `scores` has a score for each line. A traceback and the names of the failures are kept before any scored line.
+pub fn select(lines: &[&str], scores: &[f32], failures: &Failures, budget: usize) -> String {
+    let mut selection = Selection::new(lines, &failures.repeats, MAX_LINE_BYTES.min(budget / 3));
     let non_blank = || (0..lines.len()).filter(|line| !lines[*line].trim().is_empty());
 
     // The first and last lines say what ran and how it ended. They are kept if they are short.
@@ -28,15 +32,20 @@ pub fn select(lines: &[&str], scores: &[f32], finding_lines: &[usize], budget: u
         }
     }
 
-    // If there are too many failures to name them all, most of the budget is better spent on explaining a few.
-    let mut with_all_findings = selection.clone();
-    if with_all_findings.try_add_all(finding_lines, budget) {
-        selection = with_all_findings;
-    } else {
-        selection.try_add_all(finding_lines, budget / 3);
+    let limit = budget.min(selection.length + budget / 3);
+    for traceback in tracebacks_to_keep(failures, scores) {
+        selection.try_add_all(&traceback.essentials, limit);
     }
 
-    let candidates = best_candidates(non_blank().collect(), scores);
+    // If there are too many failures to name them all, most of the budget is better spent on explaining a few.
+    let mut with_all_findings = selection.clone();
+    if with_all_findings.try_add_all(&failures.named, budget) {
+        selection = with_all_findings;
+    } else {
+        selection.try_add_all(&failures.named, budget.min(selection.length + budget / 3));
+    }
+
+    let candidates = best_candidates(non_blank().filter(|line| !failures.is_folded(*line)).collect(), scores);
     let mut misses = 0;
     for candidate in rank(&candidates, lines, scores, selection.max_line_bytes) {
         if !selection.try_add(candidate.line, budget) {
@@ -47,6 +56,18 @@ pub fn select(lines: &[&str], scores: &[f32], finding_lines: &[usize], budget: u
         }
     }
     selection.render()
+}
+
+/// Returns the traceback that most likely explains the failure, and then those that stand for many.
+fn tracebacks_to_keep<'a>(failures: &'a Failures, scores: &[f32]) -> Vec<&'a Traceback> {
+    let weight = |traceback: &Traceback| {
+        scores[traceback.span.clone()].iter().sum::<f32>() * (1 + failures.repeats_of(traceback)) as f32
+    };
+    let mut weighed: Vec<(f32, &Traceback)> = failures.tracebacks.iter().map(|found| (weight(found), found)).collect();
+    weighed.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let mut ranked = weighed.into_iter().map(|(_, traceback)| traceback);
+    let best = ranked.next();
+    best.into_iter().chain(ranked.filter(|traceback| failures.repeats_of(traceback) > 0)).collect()
 }
 
 /// Keeps the [`MAX_CANDIDATES`] lines with the highest scores, in the order of the log.
@@ -71,7 +92,7 @@ struct RankedLine {
 }
 
 /// Orders the candidates from best to worst. A repeated line says nothing new, so only its best copy is ranked, with
-/// up to twice its own score for the other copies.
+/// the score of up to [`MAX_COPIES_COUNTED`] copies.
 fn rank(candidates: &[usize], lines: &[&str], scores: &[f32], max_line_bytes: usize) -> Vec<RankedLine> {
     let mut by_text: HashMap<&str, Duplicates> = HashMap::new();
     for &line in candidates {
@@ -83,7 +104,7 @@ fn rank(candidates: &[usize], lines: &[&str], scores: &[f32], max_line_bytes: us
     }
     let mut ranked = Vec::with_capacity(by_text.len());
     for (text, Duplicates { best_line, total_score }) in by_text {
-        let score = total_score.min(2.0 * scores[best_line]);
+        let score = total_score.min(MAX_COPIES_COUNTED * scores[best_line]);
         let cost = text.len().min(max_line_bytes) as f32 + LINE_OVERHEAD;
         ranked.push(RankedLine { line: best_line, score_per_byte: score / cost });
     }
@@ -95,6 +116,8 @@ fn rank(candidates: &[usize], lines: &[&str], scores: &[f32], max_line_bytes: us
 #[derive(Clone)]
 struct Selection<'a> {
     lines: &'a [&'a str],
+    /// For a line that stands for others, how many those are.
+    repeats: &'a HashMap<usize, usize>,
     max_line_bytes: usize,
     kept: BTreeSet<usize>,
     /// The number of characters that [`Self::render`] would return.
@@ -102,8 +125,8 @@ struct Selection<'a> {
 }
 
 impl<'a> Selection<'a> {
-    fn new(lines: &'a [&'a str], max_line_bytes: usize) -> Self {
-        let mut selection = Self { lines, max_line_bytes, kept: BTreeSet::new(), length: 0 };
+    fn new(lines: &'a [&'a str], repeats: &'a HashMap<usize, usize>, max_line_bytes: usize) -> Self {
+        let mut selection = Self { lines, repeats, max_line_bytes, kept: BTreeSet::new(), length: 0 };
         selection.length = selection.gap_length(0, lines.len());
         selection
     }
@@ -121,7 +144,7 @@ impl<'a> Selection<'a> {
             return true;
         }
         // The line splits one gap into two.
-        let line_length = text::clip(self.lines[line], self.max_line_bytes).chars().count() + 1;
+        let line_length = self.text_of(line).chars().count() + 1;
         let new_gaps = self.gap_length(gap_start, line) + self.gap_length(line + 1, gap_end);
         let length = self.length + line_length + new_gaps - self.gap_length(gap_start, gap_end);
         if length > budget {
@@ -130,6 +153,14 @@ impl<'a> Selection<'a> {
         self.length = length;
         self.kept.insert(line);
         true
+    }
+
+    fn text_of(&self, line: usize) -> Cow<'a, str> {
+        let text = text::clip(self.lines[line], self.max_line_bytes);
+        match self.repeats.get(&line) {
+            Some(count) => format!("{text}\n[… and {count} more like this]").into(),
+            None => text,
+        }
     }
 
     /// Returns the text that stands for the lines `start..end`: a marker, or the lines themselves if that is as short.
@@ -155,7 +186,7 @@ impl<'a> Selection<'a> {
         let mut gap_start = 0;
         for &line in &self.kept {
             output += &self.gap(gap_start, line);
-            output += &text::clip(self.lines[line], self.max_line_bytes);
+            output += &self.text_of(line);
             output.push('\n');
             gap_start = line + 1;
         }
