@@ -3,7 +3,7 @@
 use std::io;
 use std::os::fd::AsFd;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -75,6 +75,8 @@ pub struct Job {
     all_ended: CancellationToken,
     in_background: AtomicBool,
     outlived_its_shell: AtomicBool,
+    /// How much of the output the model has been shown, or told of.
+    seen_bytes: AtomicUsize,
 }
 
 impl Job {
@@ -108,6 +110,7 @@ impl Job {
             all_ended: CancellationToken::new(),
             in_background: AtomicBool::new(false),
             outlived_its_shell: AtomicBool::new(false),
+            seen_bytes: AtomicUsize::new(0),
         });
         let handle = job.clone();
         tokio::spawn(async move {
@@ -257,9 +260,10 @@ impl Job {
         self.all_ended.cancelled().await;
     }
 
-    /// Marks the job as one that nobody waits for.
+    /// Marks the job as one that nobody waits for. The call that started it reports its output so far.
     pub fn move_to_background(&self) {
         self.in_background.store(true, Ordering::Relaxed);
+        self.mark_seen(self.output().len());
     }
 
     pub fn is_in_background(&self) -> bool {
@@ -320,8 +324,18 @@ impl Job {
         ProcessTree::below(self.supervisor_pid)
     }
 
-    pub(super) fn output_bytes(&self) -> u64 {
+    /// Returns how many bytes the command has written, before cleaning.
+    pub fn output_bytes(&self) -> u64 {
         self.capture.lock().raw_bytes()
+    }
+
+    /// Returns the length of the part of [`Self::output`] that is no news to the model.
+    pub fn seen_bytes(&self) -> usize {
+        self.seen_bytes.load(Ordering::Relaxed)
+    }
+
+    pub fn mark_seen(&self, bytes: usize) {
+        self.seen_bytes.store(bytes, Ordering::Relaxed);
     }
 
     /// Returns the end of the output so far.

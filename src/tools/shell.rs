@@ -12,8 +12,9 @@ use serde::Deserialize;
 use super::edit_call::{EditCall, EditRequest};
 use super::tool::{parse_arguments, spec};
 use super::{CallDescription, PreparedCall, Tool, ToolContext, ToolError, ToolOutput, apply_patch};
-use crate::config::Access;
+use crate::config::{Access, Settings};
 use crate::edit::{Document, MAX_FILE_BYTES};
+use crate::exec::ExitReason;
 use crate::llm::{Call, ToolSpec};
 use crate::policy::Needs;
 use crate::protocol::{CallKind, Mode};
@@ -38,7 +39,7 @@ struct Args {
     command: String,
     workdir: Option<String>,
     timeout_s: Option<f64>,
-    /// For servers; returns at once
+    /// Return at once
     background: Option<bool>,
     needs: Option<Needs>,
 }
@@ -72,11 +73,23 @@ impl Tool for Shell {
         if let Some(seconds) = args.timeout_s
             && seconds > 0.0
         {
-            let longest = env.settings.command_timeout.max(env.settings.check_timeout);
+            let longest = longest_timeout(&env.settings);
             command = command.with_timeout(Duration::from_secs_f64(seconds.min(longest.as_secs_f64())));
         }
         Ok(Box::new(ShellCall { command }))
     }
+}
+
+/// The most time that the model may give one call.
+pub fn longest_timeout(settings: &Settings) -> Duration {
+    settings.command_timeout.max(settings.check_timeout)
+}
+
+/// Tells the model how to give more time to a command that has run out of `limit`.
+fn advice_on_time(limit: Duration, settings: &Settings) -> String {
+    let longest = longest_timeout(settings);
+    let more = if limit < longest { format!("timeout_s (up to {}), or ", longest.as_secs()) } else { String::new() };
+    format!("\n[If it needs longer, use {more}background: true and then read_output with wait_s.]")
 }
 
 fn ensure_runnable(command: &ShellCommand) -> Result<(), String> {
@@ -126,6 +139,11 @@ impl PreparedCall for ShellCall {
                 break;
             }
             result = commands.run(&self.command, &mut retry, &context.focus).await;
+        }
+        if let Some(run) = &result.run
+            && let ExitReason::TimedOut(limit) = run.exit_reason
+        {
+            result.for_model += &advice_on_time(limit, &env.settings);
         }
         let mut output =
             ToolOutput { failed: !result.is_ok(), visited: result.visited, ..ToolOutput::new(result.for_model, "") };

@@ -208,15 +208,17 @@ impl Executor {
 }
 
 fn output_kind(command: &ShellCommand, run: &Run) -> Kind {
-    if command.is_read_only() {
+    if command.is_read_only() || output::is_diff(&run.output) {
         return Kind::Read;
     }
-    let surely_passed = run.exited_with_zero() && run.findings.failures.is_empty() && !command.script.masks_status;
-    if surely_passed && (command.stage().is_some() || run.findings.tally.is_some() || installs(&command.text)) {
-        Kind::Routine
-    } else {
-        Kind::Other
+    let is_routine = command.stage().is_some() || installs(&command.text);
+    let names_failures = !run.findings.failures.is_empty();
+    let may_have_failed = !run.exited_with_zero() || command.script.masks_status && names_failures;
+    if !is_routine && !may_have_failed && !output::is_log(&run.output) {
+        return Kind::Document;
     }
+    let surely_passed = run.exited_with_zero() && !names_failures && !command.script.masks_status;
+    if surely_passed && (is_routine || run.findings.tally.is_some()) { Kind::Routine } else { Kind::Other }
 }
 
 fn installs(command: &str) -> bool {
