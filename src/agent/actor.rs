@@ -142,7 +142,10 @@ impl Actor {
                 let list = move || services.events.show(Event::Files(super::mentions::candidates(&services.workspace)));
                 tokio::task::spawn_blocking(list);
             }
-            Command::Remember(text) => slash::remember::run(&services, &self.inbox, &text),
+            Command::Remember(text) => slash::memory::remember(&services, &text),
+            Command::Memory(words) => {
+                self.side_tasks.spawn(slash::memory::run(services, words));
+            }
             Command::Permissions(words) => slash::permissions::run(&services, &words),
             _ if self.is_busy() => {
                 services.events.notify(Level::Warning, "Wait for the running work, or interrupt it with Esc.");

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use crate::context::{self, History};
 use crate::llm::{Item, Origin};
 use crate::protocol::{Event, Level, Mode, Plan, Report, Status};
-use crate::runtime::{EventSink, KnownFiles, LatestChecks};
+use crate::runtime::{EventSink, KnownFiles, LatestChecks, ReadFilter};
 use crate::store::{Fact, Record, Shown, StoredItem};
+use crate::text::redact::Redactor;
 use crate::workspace::Workspace;
 use crate::workspace::instructions::Instructions;
 
@@ -20,7 +21,7 @@ pub struct Conversation {
     turns: Vec<TurnStart>,
     /// The messages that set and steered the running task.
     open_messages: Vec<String>,
-    /// Knows which folders' instructions the model has been sent.
+    /// Knows which instruction files the model has been sent.
     instructions: Instructions,
     known_files: KnownFiles,
     latest_checks: LatestChecks,
@@ -102,8 +103,9 @@ impl Conversation {
         self.history.push(self.events.record_item(item));
     }
 
-    /// Adds a message that sets or steers the task.
+    /// Adds a message that sets or steers the task, after any instruction file that has changed.
     pub fn push_user_message(&mut self, text: &str) {
+        self.push_instructions("");
         self.push(Item::User(text.to_owned()));
         self.open_messages.push(text.to_owned());
     }
@@ -122,25 +124,38 @@ impl Conversation {
         self.plan = plan;
     }
 
-    /// Returns the user's own instructions and those of the workspace's top, and counts them as sent.
-    pub fn take_top_instructions(&mut self) -> String {
-        self.instructions.at_start(&self.workspace)
+    /// Keeps the imports of instruction files within what `filter` lets be read.
+    pub fn set_read_filter(&mut self, filter: ReadFilter) {
+        self.instructions.set_read_rules(move |path| filter.allows(path));
+    }
+
+    /// Sends `preface`, followed by the instruction files that are new or have changed. The user is told of any file
+    /// that could not be given whole.
+    pub fn push_instructions(&mut self, preface: &str) {
+        let update = self.instructions.update(&self.workspace, &Redactor::shared());
+        for warning in update.warnings {
+            self.events.notify(Level::Warning, warning);
+        }
+        let text = format!("{preface}{}", update.for_model);
+        if !text.is_empty() {
+            self.push(Item::Program(Origin::Instructions, text.trim().to_owned()));
+        }
     }
 
     /// Sends the instructions of the folders that lead to `path`, unless they have been sent before.
     pub fn visit(&mut self, path: &Path) {
-        let instructions = self.instructions.for_path(&self.workspace, path);
-        if !instructions.is_empty() {
-            self.push_instructions(instructions.trim().to_owned());
+        if self.instructions.visit(&self.workspace, path) {
+            self.push_instructions("");
         }
     }
 
-    /// Adds instructions, and tells the user of any file that could not be given whole.
-    pub fn push_instructions(&mut self, text: String) {
-        for fault in std::mem::take(&mut self.instructions.warnings) {
-            self.events.notify(Level::Warning, fault);
-        }
-        self.push(Item::Program(Origin::Instructions, text));
+    /// Works out from the history which instruction files the model has.
+    pub fn recall_instructions(&mut self) {
+        let texts = self.history.items().iter().filter_map(|item| match item {
+            Item::Program(Origin::Instructions, text) => Some(text.as_str()),
+            _ => None,
+        });
+        self.instructions.recall(&self.workspace, texts);
     }
 
     pub fn begin_turn(&mut self, message: &str, checkpoint: usize) {
@@ -168,9 +183,7 @@ impl Conversation {
         self.events.record(Record::Truncated(length));
         self.history.truncate(length);
         self.known_files.clear();
-        self.instructions = Instructions::default();
-        // The top instructions came with the briefing, which no turn's rewinding takes away.
-        self.take_top_instructions();
+        self.recall_instructions();
     }
 
     /// Forgets the turn with this index and all later ones, and returns the message that began it.

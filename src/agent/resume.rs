@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::conversation::Conversation;
 use super::verify::Unverified;
 use crate::config::Settings;
-use crate::llm::{Item, Origin};
 use crate::protocol::{CallId, Event, Level, Mode, Report, Usage, Verdict};
 use crate::runtime::Services;
 use crate::store::{Fact, JournalContents, Record, Setup, Shown, StoredSession};
@@ -96,7 +95,7 @@ pub async fn restore(
         let earlier = earlier.display();
         conversation.push_note(&format!("The workspace is now {now}. Earlier messages were about it at {earlier}."));
     }
-    renew_instructions(services, conversation);
+    conversation.recall_instructions();
     services.status.publish();
     checks
 }
@@ -168,15 +167,4 @@ impl Replay {
 fn describe(setup: &Setup) -> String {
     let profile = setup.agent.as_ref().map(|name| format!(" as {name}")).unwrap_or_default();
     format!("{} at {}{profile}", setup.model, setup.base_url)
-}
-
-/// Passes on an `AGENTS.md` that has come or changed since the session began.
-fn renew_instructions(services: &Services, conversation: &mut Conversation) {
-    let current = services.redactor.mask(conversation.take_top_instructions().trim()).into_owned();
-    let items = conversation.history().items();
-    let was_sent =
-        items.iter().any(|item| matches!(item, Item::Program(Origin::Instructions, text) if text.contains(&current)));
-    if !items.is_empty() && !was_sent {
-        conversation.push(Item::Program(Origin::Instructions, format!("The instructions now read:\n{current}")));
-    }
 }

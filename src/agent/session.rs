@@ -215,7 +215,8 @@ impl Session {
         let Self { services, role, settings, .. } = self;
         let rules = services.permissions.rules();
         services.jobs.warm_up(rules.clone());
-        let skills = briefing::brief(&mut self.conversation, env, role, &services.memory);
+        let skills = briefing::brief(&mut self.conversation, env, role, services);
+        briefing::piped_input::attach(services, env, &mut self.conversation).await;
         let is_first_turn = self.tools.specs().is_empty();
         let available = self.toolbox.ready_tools(settings, &rules, is_first_turn, &env.cancel).await;
         self.tools = role.choose_tools(&available, settings, &rules, !skills.is_empty());

@@ -57,7 +57,7 @@ impl Worker {
 
     pub async fn run(mut self, task: &str) -> WorkResult {
         let Equipment { role, runtime, .. } = &self.equipment;
-        self.equipment.skills = briefing::brief(&mut self.conversation, &runtime.env, role, &runtime.services.memory);
+        self.equipment.skills = briefing::brief(&mut self.conversation, &runtime.env, role, &runtime.services);
         self.conversation.push_user_message(task);
 
         let mut agent = Agent::new(&self.equipment, &mut self.conversation, Inbox::default());

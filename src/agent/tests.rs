@@ -75,6 +75,7 @@ async fn a_panic_ends_its_turn_and_the_session_goes_on() {
         flags,
         interactive: false,
         allowed_tools: None,
+        piped_input: None,
         worktree: None,
     };
     let (mut connection, _agent, _) = super::start_with_tools(launch.resolve().unwrap(), None, |settings, services| {

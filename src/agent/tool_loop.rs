@@ -152,9 +152,12 @@ impl<'a> Agent<'a> {
             let news = if mode == Mode::Plan { PLAN_MODE } else { PLAN_MODE_OVER };
             self.conversation.push(context::note(Origin::ModeChange(mode), news));
         }
+        if self.equipment.role.may_delegate() && services.memory.take_announcement() {
+            super::briefing::renew_memory(self.conversation, services);
+        }
         // Only the main agent may delegate, and a sub-agent must not take its news.
         let job_news = if self.equipment.role.may_delegate() { services.jobs.take_news() } else { Vec::new() };
-        for note in job_news.into_iter().chain(self.inbox.take_notes()) {
+        for note in job_news {
             self.conversation.push_note(&note);
         }
         for message in self.inbox.take_user_messages() {

@@ -67,6 +67,7 @@ impl GlobalArgs {
             flags: self.flags,
             interactive: false,
             allowed_tools: None,
+            piped_input: None,
             worktree: None,
         };
         if let Ok(root) = launch.root() {
@@ -143,7 +144,7 @@ pub enum Subcommand {
 
 #[derive(Args)]
 pub struct ExecArgs {
-    /// What to do, in your own words; `-` reads it from standard input
+    /// What to do, in your own words; `-` reads it from standard input. Otherwise piped input goes to the model as data
     #[arg(conflicts_with = "input")]
     pub task: Option<String>,
     /// Read the task and its options as JSON from a file, or from standard input with `-`; see `coder-tui schema input`
@@ -255,11 +256,11 @@ pub enum MemCommand {
     Status,
     /// Review the entries one by one, and keep, edit or demote each
     Audit,
-    /// Demote the entries that have a low priority or whose files are gone
+    /// Demote the model's entries that have a low priority or whose files are gone
     ///
     /// A demoted entry is left out of new sessions, but is not deleted.
     Prune {
-        /// Demote the entries that mention this name instead
+        /// Demote the entries that have this name as a word instead, your own too
         #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
         module: Option<String>,
     },
@@ -269,6 +270,16 @@ pub enum MemCommand {
         id: String,
         /// The new text; without it, you are asked
         text: Option<String>,
+    },
+    /// Take an entry out of use; `override` brings it back
+    Forget {
+        /// The entry's id, from `mem status`
+        id: String,
+    },
+    /// Put the entries back as a checkpoint has them
+    Restore {
+        /// The checkpoint's tag
+        tag: String,
     },
     /// Show where an entry came from, and each change to it since
     History {

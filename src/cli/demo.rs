@@ -60,7 +60,8 @@ pub async fn run() -> Result<u8> {
     };
     let home = Home::at(&temp_dir.path().join("state"));
     let mut settings =
-        Launch { home, folder, flags, interactive: true, allowed_tools: None, worktree: None }.resolve()?;
+        Launch { home, folder, flags, interactive: true, allowed_tools: None, piped_input: None, worktree: None }
+            .resolve()?;
     settings.endpoint.key = None;
     settings.asks_for_lessons = false;
     settings.ui.is_throwaway = true;

@@ -1,13 +1,16 @@
 //! `coder-tui exec`: runs one task without the interface. All input is checked before the first request is sent.
 
+mod piped_input;
+
 use anyhow::{Context, Result, bail, ensure};
 
 use super::args::{ExecArgs, GlobalArgs};
 use super::console;
 use super::sessions::{self, ResumeFolder};
-use crate::config::{Input, Layer, SandboxChoice};
+use crate::config::{Input, Layer, SandboxChoice, Settings};
 use crate::frontend::headless::{self, Format, Output};
 use crate::protocol::{Command, Mode};
+use crate::workspace::{Workspace, library};
 use crate::{agent, tasks, text, tools};
 
 const MAX_INPUT_BYTES: u64 = 4 << 20;
@@ -35,12 +38,15 @@ pub async fn run(global: GlobalArgs, args: ExecArgs) -> Result<u8> {
     if args.continues {
         stored = Some(sessions::reopen_most_recent(&mut launch, args.fork)?);
     }
-    let settings = launch.resolve()?;
+    let mut settings = launch.resolve()?;
     if let Some((_, problem)) = launch.allowed_tools.as_deref().and_then(tools::unknown) {
         bail!("allowed_tools: {problem}");
     }
     settings.endpoint.require_key()?;
     let output = Output::new(output_format(&args), args.report.as_deref())?;
+    let opening = opening_command(message.clone(), &settings)?;
+    // If the task itself came from standard input, nothing is left there.
+    settings.launch.piped_input = piped_input::read()?.map(Into::into);
 
     super::start_logging(&launch.home);
     tasks::remove_leftovers(&launch.home);
@@ -48,7 +54,7 @@ pub async fn run(global: GlobalArgs, args: ExecArgs) -> Result<u8> {
         Some(count @ 2..) => tasks::start_attempts(settings, &message, count)?,
         _ => agent::start(settings, stored)?,
     };
-    let result = headless::run(connection, Command::Send(message), output).await;
+    let result = headless::run(connection, opening, output).await;
     super::wait_for_shutdown(agent).await;
     result
 }
@@ -78,6 +84,17 @@ fn read_input(args: &ExecArgs) -> Result<Input> {
         task => task.unwrap_or_default().to_owned(),
     };
     Ok(Input::from_task(task))
+}
+
+/// A task such as `/release 1.2` runs the command or skill of that name, if the user or the project has one.
+fn opening_command(task: String, settings: &Settings) -> Result<Command> {
+    let Some(line) = task.strip_prefix('/') else { return Ok(Command::Send(task)) };
+    let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    let name = name.to_lowercase();
+    match library::slash_commands(&Workspace::of(settings)).remove(&name).transpose()? {
+        Some(_) => Ok(Command::Custom(name, arguments.trim().to_owned())),
+        None => Ok(Command::Send(task)),
+    }
 }
 
 fn output_format(args: &ExecArgs) -> Format {

@@ -5,23 +5,31 @@ use anyhow::{Context, Result};
 use super::args::MemCommand;
 use super::{EXIT_SUCCESS, console};
 use crate::config::Launch;
-use crate::store::memory::{Change, Entry, EntryState, Memory};
+use crate::store::memory::{Change, Checkpoints, Entry, EntryState, Memory, USER_SOURCE};
 use crate::text;
 use crate::text::redact::Redactor;
 
 pub fn run(launch: &Launch, command: MemCommand) -> Result<u8> {
-    let mut memory = Memory::open(&launch.home, &launch.root()?, "the user")?;
+    let mut memory = Memory::open(&launch.home, &launch.root()?, USER_SOURCE)?;
     let output = match command {
         MemCommand::Status => status(&memory),
         MemCommand::Audit => audit(&mut memory)?,
         MemCommand::Prune { module } => prune(&mut memory, module.as_deref())?,
         MemCommand::Override { id, text } => override_entry(&mut memory, &id, text)?,
-        MemCommand::History { id } => history(memory.entry(&id)?)?,
+        MemCommand::History { id } => memory.entry(&id)?.describe_history(),
+        MemCommand::Forget { id } => {
+            memory.forget(&id)?;
+            format!("{}\n", memory.entry(&id)?.describe())
+        }
+        MemCommand::Restore { tag } => Checkpoints::of(&mut memory).restore(&tag)?,
         MemCommand::Checkpoint { tag, promote } => {
-            format!("Saved the checkpoint as {}.\n", memory.checkpoint(&tag, promote)?.display())
+            format!("Saved the checkpoint as {}.\n", Checkpoints::of(&mut memory).save(&tag, promote)?.display())
         }
     };
     console::print(&output)?;
+    if let Some(warning) = memory.overflow_warning() {
+        console::warn(&warning);
+    }
     Ok(EXIT_SUCCESS)
 }
 
@@ -78,7 +86,11 @@ fn prune(memory: &mut Memory, module: Option<&str>) -> Result<String> {
     if demoted.is_empty() {
         return Ok("Nothing to prune.\n".to_owned());
     }
-    Ok(format!("Demoted {}. To bring an entry back, run `coder-tui mem override ID`.\n", demoted.join(", ")))
+    let mut output = String::new();
+    for id in demoted {
+        output += &format!("Demoted {}\n", memory.entry(&id)?.quote());
+    }
+    Ok(output + "To bring an entry back, run `coder-tui mem override ID`.\n")
 }
 
 fn override_entry(memory: &mut Memory, id: &str, text: Option<String>) -> Result<String> {
@@ -90,13 +102,4 @@ fn override_entry(memory: &mut Memory, id: &str, text: Option<String>) -> Result
     };
     memory.override_text(id, &text, &Redactor::shared())?;
     Ok(format!("{}\n", memory.entry(id)?.describe()))
-}
-
-fn history(entry: &Entry) -> Result<String> {
-    let mut output = format!("{}\n", entry.describe());
-    for record in entry.history() {
-        let change = serde_json::to_value(&record.change)?.to_string();
-        output += &format!("{}  {}  {}\n", record.at, record.source, change.trim_matches('"'));
-    }
-    Ok(output)
 }

@@ -36,6 +36,8 @@ pub struct Launch {
     pub interactive: bool,
     /// The only tools that the model is offered. `None` means all of them.
     pub allowed_tools: Option<Vec<String>>,
+    /// What was piped to `exec` beside its task.
+    pub piped_input: Option<std::sync::Arc<str>>,
     pub worktree: Option<WorktreeInUse>,
 }
 

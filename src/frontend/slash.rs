@@ -53,6 +53,7 @@ pub const BUILT_IN: &[BuiltIn] = {
             .taking("a level"),
         everywhere("remember", "keep a note for later sessions", |note| Agent(Command::Remember(note)))
             .taking("the note"),
+        on_screen("memory", "see, edit or forget the notes", |words| Agent(Command::Memory(words))),
         on_screen("spawn", "start a task in the background; `--attempts N` tries it N times", |words| {
             Agent(Command::Task(TaskCommand::Spawn(words)))
         }),

@@ -48,6 +48,8 @@ pub enum Command {
     SwitchModel(String),
     SwitchEffort(String),
     Remember(String),
+    /// Shows or changes the memory, given the words that followed `/memory`.
+    Memory(String),
     /// Runs one of the commands in [`Event::Commands`](super::Event::Commands), given its name and its arguments.
     Custom(String, String),
     /// Asks for one [`Event::Idle`](super::Event::Idle), once all that was asked for before this is done.

@@ -24,7 +24,7 @@ struct Args {
 
 impl Tool for AskUser {
     fn spec(&self) -> ToolSpec {
-        spec::<Args>("ask_user", "Ask the user, when a guess would be unsafe.")
+        spec::<Args>("ask_user", "Ask the user.")
     }
 
     fn prepare(&self, call: &Call, _context: &ToolContext) -> Result<Box<dyn PreparedCall>, ToolError> {

@@ -11,8 +11,7 @@ use crate::protocol::CallKind;
 use crate::runtime::CallHandle;
 use crate::text;
 
-const DESCRIPTION: &str =
-    "Hand a task to one of the listed agents. It sees nothing but the task, and returns its answer.";
+const DESCRIPTION: &str = "Hand a task to a listed agent, which sees nothing else and returns its answer.";
 
 /// Makes sub-agents. The agent implements this, since tools know nothing of its loop.
 pub trait SubAgents: Sync {

@@ -27,7 +27,7 @@ struct Args {
 
 impl Tool for ListDir {
     fn spec(&self) -> ToolSpec {
-        spec::<Args>("list_dir", "List a folder, leaving out ignored files.")
+        spec::<Args>("list_dir", "List a folder, without ignored files.")
     }
 
     fn prepare(&self, call: &Call, _context: &ToolContext) -> Result<Box<dyn PreparedCall>, ToolError> {

@@ -17,14 +17,13 @@ use crate::context::embed::Embedder;
 use crate::context::retrieval::{self, Passage};
 use crate::llm::{Call, Item, ToolSpec};
 use crate::logging::LogError;
-use crate::protocol::CallKind;
-use crate::runtime::CallHandle;
+use crate::protocol::{CallKind, Level};
+use crate::runtime::{CallHandle, EventSink};
 use crate::store::memory::{Author, Change, Memory};
 use crate::store::{self, Record, Shown};
 use crate::text;
 
-const DESCRIPTION: &str =
-    "Search this project's earlier sessions, note a lasting lesson, or say that an entry proved right or wrong.";
+const DESCRIPTION: &str = "Search earlier sessions, note a lasting lesson, or say that an entry proved right or wrong.";
 const MAX_SESSIONS_SEARCHED: usize = 200;
 const MAX_PASSAGES_SHOWN: usize = 6;
 /// A note that shares this many words in a row with a tool's output is a copy of it.
@@ -107,17 +106,28 @@ impl MemoryCall {
                 );
                 Ok(format!("Noted as {}.", memory.add(text, Author::Model, &env.redactor)?))
             }
-            Action::Confirm => weigh(&mut memory, text, Change::Confirmed, &env.events.session_id()),
-            Action::Dispute => weigh(&mut memory, text, Change::Implicated, &env.events.session_id()),
+            Action::Confirm => weigh(&mut memory, text, Change::Confirmed, &env.events),
+            Action::Dispute => weigh(&mut memory, text, Change::Implicated, &env.events),
         }
     }
 }
 
-fn weigh(memory: &mut Memory, id: &str, change: Change, session: &str) -> Result<String> {
+fn weigh(memory: &mut Memory, id: &str, change: Change, events: &EventSink) -> Result<String> {
     let entry = memory.entry(id)?;
-    ensure!(!entry.was_changed_by(session), "this session has already had its say on {}", entry.id);
+    ensure!(!entry.is_forgotten(), "the user has taken {} out of use", entry.id);
+    ensure!(!entry.was_changed_by(&events.session_id()), "this session has already had its say on {}", entry.id);
+    let disputes_rule = entry.is_rule() && change == Change::Implicated;
     memory.change(&entry.id.clone(), change)?;
-    Ok(memory.entry(id)?.describe())
+    let entry = memory.entry(id)?;
+    if !disputes_rule {
+        return Ok(entry.describe());
+    }
+    let notice = format!("The model disputes your note {}. It holds until you edit or forget it.", entry.quote());
+    events.notify(Level::Warning, notice);
+    Ok(format!(
+        "{} is the user's own, and holds until they change it. They have been told; give them your reason.",
+        entry.id
+    ))
 }
 
 fn is_copied_from_output(note: &str, history: &[Item]) -> bool {
@@ -135,8 +145,9 @@ fn words(text: &str) -> Vec<String> {
 }
 
 fn documents(memory: &Memory, settings: &Settings) -> Vec<Document> {
+    let entries = memory.entries.iter().filter(|entry| !entry.is_forgotten());
     let mut documents: Vec<Document> =
-        memory.entries.iter().map(|entry| Document { source: "entry".to_owned(), text: entry.describe() }).collect();
+        entries.map(|entry| Document { source: "entry".to_owned(), text: entry.describe() }).collect();
     for session in store::sessions(&settings.launch.home, Some(&settings.root)).iter().take(MAX_SESSIONS_SEARCHED) {
         let Some(journal) = session.read_journal().log_error("cannot search a session") else { continue };
         for record in journal.records {

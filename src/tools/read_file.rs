@@ -30,13 +30,12 @@ struct Args {
     path: String,
     /// First line, from 1
     offset: Option<usize>,
-    /// Number of lines
     limit: Option<usize>,
 }
 
 impl Tool for ReadFile {
     fn spec(&self) -> ToolSpec {
-        spec::<Args>("read_file", "Read a text file with line numbers, a page at a time; or view an image.")
+        spec::<Args>("read_file", "Read a page of a text file, or view an image.")
     }
 
     fn prepare(&self, call: &Call, _context: &ToolContext) -> Result<Box<dyn PreparedCall>, ToolError> {

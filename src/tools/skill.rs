@@ -50,7 +50,10 @@ impl PreparedCall for Args {
     async fn run(self: Box<Self>, context: &ToolContext, _call: &mut CallHandle) -> Result<ToolOutput, ToolError> {
         let Some(skill) = context.skills.iter().find(|skill| skill.name.eq_ignore_ascii_case(&self.name)) else {
             let names: Vec<&str> = context.skills.iter().map(|skill| skill.name.as_str()).collect();
-            return Err(ToolError::Failed(format!("there is no such skill; there are {}", text::list(&names, 50))));
+            return Err(ToolError::Failed(format!(
+                "there is no such skill for you to load; there are {}",
+                text::list(&names, 50)
+            )));
         };
         let folder = follow_links(&skill.folder);
         let (text, kind) = match &self.file {

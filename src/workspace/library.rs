@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -22,10 +22,28 @@ pub struct Skill {
     #[serde(default)]
     pub name: String,
     pub description: String,
+    /// Such a skill has side effects, as a deployment has. The model is not told of it, and cannot load it.
+    #[serde(default, rename = "disable-model-invocation", alias = "disable_model_invocation")]
+    pub is_for_user_only: bool,
+    /// Unless this is `false`, the user can run the skill as `/name`.
+    #[serde(rename = "user-invocable")]
+    is_user_invocable: Option<bool>,
     #[serde(skip)]
     pub body: String,
     #[serde(skip)]
     pub folder: PathBuf,
+}
+
+/// What Codex keeps about a skill in its `agents/openai.yaml`.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct CodexSettings {
+    policy: CodexPolicy,
+}
+
+#[derive(Default, Deserialize)]
+struct CodexPolicy {
+    allow_implicit_invocation: Option<bool>,
 }
 
 /// A prompt template that the user runs as `/name`.
@@ -59,17 +77,27 @@ pub fn skills(workspace: &Workspace) -> (Vec<Skill>, Vec<String>) {
     let mut warnings = Vec::new();
     for folder in skill_folders(workspace) {
         let Some(file) = markdown_files(&folder).remove("skill") else { continue };
-        match load::<Skill>(workspace, &file) {
-            Ok((mut skill, body)) => {
-                if skill.name.is_empty() {
-                    skill.name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
-                }
-                skills.insert(skill.name.clone(), Skill { body, folder, ..skill });
-            }
+        match load_skill(workspace, &file, folder) {
+            Ok(skill) => _ = skills.insert(skill.name.clone(), skill),
             Err(error) => warnings.push(format!("Skipped a skill: {error:#}")),
         }
     }
     (skills.into_values().collect(), warnings)
+}
+
+fn load_skill(workspace: &Workspace, file: &Path, folder: PathBuf) -> Result<Skill> {
+    let (mut skill, body) = load::<Skill>(workspace, file)?;
+    if skill.name.is_empty() {
+        skill.name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    }
+    let codex_file = folder.join("agents/openai.yaml");
+    if codex_file.is_file() {
+        // The parser's own message would quote the file, which may be a link to anything.
+        let settings: Option<CodexSettings> = serde_saphyr::from_str(&text::read(&codex_file)?)
+            .map_err(|_| anyhow!("{} is not valid", workspace.show(&codex_file)))?;
+        skill.is_for_user_only |= settings.unwrap_or_default().policy.allow_implicit_invocation == Some(false);
+    }
+    Ok(Skill { body, folder, ..skill })
 }
 
 /// The folders that may each hold a skill, from the most general to the most specific.
@@ -83,18 +111,25 @@ fn skill_folders(workspace: &Workspace) -> Vec<PathBuf> {
     bases.push(&workspace.root);
     let mut folders = Vec::new();
     for base in bases {
-        folders.extend(entries(&base.join(".claude/skills")));
-        folders.extend(entries(&base.join(".agents/skills")));
+        for place in [".codex/skills", ".claude/skills", ".agents/skills"] {
+            folders.extend(entries(&base.join(place)));
+        }
     }
     folders
 }
 
-/// The commands by name. The project's replace the user's, which replace those built in.
+/// The commands by name. The project's replace the user's, those replace skills, and skills replace the built-in ones.
 pub fn slash_commands(workspace: &Workspace) -> BTreeMap<String, Result<SlashCommand>> {
     let with_body = |(command, body): (SlashCommand, String)| SlashCommand { body, ..command };
     let mut commands = BTreeMap::new();
     for (name, source) in BUILT_IN_COMMANDS {
         commands.insert(name.to_owned(), front_matter(source).map(with_body));
+    }
+    for skill in skills(workspace).0.into_iter().filter(|skill| skill.is_user_invocable != Some(false)) {
+        let name = skill.name.to_lowercase().replace(char::is_whitespace, "-");
+        let body = format!("Follow the skill in {}:\n\n{}", workspace.show(&skill.folder), skill.body);
+        let description = skill.description.trim().replace('\n', " ");
+        commands.insert(name, Ok(SlashCommand { description, agent: None, body }));
     }
     let mut folders = vec![
         workspace.config_folder().join("commands"),

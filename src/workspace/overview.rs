@@ -15,7 +15,9 @@ const TOOLS: &[&str] = &[
     "git", "rg", "make", "just", "cmake", "cc", "cargo", "python3", "uv", "poetry", "pytest", "ruff", "mypy", "node",
     "npm", "pnpm", "yarn", "bun", "go", "java", "mvn", "gradle", "ruby", "dotnet", "docker",
 ];
-/// File names, each with the package manager that it points to.
+/// The programs that models run without checking, and so are told of if they are missing.
+const USUAL_TOOLS: &[&str] = &["git", "rg", "jq", "gh", "curl", "python", "python3", "make"];
+/// File names, each with the program of the package manager that it points to.
 const PACKAGE_MANAGERS: &[(&str, &str)] = &[
     ("Cargo.toml", "cargo"),
     ("package-lock.json", "npm"),
@@ -26,26 +28,29 @@ const PACKAGE_MANAGERS: &[(&str, &str)] = &[
     ("uv.lock", "uv"),
     ("poetry.lock", "poetry"),
     ("go.mod", "go"),
-    ("pom.xml", "maven"),
+    ("pom.xml", "mvn"),
     ("build.gradle", "gradle"),
-    ("Gemfile", "bundler"),
+    ("Gemfile", "bundle"),
     ("composer.json", "composer"),
 ];
 
-/// The overview for the prompt. It depends on the repository and the machine alone, so that the same start gives
-/// the same request and the provider can cache it.
+/// The overview for the prompt. It depends on the repository, the machine and the day alone, so that the same start
+/// gives the same request and the provider can cache it.
 pub fn describe(workspace: &Workspace, checks: &[String]) -> String {
     let project = &workspace.to_describe();
     let files = if project.is_home() { Vec::new() } else { project.files(MAX_FILES) };
     let tools: Vec<&str> = TOOLS.iter().copied().filter(|tool| which::which(tool).is_ok()).collect();
+    let package_managers = package_managers(&files);
     let added: Vec<String> = workspace.add_dirs.iter().map(|folder| workspace.show(folder)).collect();
     let mut facts = vec![
         ("Workspace", format!("{} ({})", workspace.root.display(), std::env::consts::OS)),
+        ("Date", today()),
         ("Also writable", added.join(", ")),
         ("Layout", layout(&files)),
         ("Languages", languages(&files)),
-        ("Package managers", package_managers(&files)),
+        ("Package managers", package_managers.join(", ")),
         ("Installed", tools.join(", ")),
+        ("Not on the PATH", missing_tools(&package_managers).join(", ")),
         ("Checks", checks.join("; ")),
     ];
     if workspace.copy.is_some() {
@@ -64,6 +69,15 @@ pub fn describe(workspace: &Workspace, checks: &[String]) -> String {
     }
     let lines = facts.iter().filter(|(_, value)| !value.is_empty()).map(|(label, value)| format!("{label}: {value}\n"));
     format!("<repository>\n{}</repository>", lines.collect::<String>())
+}
+
+pub fn today() -> String {
+    jiff::Timestamp::now().strftime("%Y-%m-%d (UTC)").to_string()
+}
+
+/// The usual tools, and the project's own package managers, that are not installed.
+fn missing_tools(package_managers: &[&'static str]) -> Vec<&'static str> {
+    USUAL_TOOLS.iter().chain(package_managers).copied().filter(|tool| which::which(tool).is_err()).collect()
 }
 
 fn uncommitted_changes(workspace: &Workspace) -> String {
@@ -124,7 +138,7 @@ fn languages(files: &[String]) -> String {
     counts.iter().take(5).map(|(language, _)| *language).collect::<Vec<_>>().join(", ")
 }
 
-fn package_managers(files: &[String]) -> String {
+fn package_managers(files: &[String]) -> Vec<&'static str> {
     let has = |name: &str| files.iter().any(|file| file.rsplit('/').next() == Some(name));
     let mut found: Vec<&str> = PACKAGE_MANAGERS.iter().filter(|(file, _)| has(file)).map(|(_, tool)| *tool).collect();
     found.dedup();
@@ -135,5 +149,5 @@ fn package_managers(files: &[String]) -> String {
     if is_python && !has("uv.lock") && !has("poetry.lock") {
         found.push("pip");
     }
-    found.join(", ")
+    found
 }

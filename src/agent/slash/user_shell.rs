@@ -46,7 +46,7 @@ pub async fn record(services: &Services, env: &TurnEnv, role: &Role, conversatio
         output::for_model(&masked, kind, call.id(), &conversation.focus())
     });
 
-    briefing::brief(conversation, env, role, &services.memory);
+    briefing::brief(conversation, env, role, services);
     let text = env.redactor.mask(&run.command);
     let note = format!("<user_command>\n$ {text}\n[{}]\n{excerpt}\n</user_command>", exit.describe());
     conversation.push(Item::Program(Origin::Note, note));

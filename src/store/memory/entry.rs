@@ -1,6 +1,8 @@
 //! One remembered note, and the rules by which its priority rises and falls.
 
-use super::log::{Author, Change, Kind, Record};
+use super::log::{Author, Change, Kind, Record, USER_SOURCE};
+use super::note;
+use crate::text;
 
 /// The priority with which an entry of the model's starts.
 const MODEL_PRIORITY: i32 = 3;
@@ -42,12 +44,16 @@ pub struct Entry {
     priority: i32,
     /// A pinned entry can lose priority, but only the user can demote it.
     is_pinned: bool,
+    /// Whether the user took it out of use, so that only they may bring it back.
+    is_forgotten: bool,
+    /// The position in the log at which it got its text.
+    written_at: usize,
     history: Vec<Record>,
 }
 
 impl Entry {
-    /// Starts an entry from the record that added it. Any other kind of record gives `None`.
-    pub(super) fn from_record(record: Record) -> Option<Self> {
+    /// Starts an entry from the record that added it, at this position in the log. Any other record gives `None`.
+    pub(super) fn from_record(record: Record, position: usize) -> Option<Self> {
         let Change::Added { text, kind, by: author, files } = record.change.clone() else { return None };
         let priority = if author == Author::User { USER_PRIORITY } else { MODEL_PRIORITY };
         Some(Self {
@@ -58,26 +64,39 @@ impl Entry {
             files,
             priority,
             is_pinned: false,
+            is_forgotten: false,
+            written_at: position,
             history: vec![record],
         })
     }
 
     /// Applies a later record to the entry.
-    pub(super) fn apply(&mut self, record: Record) {
+    pub(super) fn apply(&mut self, record: Record, position: usize) {
         let min_priority = if self.is_pinned { 1 } else { 0 };
         match &record.change {
+            // Only the user lowers what the user said.
+            Change::Implicated | Change::FilesGone if self.author == Author::User => {}
             Change::Confirmed => self.priority = (self.priority + 1).min(MAX_PRIORITY),
             Change::Implicated => self.priority = (self.priority - 1).max(min_priority),
             Change::FilesGone => self.priority = (self.priority - FILES_GONE_PENALTY).max(min_priority),
             Change::Demoted => {
                 self.priority = 0;
                 self.is_pinned = false;
+                self.is_forgotten = true;
             }
             Change::Overridden(text) => {
                 self.priority = self.priority.max(USER_PRIORITY);
                 self.files.retain(|file| text.contains(file));
                 self.text = text.clone();
                 self.author = Author::User;
+                self.written_at = position;
+            }
+            Change::Restored { text, by, .. } => {
+                // A lesson that was in the checkpoint had been accepted.
+                self.priority = self.priority.max(if *by == Author::User { USER_PRIORITY } else { MODEL_PRIORITY + 1 });
+                self.text = text.clone();
+                self.author = *by;
+                self.written_at = position;
             }
             Change::Promoted(_) => {
                 self.priority = self.priority.max(USER_PRIORITY);
@@ -85,6 +104,7 @@ impl Entry {
             }
             Change::Added { .. } | Change::Summarised(_) => {}
         }
+        self.is_forgotten &= self.priority == 0;
         self.history.push(record);
     }
 
@@ -108,9 +128,22 @@ impl Entry {
         self.priority
     }
 
+    pub(super) fn written_at(&self) -> usize {
+        self.written_at
+    }
+
     /// The entry's records, oldest first.
-    pub fn history(&self) -> &[Record] {
+    pub(super) fn history(&self) -> &[Record] {
         &self.history
+    }
+
+    pub fn is_forgotten(&self) -> bool {
+        self.is_forgotten
+    }
+
+    /// Whether it is the user's own word, and in use.
+    pub fn is_rule(&self) -> bool {
+        self.author == Author::User && self.state() == EntryState::Active
     }
 
     pub fn state(&self) -> EntryState {
@@ -128,10 +161,9 @@ impl Entry {
         self.priority < MODEL_PRIORITY
     }
 
-    /// Whether the entry's text or one of its files contains `name`, in any letter case.
+    /// Whether the entry's text or one of its files has `name` as a word.
     pub fn mentions(&self, name: &str) -> bool {
-        let name = name.to_lowercase();
-        self.files.iter().chain([&self.text]).any(|text| text.to_lowercase().contains(&name))
+        self.files.iter().chain([&self.text]).any(|text| note::has_word(text, name))
     }
 
     /// Whether `source` has already changed this entry. A session may move an entry's priority only once.
@@ -145,6 +177,22 @@ impl Entry {
         let state = self.state().name();
         format!("{id} [{state}, priority {priority}, {} by {}] {text}", self.kind.name(), self.author.name())
     }
+
+    /// Names the entry within a sentence, by its id and the start of its text.
+    pub fn quote(&self) -> String {
+        format!("{} “{}”", self.id, text::fit(&self.text, 60))
+    }
+
+    /// Describes the entry, and then each change to it on a line of its own.
+    pub fn describe_history(&self) -> String {
+        let mut lines = format!("{}\n", self.describe());
+        for Record { at, source, change, .. } in &self.history {
+            let time = at.replace('T', " ").replace('Z', " UTC");
+            let place = if source == USER_SOURCE { String::new() } else { format!(" (session {source})") };
+            lines += &format!("  {time}  {}{place}\n", change.describe());
+        }
+        lines
+    }
 }
 
 #[cfg(test)]
@@ -153,9 +201,9 @@ mod tests {
 
     fn entry_after(author: Author, changes: &[Change]) -> Entry {
         let added = Change::Added { text: "A note".into(), kind: Kind::Lesson, by: author, files: Vec::new() };
-        let mut entry = Entry::from_record(Record::now("m1", "first", added)).unwrap();
+        let mut entry = Entry::from_record(Record::now("m1", "first", added), 0).unwrap();
         for change in changes {
-            entry.apply(Record::now("m1", "later", change.clone()));
+            entry.apply(Record::now("m1", "later", change.clone()), 1);
         }
         entry
     }
@@ -172,6 +220,12 @@ mod tests {
         assert_eq!(entry_after(Author::Model, &changes).state(), EntryState::Active);
         changes.push(Change::Demoted);
         assert_eq!(entry_after(Author::Model, &changes).state(), EntryState::Demoted);
+    }
+
+    #[test]
+    fn neither_disputes_nor_missing_files_lower_the_users_entry() {
+        let changes = [Change::FilesGone, Change::FilesGone, Change::Implicated];
+        assert_eq!(entry_after(Author::User, &changes).priority(), USER_PRIORITY);
     }
 
     #[test]

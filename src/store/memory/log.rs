@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 use crate::store::{Appender, read_records};
 
 const FORMAT_VERSION: u32 = 1;
+/// The source of a change that the user made with a `mem` command.
+pub const USER_SOURCE: &str = "the user";
 const FILE_NAME: &str = "log.jsonl";
 
 /// One line of the log.
@@ -20,7 +22,7 @@ pub struct Record {
     pub at: String,
     /// The id of the entry that changed. It is empty for a session's summary.
     pub id: String,
-    /// Who made the change: a session's id, or "the user" for a `mem` command.
+    /// Who made the change: a session's id, or [`USER_SOURCE`].
     pub source: String,
     pub change: Change,
 }
@@ -43,6 +45,8 @@ pub enum Change {
     Overridden(String),
     /// The checkpoint with this tag pinned the entry.
     Promoted(String),
+    /// The entry was put back as the checkpoint with this tag had it.
+    Restored { tag: String, text: String, by: Author },
     /// A summary of what a session did. It belongs to no entry.
     Summarised(String),
 }
@@ -66,7 +70,7 @@ pub enum Author {
     User,
     /// The model, with the memory tool.
     Model,
-    /// The model, when it was asked for lessons after a turn that passed.
+    /// The model, when it was asked for lessons after a turn.
     Reflection,
 }
 
@@ -106,6 +110,32 @@ impl Record {
             id: id.to_owned(),
             source: source.to_owned(),
             change,
+        }
+    }
+}
+
+impl Change {
+    /// The text that this change gives its entry, if it gives one.
+    pub fn text(&self) -> Option<&str> {
+        match self {
+            Self::Added { text, .. } | Self::Overridden(text) | Self::Restored { text, .. } => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Added { text, by: Author::User, .. } => format!("added by you: {text}"),
+            Self::Added { text, by: Author::Model, .. } => format!("noted by the model: {text}"),
+            Self::Added { text, by: Author::Reflection, .. } => format!("proposed as a lesson: {text}"),
+            Self::Confirmed => "confirmed".to_owned(),
+            Self::Implicated => "disputed by the model, or by failing checks".to_owned(),
+            Self::FilesGone => "its files were missing".to_owned(),
+            Self::Demoted => "taken out of use by you".to_owned(),
+            Self::Overridden(text) => format!("made your own: {text}"),
+            Self::Promoted(tag) => format!("pinned by the checkpoint {tag}"),
+            Self::Restored { tag, text, .. } => format!("restored from the checkpoint {tag}: {text}"),
+            Self::Summarised(text) => format!("summed up: {text}"),
         }
     }
 }

@@ -3,6 +3,7 @@
 //! Every change is appended to a log. The entries are rebuilt from the log when the memory is opened, and the index
 //! that the model sees is rendered from the entries.
 
+mod checkpoint;
 mod entry;
 mod index;
 mod log;
@@ -12,12 +13,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+pub use self::checkpoint::Checkpoints;
 pub use self::entry::{Entry, EntryState};
+use self::index::Index;
 use self::log::Record;
-pub use self::log::{Author, Change};
-use crate::config::{Home, project_root, write_private};
+pub use self::log::{Author, Change, USER_SOURCE};
+use crate::config::{Home, project_root};
+use crate::text;
 use crate::text::redact::Redactor;
-use crate::text::{self, pattern};
 
 const MAX_SUMMARY_WIDTH: usize = 600;
 
@@ -35,6 +38,7 @@ pub struct Memory {
     pub entries: Vec<Entry>,
     /// One summary for each session, oldest first.
     summaries: Vec<SessionSummary>,
+    record_count: usize,
     damaged_records: usize,
 }
 
@@ -58,6 +62,7 @@ impl Memory {
             source: source.to_owned(),
             entries: Vec::new(),
             summaries: Vec::new(),
+            record_count: 0,
             damaged_records: contents.damaged,
         };
         for record in contents.records {
@@ -97,7 +102,12 @@ impl Memory {
     pub fn add(&mut self, text: &str, author: Author, redactor: &Redactor) -> Result<String> {
         let text = note::normalize(text, redactor)?;
         if let Some(existing) = self.entries.iter().find(|entry| entry.text().eq_ignore_ascii_case(&text)) {
+            ensure!(author == Author::User || !existing.is_forgotten(), "the user has taken that note out of use");
             let id = existing.id.clone();
+            // Proposing a lesson twice must not count as accepting it.
+            if author == Author::Reflection {
+                return Ok(id);
+            }
             let change = if author == Author::User { Change::Overridden(text) } else { Change::Confirmed };
             self.change(&id, change)?;
             return Ok(id);
@@ -117,13 +127,19 @@ impl Memory {
         self.change(&id, Change::Overridden(text))
     }
 
+    /// Takes an entry out of use at the user's word.
+    pub fn forget(&mut self, id: &str) -> Result<()> {
+        let id = self.entry(id)?.id.clone();
+        self.change(&id, Change::Demoted)
+    }
+
     /// Appends a change to the log, applies it, and rewrites the index.
     pub fn change(&mut self, id: &str, change: Change) -> Result<()> {
         let record = Record::now(id, &self.source, change);
         log::append(&self.folder, &record)
             .with_context(|| format!("cannot write the memory in {}", self.folder.display()))?;
         self.apply(record);
-        Ok(index::write_pages(&self.folder, &self.index_pages())?)
+        Ok(index::write_pages(&self.folder, &self.layout().render())?)
     }
 
     /// Raises the priority of the entries about `changed_files` if the turn passed its checks, and lowers it if not.
@@ -139,34 +155,43 @@ impl Memory {
     pub fn index(&mut self) -> Result<Option<String>> {
         let stale = self.ids_where(|entry| self.may_reprioritize(entry) && self.has_lost_its_files(entry));
         self.change_all(&stale, Change::FilesGone)?;
-        Ok(self.index_pages().into_iter().next())
+        Ok(self.layout().render().into_iter().next())
     }
 
-    /// Demotes the entries that mention `module`, and returns their ids. Without a module, it demotes those that have
-    /// a low priority or have lost their files.
+    /// Tells a model that has been sent the texts `sent` what the user has changed since, if anything.
+    pub fn news(&self, sent: &[&str]) -> Option<String> {
+        self.layout().news(&self.entries, sent)
+    }
+
+    /// Names the user's own entries that the model is not sent, if there are any.
+    pub fn overflow_warning(&self) -> Option<String> {
+        let index = self.layout();
+        let left_out: Vec<String> = index.rules_left_out().into_iter().map(Entry::quote).collect();
+        if left_out.is_empty() {
+            return None;
+        }
+        Some(format!(
+            "The memory is full, so these notes of yours are left out of the prompt: {}. Forget some, or move them to AGENTS.md.",
+            text::list(&left_out, 5)
+        ))
+    }
+
+    /// Says which earlier note of the user's the one with this id may conflict with, if any.
+    pub fn conflict_notice(&self, id: &str) -> Option<String> {
+        let rival = self.layout().rival_of(id)?.quote();
+        Some(format!("If it conflicts with {rival}, this later one counts."))
+    }
+
+    /// Demotes the entries that mention `module`, and returns their ids. Without a module, it demotes those of the
+    /// model's that have a low priority or have lost their files.
     pub fn prune(&mut self, module: Option<&str>) -> Result<Vec<String>> {
         let should_prune = |entry: &Entry| match module {
             Some(module) => entry.mentions(module),
-            None => entry.has_low_priority() || self.has_lost_its_files(entry),
+            None => !entry.is_rule() && (entry.has_low_priority() || self.has_lost_its_files(entry)),
         };
         let ids = self.ids_where(|entry| entry.state() != EntryState::Demoted && should_prune(entry));
         self.change_all(&ids, Change::Demoted)?;
         Ok(ids)
-    }
-
-    /// Saves a copy of the index under `tag`, and returns its path.
-    ///
-    /// With `promote`, the active and the proposed entries are pinned first, which also accepts the proposed ones.
-    pub fn checkpoint(&mut self, tag: &str, promote: bool) -> Result<PathBuf> {
-        ensure!(pattern!(r"^\w[\w.-]{0,63}$").is_match(tag), "--tag takes up to 64 letters, digits, `.`, `-` and `_`");
-        let file = self.folder.join("checkpoints").join(format!("{tag}.md"));
-        ensure!(!file.exists(), "there is already a checkpoint `{tag}`; choose another tag");
-        if promote {
-            let ids = self.ids_where(|entry| entry.state() != EntryState::Demoted);
-            self.change_all(&ids, Change::Promoted(tag.to_owned()))?;
-        }
-        write_private(&file, self.index_pages().join("\n").as_bytes())?;
-        Ok(file)
     }
 
     /// Stores what this session has done, in place of its earlier summary.
@@ -176,12 +201,13 @@ impl Memory {
     }
 
     fn apply(&mut self, record: Record) {
+        self.record_count += 1;
         if let Change::Summarised(text) = record.change {
             self.summaries.retain(|summary| summary.session != record.source);
             self.summaries.push(SessionSummary { session: record.source, text });
         } else if let Some(entry) = self.entries.iter_mut().find(|entry| entry.id == record.id) {
-            entry.apply(record);
-        } else if let Some(entry) = Entry::from_record(record) {
+            entry.apply(record, self.record_count);
+        } else if let Some(entry) = Entry::from_record(record, self.record_count) {
             self.entries.push(entry);
         }
     }
@@ -197,9 +223,9 @@ impl Memory {
         self.entries.iter().filter(|entry| matches(entry)).map(|entry| entry.id.clone()).collect()
     }
 
-    /// A session moves the priority only of active entries, and of each only once.
+    /// A session moves the priority only of the model's active entries, and of each only once.
     fn may_reprioritize(&self, entry: &Entry) -> bool {
-        entry.state() == EntryState::Active && !entry.was_changed_by(&self.source)
+        entry.state() == EntryState::Active && !entry.is_rule() && !entry.was_changed_by(&self.source)
     }
 
     fn has_lost_its_files(&self, entry: &Entry) -> bool {
@@ -228,7 +254,7 @@ impl Memory {
         }
     }
 
-    fn index_pages(&self) -> Vec<String> {
-        index::render_pages(&self.entries, self.last_summary())
+    fn layout(&self) -> Index<'_> {
+        Index::new(&self.entries, self.last_summary())
     }
 }

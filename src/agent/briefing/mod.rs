@@ -1,11 +1,17 @@
 //! What the model is told at the start of a conversation: the repository's facts, its instructions and the memory.
+//! When any of that changes, the change is appended, so that the provider's cache holds.
+
+pub mod piped_input;
+
+use anyhow::Result;
 
 use super::conversation::Conversation;
 use super::role::Role;
 use crate::config::Profile;
 use crate::llm::{Item, Origin};
+use crate::logging::LogError;
 use crate::protocol::Level;
-use crate::runtime::{ProjectMemory, TurnEnv};
+use crate::runtime::{Services, TurnEnv};
 use crate::workspace::library::{self, Skill};
 use crate::workspace::overview;
 use crate::{text, validate};
@@ -16,14 +22,19 @@ const DISPOSABLE: &str = "<note>\nThis machine is disposable, and nobody is ther
     network, install packages and change files outside the workspace as the task needs. A command that you start with \
     background: true stays running after your turn.\n</note>";
 
-/// Briefs the model if the conversation is new. Returns the skills that the role may load.
-pub fn brief(conversation: &mut Conversation, env: &TurnEnv, role: &Role, memory: &ProjectMemory) -> Vec<Skill> {
+/// Briefs the model if the conversation is new, and otherwise brings it up to date. Returns the skills that the role
+/// may load.
+pub fn brief(conversation: &mut Conversation, env: &TurnEnv, role: &Role, services: &Services) -> Vec<Skill> {
+    conversation.set_read_filter(services.permissions.read_filter(&env.workspace));
     let (mut skills, mut faults) = library::skills(&env.workspace);
+    skills.retain(|skill| !skill.is_for_user_only);
     let wanted_skills = role.profile().and_then(|profile| profile.skills.as_ref());
     if let Some(wanted) = wanted_skills {
         skills.retain(|skill| wanted.contains(&skill.name));
     }
     if !conversation.history().items().is_empty() {
+        renew_date(conversation);
+        renew_memory(conversation, services);
         return skills;
     }
 
@@ -48,18 +59,54 @@ pub fn brief(conversation: &mut Conversation, env: &TurnEnv, role: &Role, memory
         if checks.is_empty() {
             checks = validate::root_checks(&env.workspace).into_iter().map(|check| check.command).collect();
         }
-        overview::describe(&env.workspace, &checks) + &lists + &conversation.take_top_instructions()
+        overview::describe(&env.workspace, &checks) + &lists
     });
-    conversation.push_instructions(briefing);
+    conversation.push_instructions(&briefing);
     if env.settings.launch.flags.is_disposable {
         conversation.push(Item::Program(Origin::Instructions, DISPOSABLE.to_owned()));
     }
-    match memory.open().and_then(|mut memory| memory.index()) {
-        Ok(Some(index)) => conversation.push(Item::Program(Origin::Memory, format!("<memory>\n{index}</memory>"))),
-        Ok(None) => {}
-        Err(error) => env.events.notify(Level::Warning, format!("Going on without the memory: {error:#}.")),
+    if let Err(error) = send_memory(conversation, env, role, services) {
+        env.events.notify(Level::Warning, format!("Going on without the memory: {error:#}."));
     }
     skills
+}
+
+fn send_memory(conversation: &mut Conversation, env: &TurnEnv, role: &Role, services: &Services) -> Result<()> {
+    let mut memory = services.memory.open()?;
+    if let Some(index) = memory.index()? {
+        push_memory(conversation, &index);
+    }
+    if role.may_delegate()
+        && let Some(warning) = memory.overflow_warning()
+    {
+        env.events.notify(Level::Warning, warning);
+    }
+    Ok(())
+}
+
+/// Tells the model what the user has added to the memory, rewritten or forgotten since it was sent the index.
+pub fn renew_memory(conversation: &mut Conversation, services: &Services) {
+    let Some(memory) = services.memory.open().log_error("cannot open the memory") else { return };
+    let sent = conversation.history().items().iter().filter_map(|item| match item {
+        Item::Program(Origin::Memory, text) => Some(text.as_str()),
+        _ => None,
+    });
+    if let Some(news) = memory.news(&sent.collect::<Vec<_>>()) {
+        push_memory(conversation, &news);
+    }
+}
+
+fn push_memory(conversation: &mut Conversation, text: &str) {
+    conversation.push(Item::Program(Origin::Memory, format!("<memory>\n{text}</memory>")));
+}
+
+/// Tells the model the date, if it has not been told today's.
+fn renew_date(conversation: &mut Conversation) {
+    let today = overview::today();
+    let items = conversation.history().items();
+    if !items.iter().any(|item| matches!(item, Item::Program(_, text) if text.contains(&today))) {
+        conversation.push_note(&format!("Today is {today}."));
+    }
 }
 
 fn list_agents(env: &TurnEnv, faults: &mut Vec<String>) -> String {

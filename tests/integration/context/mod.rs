@@ -1,3 +1,8 @@
+//! What the model is sent, and how it is kept small.
+
+mod briefing;
+mod tools;
+
 use serde_json::json;
 
 use crate::model::*;
@@ -34,7 +39,9 @@ fn the_odd_line_out_is_kept_in_any_language_and_gaps_count_the_logs_own_lines() 
     let usual = |count: usize| (0..count).map(|n| format!("essai {n}: 2 sur 2\n")).collect::<String>();
     let log = format!("{}\n{}remboursement: 4209 au lieu de 4210\n{}", "word ".repeat(2000), usual(5000), usual(5000));
     let kept = World::new(&[]).run(&["compress", "--budget", "1000"], vec![], log.as_bytes()).out;
-    has(&kept, &["-5001]\nremboursement: 4209", "[… lines 5003-"]);
+    has(&kept, &["remboursement: 4209"]);
+    let (gap_end, after_gap) = kept.split_once("[… lines 2-").unwrap().1.split_once("]\n").unwrap();
+    assert_eq!(after_gap.lines().next(), log.lines().nth(gap_end.parse().unwrap()));
 }
 
 #[test]
