@@ -5,8 +5,8 @@
 
 use std::collections::VecDeque;
 
-use agent_client_protocol::v1::{Responder, schema};
 use agent_client_protocol::ErrorCode;
+use agent_client_protocol::v1::{Responder, schema};
 use tokio::sync::mpsc;
 
 use super::editor::{Editor, refuse, respond};
