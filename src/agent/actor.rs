@@ -23,8 +23,6 @@ use crate::runtime::Services;
 use crate::store::StoredSession;
 use crate::tools::Toolbox;
 
-/// The file picker can match this many names between two keys.
-
 pub struct Actor {
     services: Services,
     toolbox: Toolbox,

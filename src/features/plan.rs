@@ -189,7 +189,7 @@ async fn run_until_valid(
         said.extend(finished.report.blockers);
         match check(project, &said.join("\n")) {
             Err(error) if !is_blocked => {
-                task = format!("{first_task}\n\nYour last try has this fault; mend it: {error:#}.")
+                task = format!("{first_task}\n\nYour last try has this fault; mend it: {error:#}.");
             }
             _ => break,
         }

@@ -143,12 +143,12 @@ impl WordBuilder<'_> {
                 }
             }
             "word" | "number" if !pattern!(r"(^|[^\\])(\\\\)*[$`]").is_match(raw) && node.child_count() == 0 => {
-                self.push_bare(raw)
+                self.push_bare(raw);
             }
             "==" | "=~" | "test_operator" => self.push_quoted(raw),
             // A dollar at the end of a word, as in `-run=^$`, expands nothing.
             "$" if raw == "$" && source[node.end_byte()..].chars().next().is_none_or(char::is_whitespace) => {
-                self.push_quoted(raw)
+                self.push_quoted(raw);
             }
             "raw_string" => self.push_quoted(raw.get(1..raw.len().saturating_sub(1)).unwrap_or_default()),
             "ansi_c_string" if !raw.contains('\\') => self.push_quoted(raw[1..].trim_matches('\'')),

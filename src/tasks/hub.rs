@@ -40,7 +40,7 @@ struct Hub {
 
 /// What work that runs beside the hub has to tell. A string that comes first is a task's name.
 enum News {
-    Event(String, Event),
+    Event(String, Box<Event>),
     Ended(String, Result<()>),
     AttemptEnded(String),
     RaceEnded(Standings),
@@ -117,7 +117,7 @@ impl Hub {
 
     fn surroundings(&self) -> Surroundings {
         let news = self.news.clone();
-        let observer = Arc::new(move |task: &Task, event| _ = news.send(News::Event(task.name(), event)));
+        let observer = Arc::new(move |task: &Task, event| _ = news.send(News::Event(task.name(), Box::new(event))));
         Surroundings { host: self.host.clone(), settings: self.host.settings(), observer }
     }
 
@@ -216,7 +216,7 @@ impl Hub {
         self.list.add(Row::of_run(FEATURE_RUN.to_owned(), remote.clone()));
         let news = self.news.clone();
         self.spawn(async move {
-            let observe = |event| _ = news.send(News::Event(FEATURE_RUN.to_owned(), event));
+            let observe = |event| _ = news.send(News::Event(FEATURE_RUN.to_owned(), Box::new(event)));
             remote.follow(started, Opening::Nothing, observe).await;
             News::Ended(FEATURE_RUN.to_owned(), Ok(()))
         });
@@ -312,7 +312,7 @@ impl Hub {
 
     fn hear(&mut self, news: News) -> Result<()> {
         match news {
-            News::Event(name, event) => self.list.observe(&name, event),
+            News::Event(name, event) => self.list.observe(&name, *event),
             News::Ended(name, result) => self.end_work(&name, result.err().map(|error| format!("{error:#}")))?,
             News::AttemptEnded(name) => self.list.row(&name)?.end_work(Phase::Waiting, None),
             News::RaceEnded(standings) => self.end_race(&standings)?,

@@ -94,7 +94,7 @@ impl Transcript {
             Event::Notice(_, text) => self.remark(&format!("⚠ {text}")),
             Event::Unsent(text) => self.remark(&format!("Not in the conversation: {}", text::fit(&text, 200))),
             Event::ShowDiff { title, files } => {
-                self.say(&format!("**{}**\n\n{}", escape(&title), markdown::diff(&files)))
+                self.say(&format!("**{}**\n\n{}", escape(&title), markdown::diff(&files)));
             }
             Event::ShowText { title, text } => {
                 let block = markdown::fence("", &text::clip(&text, MAX_SHOWN_TEXT_BYTES));
@@ -104,10 +104,10 @@ impl Transcript {
                 self.remark(&format!("The model has forgotten the conversation from your message {} on.", turn + 1));
             }
             Event::Compacted { before, after, .. } => {
-                self.remark(&format!("Compacted from {before} to {after} tokens."))
+                self.remark(&format!("Compacted from {before} to {after} tokens."));
             }
             Event::TurnFinished(report) | Event::Rechecked(report) | Event::Checked(report) => {
-                self.report = Some(report)
+                self.report = Some(report);
             }
             _ => {}
         }

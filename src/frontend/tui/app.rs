@@ -167,7 +167,7 @@ impl App {
             },
             Event::TurnFinished(_) => self.alert(Alert::TurnEnded),
             Event::Rechecked(report) | Event::Checked(report) if report.verdict == Verdict::Failed => {
-                self.alert(Alert::CheckFailed)
+                self.alert(Alert::CheckFailed);
             }
             Event::OpenEditor(prompt, path) => self.cx.outbox.perform(Effect::EditFile(*prompt, path.clone())),
             // The events so far were a replay, which must not ring or open anything.

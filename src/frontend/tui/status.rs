@@ -73,7 +73,7 @@ impl Status {
         }
         match (standing, standing.words()) {
             _ if self.is_in_turn => {
-                summary += "The last turn was cut off, so anything that it changed is not verified.\n"
+                summary += "The last turn was cut off, so anything that it changed is not verified.\n";
             }
             (Standing::Checked { explanation, risks, is_partial: false, .. }, Some(words)) => {
                 summary += &format!("Verdict: {words}. {explanation}\n");

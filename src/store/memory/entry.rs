@@ -116,10 +116,6 @@ impl Entry {
         self.kind
     }
 
-    pub fn author(&self) -> Author {
-        self.author
-    }
-
     pub fn files(&self) -> &[String] {
         &self.files
     }

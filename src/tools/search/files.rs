@@ -157,7 +157,8 @@ impl<'a> Files<'a> {
         let name = workspace.show(&alias);
         if kind.is_symlink() {
             let target = follow_links(path);
-            if !target.is_dir() && !(target.is_file() && self.fits_glob(&alias)) {
+            let is_wanted = target.is_dir() || (target.is_file() && self.fits_glob(&alias));
+            if !is_wanted {
                 return None;
             }
             if !workspace.contains(&target) && !target.starts_with(self.start) {

@@ -2,7 +2,6 @@
 
 use super::team::*;
 use crate::model::*;
-use crate::world::*;
 
 const DOWN: &str = "\x1b[B";
 
