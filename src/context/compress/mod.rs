@@ -131,7 +131,8 @@ mod tests {
             kept.contains(">       levy()\nE       KeyError: 'duty'\n\nsrc/levy.py:7: Error\n[… and 89 more"),
             "{kept}"
         );
-        assert_eq!(kept.matches("KeyError").count(), 4, "{kept}");
+        // The traceback has the message once, and the summary keeps its first three lines and its last.
+        assert_eq!(kept.matches("KeyError").count(), 5, "{kept}");
     }
 
     #[test]

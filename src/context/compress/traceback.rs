@@ -23,7 +23,7 @@ pub struct Traceback {
 }
 
 pub fn find(lines: &[&str]) -> Vec<Traceback> {
-    let start = pattern!(r"Traceback \(most recent call last\):$|^_+ .*\w.* _+$|^thread .* panicked at ");
+    let start = pattern!(r"Traceback \(most recent call last\):$|^_+ .*[^\W_].* _+$|^thread .* panicked at ");
     let mut tracebacks: Vec<Traceback> = Vec::new();
     let mut index = 0;
     while let Some(line) = lines.get(index) {
@@ -65,7 +65,7 @@ fn python_traceback(lines: &[&str], start: usize) -> Option<Traceback> {
 
 /// pytest lists each function whole, and marks the lines that matter with `>` and `E`.
 fn pytest_section(lines: &[&str], start: usize) -> Option<Traceback> {
-    let end = first_after(lines, start, |line| pattern!(r"^(_+|={3,}|-{3,}) .*\w.* [-=_]+$").is_match(line));
+    let end = first_after(lines, start, |line| pattern!(r"^(_+|={3,}|-{3,}) .*[^\W_].* [-=_]+$").is_match(line));
     let is_place = |index: &usize| pattern!(r"^\S+\.\w+:\d+:( |$)").is_match(lines[*index]);
     let place = (start..end).rfind(is_place)?;
     let errors: Vec<usize> = (start..end).filter(|index| lines[*index].starts_with("E ")).collect();
