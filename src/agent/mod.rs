@@ -47,6 +47,19 @@ use crate::runtime::Services;
 use crate::store::StoredSession;
 use crate::tools::{self, Toolbox};
 
+/// A turn's futures are large in a debug build, and a sub-agent's turn runs inside its parent's. The default of 2 MiB
+/// is too little for that.
+const THREAD_STACK_BYTES: usize = 8 << 20;
+
+/// Builds a Tokio runtime on which sessions can run.
+pub fn new_runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(2)
+        .thread_stack_size(THREAD_STACK_BYTES)
+        .enable_all()
+        .build()
+}
+
 /// Starts a new session, or goes on with a stored one. The task ends once the front end has quit or gone, and nothing
 /// is left running.
 pub fn start(settings: Settings, stored: Option<StoredSession>) -> Result<(Connection, JoinHandle<()>)> {

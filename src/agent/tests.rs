@@ -59,8 +59,12 @@ async fn next_report(connection: &mut Connection) -> Report {
     }
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn a_panic_ends_its_turn_and_the_session_goes_on() {
+#[test]
+fn a_panic_ends_its_turn_and_the_session_goes_on() {
+    super::new_runtime().unwrap().block_on(panic_and_go_on());
+}
+
+async fn panic_and_go_on() {
     let (home, workspace) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let flags = Layer {

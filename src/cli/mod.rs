@@ -40,8 +40,6 @@ use crate::text;
 const EXIT_SUCCESS: u8 = 0;
 /// The arguments, the input or the configuration are invalid.
 const EXIT_INVALID: u8 = 2;
-/// A sub-agent's turn runs inside its parent's, which in a debug build needs more than the default of 2 MiB.
-const THREAD_STACK_BYTES: usize = 8 << 20;
 const MAX_SHUTDOWN_WAIT: Duration = Duration::from_secs(5);
 
 pub fn main() -> ExitCode {
@@ -56,11 +54,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run_on_runtime(cli: Cli) -> Result<u8> {
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(2)
-        .thread_stack_size(THREAD_STACK_BYTES)
-        .enable_all()
-        .build()?;
+    let runtime = crate::agent::new_runtime()?;
     let result = runtime.block_on(run(cli));
     // A scan or a search may still be running. Nobody needs its result, so do not wait for it.
     runtime.shutdown_background();

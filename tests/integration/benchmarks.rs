@@ -163,6 +163,7 @@ fn trial(steps: Vec<Step>, test: &str, seconds: u32) -> [Value; 2] {
     let model = Model::start(steps, "");
     world.sh(&format!(
         "export HARBOR_TELEMETRY=off LITELLM_LOCAL_MODEL_COST_MAP=True PYTHONDONTWRITEBYTECODE=1 && \
+         export BWRAP=\"$(command -v bwrap)\" && \
          PYTHONPATH='{ROOT}/integrations/harbor:{ROOT}/../shared/tools' harbor run --yes --path . --jobs-dir ../jobs \
          --env harbor_local:Local --agent coder_tui_agent:CoderTui --ak 'binary={BINARY}' --effort high \
          --model openai/gpt-5.5 --base-url {} >&2",

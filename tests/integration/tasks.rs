@@ -27,7 +27,7 @@ fn a_task_comes_back_as_a_review_merged_with_the_users_work_and_can_be_undone() 
     screen.keys("/merge\r").wait("exercised").answer(REVIEW, "y");
     until("the merge", || world.text("cart.sh") == format!("# mine\n\n\n{FIX}\n"));
     until("the copy to go", || task_folders(&world).is_empty());
-    screen.wait("Changed: cart.sh").keys("/undo\r");
+    screen.wait("┃ ✓ passed").keys("/undo\r");
     until("the undo", || world.text("cart.sh") == format!("# mine\n\n\n{BUG}\n"));
 }
 
