@@ -134,7 +134,8 @@ def write_session(place: World, messages: int) -> None:
             shown.append({"call_finished": {"id": number, "ok": True, "summary": "200 passed", "millis": 900}})
             (folder / f"output-{number}.txt").write_text("tests/test_cart.py::test_total PASSED\n" * 200)
     header: dict[str, object] = {"session": {"format": 1, "id": "old", "root": str(place.repo), "model": "gpt-5.5"}}
-    records = [header, *({"shown": event} for event in shown)]
+    records = [header]
+    records.extend({"shown": event} for event in shown)
     (folder / "journal.jsonl").write_text("".join(json.dumps({"at_ms": 0, **record}) + "\n" for record in records))
 
 
