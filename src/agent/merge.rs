@@ -6,7 +6,7 @@ use super::tool_loop::Agent;
 use crate::config::PrivateCopy;
 use crate::edit::{self, FileEdit, Fitted, Proposal};
 use crate::exec::lasting_copy::{self, CopyChanges};
-use crate::protocol::{CallKind, Event, Hunk, Level, MergeOutcome, MergeRequest};
+use crate::protocol::{Answer, CallKind, Event, Hunk, Level, MergeOutcome, MergeRequest, Prompt};
 use crate::runtime::{Denial, EditError, Runtime, Stop, TurnEnv, show_diffs};
 use crate::store::Fact;
 use crate::text;
@@ -132,9 +132,10 @@ async fn choose_resolution(runtime: &Runtime, conflicts: &[FileEdit]) -> Result<
         "Review the rest, and keep my lines",
         "Merge nothing",
     ];
-    match services.prompter.choose(&title, &detail, &options, &env.cancel).await {
-        Some(0) => Ok(Resolution::AskModel),
-        Some(1) => Ok(Resolution::KeepMine),
+    let prompt = Prompt::Choose { title, detail, is_diff: true, options: options.map(String::from).into() };
+    match services.prompter.ask(prompt, &env.cancel).await {
+        Some(Answer::Chose(0)) => Ok(Resolution::AskModel),
+        Some(Answer::Chose(1)) => Ok(Resolution::KeepMine),
         _ => Err(NotMerged::Declined),
     }
 }

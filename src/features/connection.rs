@@ -193,7 +193,10 @@ impl UserInterface for FrontEnd {
         let id = self.last_prompt.get() + 1;
         self.last_prompt.set(id);
         let options = OPTIONS.map(str::to_owned).into();
-        self.send(Event::Prompt(id, Prompt::Choose { title: text.clone(), detail: impact.clone(), options }));
+        self.send(Event::Prompt(
+            id,
+            Prompt::Choose { title: text.clone(), detail: impact.clone(), is_diff: false, options },
+        ));
         let answer = self.answers.iter().find(|(answered, _)| *answered == id);
         self.send(Event::PromptClosed(id));
         answer.is_some_and(|(_, answer)| answer == Answer::Chose(1))

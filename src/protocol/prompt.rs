@@ -34,7 +34,13 @@ pub enum Prompt {
     /// The model's question, which any text answers.
     Question { call: CallInfo, question: String, options: Vec<String> },
     /// Asks for one of the options.
-    Choose { title: String, detail: String, options: Vec<String> },
+    Choose {
+        title: String,
+        detail: String,
+        /// Whether the detail is a diff, whose lines begin with their signs.
+        is_diff: bool,
+        options: Vec<String>,
+    },
     /// Asks for any number of the choices.
     Checklist { title: String, detail: String, choices: Vec<Choice> },
 }

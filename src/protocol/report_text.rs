@@ -101,8 +101,7 @@ impl Report {
         }
         let evidence = &self.evidence;
         if !evidence.now_passing.is_empty() {
-            let names: Vec<&str> = evidence.now_passing.iter().filter_map(|name| name.rsplit("::").next()).collect();
-            parts.push(format!("fixes {}", text::list(&names, MAX_LISTED_FIXES)));
+            parts.push(format!("fixes {}", list_briefly(&evidence.now_passing)));
         }
         let count = |state| evidence.hunks_in(state).count();
         let code_hunks = evidence.hunks.len() - count(HunkState::NotCode);
@@ -185,9 +184,29 @@ fn notes(report: &Report) -> Section {
     section
 }
 
+/// Lists tests without their files and classes. Several tests can then have one name, so each name stands once.
+fn list_briefly(tests: &[String]) -> String {
+    let mut names: Vec<&str> = Vec::new();
+    for name in tests.iter().filter_map(|test| test.rsplit("::").next()) {
+        if names.len() < MAX_LISTED_FIXES && !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    match tests.len() - names.len() {
+        0 => names.join(", "),
+        others => format!("{} and {others} more", names.join(", ")),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn tests_of_one_name_are_counted_but_not_repeated() {
+        let tests = ["t.py::A::test_age", "t.py::B::test_age", "t.py::B::test_zero"].map(String::from);
+        assert_eq!(list_briefly(&tests), "test_age, test_zero and 1 more");
+    }
 
     #[test]
     fn a_summary_that_reads_like_a_blocker_is_still_a_summary() {

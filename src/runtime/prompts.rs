@@ -74,7 +74,8 @@ impl Prompter {
         cancel: &CancellationToken,
     ) -> Option<usize> {
         let labels = options.iter().map(|option| option.as_ref().to_owned()).collect();
-        let prompt = Prompt::Choose { title: title.to_owned(), detail: detail.to_owned(), options: labels };
+        let prompt =
+            Prompt::Choose { title: title.to_owned(), detail: detail.to_owned(), is_diff: false, options: labels };
         match self.ask(prompt, cancel).await? {
             Answer::Chose(index) if index < options.len() => Some(index),
             _ => None,

@@ -174,6 +174,10 @@ impl Row {
         }
         let Some(report) = report else { return "cut off before its verdict".to_owned() };
         let mut parts = vec![report.headline()];
+        let changed_tests = report.evidence.changed_tests.len();
+        if changed_tests > 0 {
+            parts.push(format!("{} changed to pass", text::count(changed_tests, "test")));
+        }
         if self.task.is_some() {
             parts.push(format!("{} changed", text::count(report.files_changed.len(), "file")));
         }

@@ -32,6 +32,18 @@ fn a_task_comes_back_as_a_review_merged_with_the_users_work_and_can_be_undone() 
 }
 
 #[test]
+fn a_task_that_passes_by_changing_a_test_says_so_in_its_row() {
+    let world = World::shop(&[("cart.sh", &format!("{FIX}\n"))]);
+    let steps = vec![
+        read("cart.sh"),
+        replace("cart.sh", FIX, BUG),
+        read("test.sh"),
+        replace("test.sh", TESTS.lines().nth(1).unwrap(), &TESTS.lines().nth(1).unwrap().replace("= 5", "= -1")),
+    ];
+    spawn(&world, steps, "Subtract").wait(DONE).wait("1 test changed to pass");
+}
+
+#[test]
 fn a_rejected_merge_keeps_the_task() {
     let world = World::shop(&[]);
     let mut screen = spawn(&world, fix(), "Fix the total");

@@ -165,6 +165,7 @@ impl OpenPrompt {
                 paragraphs.extend(self.evidence.remarks.iter().map(|remark| escape(remark)));
             }
             Prompt::Question { question, .. } => paragraphs.push(question.clone()),
+            Prompt::Choose { detail, is_diff: true, .. } => paragraphs.push(fence("diff", detail)),
             Prompt::Choose { detail, .. } => paragraphs.push(escape(detail)),
             Prompt::Checklist { detail, choices, .. } => {
                 paragraphs.push(escape(detail));

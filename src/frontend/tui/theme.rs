@@ -41,7 +41,7 @@ macro_rules! theme_with_roles {
         }
     };
 }
-theme_with_roles!(accent, muted, border, good, bad, warning, code, added, removed, added_words, removed_words);
+theme_with_roles!(accent, muted, border, good, bad, warning, code, keyword, added, removed, added_words, removed_words);
 
 impl Theme {
     /// Loads the user's theme of this name, or else the built-in one.

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use ratatui::style::{Color, Style};
+use ratatui::style::Style;
 use syntect::easy::HighlightLines;
 use syntect::highlighting;
 use syntect::parsing::SyntaxSet;
@@ -51,8 +51,8 @@ fn terminal_style(style: highlighting::Style) -> Style {
         return Style::new();
     }
     let theme = theme();
-    // A terminal's own blue is hard to read on black, and its yellow and cyan on white. Its magenta suits both.
+    // A terminal's own blue and magenta are hard to read on black, and its yellow and cyan on white.
     let colours =
-        [None, theme.bad.fg, theme.good.fg, theme.warning.fg, theme.accent.fg, Some(Color::Magenta), theme.code.fg];
+        [None, theme.bad.fg, theme.good.fg, theme.warning.fg, theme.accent.fg, theme.keyword.fg, theme.code.fg];
     Style { fg: colours.get(usize::from(style.foreground.r)).copied().flatten(), ..Style::new() }
 }

@@ -101,14 +101,15 @@ impl Form for Question {
 pub struct Choose {
     title: String,
     detail: String,
+    is_diff: bool,
     options: Vec<String>,
     selection: Selection,
 }
 
 impl Choose {
-    pub fn new(title: &str, detail: &str, options: &[String]) -> Self {
+    pub fn new(title: &str, detail: &str, is_diff: bool, options: &[String]) -> Self {
         let selection = Selection::default();
-        Self { title: title.to_owned(), detail: detail.to_owned(), options: options.to_vec(), selection }
+        Self { title: title.to_owned(), detail: detail.to_owned(), is_diff, options: options.to_vec(), selection }
     }
 }
 
@@ -136,11 +137,27 @@ impl Form for Choose {
 
     fn view(&self, width: u16) -> Option<View> {
         let mut view = View::titled(&self.title);
-        view.push_text(&self.detail, theme().muted, width);
+        if self.is_diff {
+            for line in self.detail.lines() {
+                view.push_text(line, diff_line_style(line), width);
+            }
+        } else {
+            view.push_text(&self.detail, theme().muted, width);
+        }
         for (index, option) in self.options.iter().enumerate() {
             self.selection.push_item(&mut view, index, option, width);
         }
         Some(view)
+    }
+}
+
+/// A line that has no sign is a heading.
+fn diff_line_style(line: &str) -> Style {
+    match line.chars().next() {
+        Some('+') => theme().good,
+        Some('-') => theme().bad,
+        Some(' ') => theme().muted,
+        _ => Style::new().bold(),
     }
 }
 
