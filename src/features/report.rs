@@ -246,9 +246,11 @@ impl Row {
             return None;
         }
         if regressions > 1 || retries > 1 {
-            return Some(format!(
-                "{id} may be fragile: it was sent back {retries} times, and regressed {regressions} times."
-            ));
+            let counts = [("was sent back", retries), ("regressed", regressions)];
+            let setbacks = counts.iter().filter(|(_, count)| *count > 0);
+            let setbacks: Vec<String> =
+                setbacks.map(|(what, count)| format!("{what} {}", text::count(*count as usize, "time"))).collect();
+            return Some(format!("{id} may be fragile: it {}.", setbacks.join(", and ")));
         }
         let (minutes, estimate) = (self.minutes?, self.estimate_minutes?);
         if minutes > OVERRUN_FACTOR * estimate as f64 {

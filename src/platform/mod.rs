@@ -37,8 +37,18 @@ pub fn resolved_system_path(path: impl AsRef<Path>) -> PathBuf {
     }
 }
 
-/// Gives freed memory back to the system. Glibc would keep it for the thread that last used it.
-pub fn release_free_memory() {
+/// Gives freed memory back to the system, once the work that has just begun or ended has had `delay` to settle. An
+/// allocator does that only when it is next used, so an idle program would keep it.
+pub fn release_free_memory_after(delay: std::time::Duration) {
+    tokio::spawn(async move {
+        tokio::time::sleep(delay).await;
+        release_free_memory();
+    });
+}
+
+fn release_free_memory() {
+    #[cfg(target_env = "musl")]
+    mimalloc::collect(true);
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: it takes the allocator's locks, and touches only memory that is free.
     unsafe {

@@ -187,7 +187,7 @@ fn notes(report: &Report) -> Section {
 /// Lists tests without their files and classes. Several tests can then have one name, so each name stands once.
 fn list_briefly(tests: &[String]) -> String {
     let mut names: Vec<&str> = Vec::new();
-    for name in tests.iter().filter_map(|test| test.rsplit("::").next()) {
+    for name in tests.iter().map(|test| short_name(test)) {
         if names.len() < MAX_LISTED_FIXES && !names.contains(&name) {
             names.push(name);
         }
@@ -198,13 +198,21 @@ fn list_briefly(tests: &[String]) -> String {
     }
 }
 
+/// Returns `c` for `a::b::c`, and for `c (a.b.c)`.
+fn short_name(test: &str) -> &str {
+    match test.split_once(" (") {
+        Some((name, path)) if path.ends_with(&format!(".{name})")) => name,
+        _ => test.rsplit("::").next().unwrap_or(test),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn tests_of_one_name_are_counted_but_not_repeated() {
-        let tests = ["t.py::A::test_age", "t.py::B::test_age", "t.py::B::test_zero"].map(String::from);
+        let tests = ["t.py::A::test_age", "t.py::B::test_age", "test_zero (t.B.test_zero)"].map(String::from);
         assert_eq!(list_briefly(&tests), "test_age, test_zero and 1 more");
     }
 

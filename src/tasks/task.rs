@@ -139,10 +139,7 @@ impl Task {
         for report in self.remote.follow(started, opening, observe).await {
             self.update(|record| add_report(record, report));
         }
-        tokio::spawn(async {
-            tokio::time::sleep(MAX_WIND_DOWN).await;
-            tokio::task::spawn_blocking(crate::platform::release_free_memory);
-        });
+        crate::platform::release_free_memory_after(MAX_WIND_DOWN);
         Ok(())
     }
 

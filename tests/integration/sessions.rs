@@ -112,16 +112,37 @@ fn a_hundred_kills_at_random_points_lose_nothing() {
     survives_kills(100);
 }
 
-/// `tests/stored/1` was written by the first release. Never change it; add a folder for each new format.
-#[test]
-fn what_the_first_release_stored_still_opens() {
+/// Returns the fixed shop, with the state that a release left in it. Never change a sample; add one for each release.
+fn shop_with_sample(name: &str) -> World {
     let world = World::shop(&[("cart.sh", &format!("{FIX}\n"))]);
     world.cli(&["undo"]);
     world.sh(&format!(
-        "cp -r {0}/tests/stored/1/sessions $CODER_TUI_HOME && cp -r {0}/tests/stored/1/workspace/* $CODER_TUI_HOME/workspaces/*/ && cp -r {0}/tests/stored/1/ai .ai
+        "cd '{}/tests/stored/{name}' && cp -r sessions $CODER_TUI_HOME && cp -r workspace/* $CODER_TUI_HOME/workspaces/*/
+         cp -r ai $OLDPWD/.ai && cd $OLDPWD
          for file in $(grep -rl /WORKSPACE $CODER_TUI_HOME); do sed \"s|/WORKSPACE|$PWD|g\" $file > $file.new; mv $file.new $file; done",
         env!("CARGO_MANIFEST_DIR")
     ));
+    world
+}
+
+#[test]
+fn what_later_releases_stored_still_opens() {
+    for release in ["0.2.0", "0.3.0"] {
+        let world = shop_with_sample(release);
+        let id = world.sh("ls $CODER_TUI_HOME/sessions");
+        has(world.cli(&["session", "export", id.trim()]).out, &["Fix the total.", "sh test.sh", "passed"]);
+        let run = world.exec(vec![], &["--resume", id.trim()]);
+        has(run.model.sent(), &["Fix the total.", "not ok 1 - adds", "The word is plover."]);
+        lacks(run.err, &["damaged"]);
+        has(world.cli(&["mem", "status"]).out, &["1 active", "cart.sh is sourced"]);
+        has(world.cli(&["features", "report"]).out, &["Completed 100%", "retried 0%", "$0.05"]);
+        assert!(world.cli(&["undo"]).code == 0 && world.text("cart.sh").contains(BUG), "{release}");
+    }
+}
+
+#[test]
+fn what_the_first_release_stored_still_opens() {
+    let world = shop_with_sample("1");
     let id = world.sh("ls $CODER_TUI_HOME/sessions");
     let run = world.exec(vec![], &["--resume", id.trim()]);
     has(run.model.sent(), &["Fix the total.", "<summary>", "The word is plover."]);

@@ -1,7 +1,7 @@
 //! Waits for keys, the agent's events and signals, draws frames, and does what needs the terminal itself.
 
 use std::ops::ControlFlow;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
 use futures::StreamExt;
@@ -16,10 +16,12 @@ use super::terminal::Screen;
 use super::{attention, burst, clipboard, shell, theme};
 use crate::config::Settings;
 use crate::protocol::{Answer, Command, Event, Level};
-use crate::text;
+use crate::{platform, text};
 
 pub const EXIT_AGENT_FAILED: u8 = 101;
 const EXIT_TERMINAL_GONE: u8 = 129;
+/// The work that is done only at the start, such as looking for secret files, is usually over by then.
+const MAX_START_UP: Duration = Duration::from_secs(1);
 const MAX_EVENTS_PER_FRAME: usize = 20_000;
 
 /// Whether to go on, or to leave with an exit code.
@@ -43,6 +45,7 @@ impl<'a> EventLoop<'a> {
     /// Returns the exit code.
     pub async fn run(&mut self, app: &mut App) -> Result<u8> {
         let mut pacing = Pacing::new();
+        platform::release_free_memory_after(MAX_START_UP);
         loop {
             for event in std::iter::from_fn(|| self.events.try_recv().ok()).take(MAX_EVENTS_PER_FRAME) {
                 app.handle_event(event);

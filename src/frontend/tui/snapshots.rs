@@ -274,8 +274,17 @@ fn a_question() {
 
 #[test]
 fn a_choice() {
-    let choice = json!({"title": "Rewind what?", "detail": "", "options": ["The files", "The conversation", "Both"]});
+    let options = ["The files", "The conversation", "Both"];
+    let choice = json!({"title": "Rewind what?", "detail": "", "is_diff": false, "options": options});
     check("choice", |stage| stage.show(whole_turn()).ask(json!({"choose": choice})));
+}
+
+#[test]
+fn a_merge_conflict() {
+    let detail = "Changed by the task: cart.py +1 −1\n def total(prices):\n-    return 0\n+    return sum(prices)\n";
+    let options = ["Review the rest, and keep my lines", "Merge nothing"];
+    let choice = json!({"title": "The task conflicts", "detail": detail, "is_diff": true, "options": options});
+    check("conflict", |stage| stage.show(whole_turn()).ask(json!({"choose": choice})));
 }
 
 #[test]
