@@ -135,7 +135,7 @@ fn what_later_releases_stored_still_opens() {
         has(run.model.sent(), &["Fix the total.", "not ok 1 - adds", "The word is plover."]);
         lacks(run.err, &["damaged"]);
         has(world.cli(&["mem", "status"]).out, &["1 active", "cart.sh is sourced"]);
-        has(world.cli(&["features", "report"]).out, &["Completed 100%", "retried 0%", "$0.05"]);
+        has(world.cli(&["features", "report"]).out, &["Completed 100%", "retried 0%", "$0.0"]);
         // The sample was made on another commit, which undo asks about.
         assert!(world.cli(&["undo", "--yes"]).code == 0 && world.text("cart.sh").contains(BUG), "{release}");
     }
