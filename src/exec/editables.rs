@@ -1,24 +1,42 @@
-//! Finds editable installs of the project in a Python environment that lies outside it, and so is not copied with it.
+//! Finds the folders from which Python imports, among them those of editable installs.
 
 use std::path::{Path, PathBuf};
 
+use super::venv;
 use crate::text::{self, pattern};
 use crate::workspace::entries;
 
-/// Returns the folders beneath `project` from which the user's Python imports.
+/// Returns the folders beneath `project` from which the user's Python imports. An environment that lies outside the
+/// project is not copied with it, and so keeps naming these.
 pub fn import_folders(project: &Path) -> Vec<PathBuf> {
-    let mut folders = Vec::new();
-    for prefix in python_prefixes(project) {
-        for version in entries(&prefix.join("lib")) {
-            for file in entries(&version.join("site-packages")).chain(entries(&version.join("dist-packages"))) {
-                folders.extend(folders_named_in(&file));
-            }
-        }
-    }
+    let mut folders: Vec<PathBuf> = package_folders(&python_prefixes(project)).flat_map(editable_folders).collect();
     folders.retain(|folder| folder.starts_with(project));
     folders.sort();
     folders.dedup();
     folders
+}
+
+/// Returns every folder in which a command that runs in `folder` may find an installed package.
+pub fn python_import_folders(folder: &Path) -> Vec<PathBuf> {
+    let environments = folder.ancestors().flat_map(|above| venv::NAMES.map(|name| above.join(name)));
+    let mut prefixes: Vec<PathBuf> = environments.filter(|prefix| prefix.join("pyvenv.cfg").is_file()).collect();
+    prefixes.extend(python_prefixes(folder));
+    let mut folders = Vec::new();
+    for packages in package_folders(&prefixes) {
+        folders.push(packages.clone());
+        folders.extend(editable_folders(packages));
+    }
+    folders
+}
+
+fn package_folders(prefixes: &[PathBuf]) -> impl Iterator<Item = PathBuf> {
+    let versions = prefixes.iter().flat_map(|prefix| entries(&prefix.join("lib")));
+    versions.flat_map(|version| [version.join("site-packages"), version.join("dist-packages")])
+}
+
+fn editable_folders(packages: PathBuf) -> Vec<PathBuf> {
+    let named = entries(&packages).flat_map(|file| folders_named_in(&file));
+    named.filter(|folder| folder.is_absolute()).collect()
 }
 
 /// Returns the places where the Python of the user's shell may have its packages.

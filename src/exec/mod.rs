@@ -25,6 +25,7 @@ mod venv;
 
 use std::process::ExitCode;
 
+pub use editables::python_import_folders;
 pub use environment::API_KEY_VARIABLES;
 pub use idle::IdleMeter;
 pub use job::{ExitReason, Job};

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use crate::shell;
 use crate::workspace::{Workspace, git};
 
-const NAMES: [&str; 3] = [".venv", "venv", "env"];
+pub(super) const NAMES: [&str; 3] = [".venv", "venv", "env"];
 const SYSTEM_FOLDERS: [&str; 4] = ["/usr/bin", "/bin", "/usr/local/bin", "/opt/homebrew/bin"];
 /// Programs that handle the user's logins. They also run without being named, as `git` runs `ssh`.
 const LOGIN_PROGRAMS: [&str; 6] = ["git", "git-lfs", "gh", "ssh", "ssh-keygen", "gpg"];

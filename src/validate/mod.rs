@@ -12,6 +12,7 @@ pub mod evidence;
 mod expand;
 mod findings;
 mod formatter;
+pub mod installed_copy;
 mod job;
 mod keep_going;
 mod near;

@@ -16,6 +16,7 @@ mod exec;
 mod features;
 mod git;
 mod held_up;
+mod installed_copy;
 mod localhost;
 mod login;
 mod mcp;

@@ -238,6 +238,7 @@ impl CheckRunner for CheckSession<'_> {
         let result = checks.views.run(ViewRequest { command, files, is_unapproved, reference }).await;
         if !call.is_waiting() {
             match &result {
+                Ok(run) if purpose == Purpose::Tripwire && !run.exited_with_zero() => call.finish(true, "it does"),
                 // A failure on the old code is no bad news, and is often just what was hoped for.
                 Ok(run) => call.finish(run.exited_with_zero() || purpose == Purpose::OldCode, run.summary()),
                 Err(reason) => call.finish(false, reason),

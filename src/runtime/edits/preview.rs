@@ -14,6 +14,7 @@ use crate::runtime::{Checks, TurnEnv};
 use crate::shell::Stage;
 use crate::text;
 use crate::validate::evidence::Tested;
+use crate::validate::installed_copy::{self, Doubt};
 use crate::validate::{self, Change, Check, CheckRunner, Purpose, Run, SelectOptions, Selection, changed_tests};
 
 /// Nothing starts for this long, so that a quick run of ticks and unticks starts one preview.
@@ -181,7 +182,13 @@ impl<'a> Previewer<'a> {
             return Outcome::Final(Preview::Unavailable(format!("{}: {advice}", check.command)));
         }
         if run.passes(check) {
-            return Outcome::Passed(run);
+            let unwritten = change.unwritten;
+            return match installed_copy::doubt(&mut session, check, &run, unwritten, unwritten).await {
+                Some(Doubt::NotLoaded(why)) => {
+                    Outcome::Final(Preview::Unavailable(format!("{}: {why}", check.command)))
+                }
+                _ => Outcome::Passed(run),
+            };
         }
         let failing = run.failing();
         if failing.is_empty() {

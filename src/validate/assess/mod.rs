@@ -6,6 +6,7 @@ use std::collections::HashMap;
 
 use self::blame::Blame;
 use super::findings::Failure;
+use super::installed_copy::{self, Doubt};
 use super::run::names;
 use super::symptom::Symptom;
 use super::{Check, CheckResult, CheckStatus, Run, keep_going, same_output};
@@ -26,6 +27,7 @@ pub enum Purpose {
     OldCode,
     OldTests,
     Probes,
+    Tripwire,
 }
 
 impl Purpose {
@@ -37,6 +39,7 @@ impl Purpose {
             Self::OldCode => "on the code from before",
             Self::OldTests => "with the tests from before",
             Self::Probes => "to see which hunks it runs",
+            Self::Tripwire => "to see whether it loads the changed package",
         }
     }
 }
@@ -82,6 +85,22 @@ struct SteadyFailure {
 
 impl Assessor {
     pub async fn assess(&mut self, runner: &mut impl CheckRunner, check: &Check) -> CheckResult {
+        let mut result = self.run_and_judge(runner, check).await;
+        if matches!(result.status, CheckStatus::Passed | CheckStatus::Preexisting)
+            && let Some(run) = &result.run
+        {
+            match installed_copy::doubt(runner, check, run, &self.before, &[]).await {
+                Some(Doubt::NotLoaded(why)) => {
+                    return CheckResult { run: result.run, ..CheckResult::could_not_run(check, why) };
+                }
+                Some(Doubt::Untried(caveat)) => result.summary += &format!(" (but {caveat})"),
+                None => {}
+            }
+        }
+        result
+    }
+
+    async fn run_and_judge(&mut self, runner: &mut impl CheckRunner, check: &Check) -> CheckResult {
         let mut run = match runner.run(check, false).await {
             Ok(run) => run,
             Err(reason) => return CheckResult::could_not_run(check, reason),
