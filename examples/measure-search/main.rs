@@ -40,11 +40,6 @@ const TIMED_RUNS: usize = 3;
 const TOP_RESULTS: usize = 5;
 const EMBEDDING_WEIGHTS: [f32; 7] = [0.0, 0.3, 0.4, 0.5, 0.6, 0.7, 1.0];
 
-/// This is the static binary's allocator, so that a musl build measures what ships.
-#[cfg(target_env = "musl")]
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> Result<()> {
     match &std::env::args().skip(1).collect::<Vec<_>>()[..] {
         [job, model, roots @ ..] if job == "descriptions" => measure_recall(model, roots, questions::from_descriptions),

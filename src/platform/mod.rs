@@ -1,5 +1,6 @@
 //! What differs between Linux and macOS, behind one set of names. The sandboxes themselves are in `exec::sandbox`.
 
+mod allocator;
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "macos")]
@@ -7,6 +8,7 @@ mod macos;
 
 use std::path::{Path, PathBuf};
 
+pub use self::allocator::{configure_allocator, release_free_memory_after};
 #[cfg(target_os = "linux")]
 pub use self::linux::*;
 #[cfg(target_os = "macos")]
@@ -34,24 +36,5 @@ pub fn resolved_system_path(path: impl AsRef<Path>) -> PathBuf {
             Path::new("/private").join(relative)
         }
         _ => path.to_owned(),
-    }
-}
-
-/// Gives freed memory back to the system, once the work that has just begun or ended has had `delay` to settle. An
-/// allocator does that only when it is next used, so an idle program would keep it.
-pub fn release_free_memory_after(delay: std::time::Duration) {
-    tokio::spawn(async move {
-        tokio::time::sleep(delay).await;
-        release_free_memory();
-    });
-}
-
-fn release_free_memory() {
-    #[cfg(target_env = "musl")]
-    mimalloc::collect(true);
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: it takes the allocator's locks, and touches only memory that is free.
-    unsafe {
-        libc::malloc_trim(0);
     }
 }
