@@ -70,8 +70,11 @@ fn list_folder(workspace: &Workspace, folder: &Path) -> String {
 
 /// Sends a file's content, and a folder's list of names. Naming either is the user's consent to its being read, so only
 /// a deny rule keeps it back.
-pub fn attach(message: &str, conversation: &mut Conversation, runtime: &Runtime) {
+pub async fn attach(message: &str, conversation: &mut Conversation, runtime: &Runtime) {
     let Runtime { env, authorizer, .. } = runtime;
+    if mentions(message).next().is_some() {
+        env.until_files_are_in_place().await;
+    }
     let names = mentioned_paths(message, &env.workspace);
     learn_secrets(env, names.iter().map(|name| env.workspace.resolve(name)).filter(|path| path.is_file()));
     for name in names {
@@ -112,10 +115,14 @@ pub fn learn_secrets(env: &TurnEnv, named: impl Iterator<Item = PathBuf>) {
     learn_secrets_near(&env.workspace.root, &named, &env.redactor);
 }
 
+/// Returns what follows each `@` that starts a word.
+fn mentions(message: &str) -> impl Iterator<Item = &str> {
+    pattern!(r#"(?:^|[\s(])@(?:"([^"]+)"|(\S+))"#).captures_iter(message).map(|groups| groups.extract::<1>().1[0])
+}
+
 fn mentioned_paths<'a>(message: &'a str, workspace: &Workspace) -> Vec<&'a str> {
     let mut names = Vec::new();
-    for groups in pattern!(r#"(?:^|[\s(])@(?:"([^"]+)"|(\S+))"#).captures_iter(message) {
-        let (_, [word]) = groups.extract();
+    for word in mentions(message) {
         let without_punctuation = word.trim_end_matches(['.', ',', ':', ';', '?', '!', ')']);
         let exists = |name: &&str| !name.is_empty() && workspace.resolve(name).exists();
         names.extend([word, without_punctuation].into_iter().find(exists));

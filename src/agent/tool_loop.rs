@@ -86,12 +86,12 @@ impl<'a> Agent<'a> {
     }
 
     /// Shows the user's message and adds it to the conversation, with the files that it names.
-    pub fn push_user_message(&mut self, text: &str) {
+    pub async fn push_user_message(&mut self, text: &str) {
         let runtime = &self.equipment.runtime;
         runtime.env.events.show(Event::UserMessage(text.to_owned()));
         runtime.consent.add_user_message(text);
         self.conversation.push_user_message(text);
-        mentions::attach(text, self.conversation, runtime);
+        mentions::attach(text, self.conversation, runtime).await;
     }
 
     pub async fn run_tool_loop(&mut self) -> Result<(), Stop> {
@@ -104,15 +104,13 @@ impl<'a> Agent<'a> {
                 self.conversation.push_note(&account);
             }
             runtime.env.ensure_not_cancelled()?;
-            self.bring_up_to_date();
+            self.bring_up_to_date().await;
             for warning in self.limits.check(runtime)? {
                 self.conversation.push_note(&warning);
             }
             self.compactor.make_room(self.conversation).await?;
             let reply = self.ask_model().await?;
-            if let Some(copy) = &runtime.env.settings.copy {
-                runtime.env.cancel.run_until_cancelled(copy.until_complete()).await;
-            }
+            runtime.env.until_files_are_in_place().await;
             if !reply.is_empty() {
                 self.limits.count_step();
             }
@@ -132,7 +130,7 @@ impl<'a> Agent<'a> {
     }
 
     /// Tells the model what has happened beside it since its last step.
-    fn bring_up_to_date(&mut self) {
+    async fn bring_up_to_date(&mut self) {
         let services = &self.equipment.runtime.services;
         for instructions in self.equipment.tools.server_instructions() {
             let item = Item::Program(Origin::Instructions, services.redactor.mask(&instructions).into_owned());
@@ -161,7 +159,7 @@ impl<'a> Agent<'a> {
             self.conversation.push_note(&note);
         }
         for message in self.inbox.take_user_messages() {
-            self.push_user_message(&message);
+            self.push_user_message(&message).await;
         }
     }
 

@@ -65,7 +65,7 @@ pub async fn run(
 ) -> TurnResult {
     let runtime = &agent.equipment().runtime;
     let Runtime { services, env, hooks, .. } = runtime;
-    agent.push_user_message(&request.message);
+    agent.push_user_message(&request.message).await;
     let (mut stop, has_begun) = match (&request.merge, &request.sub_agent) {
         (Some(merge), _) => (super::merge::run(&mut agent, merge).await, true),
         (None, Some(profile)) => hand_over(&mut agent, profile, &request.message).await,

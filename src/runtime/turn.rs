@@ -38,6 +38,13 @@ impl TurnEnv {
         }
     }
 
+    /// A task's copy of the project is still being filled while its first request is on the way.
+    pub async fn until_files_are_in_place(&self) {
+        if let Some(copy) = &self.settings.copy {
+            self.cancel.run_until_cancelled(copy.until_complete()).await;
+        }
+    }
+
     pub fn ensure_not_cancelled(&self) -> Result<(), Stop> {
         if !self.cancel.is_cancelled() {
             Ok(())

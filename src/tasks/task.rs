@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
-use tokio_util::sync::CancellationToken;
 
 use super::folder::{Record, TaskFolder};
 use super::remote::{Opening, Remote};
@@ -87,19 +86,12 @@ impl Task {
         let folder = self.folder.clone();
         let remote = self.remote.clone();
         let (usable, is_usable) = oneshot::channel();
-        let ended = CancellationToken::new();
-        let on_end = ended.clone().drop_guard();
         let copying = tokio::task::spawn_blocking(move || {
-            let _on_end = on_end;
             lasting_copy::make(&workspace, folder.path(), |copy| _ = usable.send(copy)).inspect_err(|_| remote.stop())
         });
         let mut result = Ok(());
         if let Ok(copy) = is_usable.await {
             let message = self.read(|record| record.message.clone());
-            // A file that is mentioned goes with the first request.
-            if message.contains('@') {
-                ended.run_until_cancelled(copy.until_complete()).await;
-            }
             result = self.work(surroundings, &copy, None, Opening::Message(message)).await;
         }
         copying.await?.context("cannot copy the project")?;
