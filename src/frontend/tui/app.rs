@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use crossterm::event::{self, KeyEvent, KeyEventKind, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::Frame;
+use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position};
 use tokio::sync::mpsc;
 
@@ -208,6 +209,11 @@ impl App {
         self.mouse.draw(frame.buffer_mut());
         let awaits_colours = self.cx.panes.transcript_mut().take_awaits_colours();
         self.recolour_at = if awaits_colours { Some(Instant::now() + COLOUR_POLL) } else { None };
+    }
+
+    /// Takes note of a frame once it is on the screen, so that no key waits for that.
+    pub fn remember_frame(&mut self, shown: &Buffer) {
+        self.mouse.remember(shown);
     }
 
     /// The text to leave in the terminal's scrollback on exit.

@@ -1,6 +1,5 @@
 //! Tells a paste from typing, in a terminal that does not mark its pastes with brackets.
 
-use std::task::Poll;
 use std::time::Duration;
 
 use crossterm::event::{Event, EventStream};
@@ -27,8 +26,9 @@ pub async fn starting_with(first: Event, keyboard: &mut EventStream) -> Vec<Even
         let next = if lines > 0 {
             let gap = if lines < MIN_PASTED_LINES { KEY_GAP } else { PIECE_GAP };
             tokio::time::timeout(gap, keyboard.next()).await.unwrap_or(None)
-        } else if let Poll::Ready(next) = futures::poll!(keyboard.next()) {
-            next
+        } else if crossterm::event::poll(Duration::ZERO).unwrap_or(false) {
+            // Asking the stream itself would wake its thread whenever no key is there, and so delay the frame.
+            Some(crossterm::event::read())
         } else {
             None
         };

@@ -1,7 +1,7 @@
 //! Waits for keys, the agent's events and signals, draws frames, and does what needs the terminal itself.
 
 use std::ops::ControlFlow;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Context as _, Result};
 use futures::StreamExt;
@@ -16,12 +16,10 @@ use super::terminal::Screen;
 use super::{attention, burst, clipboard, shell, theme};
 use crate::config::Settings;
 use crate::protocol::{Answer, Command, Event, Level};
-use crate::{platform, text};
+use crate::text;
 
 pub const EXIT_AGENT_FAILED: u8 = 101;
 const EXIT_TERMINAL_GONE: u8 = 129;
-/// The work that is done only at the start, such as looking for secret files, is usually over by then.
-const MAX_START_UP: Duration = Duration::from_secs(1);
 const MAX_EVENTS_PER_FRAME: usize = 20_000;
 
 /// Whether to go on, or to leave with an exit code.
@@ -45,7 +43,6 @@ impl<'a> EventLoop<'a> {
     /// Returns the exit code.
     pub async fn run(&mut self, app: &mut App) -> Result<u8> {
         let mut pacing = Pacing::new();
-        platform::release_free_memory_after(MAX_START_UP);
         loop {
             for event in std::iter::from_fn(|| self.events.try_recv().ok()).take(MAX_EVENTS_PER_FRAME) {
                 app.handle_event(event);
@@ -57,7 +54,8 @@ impl<'a> EventLoop<'a> {
             // This is asked before drawing too, as a change that falls due during the frame needs another one.
             let due_before = app.wake_at();
             if pacing.is_frame_due() {
-                self.screen.draw(|frame| app.draw(frame))?;
+                let shown = self.screen.draw(|frame| app.draw(frame))?;
+                app.remember_frame(shown);
                 self.screen.set_title(attention::title(app.phase(), &self.folder_name()))?;
                 pacing.mark_drawn();
             }

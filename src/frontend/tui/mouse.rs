@@ -101,23 +101,30 @@ impl Mouse {
         }
     }
 
-    /// Takes note of a finished frame, and marks the selection in it.
+    /// Marks the selection in a finished frame.
     pub fn draw(&mut self, buffer: &mut Buffer) {
         if buffer.area != self.frame.area {
             self.reset();
         }
         match &self.state {
-            State::Pressed(_) => return,
             State::Dragging(selection) => {
                 buffer.content.clone_from(&self.frame.content);
-                return selection.mark(buffer);
+                selection.mark(buffer);
             }
-            _ => {}
+            State::Selected(selection, text) if selection.text(buffer) == *text => {
+                self.frame.content.clone_from(&buffer.content);
+                selection.mark(buffer);
+            }
+            State::Selected(..) => self.reset(),
+            State::Idle | State::Pressed(_) | State::Clicked { .. } => {}
         }
-        self.frame.area = buffer.area;
-        self.frame.content.clone_from(&buffer.content);
-        if let State::Selected(selection, text) = &self.state {
-            if selection.text(buffer) == *text { selection.mark(buffer) } else { self.reset() }
+    }
+
+    /// Keeps the frame that was shown for the next selection, unless it has the marks of one or the button is down.
+    pub fn remember(&mut self, shown: &Buffer) {
+        if matches!(self.state, State::Idle | State::Clicked { .. }) {
+            self.frame.area = shown.area;
+            self.frame.content.clone_from(&shown.content);
         }
     }
 }
@@ -202,7 +209,7 @@ mod tests {
 
     fn mouse() -> Mouse {
         let mut mouse = Mouse::default();
-        mouse.draw(&mut Buffer::with_lines(PANE));
+        mouse.remember(&Buffer::with_lines(PANE));
         mouse
     }
 

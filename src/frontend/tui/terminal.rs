@@ -1,7 +1,9 @@
 //! Takes the terminal over, and gives it back however the program ends.
 
-use std::io::{self, Stdout, stdout};
+use std::cell::RefCell;
+use std::io::{self, Write, stdout};
 use std::path::Path;
+use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -17,6 +19,7 @@ use crossterm::terminal::{
 use crossterm::{cursor, execute};
 use nix::sys::signal::{Signal, killpg};
 use ratatui::backend::CrosstermBackend;
+use ratatui::buffer::Buffer;
 use ratatui::{Frame, Terminal};
 
 use super::attention::{RESTORE_TITLE, SAVE_TITLE};
@@ -26,12 +29,37 @@ use crate::logging::LogError;
 // These ask for the buttons, the wheel and drags only. Reports of every movement would wake an idle session.
 const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1002h\x1b[?1006h";
 const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1002l\x1b[?1000l";
-const OUTPUT_BUFFER_BYTES: usize = 64 << 10;
 const EXIT_PANIC: i32 = 101;
+
+/// Collects what ratatui writes, so that a frame is sent in one piece. Ratatui itself flushes between showing the
+/// cursor and moving it, which wakes the terminal twice and lets the cursor flicker.
+#[derive(Clone, Default)]
+struct FrameBytes(Rc<RefCell<Vec<u8>>>);
+
+impl FrameBytes {
+    fn send(&self) -> io::Result<()> {
+        let mut bytes = self.0.borrow_mut();
+        let mut terminal = stdout().lock();
+        terminal.write_all(&bytes)?;
+        bytes.clear();
+        terminal.flush()
+    }
+}
+
+impl Write for FrameBytes {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.borrow_mut().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
 
 /// The terminal in full-screen mode. Dropping it restores the terminal.
 pub struct Screen {
-    terminal: Terminal<CrosstermBackend<io::BufWriter<Stdout>>>,
+    terminal: Terminal<CrosstermBackend<FrameBytes>>,
+    frame_bytes: FrameBytes,
     /// It is dropped while another program has the terminal, as it would steal that program's keys.
     input: Option<EventStream>,
     captures_mouse: bool,
@@ -42,8 +70,9 @@ pub struct Screen {
 impl Screen {
     pub fn open(captures_mouse: bool) -> io::Result<Self> {
         restore_on_panic();
-        let backend = CrosstermBackend::new(io::BufWriter::with_capacity(OUTPUT_BUFFER_BYTES, stdout()));
-        let mut screen = Self { terminal: Terminal::new(backend)?, input: None, captures_mouse, title: String::new() };
+        let frame_bytes = FrameBytes::default();
+        let terminal = Terminal::new(CrosstermBackend::new(frame_bytes.clone()))?;
+        let mut screen = Self { terminal, frame_bytes, input: None, captures_mouse, title: String::new() };
         screen.take_over()?;
         Ok(screen)
     }
@@ -52,9 +81,11 @@ impl Screen {
         self.input.get_or_insert_with(EventStream::new)
     }
 
-    pub fn draw(&mut self, render: impl FnOnce(&mut Frame)) -> io::Result<()> {
-        self.terminal.draw(render)?;
-        Ok(())
+    /// Returns the cells that are now on the screen.
+    pub fn draw(&mut self, render: impl FnOnce(&mut Frame)) -> io::Result<&Buffer> {
+        let frame = self.terminal.draw(render)?;
+        self.frame_bytes.send()?;
+        Ok(frame.buffer)
     }
 
     fn take_over(&mut self) -> io::Result<()> {
@@ -147,8 +178,6 @@ impl Screen {
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        // Ratatui would otherwise try this itself, and print an error if the terminal has gone.
-        self.terminal.show_cursor().log_error("cannot show the cursor");
         restore();
     }
 }

@@ -79,15 +79,15 @@ impl Entries {
     }
 
     /// The latest entry of the current reply that matches.
-    fn latest_in_reply(&mut self, matches: impl Fn(&Entry) -> bool) -> Option<&mut Entry> {
-        self.items.iter_mut().skip(self.reply_start).rfind(|item| matches(item.entry())).map(Item::entry_mut)
+    fn latest_in_reply(&mut self, matches: impl Fn(&Entry) -> bool) -> Option<&mut Item> {
+        self.items.iter_mut().skip(self.reply_start).rfind(|item| matches(item.entry()))
     }
 
-    fn streaming_reasoning(&mut self) -> Option<&mut Entry> {
+    fn streaming_reasoning(&mut self) -> Option<&mut Item> {
         self.latest_in_reply(|entry| matches!(entry, Entry::Reasoning { millis: None, .. }))
     }
 
-    fn streaming_answer(&mut self) -> Option<&mut Entry> {
+    fn streaming_answer(&mut self) -> Option<&mut Item> {
         self.latest_in_reply(|entry| matches!(entry, Entry::Answer { is_finished: false, .. }))
     }
 
@@ -103,23 +103,25 @@ impl Entries {
             Event::UserMessage(text) => {
                 let starts_turn = std::mem::take(&mut self.is_turn_starting);
                 self.push(Entry::User { text, starts_turn });
+                // A replay has no requests, and would otherwise search all earlier turns for each event.
+                self.reply_start = self.len();
             }
             Event::Requesting => self.reply_start = self.len(),
             Event::ReasoningDelta(delta) => match self.streaming_reasoning() {
-                Some(Entry::Reasoning { text, .. }) => *text += &delta,
-                _ => self.push(Entry::Reasoning { text: delta, millis: None }),
+                Some(item) => item.append(&delta),
+                None => self.push(Entry::Reasoning { text: delta, millis: None }),
             },
             Event::Reasoned { millis: elapsed } => {
-                if let Some(Entry::Reasoning { millis, .. }) = self.streaming_reasoning() {
+                if let Some(Entry::Reasoning { millis, .. }) = self.streaming_reasoning().map(Item::entry_mut) {
                     *millis = Some(elapsed);
                 }
             }
             Event::TextDelta(delta) => match self.streaming_answer() {
-                Some(Entry::Answer { text, .. }) => *text += &delta,
-                _ => self.push(Entry::Answer { text: delta, is_finished: false }),
+                Some(item) => item.append(&delta),
+                None => self.push(Entry::Answer { text: delta, is_finished: false }),
             },
             Event::Message(text) => match self.streaming_answer() {
-                Some(entry) => *entry = Entry::Answer { text, is_finished: true },
+                Some(item) => *item.entry_mut() = Entry::Answer { text, is_finished: true },
                 None => self.push(Entry::Answer { text, is_finished: true }),
             },
             Event::Retrying { attempt, wait_ms, reason } => {
@@ -131,7 +133,8 @@ impl Entries {
             }
             Event::PatchLine(PatchLine::File(path)) => self.push(Entry::Draft(Draft::new(path))),
             Event::PatchLine(PatchLine::Line(sign, text)) => {
-                if let Some(Entry::Draft(draft)) = self.latest_in_reply(|entry| matches!(entry, Entry::Draft(_))) {
+                let latest = self.latest_in_reply(|entry| matches!(entry, Entry::Draft(_)));
+                if let Some(Entry::Draft(draft)) = latest.map(Item::entry_mut) {
                     draft.push(sign, text);
                 }
             }

@@ -9,6 +9,8 @@ use ratatui::text::Line;
 use tokio::sync::oneshot::{self, error::TryRecvError};
 
 use super::entry::{Entry, Look};
+use crate::frontend::tui::render::GrowingMarkdown;
+use crate::platform;
 
 type Rows = Vec<Line<'static>>;
 
@@ -25,6 +27,7 @@ struct Layout {
     has_gap: bool,
     rows: Rows,
     colours: Colours,
+    growing: Option<GrowingMarkdown>,
 }
 
 enum Colours {
@@ -44,6 +47,7 @@ struct ColourJob {
 static COLOUR_JOBS: LazyLock<mpsc::Sender<ColourJob>> = LazyLock::new(|| {
     let (sender, jobs) = mpsc::channel::<ColourJob>();
     std::thread::spawn(move || {
+        platform::lower_thread_priority();
         for job in jobs.into_iter().filter(|job| !job.reply.is_closed()) {
             // The entry may have changed meanwhile.
             _ = job.reply.send(job.entry.rows(job.look));
@@ -66,6 +70,13 @@ impl Item {
         &mut self.entry
     }
 
+    /// Adds to the text of an answer or of reasoning, and keeps the rows that it has so far.
+    pub fn append(&mut self, delta: &str) {
+        if let Entry::Answer { text, .. } | Entry::Reasoning { text, .. } = &mut self.entry {
+            *text += delta;
+        }
+    }
+
     pub fn is_expanded(&self) -> bool {
         self.is_expanded
     }
@@ -80,8 +91,13 @@ impl Item {
         let layout = self.layout.get_or_insert_with(|| {
             let look = Look { width, is_expanded: self.is_expanded, is_coloured: false };
             let colours = if self.entry.has_code() { Colours::NotYet } else { Colours::Settled };
-            Layout { look, has_gap, rows: with_gap(self.entry.rows(look), has_gap), colours }
+            let rows = with_gap(self.entry.rows(look), has_gap);
+            let growing = self.entry.growing_text().map(|(_, style)| GrowingMarkdown::new(style, width, rows.len()));
+            Layout { look, has_gap, rows, colours, growing }
         });
+        if let Some((growing, (text, _))) = layout.growing.as_mut().zip(self.entry.growing_text()) {
+            growing.update(text, &mut layout.rows);
+        }
         &layout.rows
     }
 

@@ -16,31 +16,47 @@ const MAX_RULE_COLUMNS: u16 = 40;
 /// Code is coloured only when `is_finished`, as a growing block would be coloured again for every word.
 pub fn markdown(source: &str, base: Style, width: u16, is_finished: bool) -> Vec<Line<'static>> {
     let mut writer = Writer { width, colours_code: is_finished, styles: vec![base], ..Writer::default() };
-    let parser = Parser::new_ext(source, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH);
-    for (event, range) in parser.into_offset_iter() {
-        match event {
-            // Among programmers, `__init__` is a name and not bold text.
-            Event::Start(Tag::Strong) | Event::End(TagEnd::Strong) if source[range.start..].starts_with("__") => {
-                writer.write("__", Style::new());
-            }
-            Event::Start(tag) => writer.start(tag),
-            Event::End(tag) => writer.end(tag),
-            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => match &mut writer.code_block {
-                Some(block) => block.code.push_str(&text),
-                None => writer.write(&text, Style::new()),
-            },
-            // Without a colour of its own, code keeps its backticks.
-            Event::Code(code) if theme().code.fg.is_none() => writer.write(&format!("`{code}`"), theme().code),
-            Event::Code(code) => writer.write(&code, theme().code),
-            Event::SoftBreak | Event::HardBreak => writer.write("\n", Style::new()),
-            Event::Rule => {
-                writer.lines.push(Line::styled("─".repeat(width.min(MAX_RULE_COLUMNS).into()), theme().border));
-            }
-            _ => {}
-        }
-    }
-    writer.flush();
+    writer.write_document(source);
     writer.lines
+}
+
+/// Lays out a text that grows at its end. Only its last block is laid out again, so a long text costs a frame no more
+/// than a short one.
+pub struct GrowingMarkdown {
+    base: Style,
+    width: u16,
+    /// The number of rows that stand before the text's own.
+    first_row: usize,
+    last_block: BlockStart,
+    seen_bytes: usize,
+}
+
+/// Where a block that is inside no other begins, in the source and among the text's rows.
+#[derive(Clone, Copy, Default)]
+struct BlockStart {
+    byte: usize,
+    row: usize,
+}
+
+impl GrowingMarkdown {
+    pub fn new(base: Style, width: u16, first_row: usize) -> Self {
+        Self { base, width, first_row, last_block: BlockStart::default(), seen_bytes: 0 }
+    }
+
+    /// Brings `rows` up to date with `source`, which is the text of the last call with any addition.
+    pub fn update(&mut self, source: &str, rows: &mut Vec<Line<'static>>) {
+        if source.len() == self.seen_bytes {
+            return;
+        }
+        self.seen_bytes = source.len();
+        rows.truncate(self.first_row + self.last_block.row);
+        let lines = rows.split_off(self.first_row);
+        let mut writer = Writer { width: self.width, lines, styles: vec![self.base], ..Writer::default() };
+        if let Some(start) = writer.write_document(&source[self.last_block.byte..]) {
+            self.last_block = BlockStart { byte: self.last_block.byte + start.byte, ..start };
+        }
+        rows.append(&mut writer.lines);
+    }
 }
 
 /// The code in the last code block of `source`.
@@ -84,6 +100,41 @@ struct CodeBlock {
 }
 
 impl Writer {
+    /// Returns the start of the last block whose first line is whole. More text cannot join that to an earlier one.
+    fn write_document(&mut self, source: &str) -> Option<BlockStart> {
+        let mut last_block = None;
+        let parser = Parser::new_ext(source, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH);
+        for (event, range) in parser.into_offset_iter() {
+            let (before, rest) = source.split_at(range.start);
+            if matches!(event, Event::Start(_)) && self.styles.len() == 1 && rest.contains('\n') {
+                let byte = before.rfind('\n').map_or(0, |newline| newline + 1);
+                last_block = Some(BlockStart { byte, row: self.lines.len() });
+            }
+            match event {
+                // Among programmers, `__init__` is a name and not bold text.
+                Event::Start(Tag::Strong) | Event::End(TagEnd::Strong) if rest.starts_with("__") => {
+                    self.write("__", Style::new());
+                }
+                Event::Start(tag) => self.start(tag),
+                Event::End(tag) => self.end(tag),
+                Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => match &mut self.code_block {
+                    Some(block) => block.code.push_str(&text),
+                    None => self.write(&text, Style::new()),
+                },
+                // Without a colour of its own, code keeps its backticks.
+                Event::Code(code) if theme().code.fg.is_none() => self.write(&format!("`{code}`"), theme().code),
+                Event::Code(code) => self.write(&code, theme().code),
+                Event::SoftBreak | Event::HardBreak => self.write("\n", Style::new()),
+                Event::Rule => {
+                    self.lines.push(Line::styled("─".repeat(self.width.min(MAX_RULE_COLUMNS).into()), theme().border));
+                }
+                _ => {}
+            }
+        }
+        self.flush();
+        last_block
+    }
+
     fn style(&self) -> Style {
         self.styles.last().copied().unwrap_or_default()
     }
@@ -187,4 +238,31 @@ fn is_block(tag: &Tag) -> bool {
             | Tag::HtmlBlock
             | Tag::Item
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ANSWER: &str = "# Plan\nFirst **this**,\nthen `that`.\n#1 is an issue.\n\n1. one\n\n2. two\n   - inner\n\n\
+        > quoted\nstill\n\nTitle\n-----\n```py\nx = 1\n\ny = 2\n```\n\n    indented\n\n    code\n\n---\n\
+        Sizes:\n| a | b |\n|---|---|\n| 1 | 表 |\n\nDone.\n";
+
+    #[test]
+    fn a_growing_text_always_looks_as_if_it_had_come_at_once() {
+        let mut growing = GrowingMarkdown::new(Style::new(), 20, 1);
+        let mut rows = vec![Line::raw("heading")];
+        for (end, _) in ANSWER.char_indices() {
+            growing.update(&ANSWER[..end], &mut rows);
+            assert_eq!(rows[1..], markdown(&ANSWER[..end], Style::new(), 20, false), "{:?}", &ANSWER[..end]);
+        }
+        assert_eq!(rows[0], Line::raw("heading"));
+    }
+
+    #[test]
+    fn only_the_last_block_is_laid_out_again() {
+        let mut growing = GrowingMarkdown::new(Style::new(), 20, 0);
+        growing.update(ANSWER, &mut Vec::new());
+        assert_eq!(&ANSWER[growing.last_block.byte..], "Done.\n");
+    }
 }

@@ -16,7 +16,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Padding};
 
 pub use self::highlight::highlight;
-pub use self::markdown::{last_code_block, markdown};
+pub use self::markdown::{GrowingMarkdown, last_code_block, markdown};
 pub use self::wrap::{wrap, wrap_text};
 use super::theme::theme;
 use crate::text;

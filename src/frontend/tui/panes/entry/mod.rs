@@ -91,6 +91,15 @@ impl Entry {
         }
     }
 
+    /// The text and its style, while the model is still writing it. It is shown whole, after any other rows.
+    pub fn growing_text(&self) -> Option<(&str, Style)> {
+        match self {
+            Self::Reasoning { text, millis: None } => Some((text, reasoning_style())),
+            Self::Answer { text, is_finished: false } => Some((text, Style::new())),
+            _ => None,
+        }
+    }
+
     /// The text to copy, free of the screen's wrapping and marks.
     pub fn source(&self) -> String {
         match self {
@@ -116,11 +125,14 @@ impl Entry {
         }
     }
 
+    /// The rows of all but the [growing text](Self::growing_text).
     pub fn rows(&self, look: Look) -> Vec<Line<'static>> {
         let width = look.width;
         match self {
             Self::User { text, .. } => user_rows(text, look),
-            Self::Reasoning { text, millis } => reasoning_rows(text, *millis, look),
+            Self::Reasoning { millis: None, .. } => wrap_text("Thinking…", theme().muted, width),
+            Self::Reasoning { text, millis: Some(millis) } => reasoning_rows(text, *millis, look),
+            Self::Answer { is_finished: false, .. } => Vec::new(),
             Self::Answer { text, .. } => markdown(text, Style::new(), width, look.is_coloured),
             Self::Call(call) => call.rows(look),
             Self::Draft(draft) => draft.rows(width),
@@ -201,14 +213,15 @@ fn user_rows(message: &str, look: Look) -> Vec<Line<'static>> {
     rows
 }
 
-/// Reasoning shows whole while it streams, and folds once it is over.
-fn reasoning_rows(reasoning: &str, millis: Option<u64>, look: Look) -> Vec<Line<'static>> {
-    let heading = match millis {
-        Some(millis) => format!("Thought for {}", text::duration(Duration::from_millis(millis))),
-        None => "Thinking…".to_owned(),
-    };
-    let mut body = markdown(reasoning, theme().muted.italic(), look.width, false);
-    if millis.is_some() && !look.is_expanded {
+fn reasoning_style() -> Style {
+    theme().muted.italic()
+}
+
+/// Reasoning that is over is folded.
+fn reasoning_rows(reasoning: &str, millis: u64, look: Look) -> Vec<Line<'static>> {
+    let heading = format!("Thought for {}", text::duration(Duration::from_millis(millis)));
+    let mut body = markdown(reasoning, reasoning_style(), look.width, false);
+    if !look.is_expanded {
         body.retain(|row| row.width() > 0);
         if body.len() > MAX_FOLDED_REASONING_ROWS + 1 {
             let hidden = body.split_off(MAX_FOLDED_REASONING_ROWS).len();
