@@ -6,12 +6,11 @@ use super::tool_loop::Agent;
 use crate::config::PrivateCopy;
 use crate::edit::{self, FileEdit, Fitted, Proposal};
 use crate::exec::lasting_copy::{self, CopyChanges};
-use crate::protocol::{Answer, CallKind, Event, Hunk, Level, MergeOutcome, MergeRequest, Prompt};
+use crate::protocol::{Answer, CallKind, Event, LabelledDiff, Level, MergeOutcome, MergeRequest, Prompt};
 use crate::runtime::{Denial, EditError, Runtime, Stop, TurnEnv, show_diffs};
 use crate::store::Fact;
 use crate::text;
 
-const MAX_CONFLICT_BYTES_SHOWN: usize = 6000;
 const MAX_CONFLICT_BYTES_FOR_MODEL: usize = 60_000;
 const MAX_FILES_NAMED: usize = 5;
 
@@ -91,18 +90,20 @@ async fn merge(runtime: &Runtime, request: &MergeRequest) -> Result<Merged, NotM
         env.events.notify(Level::Info, "The task has no changes that your files lack.");
         return Ok(merged);
     }
-    let resolution = if conflicts.is_empty() { None } else { Some(choose_resolution(runtime, &conflicts).await?) };
+    let names = file_names(env, &conflicts);
+    let sides = both_sides(env, &conflicts);
+    let resolution = if conflicts.is_empty() { None } else { Some(choose_resolution(runtime, &names, &sides).await?) };
     if !proposal.files.is_empty() {
         apply(runtime, proposal, &mut merged).await?;
     }
-    let names = file_names(env, &conflicts);
     match resolution {
         Some(Resolution::AskModel) => {
             merged.needs_model = true;
+            let hunks: String = sides.iter().map(LabelledDiff::to_text).collect();
             merged.notes.push(format!(
                 "These hunks of the task are not applied, as the same lines have changed here since it began. Read \
                  the files, and make the task's change while keeping what is there now.\n{}",
-                text::clip(&describe(env, &conflicts), MAX_CONFLICT_BYTES_FOR_MODEL)
+                text::clip(&hunks, MAX_CONFLICT_BYTES_FOR_MODEL)
             ));
         }
         Some(Resolution::KeepMine) => {
@@ -119,20 +120,23 @@ fn read_changes(env: &TurnEnv, request: &MergeRequest) -> Result<CopyChanges> {
 }
 
 /// Shows the conflicts, and asks what to do about them.
-async fn choose_resolution(runtime: &Runtime, conflicts: &[FileEdit]) -> Result<Resolution, NotMerged> {
+async fn choose_resolution(runtime: &Runtime, names: &str, sides: &[LabelledDiff]) -> Result<Resolution, NotMerged> {
     let Runtime { services, env, .. } = runtime;
-    let names = file_names(env, conflicts);
     if !services.prompter.is_attended() {
         return Err(NotMerged::Failed(format!("the same lines of {names} have changed here meanwhile")));
     }
     let title = format!("The task conflicts with what has changed since in {names}");
-    let detail = text::clip(&describe(env, conflicts), MAX_CONFLICT_BYTES_SHOWN).into_owned();
     let options = [
         "Review the rest, then have the model resolve the conflicts",
         "Review the rest, and keep my lines",
         "Merge nothing",
     ];
-    let prompt = Prompt::Choose { title, detail, is_diff: true, options: options.map(String::from).into() };
+    let prompt = Prompt::Choose {
+        title,
+        detail: String::new(),
+        diffs: sides.to_vec(),
+        options: options.map(String::from).into(),
+    };
     match services.prompter.ask(prompt, &env.cancel).await {
         Some(Answer::Chose(0)) => Ok(Resolution::AskModel),
         Some(Answer::Chose(1)) => Ok(Resolution::KeepMine),
@@ -166,17 +170,15 @@ fn file_names(env: &TurnEnv, edits: &[FileEdit]) -> String {
     text::list(&names, MAX_FILES_NAMED)
 }
 
-/// Writes out both sides of each conflict, with secrets masked.
-fn describe(env: &TurnEnv, conflicts: &[FileEdit]) -> String {
-    let mut description = String::new();
+/// Returns both sides of each conflict, with secrets masked.
+fn both_sides(env: &TurnEnv, conflicts: &[FileEdit]) -> Vec<LabelledDiff> {
+    let mut sides = Vec::new();
     for conflict in conflicts {
         let other_side = tokio::task::block_in_place(|| edit::other_side(conflict));
-        for (heading, side) in [("Changed by the task", Some(conflict)), ("Changed here since", other_side.as_ref())] {
-            for diff in show_diffs(env, side.map_or(&[], std::slice::from_ref)) {
-                let hunks: Vec<String> = diff.hunks.iter().map(Hunk::to_text).collect();
-                description += &format!("{heading}: {}\n{}", diff.headline(), hunks.join("⋮\n"));
-            }
+        for (label, side) in [("Changed by the task", Some(conflict)), ("Changed here since", other_side.as_ref())] {
+            let diffs = show_diffs(env, side.map_or(&[], std::slice::from_ref));
+            sides.extend(diffs.into_iter().map(|diff| LabelledDiff { label: label.to_owned(), diff }));
         }
     }
-    description
+    sides
 }

@@ -195,7 +195,7 @@ impl UserInterface for FrontEnd {
         let options = OPTIONS.map(str::to_owned).into();
         self.send(Event::Prompt(
             id,
-            Prompt::Choose { title: text.clone(), detail: impact.clone(), is_diff: false, options },
+            Prompt::Choose { title: text.clone(), detail: impact.clone(), diffs: Vec::new(), options },
         ));
         let answer = self.answers.iter().find(|(answered, _)| *answered == id);
         self.send(Event::PromptClosed(id));

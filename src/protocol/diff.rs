@@ -102,6 +102,24 @@ impl Hunk {
     }
 }
 
+/// A diff with the words that tell it from others of the same file, such as the two sides of a conflict.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LabelledDiff {
+    pub label: String,
+    pub diff: FileDiff,
+}
+
+impl LabelledDiff {
+    pub fn heading(&self) -> String {
+        format!("{}: {}", self.label, self.diff.headline())
+    }
+
+    pub fn to_text(&self) -> String {
+        let hunks: Vec<String> = self.diff.hunks.iter().map(Hunk::to_text).collect();
+        format!("{}\n{}", self.heading(), hunks.join("⋮\n"))
+    }
+}
+
 impl FileDiff {
     pub fn count(&self, sign: Sign) -> usize {
         self.hunks.iter().flat_map(|hunk| &hunk.lines).filter(|line| line.sign == sign).count()

@@ -20,7 +20,7 @@ use tokio::sync::mpsc;
 
 pub use call::{CallClass, CallId, CallInfo, CallKind};
 pub use command::{Command, ShellRun};
-pub use diff::{DiffLine, DiffText, FileDiff, FileState, Hunk, PatchLine, Sign, Ticks};
+pub use diff::{DiffLine, DiffText, FileDiff, FileState, Hunk, LabelledDiff, PatchLine, Sign, Ticks};
 pub use event::{Event, FileList, Level, SessionState};
 pub use evidence::{Evidence, HunkEvidence, HunkState, NewTest, ReviewEvidence};
 pub use mode::Mode;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{CallInfo, FileDiff, Ticks};
+use super::{CallInfo, FileDiff, LabelledDiff, Ticks};
 
 /// Numbers the prompts of a session, so that an answer can name its prompt.
 pub type PromptId = u64;
@@ -37,8 +37,8 @@ pub enum Prompt {
     Choose {
         title: String,
         detail: String,
-        /// Whether the detail is a diff, whose lines begin with their signs.
-        is_diff: bool,
+        /// The changes that the choice is about.
+        diffs: Vec<LabelledDiff>,
         options: Vec<String>,
     },
     /// Asks for any number of the choices.

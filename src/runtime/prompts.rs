@@ -75,7 +75,7 @@ impl Prompter {
     ) -> Option<usize> {
         let labels = options.iter().map(|option| option.as_ref().to_owned()).collect();
         let prompt =
-            Prompt::Choose { title: title.to_owned(), detail: detail.to_owned(), is_diff: false, options: labels };
+            Prompt::Choose { title: title.to_owned(), detail: detail.to_owned(), diffs: Vec::new(), options: labels };
         match self.ask(prompt, cancel).await? {
             Answer::Chose(index) if index < options.len() => Some(index),
             _ => None,

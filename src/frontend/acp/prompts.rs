@@ -165,8 +165,10 @@ impl OpenPrompt {
                 paragraphs.extend(self.evidence.remarks.iter().map(|remark| escape(remark)));
             }
             Prompt::Question { question, .. } => paragraphs.push(question.clone()),
-            Prompt::Choose { detail, is_diff: true, .. } => paragraphs.push(fence("diff", detail)),
-            Prompt::Choose { detail, .. } => paragraphs.push(escape(detail)),
+            Prompt::Choose { detail, diffs, .. } => {
+                paragraphs.extend(Some(escape(detail)).filter(|detail| !detail.is_empty()));
+                paragraphs.extend(diffs.iter().map(|diff| fence("diff", &diff.to_text())));
+            }
             Prompt::Checklist { detail, choices, .. } => {
                 paragraphs.push(escape(detail));
                 for group in choices.chunk_by(|one, next| one.group == next.group) {

@@ -39,7 +39,8 @@ impl Stage {
     }
 
     fn draw(&mut self) -> &mut Self {
-        self.terminal.draw(|frame| self.app.draw(frame)).unwrap();
+        let shown = self.terminal.draw(|frame| self.app.draw(frame)).unwrap();
+        self.app.remember_frame(shown.buffer);
         self
     }
 
@@ -275,15 +276,15 @@ fn a_question() {
 #[test]
 fn a_choice() {
     let options = ["The files", "The conversation", "Both"];
-    let choice = json!({"title": "Rewind what?", "detail": "", "is_diff": false, "options": options});
+    let choice = json!({"title": "Rewind what?", "detail": "", "diffs": [], "options": options});
     check("choice", |stage| stage.show(whole_turn()).ask(json!({"choose": choice})));
 }
 
 #[test]
 fn a_merge_conflict() {
-    let detail = "Changed by the task: cart.py +1 −1\n def total(prices):\n-    return 0\n+    return sum(prices)\n";
+    let diffs = json!([{"label": "Changed by the task", "diff": diff("cart.py", 1)}]);
     let options = ["Review the rest, and keep my lines", "Merge nothing"];
-    let choice = json!({"title": "The task conflicts", "detail": detail, "is_diff": true, "options": options});
+    let choice = json!({"title": "The task conflicts", "detail": "", "diffs": diffs, "options": options});
     check("conflict", |stage| stage.show(whole_turn()).ask(json!({"choose": choice})));
 }
 

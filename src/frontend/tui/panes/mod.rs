@@ -20,7 +20,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Paragraph;
 
 use self::diff::SentBack;
-pub use self::diff::{Bookmark, DiffPane};
+pub use self::diff::{Bookmark, DiffPane, hunk};
 pub use self::entry::Entry;
 use self::layout::{Needs, Pane, PaneLayout};
 pub use self::text_pane::TextPane;

@@ -107,7 +107,7 @@ pub fn of(prompt: &Prompt) -> Box<dyn Form> {
         }
         Prompt::Review { call, files, reason } => Box::new(Review::new(call, files, reason.clone())),
         Prompt::Question { question, options, .. } => Box::new(Question::new(question, options)),
-        Prompt::Choose { title, detail, is_diff, options } => Box::new(Choose::new(title, detail, *is_diff, options)),
+        Prompt::Choose { title, detail, diffs, options } => Box::new(Choose::new(title, detail, diffs, options)),
         Prompt::Checklist { title, detail, choices, .. } => Box::new(Checklist::new(title, detail, choices)),
     }
 }

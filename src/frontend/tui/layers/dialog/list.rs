@@ -1,15 +1,21 @@
 //! The prompts that show a list: the model's question, a choice of one item, and a checklist.
 
+use std::sync::Arc;
+
 use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::form::{Form, Kind, Reply, Role, View};
 use super::gate::Stakes;
 use crate::frontend::tui::keys::Action;
-use crate::frontend::tui::panes::Panes;
+use crate::frontend::tui::panes::{Panes, hunk};
 use crate::frontend::tui::render::wrap;
 use crate::frontend::tui::theme::theme;
-use crate::protocol::{Answer, Choice};
+use crate::protocol::{Answer, Choice, Hunk, LabelledDiff};
+use crate::text;
+
+/// The options come below the diffs, which must not be endless.
+const MAX_DIFF_LINES: usize = 150;
 
 /// The selected item of a list.
 #[derive(Clone, Default)]
@@ -101,15 +107,21 @@ impl Form for Question {
 pub struct Choose {
     title: String,
     detail: String,
-    is_diff: bool,
+    diffs: Arc<[LabelledDiff]>,
     options: Vec<String>,
     selection: Selection,
 }
 
 impl Choose {
-    pub fn new(title: &str, detail: &str, is_diff: bool, options: &[String]) -> Self {
+    pub fn new(title: &str, detail: &str, diffs: &[LabelledDiff], options: &[String]) -> Self {
         let selection = Selection::default();
-        Self { title: title.to_owned(), detail: detail.to_owned(), is_diff, options: options.to_vec(), selection }
+        Self {
+            title: title.to_owned(),
+            detail: detail.to_owned(),
+            diffs: diffs.into(),
+            options: options.to_vec(),
+            selection,
+        }
     }
 }
 
@@ -137,13 +149,8 @@ impl Form for Choose {
 
     fn view(&self, width: u16) -> Option<View> {
         let mut view = View::titled(&self.title);
-        if self.is_diff {
-            for line in self.detail.lines() {
-                view.push_text(line, diff_line_style(line), width);
-            }
-        } else {
-            view.push_text(&self.detail, theme().muted, width);
-        }
+        view.push_text(&self.detail, theme().muted, width);
+        push_diffs(&mut view, &self.diffs, width);
         for (index, option) in self.options.iter().enumerate() {
             self.selection.push_item(&mut view, index, option, width);
         }
@@ -151,13 +158,20 @@ impl Form for Choose {
     }
 }
 
-/// A line that has no sign is a heading.
-fn diff_line_style(line: &str) -> Style {
-    match line.chars().next() {
-        Some('+') => theme().good,
-        Some('-') => theme().bad,
-        Some(' ') => theme().muted,
-        _ => Style::new().bold(),
+fn push_diffs(view: &mut View, diffs: &[LabelledDiff], width: u16) {
+    let mut room = MAX_DIFF_LINES;
+    for labelled in diffs {
+        view.push_text(&labelled.heading(), Style::new().bold(), width);
+        let mut left_out = 0;
+        for Hunk { lines } in &labelled.diff.hunks {
+            let (shown, rest) = lines.split_at(lines.len().min(room));
+            room -= shown.len();
+            left_out += rest.len();
+            view.lines.extend(hunk::plain(&Hunk { lines: shown.to_vec() }, width).into_iter().map(|row| row.content));
+        }
+        if left_out > 0 {
+            view.push_text(&format!("… {}", text::count(left_out, "more line")), theme().muted, width);
+        }
     }
 }
 
