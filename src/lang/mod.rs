@@ -15,7 +15,7 @@ pub mod toolchains;
 
 use std::path::{Path, PathBuf};
 
-pub use output::{LineKind, OutputLine, read_line};
+pub use output::{LineKind, OutputLine, read_line, short_test_name};
 pub use package::Package;
 pub use paths::{is_manifest, is_marked_as_rebuildable, is_package, is_rebuildable, is_recipe, is_source, is_test};
 pub use probes::{Place, ProbeMap, Site};

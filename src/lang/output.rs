@@ -80,3 +80,11 @@ pub fn read_line(text: &str) -> Vec<OutputLine<'_>> {
     }
     meanings
 }
+
+/// Returns a test's name without its file and class: `c` for `a::b::c`, and for unittest's `c (a.b.c)`.
+pub fn short_test_name(test: &str) -> &str {
+    match test.split_once(" (") {
+        Some((name, path)) if path.ends_with(&format!(".{name})")) => name,
+        _ => test.rsplit("::").next().unwrap_or(test),
+    }
+}

@@ -2,7 +2,7 @@
 //! style it or leave it out without reading its words.
 
 use super::{HunkState, Report, RunStatus, Verdict};
-use crate::text;
+use crate::{lang, text};
 
 const MAX_LISTED_FILES: usize = 30;
 const MAX_LISTED_FIXES: usize = 2;
@@ -187,23 +187,12 @@ fn notes(report: &Report) -> Section {
 /// Lists tests without their files and classes. Several tests can then have one name, so each name stands once.
 fn list_briefly(tests: &[String]) -> String {
     let mut names: Vec<&str> = Vec::new();
-    for name in tests.iter().map(|test| short_name(test)) {
+    for name in tests.iter().map(|test| lang::short_test_name(test)) {
         if names.len() < MAX_LISTED_FIXES && !names.contains(&name) {
             names.push(name);
         }
     }
-    match tests.len() - names.len() {
-        0 => names.join(", "),
-        others => format!("{} and {others} more", names.join(", ")),
-    }
-}
-
-/// Returns `c` for `a::b::c`, and for `c (a.b.c)`.
-fn short_name(test: &str) -> &str {
-    match test.split_once(" (") {
-        Some((name, path)) if path.ends_with(&format!(".{name})")) => name,
-        _ => test.rsplit("::").next().unwrap_or(test),
-    }
+    text::list_some(&names, tests.len())
 }
 
 #[cfg(test)]

@@ -15,7 +15,7 @@ pub use file::{decode, is_binary, read, read_bytes};
 pub use paths::{find_path, replace_path};
 pub use shorten::{clip, fold_long_lines, tail};
 pub use source::{has_word, is_definition};
-pub use wording::{count, duration, list, nearest, size};
+pub use wording::{count, duration, list, list_some, nearest, size};
 
 /// Returns a `&'static Regex` for a literal pattern, which is compiled on first use.
 macro_rules! pattern {

@@ -14,8 +14,13 @@ pub fn count(number: usize, noun: &str) -> String {
 
 /// Names the first `max_items` and counts the rest, as in `a, b, c and 4 more`.
 pub fn list<T: AsRef<str>>(items: &[T], max_items: usize) -> String {
-    let named = items.iter().take(max_items).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
-    if items.len() > max_items { format!("{named} and {} more", items.len() - max_items) } else { named }
+    list_some(&items[..items.len().min(max_items)], items.len())
+}
+
+/// Names `items`, and counts the others that make up `total`.
+pub fn list_some<T: AsRef<str>>(items: &[T], total: usize) -> String {
+    let named = items.iter().map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    if total > items.len() { format!("{named} and {} more", total - items.len()) } else { named }
 }
 
 /// Returns `12 bytes`, `3 KiB` or `1.5 MiB`.

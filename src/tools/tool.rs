@@ -112,6 +112,6 @@ pub fn spec<Args: JsonSchema>(name: &str, description: &str) -> ToolSpec {
 pub fn parse_arguments<Args: DeserializeOwned>(call: &Call) -> Result<Args, ToolError> {
     let json = if call.input.trim().is_empty() { "{}" } else { &call.input };
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(|error| {
-        ToolError::failed(format!("invalid arguments for {}: {}", call.name, text::clip(&error.to_string(), 500)))
+        ToolError::failed(format!("invalid arguments for {}; {}", call.name, text::clip(&error.to_string(), 500)))
     })
 }

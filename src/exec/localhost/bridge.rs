@@ -45,6 +45,7 @@ pub struct Bridge {
 }
 
 impl Bridge {
+    #[cfg_attr(target_os = "macos", expect(dead_code, reason = "only Linux gives a sandbox a network of its own"))]
     pub fn new(source: Arc<dyn SocketSource>) -> Self {
         Self { sandbox: Network::Sandbox(source), links: Mutex::default(), allowed_ports: Mutex::default() }
     }
