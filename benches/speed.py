@@ -17,6 +17,7 @@ import tempfile
 import termios
 import threading
 import time
+import tty
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ from pathlib import Path
 
 Reply = Iterable[dict[str, object]]
 BINARY = os.path.abspath(sys.argv[1])
+KEYS_TIMED = 600
 PAGE_UP = "\x1b[5~"
 # This follows the cells of every frame.
 SHOW_CURSOR = "\x1b[?25h"
@@ -139,23 +141,49 @@ def write_session(place: World, messages: int) -> None:
     (folder / "journal.jsonl").write_text("".join(json.dumps({"at_ms": 0, **record}) + "\n" for record in records))
 
 
+@contextmanager
+def echo_program() -> Iterator[int]:
+    """Run `cat` on a terminal of its own. No program can answer a key sooner, so it shows the machine's share."""
+    ours, theirs = pty.openpty()
+    tty.setraw(theirs)
+    with subprocess.Popen(["cat"], stdin=theirs, stdout=theirs) as child:
+        yield ours
+        child.kill()
+
+
+def pause_between_keys(terminal: int) -> None:
+    deadline = time.monotonic() + random.uniform(0.02, 0.04)
+    while select.select([terminal], [], [], max(0, deadline - time.monotonic()))[0]:
+        os.read(terminal, 1 << 16)
+
+
+def time_answer(terminal: int, key: str, answer: str) -> float:
+    start = time.monotonic()
+    os.write(terminal, key.encode())
+    wait_for(terminal, answer)
+    return 1000 * (time.monotonic() - start)
+
+
+def describe(waits: list[float]) -> str:
+    return f"median {statistics.median(waits):.2f} ms, p99 {statistics.quantiles(waits, n=100)[98]:.2f} ms"
+
+
 def time_keys(terminal: int, label: str, page_up: bool = False) -> None:
-    """Time a letter until it is on the screen, or PageUp until the end of its frame."""
-    waits = []
-    for number in range(600):
-        if page_up:
-            # The frame that adds syntax colours to the last page must not be taken for the next page's.
-            wait_for_silence(terminal, 0.05)
-        deadline = time.monotonic() + random.uniform(0.02, 0.04)
-        while select.select([terminal], [], [], max(0, deadline - time.monotonic()))[0]:
-            os.read(terminal, 1 << 16)
-        start, letter = time.monotonic(), "αβγδ"[number % 4]
-        os.write(terminal, (PAGE_UP if page_up else letter).encode())
-        wait_for(terminal, SHOW_CURSOR if page_up else letter)
-        waits.append(1000 * (time.monotonic() - start))
-        os.write(terminal, b"\x15" * (number % 50 == 49))
-    median, worst = statistics.median(waits), statistics.quantiles(waits, n=100)[98]
-    print(f"{label}: key to frame, median {median:.2f} ms, p99 {worst:.2f} ms")
+    """Time a letter until it is on the screen, or PageUp until the end of its frame. `cat` is timed in turn with it."""
+    ours, cats = list[float](), list[float]()
+    with echo_program() as cat:
+        for number in range(KEYS_TIMED):
+            letter = "αβγδ"[number % 4]
+            if page_up:
+                # The frame that adds syntax colours to the last page must not be taken for the next page's.
+                wait_for_silence(terminal, 0.05)
+            pause_between_keys(terminal)
+            cats.append(time_answer(cat, letter, letter))
+            pause_between_keys(terminal)
+            key, answer = (PAGE_UP, SHOW_CURSOR) if page_up else (letter, letter)
+            ours.append(time_answer(terminal, key, answer))
+            os.write(terminal, b"\x15" * (number % 50 == 49))
+    print(f"{label}: key to frame, {describe(ours)}; cat, {describe(cats)}")
 
 
 def keys() -> None:
