@@ -24,9 +24,9 @@ jobs:
       - run: pipx install 'maturin[zig]'
       # A static binary needs no C library, so one wheel serves both kinds of Linux.
       - if: runner.os == 'Linux'
-        run: maturin build --target "$TARGET" --zig --compatibility manylinux2014 musllinux_1_2
+        run: maturin build --release --target "$TARGET" --zig --compatibility manylinux2014 musllinux_1_2
       - if: runner.os == 'macOS'
-        run: maturin build --target "$TARGET"
+        run: maturin build --release --target "$TARGET"
       - uses: actions/upload-artifact@v4
         with:
           name: wheel-${{ matrix.target }}

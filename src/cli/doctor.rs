@@ -8,7 +8,7 @@ use crate::exec::{JobRunner, SandboxKind};
 use crate::frontend::tui;
 use crate::text::redact::Redactor;
 use crate::workspace::{Workspace, library};
-use crate::{tools, validate};
+use crate::{platform, tools, validate};
 
 /// The lines of the output, each marked as in order or as a problem.
 #[derive(Default)]
@@ -49,7 +49,10 @@ pub async fn run(launch: &Launch) -> Result<u8> {
     for notice in &settings.notices {
         checklist.problem(notice);
     }
-    report_sandbox(JobRunner::new(&settings, &redactor), settings.sandbox, &mut checklist).await;
+    match platform::require_shell() {
+        Ok(()) => report_sandbox(JobRunner::new(&settings, &redactor), settings.sandbox, &mut checklist).await,
+        Err(error) => checklist.problem(&error.to_string()),
+    }
     for profile in Profile::all(&settings).into_values() {
         if let Err(error) = profile.and_then(tools::with_known_tools) {
             checklist.problem(&format!("{error:#}"));

@@ -165,5 +165,6 @@ fn become_shell(request: &Request) -> Result<()> {
     };
     words.extend([platform::shell(), "-c", &script].map(str::to_owned));
     let error = Command::new(&words[0]).args(&words[1..]).env("PWD", &folder).stdin(Stdio::null()).exec();
+    platform::require_shell()?;
     Err(error).context(words[0].clone())
 }

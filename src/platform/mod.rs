@@ -19,6 +19,12 @@ pub fn shell() -> &'static str {
     SHELLS.into_iter().find(|path| Path::new(path).exists()).unwrap_or("bash")
 }
 
+/// Fails if there is no bash, as on a stock Alpine. Commands are judged by its grammar, so no other shell may run them.
+pub fn require_shell() -> anyhow::Result<()> {
+    anyhow::ensure!(which::which(shell()).is_ok(), "bash is not installed, and every command needs it");
+    Ok(())
+}
+
 /// Says whether `path` is `folder` or lies beneath it, comparing names as the file system does.
 pub fn is_within(path: &Path, folder: &Path) -> bool {
     if NAMES_IGNORE_CASE {

@@ -163,3 +163,16 @@ fn a_check_that_stays_in_watch_mode_is_stopped_and_not_blamed_on_the_change() {
     assert_eq!(report["verdict"], "not_run", "{report:#}");
     has(report, &["watch mode"]);
 }
+
+#[test]
+fn a_system_without_bash_is_told_what_it_lacks() {
+    let world = World::shop(&[]);
+    if world.has_full_sandbox() {
+        world.write("cart.sh", format!("{FIX}\n"));
+        let program = env!("CARGO_BIN_EXE_coder-tui");
+        let script = format!("mount --bind /dev/null /bin/bash; {program} doctor; {program} verify --check true; true");
+        let printed = world.sh(&format!("unshare --map-root-user --mount sh -c '{script}' 2>&1"));
+        has(&printed, &["✗ bash is not installed", "could not run: bash is not installed"]);
+        lacks(&printed, &["AppArmor"]);
+    }
+}

@@ -124,10 +124,34 @@ fn an_ignore_file_that_is_a_pipe_or_huge_is_named_and_passed_over() {
 
 #[test]
 fn starting_runs_no_filter_that_the_repository_names() {
-    let world = World::new(&[("a.txt", "one\n"), (".gitattributes", "* filter=x\n")]);
-    world.sh("git config filter.x.clean 'touch ../ran; cat' && git config filter.x.required true && touch -t 200001010000 a.txt");
-    has(world.exec(vec![shell("echo two > a.txt")], &[]).model.sent(), &["uncommitted changes: none"]);
-    assert!(!world.exists("../ran"));
+    for name in ["x", "x=y"] {
+        let world = repository_with_filter(name);
+        has(world.exec(vec![shell("echo two > a.txt")], &[]).model.sent(), &["uncommitted changes: none"]);
+        assert!(!world.exists("../ran"), "{name}");
+    }
+}
+
+#[test]
+fn a_repository_with_a_filter_needs_no_option_that_debian_11s_git_lacks() {
+    let mut world = repository_with_filter("x");
+    let git = world.sh("command -v git");
+    world.write(
+        "../bin/git",
+        format!("#!/bin/sh\ncase $* in *--config-env*) exit 129; esac\nexec {} \"$@\"\n", git.trim()),
+    );
+    world.sh("chmod +x ../bin/git");
+    let path = format!("{}:{}", world.repo.with_file_name("bin").display(), std::env::var("PATH").unwrap());
+    world.env.push(("PATH".into(), path));
+    has(world.exec(vec![], &[]).model.sent(), &["uncommitted changes: none"]);
+}
+
+fn repository_with_filter(name: &str) -> World {
+    let world = World::new(&[("a.txt", "one\n"), (".gitattributes", &format!("* filter={name}\n"))]);
+    world.sh(&format!(
+        "git config filter.{name}.clean 'touch ../ran; cat' && git config filter.{name}.required true
+         touch -t 200001010000 a.txt"
+    ));
+    world
 }
 
 #[test]

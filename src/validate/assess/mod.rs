@@ -121,9 +121,8 @@ impl Assessor {
             }
         }
         match &run.exit_reason {
-            ExitReason::Stopped | ExitReason::NotStarted(_) | ExitReason::StayedInWatchMode => {
-                CheckResult::could_not_run(check, run.summary())
-            }
+            ExitReason::NotStarted(why) => CheckResult::could_not_run(check, why.clone()),
+            ExitReason::Stopped | ExitReason::StayedInWatchMode => CheckResult::could_not_run(check, run.summary()),
             ExitReason::TimedOut(_) if let Some(denial) = run.refused_service() => {
                 CheckResult::could_not_run(check, denial.advice(&check.body))
             }

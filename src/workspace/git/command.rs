@@ -14,7 +14,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 const LOCATION_VARIABLES: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
 
-/// An environment variable that is empty, for `--config-env`. Unlike `-c`, that option allows `=` in a key.
+/// An environment variable that is empty, for `--config-env`.
 pub const EMPTY_VARIABLE: &str = "CODER_TUI_EMPTY";
 
 /// A git command that only reads.

@@ -169,7 +169,12 @@ fn without_own_filters(root: &Path) -> Vec<String> {
     let mut options = Vec::new();
     for line in text::decode(&settings).lines() {
         if let Some(("local" | "worktree", key)) = line.split_once('\t') {
-            options.push(format!("--config-env={key}={}", command::EMPTY_VARIABLE));
+            // `-c` would cut a key at its `=`. `--config-env` does not, but needs git 2.31.
+            if key.contains('=') {
+                options.push(format!("--config-env={key}={}", command::EMPTY_VARIABLE));
+            } else {
+                options.extend(["-c".to_owned(), format!("{key}=")]);
+            }
         }
     }
     options
