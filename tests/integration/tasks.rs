@@ -31,6 +31,28 @@ fn a_task_comes_back_as_a_review_merged_with_the_users_work_and_can_be_undone() 
     until("the undo", || world.text("cart.sh") == format!("# mine\n\n\n{BUG}\n"));
 }
 
+/// Never change the sample; add one for each new format of a task.
+#[test]
+fn a_task_that_a_release_stored_can_still_be_merged() {
+    let world = World::shop(&[]);
+    let task = world.state.join("tasks/stored");
+    let copy = format!("{}/tree{}", task.display(), world.repo.display());
+    let copys_state = task.join("workspaces").join(&blake3::hash(copy.as_bytes()).to_hex()[..16]);
+    world.sh(&format!(
+        "sample='{}/tests/stored/0.3.0-task' && mkdir -p {copy} {copys_state} && cp -r \"$sample/sessions\" $CODER_TUI_HOME
+         cp \"$sample\"/task/* {task} && cp \"$sample\"/tree/* {copy} && cp -r \"$sample\"/workspace/* {copys_state}
+         for file in $(grep -rl /WORKSPACE $CODER_TUI_HOME); do
+             sed \"s|/WORKSPACE|$PWD|g; s|/TASK|{task}|g\" $file > $file.new; mv $file.new $file
+         done",
+        env!("CARGO_MANIFEST_DIR"),
+        task = task.display(),
+        copys_state = copys_state.display(),
+    ));
+    let mut screen = world.tui(vec![], &["--allow", "sh test.sh"]);
+    screen.wait("fix-the-total").wait("fixes adds").keys("/merge\r").wait("exercised").answer(REVIEW, "y");
+    until("the merge", || world.text("cart.sh").contains(FIX));
+}
+
 #[test]
 fn a_task_that_passes_by_changing_a_test_says_so_in_its_row() {
     let world = World::shop(&[("cart.sh", &format!("{FIX}\n"))]);
@@ -68,8 +90,8 @@ fn a_conflict_is_shown_and_can_be_handed_to_the_model() {
 
     screen
         .keys("/merge\r")
-        .wait(&format!("+{FIX}"))
-        .wait(&format!("+{mine}"))
+        .wait(&format!("+ {FIX}"))
+        .wait(&format!("+ {mine}"))
         .answer("The task conflicts", "\r")
         .wait("NOTES.md")
         .answer(REVIEW, "y");
