@@ -66,6 +66,8 @@ pub struct ReviewEvidence {
     pub hunks: Vec<Vec<Option<HunkState>>>,
     /// Sentences that the user should read before approving.
     pub remarks: Vec<String>,
+    /// Whether the tests are still running for the hunks' states.
+    pub is_pending: bool,
 }
 
 impl HunkState {

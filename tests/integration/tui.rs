@@ -50,6 +50,18 @@ fn a_diff_is_tested_hunk_by_hunk_before_it_lands_and_can_be_undone() {
 }
 
 #[test]
+fn a_review_says_that_its_evidence_is_on_the_way() {
+    // Only the run on the old code is held up.
+    let world = World::shop(&[("more.sh", "while [ -n \"$status\" ] && [ ! -e ../go-on ]; do sleep 0.1; done\n")]);
+    if world.has_full_sandbox() {
+        let mut screen = world.tui(fix(), &["Fix the total.", "--check", "sh test.sh"]);
+        screen.wait("it passes").wait("evidence…");
+        world.write("../go-on", "");
+        lacks(screen.wait("exercised").text(), &["evidence…"]);
+    }
+}
+
+#[test]
 fn a_review_follows_the_users_saves_and_takes_their_edit_or_comment() {
     let mut world = long_cart();
     world.env.push((
@@ -266,7 +278,7 @@ fn the_output_on_the_screen_survives_a_kill() {
 #[test]
 fn ctrl_c_in_the_editor_is_the_editors() {
     let mut world =
-        World::new(&[("editor.sh", "trap 'echo written > $1; exit 0' INT; echo editing; while :; do sleep 0.1; done")]);
+        World::new(&[("editor.sh", "trap 'echo written > $1; kill $!; exit 0' INT; sleep 60 & echo editing; wait")]);
     world.env.push(("EDITOR".into(), "sh editor.sh".into()));
     let mut screen = world.tui(vec![say("Still here.")], &[]);
     screen

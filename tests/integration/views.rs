@@ -75,7 +75,7 @@ fn a_diff_is_tested_before_it_is_approved(world: &mut World) {
     set_up(world, ". ./cart.sh", "");
     let mut screen =
         world.tui(vec![read("cart.sh"), replace("cart.sh", FIX, BUG)], &["Change the total.", "--check", "sh test.sh"]);
-    screen.wait("adds (not without this diff)");
+    screen.wait("adds (new with this diff)");
     assert_eq!(world.sh("git status --porcelain"), "");
 }
 

@@ -12,10 +12,10 @@ use crate::protocol::{Event, Evidence, FileDiff, HunkState, Preview, PromptId, R
 use crate::runtime::checks::{Manner, gather_evidence, near_tests_if_slow};
 use crate::runtime::{Checks, TurnEnv};
 use crate::shell::Stage;
-use crate::text;
 use crate::validate::evidence::Tested;
 use crate::validate::installed_copy::{self, Doubt};
 use crate::validate::{self, Change, Check, CheckRunner, Purpose, Run, SelectOptions, Selection, changed_tests};
+use crate::{lang, text};
 
 /// Nothing starts for this long, so that a quick run of ticks and unticks starts one preview.
 const DEBOUNCE: Duration = Duration::from_millis(120);
@@ -91,6 +91,7 @@ impl<'a> Previewer<'a> {
             *self.shown_changed_tests.lock() = changed.silenced.into_iter().map(|silenced| silenced.test).collect();
         }
         if self.env.settings.gathers_evidence {
+            self.show_evidence(&ReviewEvidence { is_pending: true, ..shown.clone() });
             let tests: Vec<Tested> = tested.into_iter().filter(|tested| tested.check.stage == Stage::Test).collect();
             let evidence = gather_evidence(self.checks, Manner::Unseen, &change, &tests).await;
             shown.hunks = states_by_hunk(&evidence, &ticked);
@@ -204,7 +205,7 @@ impl<'a> Previewer<'a> {
         if new.is_empty() {
             Outcome::FailsAsBefore(run, format!("{} (also without this diff)", short_names(&failing)))
         } else {
-            Outcome::Final(Preview::Fails(format!("{} (not without this diff)", short_names(&new))))
+            Outcome::Final(Preview::Fails(format!("{} (new with this diff)", short_names(&new))))
         }
     }
 }
@@ -225,8 +226,9 @@ fn states_by_hunk(evidence: &Evidence, ticked: &Ticked) -> Vec<Vec<Option<HunkSt
     states
 }
 
-/// Lists tests without their folders, as the review has little room.
+/// Lists tests without their folders and files, as the review has little room.
 fn short_names(names: &[String]) -> String {
-    let names: Vec<_> = names.iter().map(|name| text::pattern!(r"^[\w./-]*/").replace(name, "")).collect();
+    let names: Vec<_> =
+        names.iter().map(|name| text::pattern!(r"^[\w./-]*/").replace(lang::short_test_name(name), "")).collect();
     text::list(&names, 2)
 }

@@ -297,7 +297,7 @@ fn a_draft_from_before_a_question_does_not_answer_it() {
 fn user_with_evidence() -> User {
     let mut user = User::at(review());
     let hunks = vec![vec![Some(HunkState::Exercised), Some(HunkState::Untested)]];
-    user.app.handle_event(Event::ReviewEvidence(1, ReviewEvidence { hunks, remarks: Vec::new() }));
+    user.app.handle_event(Event::ReviewEvidence(1, ReviewEvidence { hunks, ..ReviewEvidence::default() }));
     user
 }
 
@@ -311,7 +311,7 @@ fn the_request_for_tests_numbers_the_lines_without_the_unticked_hunks() {
     let mut user = User::at(review());
     user.types(" ", DELIBERATE);
     let hunks = vec![vec![None, Some(HunkState::Untested)]];
-    user.app.handle_event(Event::ReviewEvidence(1, ReviewEvidence { hunks, remarks: Vec::new() }));
+    user.app.handle_event(Event::ReviewEvidence(1, ReviewEvidence { hunks, ..ReviewEvidence::default() }));
     let comment = Some("No test runs all that changed in a:19. Please add tests that do.".to_owned());
     assert_eq!(
         user.types("t", 0).answers(),

@@ -20,7 +20,9 @@ pub fn title(heading: &str, document: &Document, selected: usize) -> String {
     if review.comments().count() > 0 {
         title += &format!("  {}", text::count(review.comments().count(), "comment"));
     }
-    if review.untested_count() > 0 {
+    if review.awaits_evidence() {
+        title += "  evidence…";
+    } else if review.untested_count() > 0 {
         title += &format!("  {} untested", review.untested_count());
     }
     title

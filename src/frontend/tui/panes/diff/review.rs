@@ -139,6 +139,10 @@ impl ReviewState {
         self.evidence = evidence;
     }
 
+    pub fn awaits_evidence(&self) -> bool {
+        self.evidence.is_pending
+    }
+
     fn forget_evidence(&mut self) {
         self.evidence = ReviewEvidence::default();
     }
