@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use crossterm::event::{Event, EventStream};
+use crossterm::event::Event;
 use futures::StreamExt;
 
 use super::keys;
+use super::terminal::Keyboard;
 
 /// Nobody types two keys within this time.
 const KEY_GAP: Duration = Duration::from_millis(4);
@@ -18,7 +19,7 @@ const MIN_PASTED_LINES: usize = 4;
 ///
 /// Keys that arrive together are handled together, with no frame between them, so that their times show that they
 /// were pasted.
-pub async fn starting_with(first: Event, keyboard: &mut EventStream) -> Vec<Event> {
+pub async fn starting_with(first: Event, keyboard: &mut Keyboard) -> Vec<Event> {
     let mut events = vec![first];
     let mut lines = 0;
     while let Some(last) = events.last().and_then(typed_char) {

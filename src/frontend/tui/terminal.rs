@@ -17,6 +17,7 @@ use crossterm::terminal::{
     Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode,
 };
 use crossterm::{cursor, execute};
+use futures::stream::{SelectAll, select_all};
 use nix::sys::signal::{Signal, killpg};
 use ratatui::backend::CrosstermBackend;
 use ratatui::buffer::Buffer;
@@ -56,12 +57,16 @@ impl Write for FrameBytes {
     }
 }
 
+/// The terminal's input. `SelectAll` polls the stream only when it has woken: at any other time crossterm's thread holds
+/// a lock, and trying for that gives up the processor.
+pub type Keyboard = SelectAll<EventStream>;
+
 /// The terminal in full-screen mode. Dropping it restores the terminal.
 pub struct Screen {
     terminal: Terminal<CrosstermBackend<FrameBytes>>,
     frame_bytes: FrameBytes,
     /// It is dropped while another program has the terminal, as it would steal that program's keys.
-    input: Option<EventStream>,
+    input: Option<Keyboard>,
     captures_mouse: bool,
     /// The sequence that has set the title, or nothing while the terminal has its own.
     title: String,
@@ -77,8 +82,8 @@ impl Screen {
         Ok(screen)
     }
 
-    pub fn input(&mut self) -> &mut EventStream {
-        self.input.get_or_insert_with(EventStream::new)
+    pub fn input(&mut self) -> &mut Keyboard {
+        self.input.get_or_insert_with(|| select_all([EventStream::new()]))
     }
 
     /// Returns the cells that are now on the screen.
