@@ -18,7 +18,7 @@ import termios
 import threading
 import time
 import tty
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -88,10 +88,10 @@ def run_exec(place: World) -> int:
 
 
 @contextmanager
-def screen(place: World, *args: str) -> Iterator[int]:
+def screen(place: World, *args: str, launcher: Sequence[str] = ()) -> Iterator[int]:
     ours, theirs = pty.openpty()
     fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("4H", 45, 140, 0, 0))
-    command = ["setsid", "--ctty", BINARY, *args]
+    command = ["setsid", "--ctty", *launcher, BINARY, *args]
     with subprocess.Popen(command, cwd=place.repo, env=place.env, stdin=theirs, stdout=theirs) as child:
         yield ours
         child.kill()

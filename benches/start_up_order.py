@@ -1,0 +1,122 @@
+"""Print the linker script that puts the code of start-up in one place. docs/packages.md says why.
+
+Usage: start_up_order.py BINARY > .cargo/start-up.ld
+
+BINARY is a static build with its symbols. It is started in a small project, and trace_calls.py notes what runs.
+A symbol's name holds hashes that differ from build to build, so the script names functions by a few of their words.
+"""
+
+import os
+import re
+import subprocess
+import sys
+from collections import defaultdict
+from functools import cache, reduce
+from itertools import combinations
+from operator import and_
+from pathlib import Path
+
+import speed
+
+# Covering one more function of start-up with a pattern is worth taking along this much other code.
+BYTES_WORTH_A_FUNCTION = 1500
+MAX_WORDS_TRIED = 14
+WORDS_IN_SHORT_PATTERN = (1, 2, 3)
+PROJECT = {".env": "DB_PASSWORD=plum-orchard-8841\n", "AGENTS.md": "Be brief.\n", "shop.toml": "port = 80\n"}
+CLEAR_AND_QUIT = b"\x15\x04"
+HEADER = """/* Written by benches/start_up_order.py. It puts the functions that run at start-up side by side. */
+SECTIONS {
+  .text.start_up : {"""
+FOOTER = """  }
+} INSERT BEFORE .text;"""
+
+Words = tuple[str, ...]
+
+
+def functions_of_start_up() -> set[str]:
+    with speed.world(3, []) as place:
+        for name, text in PROJECT.items():
+            (place.repo / name).write_text(text)
+        Path(place.env["CODER_TUI_HOME"]).mkdir()
+        Path(place.env["CODER_TUI_HOME"], "config.toml").write_text('effort = "high"\n')
+        names = place.repo.with_name("names")
+        launcher = [sys.executable, str(Path(__file__).resolve().with_name("trace_calls.py")), str(names)]
+        with speed.screen(place, launcher=launcher) as terminal:
+            speed.wait_for(terminal, "sandbox")
+            for keys in (b"Z", CLEAR_AND_QUIT):
+                os.write(terminal, keys)
+                speed.wait_for_silence(terminal, 3)
+        return set(names.read_text().split())
+
+
+def words_of(symbol: str) -> Words:
+    """Return the identifiers in a name of Rust's v0 mangling, each with the length that stands before it."""
+    if not symbol.startswith("_R"):
+        return (symbol,)
+    words, rest = list[str](), symbol.split(".")[0]
+    # Hashes and references to earlier parts of the name have digits too, and end with an underscore.
+    while found := re.search(r"[BsLK][0-9a-zA-Z]*_|([1-9]\d*)_?", rest):
+        end = found.end() + int(found[1] or 0)
+        if found[1]:
+            words.append(rest[found.start() : end])
+        rest = rest[end:]
+    return tuple(words)
+
+
+class Functions:
+    """The functions of the binary. A set of them is an integer with one bit for each, which makes the search quick."""
+
+    def __init__(self) -> None:
+        listing = subprocess.check_output(["nm", "--print-size", speed.BINARY], text=True)
+        rows = re.findall(r"^\w+ (\w+) [tTwW] (\S+)$", listing, re.MULTILINE)
+        self.names: list[str] = [name for _, name in rows]
+        self._with_word = defaultdict[str, int](int)
+        self._with_size_bit = [0] * 32
+        for index, (size, name) in enumerate(rows):
+            for word in words_of(name):
+                self._with_word[word] |= 1 << index
+            for bit in range(32):
+                if int(size, 16) >> bit & 1:
+                    self._with_size_bit[bit] |= 1 << index
+
+    def matching(self, pattern: Words) -> int:
+        return reduce(and_, (self._with_word[word] for word in pattern))
+
+    def total_size(self, functions: int) -> int:
+        return sum((functions & having).bit_count() << bit for bit, having in enumerate(self._with_size_bit))
+
+
+def choose_patterns(functions: Functions, wanted_names: set[str]) -> list[Words]:
+    """Cover the wanted functions greedily, with few patterns that match little else."""
+    indexes = [index for index, name in enumerate(functions.names) if name in wanted_names]
+    wanted = uncovered = sum(1 << index for index in indexes)
+
+    @cache
+    def cost(pattern: Words) -> float:
+        return functions.total_size(functions.matching(pattern) & ~wanted) / BYTES_WORTH_A_FUNCTION
+
+    patterns = []
+    for index in indexes:
+        if uncovered >> index & 1 and (words := words_of(functions.names[index])):
+            short = [part for count in WORDS_IN_SHORT_PATTERN for part in combinations(words[:MAX_WORDS_TRIED], count)]
+            best = max(
+                [*short, words], key=lambda part: (functions.matching(part) & uncovered).bit_count() - cost(part)
+            )
+            patterns.append(best)
+            # `matching` ignores the order of the words, but the linker does not.
+            in_order = re.compile(".*".join(map(re.escape, best)))
+            candidates = functions.matching(best) & uncovered
+            for other in indexes:
+                if candidates >> other & 1 and in_order.search(functions.names[other]):
+                    uncovered ^= 1 << other
+    return patterns
+
+
+def section_glob(pattern: Words) -> str:
+    """The sections of C's functions are named exactly. Only Rust's words begin with a digit."""
+    return f".text.*{'*'.join(pattern)}*" if pattern[0][0].isdigit() else f".text.{pattern[0]}"
+
+
+if __name__ == "__main__":
+    globs = sorted(map(section_glob, choose_patterns(Functions(), functions_of_start_up())))
+    print(HEADER, *(f"    *({glob})" for glob in globs), FOOTER, sep="\n")
