@@ -88,10 +88,10 @@ def run_exec(place: World) -> int:
 
 
 @contextmanager
-def screen(place: World, *args: str, launcher: Sequence[str] = ()) -> Iterator[int]:
+def screen(place: World, *args: str, program: Sequence[str] = (BINARY,)) -> Iterator[int]:
     ours, theirs = pty.openpty()
     fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("4H", 45, 140, 0, 0))
-    command = ["setsid", "--ctty", *launcher, BINARY, *args]
+    command = ["setsid", "--ctty", *program, *args]
     with subprocess.Popen(command, cwd=place.repo, env=place.env, stdin=theirs, stdout=theirs) as child:
         yield ours
         child.kill()

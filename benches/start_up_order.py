@@ -1,8 +1,8 @@
 """Print the linker script that puts the code of start-up in one place. docs/packages.md says why.
 
-Usage: start_up_order.py BINARY > .cargo/start-up.ld
+Usage: start_up_order.py BINARY...
 
-BINARY is a static build with its symbols. It is started in a small project, and trace_calls.py notes what runs.
+Each BINARY is a release build with its symbols. It is started in a small project, and trace_calls.py notes what runs.
 A symbol's name holds hashes that differ from build to build, so the script names functions by a few of their words.
 """
 
@@ -19,34 +19,56 @@ from pathlib import Path
 import speed
 
 # Covering one more function of start-up with a pattern is worth taking along this much other code.
-BYTES_WORTH_A_FUNCTION = 1500
+BYTES_WORTH_A_FUNCTION = 1000
 MAX_WORDS_TRIED = 14
 WORDS_IN_SHORT_PATTERN = (1, 2, 3)
-PROJECT = {".env": "DB_PASSWORD=plum-orchard-8841\n", "AGENTS.md": "Be brief.\n", "shop.toml": "port = 80\n"}
+PROJECT = {
+    ".env": "DB_PASSWORD=plum-orchard-8841\n",
+    ".gitignore": ".venv\n",
+    ".venv/pyvenv.cfg": "",
+    "AGENTS.md": "Be brief.\n",
+    "cart.py": "TOTAL = 0\n",
+    "shop.toml": "port = 80\n",
+}
 CLEAR_AND_QUIT = b"\x15\x04"
 HEADER = """/* Written by benches/start_up_order.py. It puts the functions that run at start-up side by side. */
 SECTIONS {
   .text.start_up : {"""
-FOOTER = """  }
-} INSERT BEFORE .text;"""
+FOOTER = """    *crt*.o(.text .text.*)
+    *blake3*(.text)
+  }
+} INSERT BEFORE .text;
+
+/* These large tables would otherwise lie among the small constants that start-up reads. */
+SECTIONS {
+  .rodata.tables : {
+    *(.rodata.ts_*)
+    *aws_lc*(.rodata .rodata.*)
+    *tiktoken_rs*(.rodata .rodata.*)
+    *two_face*(.rodata .rodata.*)
+  }
+} INSERT AFTER .rodata;"""
 
 Words = tuple[str, ...]
 
 
-def functions_of_start_up() -> set[str]:
+def functions_of_start_up(binary: str) -> set[str]:
+    """Start twice, as the second start finds the state of the first. It has a config too."""
+    names = set[str]()
     with speed.world(3, []) as place:
         for name, text in PROJECT.items():
+            (place.repo / name).parent.mkdir(exist_ok=True)
             (place.repo / name).write_text(text)
-        Path(place.env["CODER_TUI_HOME"]).mkdir()
-        Path(place.env["CODER_TUI_HOME"], "config.toml").write_text('effort = "high"\n')
-        names = place.repo.with_name("names")
-        launcher = [sys.executable, str(Path(__file__).resolve().with_name("trace_calls.py")), str(names)]
-        with speed.screen(place, launcher=launcher) as terminal:
-            speed.wait_for(terminal, "sandbox")
-            for keys in (b"Z", CLEAR_AND_QUIT):
-                os.write(terminal, keys)
-                speed.wait_for_silence(terminal, 3)
-        return set(names.read_text().split())
+        tracer, output = Path(__file__).resolve().with_name("trace_calls.py"), place.repo.with_name("names")
+        for _ in range(2):
+            with speed.screen(place, program=[sys.executable, str(tracer), str(output), binary]) as terminal:
+                speed.wait_for(terminal, "sandbox")
+                for keys in (b"Z", CLEAR_AND_QUIT):
+                    os.write(terminal, keys)
+                    speed.wait_for_silence(terminal, 3)
+            names.update(output.read_text().split())
+            Path(place.env["CODER_TUI_HOME"], "config.toml").write_text('theme = "dark"\n')
+    return names
 
 
 def words_of(symbol: str) -> Words:
@@ -66,8 +88,8 @@ def words_of(symbol: str) -> Words:
 class Functions:
     """The functions of the binary. A set of them is an integer with one bit for each, which makes the search quick."""
 
-    def __init__(self) -> None:
-        listing = subprocess.check_output(["nm", "--print-size", speed.BINARY], text=True)
+    def __init__(self, binary: str) -> None:
+        listing = subprocess.check_output(["nm", "--print-size", binary], text=True)
         rows = re.findall(r"^\w+ (\w+) [tTwW] (\S+)$", listing, re.MULTILINE)
         self.names: list[str] = [name for _, name in rows]
         self._with_word = defaultdict[str, int](int)
@@ -86,8 +108,8 @@ class Functions:
         return sum((functions & having).bit_count() << bit for bit, having in enumerate(self._with_size_bit))
 
 
-def choose_patterns(functions: Functions, wanted_names: set[str]) -> list[Words]:
-    """Cover the wanted functions greedily, with few patterns that match little else."""
+def more_patterns(functions: Functions, wanted_names: set[str], chosen: list[Words]) -> list[Words]:
+    """Cover the wanted functions that `chosen` misses, greedily, with few patterns that match little else."""
     indexes = [index for index, name in enumerate(functions.names) if name in wanted_names]
     wanted = uncovered = sum(1 << index for index in indexes)
 
@@ -95,20 +117,23 @@ def choose_patterns(functions: Functions, wanted_names: set[str]) -> list[Words]
     def cost(pattern: Words) -> float:
         return functions.total_size(functions.matching(pattern) & ~wanted) / BYTES_WORTH_A_FUNCTION
 
+    def worth(pattern: Words) -> float:
+        return (functions.matching(pattern) & uncovered).bit_count() - cost(pattern)
+
+    def covered_by(pattern: Words) -> int:
+        """`matching` ignores the order of the words, but the linker does not."""
+        in_order = re.compile(".*".join(map(re.escape, pattern)))
+        return sum(1 << index for index in indexes if in_order.search(functions.names[index]))
+
+    for pattern in chosen:
+        uncovered &= ~(functions.matching(pattern) & covered_by(pattern))
     patterns = []
     for index in indexes:
         if uncovered >> index & 1 and (words := words_of(functions.names[index])):
             short = [part for count in WORDS_IN_SHORT_PATTERN for part in combinations(words[:MAX_WORDS_TRIED], count)]
-            best = max(
-                [*short, words], key=lambda part: (functions.matching(part) & uncovered).bit_count() - cost(part)
-            )
+            best = max([*short, words], key=worth)
             patterns.append(best)
-            # `matching` ignores the order of the words, but the linker does not.
-            in_order = re.compile(".*".join(map(re.escape, best)))
-            candidates = functions.matching(best) & uncovered
-            for other in indexes:
-                if candidates >> other & 1 and in_order.search(functions.names[other]):
-                    uncovered ^= 1 << other
+            uncovered &= ~(functions.matching(best) & covered_by(best))
     return patterns
 
 
@@ -118,5 +143,7 @@ def section_glob(pattern: Words) -> str:
 
 
 if __name__ == "__main__":
-    globs = sorted(map(section_glob, choose_patterns(Functions(), functions_of_start_up())))
-    print(HEADER, *(f"    *({glob})" for glob in globs), FOOTER, sep="\n")
+    patterns = list[Words]()
+    for binary in map(os.path.abspath, sys.argv[1:]):
+        patterns += more_patterns(Functions(binary), functions_of_start_up(binary), patterns)
+    print(HEADER, *(f"    *({glob})" for glob in sorted(map(section_glob, patterns))), FOOTER, sep="\n")
