@@ -18,8 +18,7 @@ pub fn import_folders(project: &Path) -> Vec<PathBuf> {
 
 /// Returns every folder in which a command that runs in `folder` may find an installed package.
 pub fn python_import_folders(folder: &Path) -> Vec<PathBuf> {
-    let environments = folder.ancestors().flat_map(|above| venv::NAMES.map(|name| above.join(name)));
-    let mut prefixes: Vec<PathBuf> = environments.filter(|prefix| prefix.join("pyvenv.cfg").is_file()).collect();
+    let mut prefixes: Vec<PathBuf> = folder.ancestors().flat_map(venv::environments_in).collect();
     prefixes.extend(python_prefixes(folder));
     let mut folders = Vec::new();
     for packages in package_folders(&prefixes) {

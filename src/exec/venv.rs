@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use crate::shell;
 use crate::workspace::{Workspace, git};
 
-pub(super) const NAMES: [&str; 3] = [".venv", "venv", "env"];
+const NAMES: [&str; 3] = [".venv", "venv", "env"];
 const SYSTEM_FOLDERS: [&str; 4] = ["/usr/bin", "/bin", "/usr/local/bin", "/opt/homebrew/bin"];
 /// Programs that handle the user's logins. They also run without being named, as `git` runs `ssh`.
 const LOGIN_PROGRAMS: [&str; 6] = ["git", "git-lfs", "gh", "ssh", "ssh-keygen", "gpg"];
@@ -33,14 +33,8 @@ impl VenvFinder {
             return None;
         }
         let start = working_folder(command, folder);
-        for folder in start.ancestors().take_while(|folder| self.is_in_project(folder)) {
-            for venv in NAMES.map(|name| folder.join(name)) {
-                if venv.join("pyvenv.cfg").is_file() && !self.came_with_the_repository(&venv) {
-                    return Some(venv);
-                }
-            }
-        }
-        None
+        let folders = start.ancestors().take_while(|folder| self.is_in_project(folder));
+        folders.flat_map(environments_in).find(|venv| !self.came_with_the_repository(venv))
     }
 
     fn is_in_project(&self, folder: &Path) -> bool {
@@ -51,6 +45,11 @@ impl VenvFinder {
     fn came_with_the_repository(&self, venv: &Path) -> bool {
         *self.is_tracked.lock().entry(venv.to_owned()).or_insert_with(|| git::is_tracked(&self.workspace, venv))
     }
+}
+
+/// Returns the virtual environments that lie directly in `folder`.
+pub(super) fn environments_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    NAMES.into_iter().map(|name| folder.join(name)).filter(|venv| venv.join("pyvenv.cfg").is_file())
 }
 
 fn user_has_activated_one() -> bool {

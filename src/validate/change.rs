@@ -16,11 +16,16 @@ pub struct Change<'a> {
 impl Change<'_> {
     /// Returns the files of a view that holds the change, with `overrides` on top of it.
     pub(super) fn view_with(&self, overrides: Vec<ViewFile>) -> Vec<ViewFile> {
-        let mut files = self.unwritten.to_vec();
-        files.retain(|(path, _)| !overrides.iter().any(|(overridden, _)| overridden == path));
-        files.extend(overrides);
-        files
+        with_overrides(self.unwritten, overrides)
     }
+}
+
+/// Returns `files`, with each of `overrides` added or put in the place of the file at its path.
+pub(super) fn with_overrides(files: &[ViewFile], overrides: Vec<ViewFile>) -> Vec<ViewFile> {
+    let mut files = files.to_vec();
+    files.retain(|(path, _)| !overrides.iter().any(|(overridden, _)| overridden == path));
+    files.extend(overrides);
+    files
 }
 
 /// Whether a runner's name for a failure is of the test that has this name in the source.

@@ -5,6 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::change::with_overrides;
 use super::{Check, CheckRunner, Purpose, Run};
 use crate::edit::Content;
 use crate::exec::{self, ViewFile};
@@ -49,9 +50,8 @@ pub async fn doubt(
         return None;
     }
     for Duplicate { entry, elsewhere } in duplicates(&check.folder, &changed, unwritten) {
-        let mut files = unwritten.to_vec();
-        files.retain(|(path, _)| *path != entry);
-        files.push((entry.clone(), Content::Absent.with_bytes(TRIPWIRE.as_bytes())));
+        let tripwire = (entry.clone(), Content::Absent.with_bytes(TRIPWIRE.as_bytes()));
+        let files = with_overrides(unwritten, vec![tripwire]);
         let shown = if entry.ends_with(PACKAGE_MARKER) { entry.parent()? } else { &entry };
         let name = shown.strip_prefix(&check.folder).ok()?.display();
         let elsewhere = elsewhere.display();
