@@ -8,7 +8,6 @@ A symbol's name holds hashes that differ from build to build, so the script name
 
 import os
 import re
-import subprocess
 import sys
 from collections import defaultdict
 from functools import cache, reduce
@@ -17,6 +16,7 @@ from operator import and_
 from pathlib import Path
 
 import speed
+import trace_calls
 
 # Covering one more function of start-up with a pattern is worth taking along this much other code.
 BYTES_WORTH_A_FUNCTION = 1000
@@ -59,9 +59,9 @@ def functions_of_start_up(binary: str) -> set[str]:
         for name, text in PROJECT.items():
             (place.repo / name).parent.mkdir(exist_ok=True)
             (place.repo / name).write_text(text)
-        tracer, output = Path(__file__).resolve().with_name("trace_calls.py"), place.repo.with_name("names")
+        tracer, output = os.path.abspath(trace_calls.__file__), place.repo.with_name("names")
         for _ in range(2):
-            with speed.screen(place, program=[sys.executable, str(tracer), str(output), binary]) as terminal:
+            with speed.screen(place, program=[sys.executable, tracer, str(output), binary]) as terminal:
                 speed.wait_for(terminal, "sandbox")
                 for keys in (b"Z", CLEAR_AND_QUIT):
                     os.write(terminal, keys)
@@ -89,16 +89,15 @@ class Functions:
     """The functions of the binary. A set of them is an integer with one bit for each, which makes the search quick."""
 
     def __init__(self, binary: str) -> None:
-        listing = subprocess.check_output(["nm", "--print-size", binary], text=True)
-        rows = re.findall(r"^\w+ (\w+) [tTwW] (\S+)$", listing, re.MULTILINE)
-        self.names: list[str] = [name for _, name in rows]
+        rows = trace_calls.functions_in(binary)
+        self.names: list[str] = [function.name for function in rows]
         self._with_word = defaultdict[str, int](int)
         self._with_size_bit = [0] * 32
-        for index, (size, name) in enumerate(rows):
+        for index, (_, size, name) in enumerate(rows):
             for word in words_of(name):
                 self._with_word[word] |= 1 << index
             for bit in range(32):
-                if int(size, 16) >> bit & 1:
+                if size >> bit & 1:
                     self._with_size_bit[bit] |= 1 << index
 
     def matching(self, pattern: Words) -> int:
@@ -123,17 +122,18 @@ def more_patterns(functions: Functions, wanted_names: set[str], chosen: list[Wor
     def covered_by(pattern: Words) -> int:
         """`matching` ignores the order of the words, but the linker does not."""
         in_order = re.compile(".*".join(map(re.escape, pattern)))
-        return sum(1 << index for index in indexes if in_order.search(functions.names[index]))
+        ordered = sum(1 << index for index in indexes if in_order.search(functions.names[index]))
+        return functions.matching(pattern) & ordered
 
     for pattern in chosen:
-        uncovered &= ~(functions.matching(pattern) & covered_by(pattern))
+        uncovered &= ~covered_by(pattern)
     patterns = []
     for index in indexes:
         if uncovered >> index & 1 and (words := words_of(functions.names[index])):
             short = [part for count in WORDS_IN_SHORT_PATTERN for part in combinations(words[:MAX_WORDS_TRIED], count)]
             best = max([*short, words], key=worth)
             patterns.append(best)
-            uncovered &= ~(functions.matching(best) & covered_by(best))
+            uncovered &= ~covered_by(best)
     return patterns
 
 

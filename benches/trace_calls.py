@@ -14,6 +14,7 @@ import struct
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 # These are the kernel's numbers.
 TRACEME, PEEKUSER, POKEUSER, CONT, DETACH, SETOPTIONS = 0, 3, 6, 7, 17, 0x4200
@@ -27,6 +28,18 @@ BREAKPOINT = b"\xcc"
 libc = ctypes.CDLL(None)
 libc.ptrace.argtypes = [ctypes.c_long] * 4
 libc.ptrace.restype = ctypes.c_long
+
+
+class Function(NamedTuple):
+    address: int
+    size: int
+    name: str
+
+
+def functions_in(binary: str) -> list[Function]:
+    listing = subprocess.check_output(["nm", "--print-size", binary], text=True)
+    rows = re.findall(r"^(\w+) (\w+) [tTwW] (\S+)$", listing, re.MULTILINE)
+    return [Function(int(address, 16), int(size, 16), name) for address, size, name in rows]
 
 
 def swap_byte(thread: int, address: int, byte: bytes) -> bytes:
@@ -78,7 +91,6 @@ def trace(binary: str, addresses: set[int]) -> set[int]:
 
 if __name__ == "__main__":
     output, binary = sys.argv[1:]
-    listing = subprocess.check_output(["nm", "--print-size", binary], text=True)
-    functions = [(int(at, 16), name) for at, name in re.findall(r"^(\w+) \w+ [tTwW] (\S+)$", listing, re.MULTILINE)]
-    reached = trace(binary, {address for address, _ in functions})
-    Path(output).write_text("".join(f"{name}\n" for address, name in functions if address in reached))
+    functions = functions_in(binary)
+    reached = trace(binary, {function.address for function in functions})
+    Path(output).write_text("".join(f"{function.name}\n" for function in functions if function.address in reached))
