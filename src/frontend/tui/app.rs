@@ -211,7 +211,12 @@ impl App {
         self.recolour_at = if awaits_colours { Some(Instant::now() + COLOUR_POLL) } else { None };
     }
 
-    /// Takes note of a frame once it is on the screen, so that no key waits for that.
+    /// Does in the pause after a frame what the next key would otherwise wait for.
+    pub fn prepare_next_frame(&mut self) {
+        self.cx.panes.transcript_mut().lay_out_page_above();
+    }
+
+    /// Takes note of the frame in which the user is about to select text.
     pub fn remember_frame(&mut self, shown: &Buffer) {
         self.mouse.remember(shown);
     }

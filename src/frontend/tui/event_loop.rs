@@ -13,7 +13,7 @@ use super::context::{Context, Effect};
 use super::pacing::Pacing;
 use super::signals::{Signal, Signals};
 use super::terminal::Screen;
-use super::{attention, burst, clipboard, shell, theme};
+use super::{attention, burst, clipboard, mouse, shell, theme};
 use crate::config::Settings;
 use crate::protocol::{Answer, Command, Event, Level};
 use crate::text;
@@ -54,8 +54,8 @@ impl<'a> EventLoop<'a> {
             // This is asked before drawing too, as a change that falls due during the frame needs another one.
             let due_before = app.wake_at();
             if pacing.is_frame_due() {
-                let shown = self.screen.draw(|frame| app.draw(frame))?;
-                app.remember_frame(shown);
+                self.screen.draw(|frame| app.draw(frame))?;
+                app.prepare_next_frame();
                 self.screen.set_title(attention::title(app.phase(), &self.folder_name()))?;
                 pacing.mark_drawn();
             }
@@ -70,7 +70,7 @@ impl<'a> EventLoop<'a> {
                 },
                 input = self.screen.input().next() => {
                     let Some(Ok(input)) = input else { return Ok(EXIT_TERMINAL_GONE) };
-                    self.handle_input(input, app).await;
+                    self.handle_input(input, app).await?;
                     pacing.mark_input();
                 }
                 // This comes after the input, so that a busy machine never mistakes an unread key for silence.
@@ -89,16 +89,22 @@ impl<'a> EventLoop<'a> {
         self.settings.root.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
-    async fn handle_input(&mut self, first: crossterm::event::Event, app: &mut App) {
+    async fn handle_input(&mut self, first: crossterm::event::Event, app: &mut App) -> Result<()> {
         let inputs = burst::starting_with(first, self.screen.input()).await;
         let now = Instant::now();
         for input in inputs {
+            if mouse::is_press(&input) {
+                // A selection needs the cells of the screen, which are too many to copy after every frame.
+                let shown = self.screen.draw(|frame| app.draw(frame))?;
+                app.remember_frame(shown);
+            }
             app.handle_input(input, now);
             if app.context().outbox.will_lend_terminal() {
                 // The rest was typed ahead for the other program, and must not become a message.
                 break;
             }
         }
+        Ok(())
     }
 
     async fn perform_effects(&mut self, app: &mut App) -> Result<Next> {

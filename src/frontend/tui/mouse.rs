@@ -5,6 +5,7 @@
 
 use std::time::{Duration, Instant};
 
+use crossterm::event::{Event, MouseButton, MouseEventKind};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::style::Modifier;
@@ -16,10 +17,15 @@ use crate::text;
 /// A click acts after this time, unless a second one makes it a double click.
 const DOUBLE_CLICK: Duration = Duration::from_millis(250);
 
+/// Whether the left button has gone down.
+pub fn is_press(input: &Event) -> bool {
+    matches!(input, Event::Mouse(mouse) if mouse.kind == MouseEventKind::Down(MouseButton::Left))
+}
+
 /// The state of the left button, and the text that it has selected.
 #[derive(Default)]
 pub struct Mouse {
-    /// The last frame. It is not renewed while the button is down, so that text does not move under the pointer.
+    /// The frame at the last press. A drag shows it, so that text does not move under the pointer.
     frame: Buffer,
     state: State,
 }
@@ -120,7 +126,7 @@ impl Mouse {
         }
     }
 
-    /// Keeps the frame that was shown for the next selection, unless it has the marks of one or the button is down.
+    /// Keeps the frame for the press that follows, unless it has the marks of a selection or the button is down.
     pub fn remember(&mut self, shown: &Buffer) {
         if matches!(self.state, State::Idle | State::Clicked { .. }) {
             self.frame.area = shown.area;

@@ -120,6 +120,10 @@ impl Transcript {
         self.viewport.scroll(rows, &mut self.entries);
     }
 
+    pub fn lay_out_page_above(&mut self) {
+        self.viewport.lay_out_page_above(&mut self.entries);
+    }
+
     /// The index of the selected entry.
     pub fn selected(&self) -> Option<usize> {
         self.selected

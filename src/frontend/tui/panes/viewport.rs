@@ -93,6 +93,13 @@ impl Viewport {
         }
     }
 
+    /// A reader who has scrolled back is likely to go further, so the rows for that are made ready.
+    pub fn lay_out_page_above(&self, entries: &mut Entries) {
+        if let Some(top) = self.top.filter(|top| top.entry < entries.len()) {
+            top.above(self.height, entries);
+        }
+    }
+
     /// Wraps the entries to a new width, and keeps the reader at the same part of the top entry.
     fn rewrap(&mut self, width: u16, entries: &mut Entries) {
         let Some(top) = self.top.take().filter(|top| top.entry < entries.len()) else {

@@ -29,16 +29,23 @@ const MIN_BORDERED_COLUMNS: u16 = 12;
 /// A run of text in one style, before it is wrapped.
 pub type Piece = (String, Style);
 
-/// Draws a row that has been wrapped already into the first row of `area`. Unlike ratatui's widgets, it does not look
-/// for graphemes in ASCII text, which would take most of a frame's time.
+/// Draws a row that has been wrapped already into the first row of `area`, which must be blank. Unlike ratatui's
+/// widgets, it does not look for graphemes in ASCII text, which would take most of a frame's time.
 pub fn draw_row(row: &Line, area: Rect, buffer: &mut Buffer) {
     let mut x = area.x;
     for span in &row.spans {
         let style = row.style.patch(span.style);
         let room = usize::from(area.right() - x);
+        if room == 0 {
+            break;
+        }
         if span.content.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
-            for index in 0..span.content.len().min(room) {
-                buffer[(x, area.y)].set_symbol(&span.content[index..=index]).set_style(style);
+            let start = buffer.index_of(x, area.y);
+            for (cell, byte) in buffer.content[start..start + room].iter_mut().zip(span.content.bytes()) {
+                if byte != b' ' {
+                    cell.set_char(byte.into());
+                }
+                cell.set_style(style);
                 x += 1;
             }
         } else {
