@@ -7,6 +7,7 @@ use crate::config::{Launch, Profile, SandboxChoice, Settings};
 use crate::exec::{JobRunner, SandboxKind};
 use crate::frontend::tui;
 use crate::text::redact::Redactor;
+use crate::workspace::git::GitConfig;
 use crate::workspace::{Workspace, library};
 use crate::{platform, tools, validate};
 
@@ -44,6 +45,9 @@ pub async fn run(launch: &Launch) -> Result<u8> {
     checklist.ok(&format!("workspace: {}", settings.root.display()));
     checklist.ok(&format!("config: {}", launch.home.config_file().display()));
     checklist.ok(&format!("state: {}", launch.home.state.display()));
+    if GitConfig::read(&settings.root).is_none() {
+        checklist.problem("git: it is missing, too old or cannot read its settings; version 2.30 or later is needed");
+    }
     report_model(&settings, &mut checklist);
     report_checks(&workspace, &mut checklist);
     for notice in &settings.notices {

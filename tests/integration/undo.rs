@@ -134,15 +134,18 @@ fn starting_runs_no_filter_that_the_repository_names() {
 #[test]
 fn a_repository_with_a_filter_needs_no_option_that_debian_11s_git_lacks() {
     let mut world = repository_with_filter("x");
-    let git = world.sh("command -v git");
-    world.write(
-        "../bin/git",
-        format!("#!/bin/sh\ncase $* in *--config-env*) exit 129; esac\nexec {} \"$@\"\n", git.trim()),
-    );
-    world.sh("chmod +x ../bin/git");
-    let path = format!("{}:{}", world.repo.with_file_name("bin").display(), std::env::var("PATH").unwrap());
-    world.env.push(("PATH".into(), path));
+    world.stand_in("git", r#"case $* in *--config-env*) exit 129; esac; exec $REAL "$@""#);
     has(world.exec(vec![], &[]).model.sent(), &["uncommitted changes: none"]);
+}
+
+#[test]
+fn a_git_too_old_to_tell_whose_a_filter_is_runs_none() {
+    let mut world = repository_with_filter("x");
+    world.stand_in("git", r#"case $* in *--show-scope*) exit 129; esac; exec $REAL "$@""#);
+    let run = world.exec(vec![shell("echo two > b.txt")], &[]);
+    assert!(!world.exists("../ran"));
+    lacks(run.model.sent(), &["uncommitted changes: none"]);
+    has(world.cli(&["doctor"]).out, &["✗ git:", "2.30"]);
 }
 
 fn repository_with_filter(name: &str) -> World {

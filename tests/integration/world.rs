@@ -141,6 +141,15 @@ impl World {
     }
 
     /// Returns a project file's text, which is empty if the file is missing.
+    /// Puts a shell script first on the PATH, under the name of `program`. It finds the real one in `$REAL`.
+    pub fn stand_in(&mut self, program: &str, script: &str) {
+        let real = self.sh(&format!("command -v {program}"));
+        self.write(&format!("../bin/{program}"), format!("#!/bin/sh\nREAL={}\n{script}\n", real.trim()));
+        self.sh(&format!("chmod +x ../bin/{program}"));
+        let path = format!("{}:{}", self.repo.with_file_name("bin").display(), std::env::var("PATH").unwrap());
+        self.env.push(("PATH".into(), path));
+    }
+
     pub fn text(&self, name: &str) -> String {
         std::fs::read_to_string(self.repo.join(name)).unwrap_or_default()
     }

@@ -139,7 +139,7 @@ impl Repository {
 
 /// The output of `git status --short` for the workspace.
 pub fn status(workspace: &Workspace) -> Option<String> {
-    let mut args = without_own_filters(&workspace.root);
+    let mut args = without_own_filters(&workspace.root)?;
     if workspace.copy.is_some() {
         // A copy keeps its files' sizes and times, but not their inodes. Git would otherwise read every one.
         args.extend(["-c", "core.checkStat=minimal", "-c", "core.trustctime=false"].map(str::to_owned));
@@ -155,29 +155,28 @@ pub fn status(workspace: &Workspace) -> Option<String> {
 
 /// Whether the working tree at `top` has changes or new files that are not committed.
 pub fn has_uncommitted_changes(top: &Path) -> bool {
-    let mut args = without_own_filters(top);
+    let Some(mut args) = without_own_filters(top) else { return false };
     args.extend(["status", "--porcelain", "--ignore-submodules=dirty"].map(str::to_owned));
     run(top, &args.iter().map(String::as_str).collect::<Vec<_>>()).is_some_and(|status| !status.is_empty())
 }
 
 /// Options that switch off the filters named in the repository's own config, which may have come with a download.
-/// Git would run them, outside the sandbox, on any file whose time has changed.
-fn without_own_filters(root: &Path) -> Vec<String> {
-    let query = ["config", "--show-scope", "--name-only", "--get-regexp", r"^filter\..*\.(clean|process|required)$"];
-    // This fails when there are none.
-    let settings = GitCommand::new(root, &query).output().unwrap_or_default();
+/// Git would run them, outside the sandbox, on any file whose time has changed. So with `None`, which means that the
+/// config cannot be read, git must not look at the files.
+fn without_own_filters(root: &Path) -> Option<Vec<String>> {
+    let config = GitConfig::read(root)?;
+    let filter = pattern!(r"^filter\..*\.(clean|process|required)$");
     let mut options = Vec::new();
-    for line in text::decode(&settings).lines() {
-        if let Some(("local" | "worktree", key)) = line.split_once('\t') {
-            // `-c` would cut a key at its `=`. `--config-env` does not, but needs git 2.31.
-            if key.contains('=') {
-                options.push(format!("--config-env={key}={}", command::EMPTY_VARIABLE));
-            } else {
-                options.extend(["-c".to_owned(), format!("{key}=")]);
-            }
+    for setting in config.settings().iter().filter(|setting| setting.is_local && filter.is_match(&setting.key)) {
+        let key = &setting.key;
+        // `-c` would cut a key at its `=`. `--config-env` does not, but needs git 2.31.
+        if key.contains('=') {
+            options.push(format!("--config-env={key}={}", command::EMPTY_VARIABLE));
+        } else {
+            options.extend(["-c".to_owned(), format!("{key}=")]);
         }
     }
-    options
+    Some(options)
 }
 
 /// The folders of the repository above the workspace, innermost first. A repository of the whole home folder has none.
