@@ -9,7 +9,7 @@ use super::{Jobs, Prompter, Services, TurnEnv};
 use crate::exec::{Confinement, ExitReason, FailureCause, JobSpec, SandboxDenial, ViewFile};
 use crate::logging::LogError;
 use crate::text::{self, pattern};
-use crate::validate::{Reporting, Run};
+use crate::validate::{Reporting, Run, keep_going};
 
 const YES: &str = "yes";
 const NO: &str = "no";
@@ -104,6 +104,9 @@ impl ViewRunner {
             return Err(exit.describe());
         }
         let output = job.output();
+        if let Some(why) = keep_going::why_not_started(&output) {
+            return Err(why.to_owned());
+        }
         let cause = view.judge_failure(&output);
         let run = Run::new(exit, view.translate(output), job.sandbox_denial());
         Ok(Attempt { run: reporting.apply_to(run), cause })

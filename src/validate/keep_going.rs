@@ -16,6 +16,14 @@ const SHELL_EDITS: &str = r"s/^([[:space:]]*set -[a-df-z]*)e/\1B/; s/-o errexit/
 s/\$\{BASH_SOURCE(\[0\])?\}/$0/g
 /\|\||(^|[[:space:];!])(if|elif|while|until|test -|\[\[?|command|which|grep) ?[-$ ]| -[ce] /!s/ && /; /g";
 
+/// The last line of a run whose shell did not start, as on a file system that is mounted with `noexec`.
+const NOT_STARTED: &str = "no program can be started from the temp folder";
+
+/// Returns why a rewritten command ran none of its check, if its `output` shows that.
+pub fn why_not_started(output: &str) -> Option<&'static str> {
+    if output.lines().next_back() == Some(NOT_STARTED) { Some(NOT_STARTED) } else { None }
+}
+
 /// Returns the rewritten command, or `None` if the check already runs to its end.
 ///
 /// If a build fails, the command stops all the same and says `Bail out!`, as the tests would run on an old build.
@@ -88,10 +96,12 @@ fn under_shell(command: &str, scripts: &[String], variables: &[String]) -> Strin
         format!("KEEP_GOING_PREFIX={}", quote(FAILED_STEP_PREFIX)),
     ];
     format!(
-        r#"folder=$(mktemp -d) && export KEEP_GOING=$folder/sh {} && printf %s {} > "$KEEP_GOING" && chmod +x "$KEEP_GOING" || exit
+        r#"folder=$(mktemp -d) && export KEEP_GOING=$folder/sh {} && printf '#!%s\n%s' "$BASH" {} > "$KEEP_GOING" &&
+chmod +x "$KEEP_GOING" && "$KEEP_GOING" true || {{ echo {}; rm -rf "$folder"; exit 1; }}
 "$KEEP_GOING" {}; [ ! -e "$KEEP_GOING.failed" ]; status=$?; rm -r "$folder"; exit $status"#,
         [&settings, variables].concat().join(" "),
         quote(include_str!("keep_going.sh")),
+        quote(NOT_STARTED),
         quote(command),
     )
 }

@@ -1,5 +1,5 @@
-#!/usr/bin/env bash
-# A shell that goes on after a failure. keep_going.rs sets the KEEP_GOING variables, and has make and npm use it.
+# A shell that goes on after a failure. keep_going.rs has bash run it, sets the KEEP_GOING variables, and has make and
+# npm use it.
 # Usage: SHELL [OPTION...] COMMAND, or SHELL --file SCRIPT [ARGUMENT...]
 if [ "$1" = --file ]; then
     shift

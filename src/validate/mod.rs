@@ -14,7 +14,7 @@ mod findings;
 mod formatter;
 pub mod installed_copy;
 mod job;
-mod keep_going;
+pub mod keep_going;
 mod near;
 pub mod repair;
 pub mod report;

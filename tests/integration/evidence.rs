@@ -216,3 +216,15 @@ fn a_message_does_not_wait_for_the_evidence() {
     until("the run with the probes", || world.has_process("600"));
     screen.keys("Go on.\r").wait("Noted.");
 }
+
+#[test]
+fn a_temp_folder_that_runs_no_programs_does_not_make_the_old_code_pass() {
+    let mut world = World::shop(&[("all.sh", "set -e\nsh test.sh\nsh -c true\n")]);
+    if !world.has_full_sandbox() {
+        return;
+    }
+    // A file that stays without its mode cannot be run, as on a file system that is mounted with `noexec`.
+    world.stand_in("chmod", "true");
+    let run = world.exec(fix(), &["--check", "sh all.sh"]).ends(0, "passed");
+    has(run.err, &["no program can be started from the temp folder"]);
+}
