@@ -36,13 +36,13 @@ pub async fn doubt(
     runner: &mut impl CheckRunner,
     check: &Check,
     run: &Run,
-    changed: &[ViewFile],
+    changed: &[&Path],
     unwritten: &[ViewFile],
 ) -> Option<Doubt> {
     let languages = check.languages();
     let changed: Vec<&Path> = changed
         .iter()
-        .map(|(path, _)| path.as_path())
+        .copied()
         .filter(|path| path.extension().is_some_and(|extension| extension == "py"))
         .filter(|path| lang::of(path).is_some_and(|python| languages.is_empty() || languages.contains(&python)))
         .collect();
@@ -56,7 +56,7 @@ pub async fn doubt(
         let name = shown.strip_prefix(&check.folder).ok()?.display();
         let elsewhere = elsewhere.display();
         match runner.run_in_view(check, &check.command, &files, Purpose::Tripwire).await {
-            Ok(tried) if tried.exit_reason == run.exit_reason && tried.findings.tally == run.findings.tally => {
+            Ok(tried) if tried.has_same_result(run) => {
                 return Some(Doubt::NotLoaded(format!(
                     "its tests do not load {name}, of which Python has another copy in {elsewhere}; \
                      install this one with `pip install -e .`"

@@ -39,6 +39,11 @@ impl Run {
         !self.exited_with_zero() || self.findings.failed_count() > 0 || self.findings.has_failed_step()
     }
 
+    /// Whether both runs ended in the same way, with the same totals.
+    pub fn has_same_result(&self, other: &Self) -> bool {
+        self.exit_reason == other.exit_reason && self.findings.tally == other.findings.tally
+    }
+
     /// Whether this run counts as a pass of `check`.
     ///
     /// The exit code is not enough: `gofmt -l`, or a recipe that ends in `|| true`, exits with 0 after a failure.

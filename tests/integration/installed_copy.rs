@@ -45,6 +45,39 @@ fn the_review_does_not_call_such_a_run_a_pass() {
     }
 }
 
+/// The tests use an installed copy, and one of them has always failed.
+fn shop_with_an_old_failure() -> World {
+    let world = shop(&format!("cp -r src/shop {PACKAGES}"));
+    world.write("test_shop.py", format!("{TEST}\n    def test_old(self):\n        self.fail()\n"));
+    world.sh("git commit -qam 'Add a failing test'");
+    world
+}
+
+#[test]
+fn an_old_failure_does_not_hide_the_copy_from_the_review() {
+    let world = shop_with_an_old_failure();
+    if world.has_full_sandbox() {
+        world.tui(break_it(), &["Change it."]).wait("do not load src/shop");
+    }
+}
+
+#[test]
+fn an_old_failure_is_not_taken_for_a_sign_that_the_package_was_loaded() {
+    let world = shop_with_an_old_failure();
+    if world.has_full_sandbox() {
+        has(world.exec(break_it(), &[]).ends(0, "not_run").err, &["it does not"]);
+    }
+}
+
+#[test]
+fn the_review_of_a_commands_change_notices_the_copy_too() {
+    let world = shop(&format!("cp -r src/shop {PACKAGES}"));
+    if world.has_full_sandbox() {
+        let steps = vec![shell("echo 'TOTAL = 2' > src/shop/cart.py")];
+        world.tui(steps, &["--mode", "review", "Change it."]).wait("Changed while").wait("do not load src/shop");
+    }
+}
+
 #[test]
 fn a_copy_that_the_tests_do_not_use_changes_nothing() {
     let mut world = shop(&format!("cp -r src/shop {PACKAGES}"));

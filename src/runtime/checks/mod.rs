@@ -238,7 +238,13 @@ impl CheckRunner for CheckSession<'_> {
         let result = checks.views.run(ViewRequest { command, files, is_unapproved, reference }).await;
         if !call.is_waiting() {
             match &result {
-                Ok(run) if purpose == Purpose::Tripwire && !run.exited_with_zero() => call.finish(true, "it does"),
+                Ok(run)
+                    if purpose == Purpose::Tripwire
+                        && let Some(known) = &known =>
+                {
+                    let is_loaded = !run.has_same_result(known);
+                    call.finish(is_loaded, if is_loaded { "it does" } else { "it does not" });
+                }
                 // A failure on the old code is no bad news, and is often just what was hoped for.
                 Ok(run) => call.finish(run.exited_with_zero() || purpose == Purpose::OldCode, run.summary()),
                 Err(reason) => call.finish(false, reason),

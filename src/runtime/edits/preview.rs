@@ -1,11 +1,12 @@
 //! Tests a diff in a private view while it waits for review, and then finds out what the tests say of each hunk.
 
+use std::path::Path;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
 use crate::config::Breadth;
-use crate::edit::Proposal;
+use crate::edit::{FileEdit, Proposal};
 use crate::exec::ViewFile;
 use crate::logging::LogError;
 use crate::protocol::{Event, Evidence, FileDiff, HunkState, Preview, PromptId, ReviewEvidence, Ticks};
@@ -43,9 +44,9 @@ pub struct Ticked {
     pub task: String,
 }
 
-/// How one check fared with the diff.
+/// How one check fared with the diff. Each text says so to the user.
 enum Outcome {
-    Passed(Run),
+    Passed(Run, String),
     /// It fails, but in no other way than without the diff.
     FailsAsBefore(Run, String),
     /// Nothing more is worth running, and this is the preview's last word.
@@ -125,8 +126,8 @@ impl<'a> Previewer<'a> {
         for check in &selection.checks {
             self.show(Preview::Running(check.command.clone()));
             match self.run_near_tests_first(check, change, without).await {
-                Outcome::Passed(run) => {
-                    passes.push(format!("{}: {}", check.command, run.summary()));
+                Outcome::Passed(run, description) => {
+                    passes.push(description);
                     runs.push(run);
                 }
                 Outcome::FailsAsBefore(run, description) => {
@@ -159,7 +160,7 @@ impl<'a> Previewer<'a> {
     async fn run_near_tests_first(&self, check: &Check, change: &Change<'_>, without: &[ViewFile]) -> Outcome {
         if let Some(near) = near_tests_if_slow(self.checks, check, change).await {
             match self.run_check(&near, change, without).await {
-                Outcome::Passed(run) => self.show(Preview::Passes(format!(
+                Outcome::Passed(run, _) => self.show(Preview::Passes(format!(
                     "partial, {} near the change; the rest of {} is running",
                     run.summary(),
                     check.command
@@ -172,6 +173,22 @@ impl<'a> Previewer<'a> {
     }
 
     async fn run_check(&self, check: &Check, change: &Change<'_>, without: &[ViewFile]) -> Outcome {
+        let mut outcome = self.run_and_compare(check, change, without).await;
+        if let Outcome::Passed(run, description) | Outcome::FailsAsBefore(run, description) = &mut outcome {
+            let mut session = self.checks.session(Manner::Unseen, "");
+            let changed: Vec<&Path> = change.edits.iter().map(FileEdit::final_path).collect();
+            match installed_copy::doubt(&mut session, check, run, &changed, change.unwritten).await {
+                Some(Doubt::NotLoaded(why)) => {
+                    return Outcome::Final(Preview::Unavailable(format!("{}: {why}", check.command)));
+                }
+                Some(Doubt::Untried(caveat)) => *description += &format!(" (but {caveat})"),
+                None => {}
+            }
+        }
+        outcome
+    }
+
+    async fn run_and_compare(&self, check: &Check, change: &Change<'_>, without: &[ViewFile]) -> Outcome {
         let mut session = self.checks.session(Manner::Unseen, "");
         let run = match session.run_in_view(check, &check.command, change.unwritten, Purpose::AsItIs).await {
             Ok(run) => run,
@@ -183,13 +200,8 @@ impl<'a> Previewer<'a> {
             return Outcome::Final(Preview::Unavailable(format!("{}: {advice}", check.command)));
         }
         if run.passes(check) {
-            let unwritten = change.unwritten;
-            return match installed_copy::doubt(&mut session, check, &run, unwritten, unwritten).await {
-                Some(Doubt::NotLoaded(why)) => {
-                    Outcome::Final(Preview::Unavailable(format!("{}: {why}", check.command)))
-                }
-                _ => Outcome::Passed(run),
-            };
+            let description = format!("{}: {}", check.command, run.summary());
+            return Outcome::Passed(run, description);
         }
         let failing = run.failing();
         if failing.is_empty() {

@@ -3,6 +3,7 @@
 mod blame;
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use self::blame::Blame;
 use super::findings::Failure;
@@ -89,7 +90,8 @@ impl Assessor {
         if matches!(result.status, CheckStatus::Passed | CheckStatus::Preexisting)
             && let Some(run) = &result.run
         {
-            match installed_copy::doubt(runner, check, run, &self.before, &[]).await {
+            let changed: Vec<&Path> = self.before.iter().map(|(path, _)| path.as_path()).collect();
+            match installed_copy::doubt(runner, check, run, &changed, &[]).await {
                 Some(Doubt::NotLoaded(why)) => {
                     return CheckResult { run: result.run, ..CheckResult::could_not_run(check, why) };
                 }
