@@ -6,12 +6,17 @@ use super::tool_loop::Agent;
 use crate::config::PrivateCopy;
 use crate::edit::{self, FileEdit, Fitted, Proposal};
 use crate::exec::lasting_copy::{self, CopyChanges};
-use crate::protocol::{Answer, CallKind, Event, LabelledDiff, Level, MergeOutcome, MergeRequest, Prompt};
+use crate::protocol::{
+    Answer, CallKind, DiffLine, Event, Hunk, LabelledDiff, Level, MergeOutcome, MergeRequest, Prompt,
+};
 use crate::runtime::{Denial, EditError, Runtime, Stop, TurnEnv, show_diffs};
 use crate::store::Fact;
 use crate::text;
 
 const MAX_CONFLICT_BYTES_FOR_MODEL: usize = 60_000;
+/// The options of the prompt come below its diffs, so all sides share this many lines.
+const MAX_CONFLICT_LINES_SHOWN: usize = 150;
+const MAX_SHOWN_LINE_BYTES: usize = 300;
 const MAX_FILES_NAMED: usize = 5;
 
 const NOT_MERGED: &str = "That was a task in a private copy. Its changes were not merged; do not make them yourself.";
@@ -134,7 +139,7 @@ async fn choose_resolution(runtime: &Runtime, names: &str, sides: &[LabelledDiff
     let prompt = Prompt::Choose {
         title,
         detail: String::new(),
-        diffs: sides.to_vec(),
+        diffs: shortened(sides),
         options: options.map(String::from).into(),
     };
     match services.prompter.ask(prompt, &env.cancel).await {
@@ -177,8 +182,37 @@ fn both_sides(env: &TurnEnv, conflicts: &[FileEdit]) -> Vec<LabelledDiff> {
         let other_side = tokio::task::block_in_place(|| edit::other_side(conflict));
         for (label, side) in [("Changed by the task", Some(conflict)), ("Changed here since", other_side.as_ref())] {
             let diffs = show_diffs(env, side.map_or(&[], std::slice::from_ref));
-            sides.extend(diffs.into_iter().map(|diff| LabelledDiff { label: label.to_owned(), diff }));
+            sides.extend(diffs.into_iter().map(|diff| LabelledDiff::new(label, diff)));
         }
     }
     sides
+}
+
+/// Gives each side an equal share of the lines, so that a long one does not push the other out.
+fn shortened(sides: &[LabelledDiff]) -> Vec<LabelledDiff> {
+    let share = MAX_CONFLICT_LINES_SHOWN / sides.len().max(1);
+    sides
+        .iter()
+        .map(|side| LabelledDiff { heading: side.heading.clone(), hunks: first_lines(&side.hunks, share) })
+        .collect()
+}
+
+/// Returns the first `room` lines of `hunks`, and a note that counts the others.
+fn first_lines(hunks: &[Hunk], mut room: usize) -> Vec<Hunk> {
+    let clipped =
+        |line: &DiffLine| DiffLine { text: text::clip(&line.text, MAX_SHOWN_LINE_BYTES).into_owned(), ..*line };
+    let mut shown = Vec::new();
+    let mut left_out = 0;
+    for Hunk { lines } in hunks {
+        let (first, rest) = lines.split_at(lines.len().min(room));
+        room -= first.len();
+        left_out += rest.len();
+        if !first.is_empty() {
+            shown.push(Hunk { lines: first.iter().map(clipped).collect() });
+        }
+    }
+    if left_out > 0 {
+        shown.push(Hunk::note(format!("… {}", text::count(left_out, "more line"))));
+    }
+    shown
 }

@@ -105,18 +105,18 @@ impl Hunk {
 /// A diff with the words that tell it from others of the same file, such as the two sides of a conflict.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LabelledDiff {
-    pub label: String,
-    pub diff: FileDiff,
+    pub heading: String,
+    pub hunks: Vec<Hunk>,
 }
 
 impl LabelledDiff {
-    pub fn heading(&self) -> String {
-        format!("{}: {}", self.label, self.diff.headline())
+    pub fn new(label: &str, diff: FileDiff) -> Self {
+        Self { heading: format!("{label}: {}", diff.headline()), hunks: diff.hunks }
     }
 
     pub fn to_text(&self) -> String {
-        let hunks: Vec<String> = self.diff.hunks.iter().map(Hunk::to_text).collect();
-        format!("{}\n{}", self.heading(), hunks.join("⋮\n"))
+        let hunks: Vec<String> = self.hunks.iter().map(Hunk::to_text).collect();
+        format!("{}\n{}", self.heading, hunks.join("⋮\n"))
     }
 }
 

@@ -102,6 +102,18 @@ fn a_conflict_is_shown_and_can_be_handed_to_the_model() {
 }
 
 #[test]
+fn a_long_conflict_is_cut_on_both_sides_alike() {
+    let world = World::new(&[]);
+    let lines = |whose: &str| (0..500).map(|number| format!("{whose} {number}\n")).collect::<String>();
+    let mut screen = spawn(&world, vec![add("list.txt", &lines("theirs"))], "Make a list");
+    screen.wait("make-a-list").resize(100, 200);
+    until("the task", || screen.text().contains("1 file"));
+    world.write("list.txt", lines("mine"));
+    screen.keys("/merge\r").wait("+ theirs 0").wait("+ mine 0").wait("… 425 more lines").wait("Merge nothing");
+    lacks(screen.text(), &["theirs 75", "mine 75"]);
+}
+
+#[test]
 fn a_task_that_needs_an_answer_leaves_the_keys_alone_until_it_is_opened() {
     let world = World::shop(&[]);
     let scripts =

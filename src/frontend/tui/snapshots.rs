@@ -15,7 +15,8 @@ use super::keys::Keys;
 use super::slash::SlashCommands;
 use super::status::Status;
 use crate::protocol::{
-    CallInfo, CallKind, Event, FileDiff, FileList, PatchLine, Preview, Report, Sign, StepStatus, Usage, Verdict,
+    CallInfo, CallKind, Event, FileDiff, FileList, LabelledDiff, PatchLine, Preview, Report, Sign, StepStatus, Usage,
+    Verdict,
 };
 use crate::text::pattern;
 
@@ -282,7 +283,7 @@ fn a_choice() {
 
 #[test]
 fn a_merge_conflict() {
-    let diffs = json!([{"label": "Changed by the task", "diff": diff("cart.py", 1)}]);
+    let diffs = [LabelledDiff::new("Changed by the task", diff("cart.py", 1))];
     let options = ["Review the rest, and keep my lines", "Merge nothing"];
     let choice = json!({"title": "The task conflicts", "detail": "", "diffs": diffs, "options": options});
     check("conflict", |stage| stage.show(whole_turn()).ask(json!({"choose": choice})));

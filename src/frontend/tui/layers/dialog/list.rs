@@ -11,11 +11,7 @@ use crate::frontend::tui::keys::Action;
 use crate::frontend::tui::panes::{Panes, hunk};
 use crate::frontend::tui::render::wrap;
 use crate::frontend::tui::theme::theme;
-use crate::protocol::{Answer, Choice, Hunk, LabelledDiff};
-use crate::text;
-
-/// The options come below the diffs, which must not be endless.
-const MAX_DIFF_LINES: usize = 150;
+use crate::protocol::{Answer, Choice, LabelledDiff};
 
 /// The selected item of a list.
 #[derive(Clone, Default)]
@@ -159,18 +155,10 @@ impl Form for Choose {
 }
 
 fn push_diffs(view: &mut View, diffs: &[LabelledDiff], width: u16) {
-    let mut room = MAX_DIFF_LINES;
     for labelled in diffs {
-        view.push_text(&labelled.heading(), Style::new().bold(), width);
-        let mut left_out = 0;
-        for Hunk { lines } in &labelled.diff.hunks {
-            let (shown, rest) = lines.split_at(lines.len().min(room));
-            room -= shown.len();
-            left_out += rest.len();
-            view.lines.extend(hunk::plain(&Hunk { lines: shown.to_vec() }, width).into_iter().map(|row| row.content));
-        }
-        if left_out > 0 {
-            view.push_text(&format!("… {}", text::count(left_out, "more line")), theme().muted, width);
+        view.push_text(&labelled.heading, Style::new().bold(), width);
+        for shown in &labelled.hunks {
+            view.lines.extend(hunk::plain(shown, width).into_iter().map(|row| row.content));
         }
     }
 }
