@@ -1,6 +1,6 @@
 """Time a release build from outside, against a scripted model on loopback. Linux only.
 
-Usage: speed.py BINARY [launch | keys | output | compress]...
+Usage: speed.py BINARY [launch | keys | keys_at_rest | output | compress]...
 """
 
 import fcntl
@@ -19,7 +19,7 @@ import threading
 import time
 import tty
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import repeat
@@ -27,7 +27,7 @@ from pathlib import Path
 
 Reply = Iterable[dict[str, object]]
 BINARY = os.path.abspath(sys.argv[1])
-KEYS_TIMED = 600
+KEYS_TIMED = 1000
 PAGE_UP = "\x1b[5~"
 # This follows the cells of every frame.
 SHOW_CURSOR = "\x1b[?25h"
@@ -151,6 +151,19 @@ def echo_program() -> Iterator[int]:
         child.kill()
 
 
+@contextmanager
+def processors_awake() -> Iterator[None]:
+    """Give each processor a loop that yields to all other work. A virtual one that sleeps can take 10 ms to wake."""
+    command = [sys.executable, "-c", "import os\nwhile True: os.sched_yield()"]
+    with ExitStack() as stack:
+        for processor in os.sched_getaffinity(0):
+            loop = stack.enter_context(subprocess.Popen(command))
+            stack.callback(loop.kill)
+            os.sched_setaffinity(loop.pid, {processor})
+            os.sched_setscheduler(loop.pid, os.SCHED_IDLE, os.sched_param(0))
+        yield
+
+
 def pause_between_keys(terminal: int) -> None:
     deadline = time.monotonic() + random.uniform(0.02, 0.04)
     while select.select([terminal], [], [], max(0, deadline - time.monotonic()))[0]:
@@ -187,6 +200,17 @@ def time_keys(terminal: int, label: str, page_up: bool = False) -> None:
 
 
 def keys() -> None:
+    print("With the processors kept awake:")
+    with processors_awake():
+        time_sessions()
+
+
+def keys_at_rest() -> None:
+    print("With the processors free to sleep:")
+    time_sessions()
+
+
+def time_sessions() -> None:
     def stream() -> Reply:
         for number in range(1_000_000):
             time.sleep(0.01)
@@ -225,7 +249,7 @@ def compress() -> None:
 
 
 if __name__ == "__main__":
-    jobs: list[Callable[[], None]] = [launch, keys, output, compress]
+    jobs: list[Callable[[], None]] = [launch, keys, keys_at_rest, output, compress]
     for job in jobs:
         if job.__name__ in sys.argv[2:] or not sys.argv[2:]:
             job()
