@@ -189,6 +189,8 @@ impl App {
             self.compositor.dispatch(&Input::Click(at), &mut self.cx);
         }
         self.compositor.tick(now, &mut self.cx);
+        // Straight after a key's frame, this would keep the processor from the terminal that is reading the frame.
+        self.cx.panes.transcript_mut().lay_out_page_above();
     }
 
     /// When the screen will next change by itself. `None` lets an idle session sleep.
@@ -209,11 +211,6 @@ impl App {
         self.mouse.draw(frame.buffer_mut());
         let awaits_colours = self.cx.panes.transcript_mut().take_awaits_colours();
         self.recolour_at = if awaits_colours { Some(Instant::now() + COLOUR_POLL) } else { None };
-    }
-
-    /// Does in the pause after a frame what the next key would otherwise wait for.
-    pub fn prepare_next_frame(&mut self) {
-        self.cx.panes.transcript_mut().lay_out_page_above();
     }
 
     /// Takes note of the frame in which the user is about to select text.

@@ -55,7 +55,6 @@ impl<'a> EventLoop<'a> {
             let due_before = app.wake_at();
             if pacing.is_frame_due() {
                 self.screen.draw(|frame| app.draw(frame))?;
-                app.prepare_next_frame();
                 self.screen.set_title(attention::title(app.phase(), &self.folder_name()))?;
                 pacing.mark_drawn();
             }
