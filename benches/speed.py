@@ -93,8 +93,10 @@ def screen(place: World, *args: str, program: Sequence[str] = (BINARY,)) -> Iter
     fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("4H", 45, 140, 0, 0))
     command = ["setsid", "--ctty", *program, *args]
     with subprocess.Popen(command, cwd=place.repo, env=place.env, stdin=theirs, stdout=theirs) as child:
-        yield ours
-        child.kill()
+        try:
+            yield ours
+        finally:
+            child.kill()
 
 
 def wait_for(terminal: int, text: str) -> None:
@@ -147,8 +149,10 @@ def echo_program() -> Iterator[int]:
     ours, theirs = pty.openpty()
     tty.setraw(theirs)
     with subprocess.Popen(["cat"], stdin=theirs, stdout=theirs) as child:
-        yield ours
-        child.kill()
+        try:
+            yield ours
+        finally:
+            child.kill()
 
 
 @contextmanager
