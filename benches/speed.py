@@ -31,6 +31,8 @@ KEYS_TIMED = 1000
 PAGE_UP = "\x1b[5~"
 # This follows the cells of every frame.
 SHOW_CURSOR = "\x1b[?25h"
+MESSAGE = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]}
+DONE: Reply = [{"type": "response.output_item.done", "item": MESSAGE}]
 
 
 @dataclass
@@ -57,7 +59,7 @@ def world(files: int, replies: Iterable[Reply]) -> Iterator[World]:
             times.append(time.monotonic())
             with suppress(ConnectionError):
                 self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n")
-                for event in next(script, []):
+                for event in next(script, DONE):
                     self.wfile.write(f"data: {json.dumps(event)}\n\n".encode())
                 self.wfile.write(b'data: {"type": "response.completed"}\n\n')
 

@@ -12,12 +12,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from speed import BINARY, Reply, World, call, screen, wait_for, world
+from speed import BINARY, DONE, Reply, World, call, screen, wait_for, world
 from views import DEPENDENCY_FILES, PROJECT_FILES, install_dependencies
 
 TASKS = 8
-MESSAGE = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]}
-DONE: Reply = [{"type": "response.output_item.done", "item": MESSAGE}]
 
 
 def wait_until(terminal: int, holds: Callable[[], bool]) -> None:

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
-from speed import BINARY, Reply, World, call, world
+from speed import BINARY, DONE, Reply, World, call, world
 
 ROUNDS = 5
 MIB = 1 << 20
@@ -37,7 +37,7 @@ class Run:
 
 def replies() -> Iterator[Reply]:
     while True:
-        yield pending.popleft() if pending else []
+        yield pending.popleft() if pending else DONE
 
 
 def run(place: World, *steps: Reply) -> Run:

@@ -10,7 +10,7 @@ import sys
 import time
 from pathlib import Path
 
-from speed import BINARY, Reply, call, world
+from speed import BINARY, DONE, Reply, call, world
 
 PROJECT_FILES = 10_000
 DEPENDENCY_FILES = 30_000
@@ -28,7 +28,7 @@ def install_dependencies(repo: Path) -> None:
 
 def turn(number: int) -> list[Reply]:
     patch = f"*** Begin Patch\n*** Add File: new{number}.sh\n+echo {number}\n*** End Patch"
-    return [call("apply_patch", input=patch), []]
+    return [call("apply_patch", input=patch), DONE]
 
 
 def main() -> None:
