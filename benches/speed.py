@@ -90,15 +90,22 @@ def run_exec(place: World) -> int:
 
 
 @contextmanager
+def killing(child: subprocess.Popen[bytes]) -> Iterator[subprocess.Popen[bytes]]:
+    """Kill `child` however the block ends. `Popen` alone would wait for it for ever."""
+    with child:
+        try:
+            yield child
+        finally:
+            child.kill()
+
+
+@contextmanager
 def screen(place: World, *args: str, program: Sequence[str] = (BINARY,)) -> Iterator[int]:
     ours, theirs = pty.openpty()
     fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("4H", 45, 140, 0, 0))
     command = ["setsid", "--ctty", *program, *args]
-    with subprocess.Popen(command, cwd=place.repo, env=place.env, stdin=theirs, stdout=theirs) as child:
-        try:
-            yield ours
-        finally:
-            child.kill()
+    with killing(subprocess.Popen(command, cwd=place.repo, env=place.env, stdin=theirs, stdout=theirs)):
+        yield ours
 
 
 def wait_for(terminal: int, text: str) -> None:
@@ -150,11 +157,8 @@ def echo_program() -> Iterator[int]:
     """Run `cat` on a terminal of its own. No program can answer a key sooner, so it shows the machine's share."""
     ours, theirs = pty.openpty()
     tty.setraw(theirs)
-    with subprocess.Popen(["cat"], stdin=theirs, stdout=theirs) as child:
-        try:
-            yield ours
-        finally:
-            child.kill()
+    with killing(subprocess.Popen(["cat"], stdin=theirs, stdout=theirs)):
+        yield ours
 
 
 @contextmanager
@@ -163,8 +167,7 @@ def processors_awake() -> Iterator[None]:
     command = [sys.executable, "-c", "import os\nwhile True: os.sched_yield()"]
     with ExitStack() as stack:
         for processor in os.sched_getaffinity(0):
-            loop = stack.enter_context(subprocess.Popen(command))
-            stack.callback(loop.kill)
+            loop = stack.enter_context(killing(subprocess.Popen(command)))
             os.sched_setaffinity(loop.pid, {processor})
             os.sched_setscheduler(loop.pid, os.SCHED_IDLE, os.sched_param(0))
         yield
