@@ -257,6 +257,20 @@ fn the_first_run_takes_a_key_or_opens_the_demo() {
 }
 
 #[test]
+fn a_colour_that_the_users_command_leaves_on_does_not_tint_the_screen() {
+    let world = World::new(&[]);
+    let mut screen = world.tui(vec![], &[]);
+    screen.wait("Describe a task").keys("!printf '\\033[41m'\r").wait("exit 0");
+    let emulator = screen.emulator.lock().unwrap();
+    let (rows, columns) = emulator.screen().size();
+    for row in 0..rows.get() {
+        for column in 0..columns.get() {
+            assert_eq!(emulator.screen().cell(row, column).unwrap().bgcolor(), vt100::Color::Default);
+        }
+    }
+}
+
+#[test]
 fn a_paste_without_brackets_is_one_draft() {
     let world = World::new(&[]);
     let mut screen = world.tui(vec![say("Read it.")], &[]);

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use crossterm::event::{self, KeyEvent, KeyEventKind, MouseButton, MouseEvent, MouseEventKind};
-use ratatui::Frame;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position};
 use tokio::sync::mpsc;
@@ -13,6 +12,7 @@ use super::attention::{Alert, Phase};
 use super::composer::{Composer, paste};
 use super::compositor::{Compositor, Input, Letters};
 use super::context::{Context, Effect, Outbox};
+use super::frame::Frame;
 use super::hints::Flash;
 use super::keys::{self, Keys, Scope};
 use super::layers::{self, Base, Dialogs, OpenTask, Rows};

@@ -7,10 +7,10 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use crossterm::event::KeyEvent;
-use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Position, Rect, Size};
 
 use super::context::Context;
+use super::frame::Frame;
 use super::hints::Hints;
 use super::keys::Action;
 use crate::protocol::Event;

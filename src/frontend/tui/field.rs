@@ -3,14 +3,14 @@
 use std::ops::Range;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-use ratatui::Frame;
-use ratatui::layout::{Constraint, Layout, Rect, Size};
+use ratatui::layout::{Constraint, Layout, Position, Rect, Size};
 use ratatui::style::Style;
 use ratatui::text::Span;
 use ratatui_textarea::{CursorMove, TextArea, WrapMode};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::compositor::Region;
+use super::frame::Frame;
 use super::render::wrap_text;
 use super::theme::theme;
 use crate::text;
@@ -202,7 +202,7 @@ impl TextField {
             let (top, left) = self.area.scroll_offset();
             let column = (caret.col as u16).saturating_sub(left).min(area.width - 1);
             let row = (caret.row as u16).saturating_sub(top).min(area.height - 1);
-            frame.set_cursor_position((area.x + column, area.y + row));
+            frame.set_caret(Position::new(area.x + column, area.y + row));
         }
     }
 }

@@ -3,15 +3,14 @@
 use anyhow::Result;
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 use futures::StreamExt;
-use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout};
 use ratatui::style::Style;
 use ratatui::text::Span;
-use ratatui::widgets::Paragraph;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::compositor::{Region, Slot};
 use super::field::TextField;
+use super::frame::Frame;
 use super::render::{draw_border, wrap_text};
 use super::terminal::Screen;
 use super::theme::{self, theme};
@@ -223,7 +222,7 @@ impl Form<'_> {
 
         let heights = [Constraint::Fill(1), Constraint::Length(1), Constraint::Length(2), Constraint::Length(1)];
         let [text_area, label_area, field_area, hints_area] = Layout::vertical(heights).areas(area);
-        frame.render_widget(Paragraph::new(lines), text_area);
+        frame.draw_rows(&lines, text_area);
         frame.render_widget(Span::styled("enter confirm   ↑↓ move   esc back", theme.muted), hints_area);
         if let Some(interview) = &self.interview {
             frame.render_widget(Span::styled(format!("{}:", interview.label), theme.accent), label_area);
@@ -234,9 +233,6 @@ impl Form<'_> {
 
 #[cfg(test)]
 mod tests {
-    use ratatui::Terminal;
-    use ratatui::backend::TestBackend;
-
     use super::*;
     use crate::frontend::tui::snapshots::{SIZES, assert_screen};
 
@@ -245,9 +241,9 @@ mod tests {
         let home = Home::at("/home/user/.config/coder-tui".as_ref());
         let form = Form { home: &home, api: Api::Responses, selected: 0, interview: None, error: String::new() };
         for (columns, rows) in SIZES {
-            let mut terminal = Terminal::new(TestBackend::new(columns, rows)).unwrap();
-            terminal.draw(|frame| form.draw(frame)).unwrap();
-            assert_screen("first_run", &terminal);
+            let mut frame = Frame::blank(columns, rows);
+            form.draw(&mut frame);
+            assert_screen("first_run", &frame);
         }
     }
 }

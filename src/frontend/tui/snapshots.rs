@@ -3,14 +3,13 @@
 use std::time::{Duration, Instant};
 
 use crossterm::event::{self, KeyCode, KeyEvent, KeyModifiers};
-use ratatui::Terminal;
-use ratatui::backend::TestBackend;
 use ratatui::layout::Rect;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::app::App;
+use super::frame::Frame;
 use super::keys::Keys;
 use super::slash::SlashCommands;
 use super::status::Status;
@@ -27,7 +26,7 @@ const KEY_GAP: Duration = Duration::from_secs(2);
 /// The interface in a terminal of one size, on a simulated clock.
 struct Stage {
     app: App,
-    terminal: Terminal<TestBackend>,
+    frame: Frame,
     now: Instant,
 }
 
@@ -40,8 +39,9 @@ impl Stage {
     }
 
     fn draw(&mut self) -> &mut Self {
-        let shown = self.terminal.draw(|frame| self.app.draw(frame)).unwrap();
-        self.app.remember_frame(shown.buffer);
+        self.frame.clear();
+        self.app.draw(&mut self.frame);
+        self.app.remember_frame(self.frame.buffer());
         self
     }
 
@@ -74,8 +74,8 @@ impl Stage {
 
 /// Compares the screen with the snapshot of this name and size. The status line is left out, and the spinner and its
 /// clock are held still.
-pub fn assert_screen(name: &str, terminal: &Terminal<TestBackend>) {
-    let buffer = terminal.backend().buffer();
+pub fn assert_screen(name: &str, frame: &Frame) {
+    let buffer = frame.buffer();
     let Rect { width, height, .. } = buffer.area;
     let mut picture = String::new();
     for cells in buffer.content.chunks(width.into()).skip(1) {
@@ -97,9 +97,8 @@ fn check(name: &str, scene: impl Fn(&mut Stage) -> &mut Stage) {
         let commands = SlashCommands::new(Box::new(|| Ok(String::new())));
         let history_file = folder.path().join("prompts.json");
         let app = App::new(keys, Status::default(), commands, history_file, mpsc::unbounded_channel().0);
-        let terminal = Terminal::new(TestBackend::new(columns, rows)).unwrap();
-        let mut stage = Stage { app, terminal, now: Instant::now() };
-        assert_screen(name, &scene(stage.draw()).terminal);
+        let mut stage = Stage { app, frame: Frame::blank(columns, rows), now: Instant::now() };
+        assert_screen(name, &scene(stage.draw()).frame);
     }
 }
 

@@ -2,9 +2,9 @@
 //!
 //! An open task's conversation takes the main one's place in the panes, so that scrolling, search and copying work on it.
 
-use ratatui::Frame;
 use ratatui::layout::Rect;
 
+use super::frame::Frame;
 use super::panes::{self, Panes};
 use crate::protocol::{Event, Level, Prompt, TaskEvent, TaskState, TaskSummary};
 

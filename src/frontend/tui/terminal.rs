@@ -1,9 +1,7 @@
 //! Takes the terminal over, and gives it back however the program ends.
 
-use std::cell::RefCell;
 use std::io::{self, Write, stdout};
 use std::path::Path;
-use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -12,19 +10,20 @@ use crossterm::event::{
     DisableBracketedPaste, DisableFocusChange, EnableBracketedPaste, EnableFocusChange, EventStream,
     KeyboardEnhancementFlags, PopKeyboardEnhancementFlags, PushKeyboardEnhancementFlags,
 };
-use crossterm::style::Print;
+use crossterm::style::{Attribute, Print, SetAttribute};
 use crossterm::terminal::{
     Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode,
 };
 use crossterm::{cursor, execute};
 use futures::stream::{SelectAll, select_all};
 use nix::sys::signal::{Signal, killpg};
-use ratatui::backend::CrosstermBackend;
 use ratatui::buffer::Buffer;
-use ratatui::{Frame, Terminal};
+use rustix::termios::tcgetwinsize;
 
 use super::attention::{RESTORE_TITLE, SAVE_TITLE};
 use super::clipboard;
+use super::frame::Frame;
+use super::repaint::repaint;
 use crate::logging::LogError;
 
 // These ask for the buttons, the wheel and drags only. Reports of every movement would wake an idle session.
@@ -32,39 +31,15 @@ const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1002h\x1b[?1006h";
 const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1002l\x1b[?1000l";
 const EXIT_PANIC: i32 = 101;
 
-/// Collects what ratatui writes, so that a frame is sent in one piece. Ratatui itself flushes between showing the
-/// cursor and moving it, which wakes the terminal twice and lets the cursor flicker.
-#[derive(Clone, Default)]
-struct FrameBytes(Rc<RefCell<Vec<u8>>>);
-
-impl FrameBytes {
-    fn send(&self) -> io::Result<()> {
-        let mut bytes = self.0.borrow_mut();
-        let mut terminal = stdout().lock();
-        terminal.write_all(&bytes)?;
-        bytes.clear();
-        terminal.flush()
-    }
-}
-
-impl Write for FrameBytes {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.borrow_mut().write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
 /// The terminal's input. `SelectAll` polls the stream only when it has woken: at any other time crossterm's thread holds
 /// a lock, and trying for that gives up the processor.
 pub type Keyboard = SelectAll<EventStream>;
 
 /// The terminal in full-screen mode. Dropping it restores the terminal.
 pub struct Screen {
-    terminal: Terminal<CrosstermBackend<FrameBytes>>,
-    frame_bytes: FrameBytes,
+    shown: Frame,
+    /// A blank frame to draw the next one into. Reusing it spares each frame a large allocation.
+    spare: Frame,
     /// It is dropped while another program has the terminal, as it would steal that program's keys.
     input: Option<Keyboard>,
     captures_mouse: bool,
@@ -75,9 +50,13 @@ pub struct Screen {
 impl Screen {
     pub fn open(captures_mouse: bool) -> io::Result<Self> {
         restore_on_panic();
-        let frame_bytes = FrameBytes::default();
-        let terminal = Terminal::new(CrosstermBackend::new(frame_bytes.clone()))?;
-        let mut screen = Self { terminal, frame_bytes, input: None, captures_mouse, title: String::new() };
+        let mut screen = Self {
+            shown: Frame::default(),
+            spare: Frame::default(),
+            input: None,
+            captures_mouse,
+            title: String::new(),
+        };
         screen.take_over()?;
         Ok(screen)
     }
@@ -88,9 +67,25 @@ impl Screen {
 
     /// Returns the cells that are now on the screen.
     pub fn draw(&mut self, render: impl FnOnce(&mut Frame)) -> io::Result<&Buffer> {
-        let frame = self.terminal.draw(render)?;
-        self.frame_bytes.send()?;
-        Ok(frame.buffer)
+        self.follow_size()?;
+        render(&mut self.spare);
+        // A frame is sent in one piece, so that the terminal wakes once and the cursor does not flicker.
+        stdout().write_all(&repaint(&self.shown, &self.spare)?)?;
+        stdout().flush()?;
+        std::mem::swap(&mut self.shown, &mut self.spare);
+        self.spare.clear();
+        Ok(self.shown.buffer())
+    }
+
+    /// Starts from a blank screen if the terminal's size has changed. Crossterm's `size` would open `/dev/tty` each time.
+    fn follow_size(&mut self) -> io::Result<()> {
+        let size = tcgetwinsize(stdout())?;
+        if self.shown.area().as_size() != (size.ws_col, size.ws_row).into() {
+            self.shown = Frame::blank(size.ws_col, size.ws_row);
+            self.spare = Frame::blank(size.ws_col, size.ws_row);
+            self.redraw()?;
+        }
+        Ok(())
     }
 
     fn take_over(&mut self) -> io::Result<()> {
@@ -123,11 +118,10 @@ impl Screen {
         Ok(result)
     }
 
-    /// Makes the next frame draw everything. Ratatui's own `clear` asks for the cursor's position, which some
-    /// terminals never answer.
+    /// Makes the next frame draw everything. Another program may have left a colour on, so that is undone first.
     pub fn redraw(&mut self) -> io::Result<()> {
-        execute!(stdout(), Clear(ClearType::All))?;
-        self.terminal.swap_buffers();
+        execute!(stdout(), SetAttribute(Attribute::Reset), Clear(ClearType::All))?;
+        self.shown.clear();
         Ok(())
     }
 

@@ -9,7 +9,6 @@ use std::io;
 use std::path::PathBuf;
 
 use crossterm::event::KeyEvent;
-use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
@@ -21,6 +20,7 @@ use super::context::Outbox;
 use super::field::TextField;
 use super::slash::{self, SlashCommands};
 use super::theme::theme;
+use crate::frontend::tui::frame::Frame;
 use crate::protocol::{Command, FileList};
 use crate::text;
 

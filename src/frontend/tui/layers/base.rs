@@ -3,15 +3,14 @@
 use std::time::{Duration, Instant};
 
 use crossterm::event::{KeyCode, KeyEvent};
-use ratatui::Frame;
 use ratatui::layout::Size;
 use ratatui::text::{Line, Span};
-use ratatui::widgets::Paragraph;
 
 use super::search::{self, Search};
 use super::{Viewer, copy, page_rows, rows};
 use crate::frontend::tui::compositor::{Depth, Handled, Input, Layer, Letters, Region, Slot};
 use crate::frontend::tui::context::{Context, Effect};
+use crate::frontend::tui::frame::Frame;
 use crate::frontend::tui::hints::Hints;
 use crate::frontend::tui::keys::{self, Action, Hint, Scope};
 use crate::frontend::tui::slash;
@@ -189,7 +188,7 @@ impl Layer for Base {
         match region.slot {
             Slot::Body => cx.panes.draw(cx.tasks.draw(region.area, frame), frame),
             Slot::Dialog => {}
-            Slot::Menu => frame.render_widget(Paragraph::new(self.menu_lines(region.area.width, cx)), region.area),
+            Slot::Menu => frame.draw_rows(&self.menu_lines(region.area.width, cx), region.area),
             Slot::Field => cx.composer.draw(region, frame),
         }
     }

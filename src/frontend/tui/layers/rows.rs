@@ -1,13 +1,13 @@
 //! The keys for the selected row of the conversation. Letters are never among them, so typing always goes on below.
 
 use crossterm::event::{KeyCode, KeyEvent};
-use ratatui::Frame;
 use ratatui::layout::Size;
 use ratatui::text::{Line, Span};
 
 use super::{Viewer, copy, page_rows};
 use crate::frontend::tui::compositor::{Depth, Handled, Input, Layer, Letters, Region, Slot};
 use crate::frontend::tui::context::Context;
+use crate::frontend::tui::frame::Frame;
 use crate::frontend::tui::hints::Hints;
 use crate::frontend::tui::keys::{self, Action, Hint, Scope};
 use crate::frontend::tui::panes::Entry;

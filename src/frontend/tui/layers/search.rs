@@ -1,11 +1,11 @@
 //! The search field. It only collects the query; the highest layer that has text to search does the searching.
 
-use ratatui::Frame;
 use ratatui::layout::Size;
 
 use crate::frontend::tui::compositor::{Depth, Handled, Input, Layer, Letters, Region, Slot};
 use crate::frontend::tui::context::Context;
 use crate::frontend::tui::field::TextField;
+use crate::frontend::tui::frame::Frame;
 use crate::frontend::tui::hints::Hints;
 use crate::frontend::tui::keys::{Action, Scope};
 

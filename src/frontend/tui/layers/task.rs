@@ -1,10 +1,10 @@
 //! While a task is open, messages go to it, and Esc goes back to the main conversation.
 
-use ratatui::Frame;
 use ratatui::layout::Size;
 
 use crate::frontend::tui::compositor::{Depth, Handled, Input, Layer, Letters, Region, Slot};
 use crate::frontend::tui::context::Context;
+use crate::frontend::tui::frame::Frame;
 use crate::frontend::tui::hints::Hints;
 use crate::frontend::tui::keys::{Action, Hint};
 use crate::protocol::{Command, TaskCommand};

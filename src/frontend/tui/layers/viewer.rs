@@ -1,12 +1,12 @@
 //! A text or a diff that covers the panes until the user closes it.
 
 use crossterm::event::KeyEvent;
-use ratatui::Frame;
 use ratatui::layout::Size;
 
 use super::{page_rows, search};
 use crate::frontend::tui::compositor::{Depth, Handled, Input, Layer, Letters, Region, Slot};
 use crate::frontend::tui::context::Context;
+use crate::frontend::tui::frame::Frame;
 use crate::frontend::tui::hints::Hints;
 use crate::frontend::tui::keys::{Action, Scope};
 use crate::frontend::tui::panes::{DiffPane, TextPane};

@@ -13,11 +13,9 @@ mod text_pane;
 mod transcript;
 mod viewport;
 
-use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use ratatui::widgets::Paragraph;
 
 use self::diff::SentBack;
 pub use self::diff::{Bookmark, DiffPane, hunk};
@@ -27,6 +25,7 @@ pub use self::text_pane::TextPane;
 pub use self::transcript::Transcript;
 use super::render::{BORDER_COLUMNS, BORDER_ROWS, draw_border, markdown, wrap_text};
 use super::theme::theme;
+use crate::frontend::tui::frame::Frame;
 use crate::protocol::{Event, FileDiff, Level, Plan};
 use crate::text;
 
@@ -217,7 +216,7 @@ impl Panes {
             rows.extend(wrap_text(&warning, theme().warning, area.width).into_iter().take(MAX_NOTICE_ROWS));
         }
         let [top, rest] = Layout::vertical([Constraint::Length(rows.len() as u16), Constraint::Fill(1)]).areas(area);
-        frame.render_widget(Paragraph::new(rows), top);
+        frame.draw_rows(&rows, top);
         rest
     }
 

@@ -1,11 +1,10 @@
 //! The plan pane.
 
-use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use ratatui::widgets::Paragraph;
 
+use crate::frontend::tui::frame::Frame;
 use crate::frontend::tui::render::{wrap, wrap_text};
 use crate::frontend::tui::theme::theme;
 use crate::protocol::{Plan, StepStatus};
@@ -35,7 +34,7 @@ pub fn draw(plan: &Plan, area: Rect, frame: &mut Frame) {
     let PlanRows { mut rows, active } = lay_out(plan, area.width);
     let height = usize::from(area.height);
     let top = (active + 2).saturating_sub(height).min(active).min(rows.len().saturating_sub(height));
-    frame.render_widget(Paragraph::new(rows.split_off(top)), area);
+    frame.draw_rows(&rows.split_off(top), area);
 }
 
 fn lay_out(plan: &Plan, width: u16) -> PlanRows {

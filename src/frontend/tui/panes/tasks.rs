@@ -1,11 +1,10 @@
 //! The pane that lists the background tasks, one a row.
 
-use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use ratatui::widgets::Paragraph;
 
+use crate::frontend::tui::frame::Frame;
 use crate::frontend::tui::render::{BORDER_ROWS, draw_border};
 use crate::frontend::tui::theme::theme;
 use crate::protocol::{TaskState, TaskSummary, Verdict};
@@ -46,7 +45,7 @@ pub fn draw(tasks: &[TaskSummary], opened: Option<&str>, area: Rect, frame: &mut
     let widest = |column: fn(&TaskSummary) -> String| tasks.iter().map(|task| text::width(&column(task))).max();
     let widths = [name, state, cost].map(|column| widest(column).unwrap_or_default());
     let lines: Vec<Line> = shown.iter().map(|(_, task)| row(task, is_opened(task), widths, inside.width)).collect();
-    frame.render_widget(Paragraph::new(lines), inside);
+    frame.draw_rows(&lines, inside);
 }
 
 fn row(task: &TaskSummary, is_opened: bool, widths: [usize; 3], room: u16) -> Line<'static> {

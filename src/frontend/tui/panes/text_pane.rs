@@ -1,11 +1,10 @@
 //! Plain text that scrolls, such as a command's output or the help. Only the lines in sight are wrapped.
 
-use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::Line;
-use ratatui::widgets::Paragraph;
 
+use crate::frontend::tui::frame::Frame;
 use crate::frontend::tui::render::wrap_text;
 use crate::text;
 
@@ -72,6 +71,6 @@ impl TextPane {
             }
             _ => end_rows.split_off(end_rows.len().saturating_sub(height)),
         };
-        frame.render_widget(Paragraph::new(rows), area);
+        frame.draw_rows(&rows, area);
     }
 }

@@ -1,6 +1,5 @@
 //! The conversation pane: its entries, the selected one, and the search through them.
 
-use ratatui::Frame;
 use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
 use ratatui::text::Span;
@@ -9,7 +8,8 @@ use super::entries::Entries;
 use super::entry::{Call, Entry};
 use super::search::Search;
 use super::viewport::{Place, Viewport};
-use crate::frontend::tui::render::{draw_row, wrap_text};
+use crate::frontend::tui::frame::Frame;
+use crate::frontend::tui::render::wrap_text;
 use crate::frontend::tui::theme::theme;
 use crate::protocol::{CallId, Event, Level};
 
@@ -219,7 +219,7 @@ impl Transcript {
             let Place { entry, row: first } = places[0];
             self.awaits_colours |= self.entries.item_mut(entry).poll_colours();
             for (row, row_area) in self.entries.rows(entry).iter().skip(first).zip(&mut free_rows) {
-                draw_row(row, row_area, frame.buffer_mut());
+                frame.draw_row(row, row_area);
                 if self.search.matches(row) {
                     frame.buffer_mut().set_style(row_area, Style::new().reversed());
                 }
@@ -227,7 +227,7 @@ impl Transcript {
         }
         if self.is_blank() {
             for (row, row_area) in wrap_text(WELCOME, theme().muted, area.width).iter().zip(free_rows) {
-                draw_row(row, row_area, frame.buffer_mut());
+                frame.draw_row(row, row_area);
             }
         }
         self.draw_selection_bar(frame);

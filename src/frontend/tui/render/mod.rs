@@ -8,16 +8,15 @@ mod markdown;
 mod table;
 mod wrap;
 
-use ratatui::Frame;
-use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
-use ratatui::text::{Line, Span};
+use ratatui::text::Span;
 use ratatui::widgets::{Block, BorderType, Padding};
 
 pub use self::highlight::highlight;
 pub use self::markdown::{GrowingMarkdown, last_code_block, markdown};
 pub use self::wrap::{wrap, wrap_text};
+use super::frame::Frame;
 use super::theme::theme;
 use crate::text;
 
@@ -28,31 +27,6 @@ const MIN_BORDERED_COLUMNS: u16 = 12;
 
 /// A run of text in one style, before it is wrapped.
 pub type Piece = (String, Style);
-
-/// Draws a row that has been wrapped already into the first row of `area`, which must be blank. Unlike ratatui's
-/// widgets, it does not look for graphemes in ASCII text, which would take most of a frame's time.
-pub fn draw_row(row: &Line, area: Rect, buffer: &mut Buffer) {
-    let mut x = area.x;
-    for span in &row.spans {
-        let style = row.style.patch(span.style);
-        let room = usize::from(area.right() - x);
-        if room == 0 {
-            break;
-        }
-        if span.content.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
-            let start = buffer.index_of(x, area.y);
-            for (cell, byte) in buffer.content[start..start + room].iter_mut().zip(span.content.bytes()) {
-                if byte != b' ' {
-                    cell.set_char(byte.into());
-                }
-                cell.set_style(style);
-                x += 1;
-            }
-        } else {
-            (x, _) = buffer.set_stringn(x, area.y, &span.content, room, style);
-        }
-    }
-}
 
 /// Draws a border with a title, and returns the area inside it. A tiny area gets no border.
 pub fn draw_border(frame: &mut Frame, area: Rect, title: &str, style: Style) -> Rect {

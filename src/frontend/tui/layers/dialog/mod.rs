@@ -17,13 +17,13 @@ mod tests;
 
 use std::time::Instant;
 
-use ratatui::Frame;
 use ratatui::layout::Size;
 
 use self::form::Kind;
 use self::open::{Dialog, Keyboard, Outcome};
 use crate::frontend::tui::compositor::{Depth, Handled, Input, Layer, Letters, Region, Slot};
 use crate::frontend::tui::context::Context;
+use crate::frontend::tui::frame::Frame;
 use crate::frontend::tui::hints::Hints;
 use crate::protocol::{Command, Event, Prompt, PromptId};
 

@@ -6,7 +6,6 @@
 use std::time::{Duration, Instant};
 
 use crossterm::event::KeyEvent;
-use ratatui::Frame;
 use ratatui::layout::{Rect, Size};
 
 use super::comment::CommentField;
@@ -15,6 +14,7 @@ use super::gate::{Gate, Pending, Stakes};
 use super::panel::Panel;
 use crate::frontend::tui::compositor::Input;
 use crate::frontend::tui::context::Context;
+use crate::frontend::tui::frame::Frame;
 use crate::frontend::tui::keys::{self, Action, Scope};
 use crate::frontend::tui::layers::{Viewer, copy, page_rows};
 use crate::frontend::tui::panes::Bookmark;

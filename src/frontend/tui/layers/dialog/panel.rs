@@ -1,10 +1,9 @@
 //! The box in which a dialog is drawn. It scrolls if the dialog is too long for the screen.
 
-use ratatui::Frame;
 use ratatui::layout::{Rect, Size};
-use ratatui::widgets::Paragraph;
 
 use super::form::{Form, View};
+use crate::frontend::tui::frame::Frame;
 use crate::frontend::tui::keys::{Action, Keys};
 use crate::frontend::tui::render::{BORDER_COLUMNS, BORDER_ROWS, draw_border};
 use crate::frontend::tui::theme::theme;
@@ -65,7 +64,6 @@ impl Panel {
             title += &format!("  ({more} below; {} scrolls)", keys.label(Action::PageDown));
         }
         let inside = draw_border(frame, area, &title, if is_active { theme().warning } else { theme().border });
-        let lines: Vec<_> = view.lines.iter().skip(self.top).take(inside.height.into()).cloned().collect();
-        frame.render_widget(Paragraph::new(lines), inside);
+        frame.draw_rows(&view.lines[self.top..], inside);
     }
 }

@@ -5,11 +5,10 @@ use std::time::{Duration, Instant};
 use crossterm::event::{self, KeyCode, KeyEvent, KeyModifiers};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use ratatui::Terminal;
-use ratatui::backend::TestBackend;
 use tokio::sync::mpsc;
 
 use crate::frontend::tui::app::App;
+use crate::frontend::tui::frame::Frame;
 use crate::frontend::tui::keys::Keys;
 use crate::frontend::tui::slash::SlashCommands;
 use crate::frontend::tui::status::Status;
@@ -48,7 +47,7 @@ impl User {
 
     fn is_asked(&mut self, id: u64, prompt: Prompt) {
         self.app.handle_event(Event::Prompt(id, prompt));
-        Terminal::new(TestBackend::new(80, 24)).unwrap().draw(|frame| self.app.draw(frame)).unwrap();
+        self.app.draw(&mut Frame::blank(80, 24));
         self.now = self.now.max(Instant::now());
         self.waits(DELIBERATE);
     }

@@ -11,16 +11,15 @@ mod review;
 mod revision;
 mod words;
 
-use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::Line;
-use ratatui::widgets::Paragraph;
 
 use self::comments::Target;
 use self::cursor::Cursor;
 use self::document::Document;
 use self::review::ReviewState;
 pub use self::revision::SentBack;
+use crate::frontend::tui::frame::Frame;
 use crate::frontend::tui::keys::Action;
 use crate::frontend::tui::theme::theme;
 use crate::protocol::{FileDiff, Ticks};
@@ -202,7 +201,7 @@ impl DiffPane {
         let banner = banner::rows(&self.document, self.current_file(), area.height);
         let banner_height = Constraint::Length((banner.len() as u16).min(area.height / 2));
         let [banner_area, area] = Layout::vertical([banner_height, Constraint::Fill(1)]).areas(area);
-        frame.render_widget(Paragraph::new(banner), banner_area);
+        frame.draw_rows(&banner, banner_area);
         let height = usize::from(area.height);
         self.cursor.fit(height, &mut self.document);
 
@@ -224,6 +223,6 @@ impl DiffPane {
         if rows.len() > height && height > 2 {
             rows[height - 1] = Line::styled("  ↓ more", theme().warning);
         }
-        frame.render_widget(Paragraph::new(rows), area);
+        frame.draw_rows(&rows, area);
     }
 }
