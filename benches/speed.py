@@ -28,6 +28,7 @@ from pathlib import Path
 Reply = Iterable[dict[str, object]]
 BINARY = os.path.abspath(sys.argv[1])
 KEYS_TIMED = 1000
+TARGET_MS = 2
 PAGE_UP = "\x1b[5~"
 # This follows the cells of every frame.
 SHOW_CURSOR = "\x1b[?25h"
@@ -187,7 +188,9 @@ def time_answer(terminal: int, key: str, answer: str) -> float:
 
 
 def describe(waits: list[float]) -> str:
-    return f"median {statistics.median(waits):.2f} ms, p99 {statistics.quantiles(waits, n=100)[98]:.2f} ms"
+    percentiles = statistics.quantiles(waits, n=100)
+    late = sum(wait >= TARGET_MS for wait in waits)
+    return f"median {percentiles[49]:.2f} ms, p99 {percentiles[98]:.2f} ms, {late} late"
 
 
 def time_keys(terminal: int, label: str, page_up: bool = False) -> None:
