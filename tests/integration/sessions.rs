@@ -127,7 +127,7 @@ fn shop_with_sample(name: &str) -> World {
 
 #[test]
 fn what_later_releases_stored_still_opens() {
-    for release in ["0.2.0", "0.3.0", "0.3.1", "0.3.2"] {
+    for release in ["0.2.0", "0.3.0", "0.3.1", "0.3.2", "0.3.3"] {
         let world = shop_with_sample(release);
         let id = world.sh("ls $CODER_TUI_HOME/sessions");
         has(world.cli(&["session", "export", id.trim()]).out, &["Fix the total.", "sh test.sh", "passed"]);
