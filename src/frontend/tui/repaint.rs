@@ -1,8 +1,8 @@
 //! Works out the bytes that make the terminal go from one frame to the next.
 //!
 //! Ratatui's `Terminal` can do this too, but it measures every cell of every frame, and sends each blank and both
-//! colours. That was most of the time between a key and its frame. Here an unchanged row is only compared, and a
-//! changed one is written from its first change to its end.
+//! colours, which slows the answer to a key. Here an unchanged row is only compared, and a changed one is written
+//! from its first change to its end.
 
 use std::io::{self, Write};
 
