@@ -1,6 +1,6 @@
 //! One picture of the whole screen, into which the layers draw.
 
-use ratatui::buffer::{Buffer, Cell};
+use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::Line;
 use ratatui::widgets::Widget;
@@ -20,7 +20,7 @@ impl Frame {
     }
 
     pub fn clear(&mut self) {
-        self.buffer.content.fill_with(|| Cell::EMPTY);
+        self.buffer.reset();
         self.caret = None;
     }
 

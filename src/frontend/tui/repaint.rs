@@ -83,10 +83,13 @@ impl Painter {
             if pen != self.pen {
                 self.set_pen(pen)?;
             }
-            x += match cell.symbol() {
-                " " => self.write_blanks(&row[x..], x)?,
-                symbol => self.write_grapheme(symbol, width(cell), x)?,
-            };
+            if cell.symbol() == " " {
+                x += self.write_blanks(&row[x..], x)?;
+            } else {
+                let columns = width(cell);
+                self.write_grapheme(cell.symbol(), columns, x)?;
+                x += columns;
+            }
         }
         Ok(())
     }
@@ -104,8 +107,7 @@ impl Painter {
         Ok(count)
     }
 
-    /// Returns `columns`.
-    fn write_grapheme(&mut self, grapheme: &str, columns: usize, x: usize) -> io::Result<usize> {
+    fn write_grapheme(&mut self, grapheme: &str, columns: usize, x: usize) -> io::Result<()> {
         if columns == 1 {
             self.bytes.extend(grapheme.bytes());
         } else {
@@ -114,7 +116,7 @@ impl Painter {
             self.bytes.extend(grapheme.bytes());
             queue!(self.bytes, MoveToColumn((x + columns) as u16))?;
         }
-        Ok(columns)
+        Ok(())
     }
 
     /// Blanks cells from the cursor on, without moving it. Crossterm has no command for this.
