@@ -1,7 +1,7 @@
 //! The task that takes the front end's commands.
 //!
 //! It hands the [`Session`] to one cancellable task at a time, and never waits for that task. So it can always take an
-//! interrupt, an answer or a steering message.
+//! interrupt, an answer or a steering message. Whatever else needs the session waits in the [`Inbox`].
 
 use std::any::Any;
 use std::collections::VecDeque;
@@ -18,7 +18,7 @@ use super::readouts::Readouts;
 use super::session::Session;
 use super::slash;
 use crate::logging::LogError;
-use crate::protocol::{Command, Event, Level, Mode, ShellRun};
+use crate::protocol::{Command, Event, Mode, ShellRun};
 use crate::runtime::Services;
 use crate::store::StoredSession;
 use crate::tools::Toolbox;
@@ -31,10 +31,8 @@ pub struct Actor {
     /// The session is here while no task has it.
     idle: Option<Box<Session>>,
     running: Option<Task>,
-    /// The user's own commands that ended while a task had the session.
+    /// The user's own commands that ended while a task had the session. They have run, so they cannot be taken back.
     shell_runs: VecDeque<ShellRun>,
-    /// The command that a background task is being stopped for.
-    deferred: Option<Command>,
     /// The commands that run beside the task which has the session.
     side_tasks: TaskTracker,
     /// How many [`Command::AwaitIdle`] are still to be answered.
@@ -59,7 +57,6 @@ impl Actor {
             idle: Some(Box::new(session)),
             running: None,
             shell_runs: VecDeque::new(),
-            deferred: None,
             side_tasks: TaskTracker::new(),
             idle_requests: 0,
         }
@@ -101,23 +98,27 @@ impl Actor {
         tokio::join!(self.services.close(), self.toolbox.stop_servers());
     }
 
+    fn has_queued_work(&self) -> bool {
+        !self.shell_runs.is_empty() || !self.inbox.is_empty()
+    }
+
     fn is_busy(&self) -> bool {
-        self.deferred.is_some() || self.running.as_ref().is_some_and(|task| !task.is_background)
+        self.has_queued_work() || self.running.as_ref().is_some_and(|task| !task.is_background)
     }
 
     /// Deals at once with what does not need the session, and starts a task for the rest.
     fn handle(&mut self, command: Command) {
         let services = self.services.clone();
         match command {
-            Command::Shell(run) if self.is_busy() => self.shell_runs.push_back(run),
-            Command::Send(text) if self.is_busy() => self.inbox.push_user_message(text),
             Command::Interrupt => {
                 if let Some(task) = &self.running {
                     task.cancel.cancel();
                 }
+                // This is not left until the task has ended, as what the user asks for meanwhile is meant to run.
+                self.inbox.hand_back_all();
             }
             Command::Background => services.jobs.foreground().release(),
-            Command::TakeBack => self.hand_back_messages(),
+            Command::TakeBack => self.inbox.hand_back_last(),
             Command::Diff { whole_session } => {
                 self.side_tasks.spawn(self.readouts.clone().show_diff(whole_session));
             }
@@ -145,10 +146,7 @@ impl Actor {
                 self.side_tasks.spawn(slash::memory::run(services, words));
             }
             Command::Permissions(words) => slash::permissions::run(&services, &words),
-            _ if self.is_busy() => {
-                services.events.notify(Level::Warning, "Wait for the running work, or interrupt it with Esc.");
-            }
-            command => self.spawn_task(command),
+            command => self.start_or_queue(command),
         }
     }
 
@@ -159,19 +157,28 @@ impl Actor {
         }
         let leaves_plan_mode = self.services.permissions.mode() == Mode::Plan && mode != Mode::Plan;
         slash::plan::change_mode(&self.services, mode);
-        if leaves_plan_mode {
-            self.spawn_task(Command::SetMode(mode));
+        if leaves_plan_mode && !self.is_busy() {
+            self.start_or_queue(Command::SetMode(mode));
         }
     }
 
-    /// Does nothing while another task has the session, unless that is a background task.
-    fn spawn_task(&mut self, command: Command) {
-        if let Some(task) = self.running.as_ref().filter(|task| task.is_background) {
-            task.cancel.cancel();
-            self.deferred.get_or_insert(command);
-            return;
+    /// Nothing is refused, since the user cannot tell when the session is free: a task shows its result before it ends.
+    fn start_or_queue(&mut self, command: Command) {
+        match command {
+            command if self.running.is_none() => self.start_task(Some(command)),
+            Command::Shell(run) => self.shell_runs.push_back(run),
+            command => self.inbox.push(command),
         }
-        self.start_task(Some(command));
+        self.give_way_to_queued_work();
+    }
+
+    fn give_way_to_queued_work(&self) {
+        if let Some(task) = &self.running
+            && task.is_background
+            && self.has_queued_work()
+        {
+            task.cancel.cancel();
+        }
     }
 
     /// Without a command, the task follows up on the last turn.
@@ -197,37 +204,13 @@ impl Actor {
         self.running = Some(Task { handle, cancel, is_background });
     }
 
+    /// Messages that came too late to steer a turn start the next one.
     fn start_next_task(&mut self, was_interrupted: bool) {
-        if let Some(command) = self.deferred.take() {
-            return self.spawn_task(command);
-        }
-        self.start_queued_work(was_interrupted);
-        if !was_interrupted && self.idle.as_ref().is_some_and(|session| session.has_follow_up()) {
+        if let Some(command) = self.shell_runs.pop_front().map(Command::Shell).or_else(|| self.inbox.take_next()) {
+            self.start_or_queue(command);
+        } else if !was_interrupted && self.idle.as_ref().is_some_and(|session| session.has_follow_up()) {
             self.start_task(None);
         }
-    }
-
-    /// Messages that came too late to steer a turn start the next one. After an interrupt they go back to the user.
-    fn start_queued_work(&mut self, was_interrupted: bool) {
-        if let Some(run) = self.shell_runs.pop_front() {
-            return self.spawn_task(Command::Shell(run));
-        }
-        if was_interrupted {
-            self.hand_back_messages();
-        } else if let Some(queued) = self.take_queued_messages() {
-            self.spawn_task(Command::Send(queued));
-        }
-    }
-
-    fn hand_back_messages(&self) {
-        if let Some(queued) = self.take_queued_messages() {
-            self.services.events.show(Event::Unsent(queued));
-        }
-    }
-
-    fn take_queued_messages(&self) -> Option<String> {
-        let queued = self.inbox.take_user_messages();
-        if queued.is_empty() { None } else { Some(queued.join("\n\n")) }
     }
 }
 

@@ -53,7 +53,7 @@ impl Session {
         let readouts = Readouts::new(&services, &settings);
         Self {
             client: Client::new(settings.endpoint.clone(), settings.stream_idle_timeout),
-            inbox: Inbox::new(services.jobs.foreground().clone()),
+            inbox: Inbox::new(&services),
             conversation: Conversation::new(services.events.clone(), services.workspace.clone()),
             lessons: Lessons::default(),
             tools: ToolSet::default(),
@@ -199,7 +199,7 @@ impl Session {
         self.handover.note_turn_begun();
         self.publish();
 
-        let agent = Agent::new(&equipment, &mut self.conversation, self.inbox.clone());
+        let agent = Agent::new(&equipment, &mut self.conversation, Some(self.inbox.clone()));
         let agent = agent.showing_context_in(&self.readouts.context);
         let result = turn::run(agent, request, self.rechecks.unverified(), timer).await;
         self.rechecks.note_turn(checkpoint.index, result.conclusion.as_ref(), &self.conversation, &self.consent).await;

@@ -5,7 +5,6 @@ use tracing::Instrument;
 
 use super::briefing;
 use super::conversation::Conversation;
-use super::inbox::Inbox;
 use super::tool_loop::{Agent, Equipment};
 use super::verify::{Conclusion, Depth, Verifier};
 use crate::config::Profile;
@@ -60,7 +59,7 @@ impl Worker {
         self.equipment.skills = briefing::brief(&mut self.conversation, &runtime.env, role, &runtime.services);
         self.conversation.push_user_message(task);
 
-        let mut agent = Agent::new(&self.equipment, &mut self.conversation, Inbox::default());
+        let mut agent = Agent::new(&self.equipment, &mut self.conversation, None);
         let mut stop = agent.run_tool_loop().await.err();
         // Without checks of its own, its work is judged with the rest of the turn.
         let mut conclusion = None;

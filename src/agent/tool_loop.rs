@@ -35,7 +35,8 @@ pub struct Equipment {
 pub struct Agent<'a> {
     equipment: &'a Equipment,
     conversation: &'a mut Conversation,
-    inbox: Inbox,
+    /// A sub-agent has none, as the user speaks only to the main agent.
+    inbox: Option<Inbox>,
     limits: Limits,
     compactor: Compactor,
     calls: CallRecord,
@@ -44,7 +45,7 @@ pub struct Agent<'a> {
 }
 
 impl<'a> Agent<'a> {
-    pub fn new(equipment: &'a Equipment, conversation: &'a mut Conversation, inbox: Inbox) -> Self {
+    pub fn new(equipment: &'a Equipment, conversation: &'a mut Conversation, inbox: Option<Inbox>) -> Self {
         let Equipment { role, tools, runtime, .. } = equipment;
         let window = ContextWindow::new(runtime.model.context_window(), &role.system_prompt(), tools.specs());
         Self {
@@ -123,7 +124,7 @@ impl<'a> Agent<'a> {
                 && let Some(account) = runtime.command_review.finish().await
             {
                 self.conversation.push_note(&account);
-            } else if !self.inbox.has_user_messages() {
+            } else if !self.inbox.as_ref().is_some_and(Inbox::is_message_next) {
                 return Ok(());
             }
         }
@@ -158,7 +159,7 @@ impl<'a> Agent<'a> {
         for note in job_news {
             self.conversation.push_note(&note);
         }
-        for message in self.inbox.take_user_messages() {
+        for message in self.inbox.as_ref().map(Inbox::take_messages).unwrap_or_default() {
             self.push_user_message(&message).await;
         }
     }

@@ -14,7 +14,7 @@ pub enum Command {
     Interrupt,
     /// Stops waiting for the running command, which goes on in the background.
     Background,
-    /// Asks for the messages that the model has not got yet, as an [`Event::Unsent`](super::Event::Unsent).
+    /// Asks for what was queued last, as an [`Event::Unsent`](super::Event::Unsent).
     TakeBack,
     Answer(PromptId, Answer),
     SetMode(Mode),
@@ -58,6 +58,29 @@ pub enum Command {
     Task(TaskCommand),
     Merge(MergeRequest),
     Quit,
+}
+
+impl Command {
+    /// Returns what the user would type for a command that can be queued.
+    pub fn as_typed(&self) -> Option<String> {
+        let (name, arguments) = match self {
+            Self::Send(message) => return Some(message.clone()),
+            Self::Check => ("check", ""),
+            Self::Undo => ("undo", ""),
+            Self::Redo => ("redo", ""),
+            Self::Rewind => ("rewind", ""),
+            Self::Trust => ("trust", ""),
+            Self::NewConversation => ("new", ""),
+            Self::Resume { .. } => ("resume", ""),
+            Self::Compact(focus) => ("compact", focus.as_str()),
+            Self::SwitchModel(words) => ("model", words.as_str()),
+            Self::SwitchEffort(level) => ("effort", level.as_str()),
+            Self::Merge(request) => ("merge", request.task_name.as_str()),
+            Self::Custom(name, arguments) => (name.as_str(), arguments.as_str()),
+            _ => return None,
+        };
+        Some(format!("/{name} {arguments}").trim_end().to_owned())
+    }
 }
 
 /// A command that the user has run.

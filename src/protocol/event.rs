@@ -16,6 +16,8 @@ pub enum Event {
     State(SessionState),
     TurnStarted,
     UserMessage(String),
+    /// The messages and commands that now wait for the running work, in order and as they were typed.
+    Queued(Vec<String>),
     /// Hands back text that never reached the model, so that the user can send it again.
     Unsent(String),
     /// A request to the model has been sent.

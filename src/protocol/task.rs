@@ -73,6 +73,7 @@ impl TaskState {
 /// Asks a session to bring a task's changes into its workspace, as one turn.
 #[derive(Clone, Debug)]
 pub struct MergeRequest {
+    pub task_name: String,
     /// The folder that holds the task's copy.
     pub folder: PathBuf,
     /// What stands for the user's message in that turn.

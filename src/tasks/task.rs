@@ -180,7 +180,7 @@ impl Task {
             summary = summary.replace(&*copy.tree().to_string_lossy(), "");
         }
         let folder = self.folder.path().to_owned();
-        (MergeRequest { folder, message, summary, reply }, outcome)
+        (MergeRequest { task_name: self.name(), folder, message, summary, reply }, outcome)
     }
 
     /// Deletes the copy. The session stays, as a record of what was done.

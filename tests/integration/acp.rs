@@ -132,6 +132,31 @@ fn a_cancel_ends_the_command_and_keeps_the_session() {
 }
 
 #[test]
+fn a_prompt_straight_after_a_cancel_is_answered() {
+    let world = World::new(&[]);
+    let mut editor = Editor::open(&world, vec![shell("sleep 4179"), say("Still here.")]);
+    editor.set_mode("auto");
+    editor.prompt("Wait.");
+    until("the command", || world.has_process("4179"));
+    editor.cancel();
+    editor.converse("Are you there?");
+    has(editor.text(), &["Still here."]);
+}
+
+#[test]
+fn commands_that_are_sent_at_once_all_run_in_order() {
+    let world = World::shop(&[]);
+    let mut editor = Editor::open(&world, fix());
+    editor.set_mode("auto");
+    editor.prompt("Fix it.");
+    editor.prompt("/undo");
+    editor.prompt("/redo");
+    editor.converse("/redo");
+    has(editor.text(), &["Undid “Fix it.”", "Redid “Fix it.”", "Nothing to redo."]);
+    assert!(world.text("cart.sh").contains(FIX));
+}
+
+#[test]
 fn quitting_the_editor_ends_a_running_command() {
     let world = World::new(&[]);
     let mut editor = Editor::open(&world, vec![shell("sleep 4178")]);

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::model::*;
+use crate::screen::Screen;
 use crate::world::*;
 
 const ESC: &str = "\x1b";
@@ -48,6 +49,56 @@ fn a_queued_message_can_be_taken_back() {
     world.write("go", "");
     screen.wait("Finished.");
     lacks(screen.model.sent(), &["Use tabs."]);
+}
+
+/// Starts a turn that fixes the shop, and then goes on until the file `../go` exists.
+fn held_turn(world: &World, later_steps: Vec<Step>) -> Screen {
+    let steps = [fix(), vec![shell("until [ -e ../go ]; do sleep 0.05; done"), say("Fixed.")], later_steps].concat();
+    let mut screen = world.tui(steps, &["--mode", "auto", "Fix it."]);
+    screen.wait("until [");
+    screen
+}
+
+#[test]
+fn commands_wait_for_the_turn_and_a_message_does_not_overtake_them() {
+    let world = World::shop(&[]);
+    let mut screen = held_turn(&world, vec![say("A fresh start.")]);
+    screen.keys("Use tabs.\r/undo\r").wait("queued: /undo").keys("/new\r").wait("queued: /new");
+    screen.keys("Next task.\r");
+    world.write("../go", "");
+    screen.wait("A fresh start.");
+    assert!(world.text("cart.sh").contains(BUG));
+    let requests = screen.model.requests();
+    let [.., steered, fresh] = &requests[..] else { panic!("too few requests") };
+    has(steered, &["Use tabs."]);
+    lacks(steered, &["Next task."]);
+    has(fresh, &["Next task."]);
+    lacks(fresh, &["Use tabs."]);
+    lacks(screen.text(), &["queued"]);
+}
+
+#[test]
+fn a_queued_command_can_be_taken_back_by_itself() {
+    let world = World::shop(&[]);
+    let mut screen = held_turn(&world, vec![]);
+    screen.keys("Use tabs.\r").wait("queued: Use tabs.").keys("/compact the tests\r").wait("queued: /compact");
+    screen.keys(UP).wait("› /compact the tests");
+    has(screen.text(), &["queued: Use tabs."]);
+    lacks(screen.text(), &["queued: /compact"]);
+    world.write("../go", "");
+    screen.wait("✓ passed");
+    has(screen.model.sent(), &["Use tabs."]);
+}
+
+#[test]
+fn an_interrupt_empties_the_queue() {
+    let world = World::shop(&[]);
+    let mut screen = held_turn(&world, vec![]);
+    screen.keys("/undo\r").wait("queued: /undo").keys("Why?\r").wait("queued: Why?");
+    screen.keys(ESC).wait("Not run: /undo").wait("› Why?").wait("Interrupted");
+    // The answer to a later command shows that nothing was still waiting before it.
+    screen.keys("\x15/redo\r").wait("Nothing to redo.");
+    assert!(world.text("cart.sh").contains(FIX));
 }
 
 #[test]

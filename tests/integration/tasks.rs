@@ -7,6 +7,7 @@ use crate::world::*;
 
 const DONE: &str = "is done: passed";
 const REVIEW: &str = "hunk 1/";
+const UP: &str = "\x1b[A";
 const DOWN: &str = "\x1b[B";
 const ESCAPE: &str = "\x1b";
 
@@ -72,6 +73,19 @@ fn a_rejected_merge_keeps_the_task() {
     screen.wait(DONE).keys("/merge\r").answer(REVIEW, "n").wait("No files changed");
     assert_eq!(task_folders(&world).len(), 1);
     screen.keys("/merge fix\r").answer(REVIEW, "y");
+    until("the merge", || world.text("cart.sh").contains(FIX));
+}
+
+#[test]
+fn a_merge_waits_for_the_turn_and_can_be_taken_back() {
+    let world = World::shop(&[]);
+    let steps = [fix(), vec![say("Fixed."), shell("until [ -e ../go ]; do sleep 0.05; done")]].concat();
+    let mut screen = world.tui(steps, &["--mode", "review"]);
+    screen.wait("gpt-").keys("/spawn Fix the total\r").wait(DONE).keys("Wait.\r").wait("until [");
+    screen.keys("/merge\r").wait("queued: /merge fix-the-total").keys(UP).wait("› /merge fix-the-total");
+    screen.keys("\r").wait("queued: /merge fix-the-total");
+    world.write("../go", "");
+    screen.answer(REVIEW, "y");
     until("the merge", || world.text("cart.sh").contains(FIX));
 }
 

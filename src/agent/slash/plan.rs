@@ -3,7 +3,7 @@
 use crate::agent::conversation::Conversation;
 use crate::agent::inbox::Inbox;
 use crate::agent::turn::TurnRequest;
-use crate::protocol::{Mode, Plan, Status};
+use crate::protocol::{Command, Mode, Plan, Status};
 use crate::runtime::{Services, TurnEnv};
 use crate::store::Record;
 
@@ -29,7 +29,7 @@ pub async fn offer_at_its_end(services: &Services, env: &TurnEnv, inbox: &Inbox)
     let chosen = services.prompter.choose(QUESTION, "", &options, &env.cancel).await;
     if let Some((mode, _)) = chosen.and_then(|index| WAYS.get(index)) {
         change_mode(services, *mode);
-        inbox.push_user_message(MESSAGE.to_owned());
+        inbox.push(Command::Send(MESSAGE.to_owned()));
     }
 }
 

@@ -28,7 +28,7 @@ const MAX_QUEUED_SHOWN: usize = 3;
 /// The layer that is always there.
 #[derive(Default)]
 pub struct Base {
-    /// Messages that were sent during a turn, and that the agent has not yet taken up.
+    /// The messages and commands that the agent has not yet taken up.
     queued: Vec<String>,
     /// The last input, if it may be the first half of a double press.
     first_press: Option<(Action, Instant)>,
@@ -96,9 +96,6 @@ impl Base {
             cx.panes.transcript_mut().expect_users_command();
             cx.outbox.perform(Effect::RunShell(command.trim().to_owned()));
         } else {
-            if cx.status.activity().is_some() {
-                self.queued.push(message.to_owned());
-            }
             cx.outbox.send(Command::Send(message.to_owned()));
         }
         cx.composer.add_to_history(message);
@@ -108,7 +105,7 @@ impl Base {
         !self.queued.is_empty() && cx.composer.is_empty() && cx.keys.action(Scope::Composer, key) == Some(Action::Older)
     }
 
-    /// The completion menu if it is open, and otherwise the queued messages.
+    /// The completion menu if it is open, and otherwise what is queued.
     fn menu_lines(&self, width: u16, cx: &Context) -> Vec<Line<'static>> {
         let queued_line = |message: &String| {
             let message = text::fit(&text::printable(message), width.saturating_sub(4).into());
@@ -157,9 +154,8 @@ impl Layer for Base {
 
     fn observe(&mut self, event: &Event, cx: &mut Context) {
         match event {
-            Event::UserMessage(text) => self.queued.retain(|queued| !text.contains(queued)),
+            Event::Queued(queued) => self.queued.clone_from(queued),
             Event::Unsent(text) => {
-                self.queued.clear();
                 let draft = cx.composer.take();
                 cx.composer.set(format!("{text}\n{draft}").trim_end());
             }
