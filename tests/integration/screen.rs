@@ -125,11 +125,13 @@ impl Screen {
         self
     }
 
-    /// The screen for a snapshot: without the status line and the times, which differ from run to run.
+    /// The screen for a snapshot: without the status line and the times, which differ from run to run. A time is
+    /// blanked, because a step that takes less than a millisecond shows none.
     pub fn picture(&self) -> String {
         std::thread::sleep(Duration::from_millis(200));
         let text = self.text();
-        regex::Regex::new(r"\d\.\d\u{a0}s").unwrap().replace_all(text.split_once('\n').unwrap().1, "0.0 s").into_owned()
+        let blanks = |time: &regex::Captures| " ".repeat(time[0].chars().count());
+        regex::Regex::new(r"[\d.]+\u{a0}s").unwrap().replace_all(text.split_once('\n').unwrap().1, blanks).into_owned()
     }
 }
 
