@@ -64,7 +64,7 @@ fn commands_wait_for_the_turn_and_a_message_does_not_overtake_them() {
     let world = World::shop(&[]);
     let mut screen = held_turn(&world, vec![say("A fresh start.")]);
     screen.keys("Use tabs.\r/undo\r").wait("queued: /undo").keys("/new\r").wait("queued: /new");
-    screen.keys("Next task.\r");
+    screen.keys("Next task.\r").wait("queued: Next task.");
     world.write("../go", "");
     screen.wait("A fresh start.");
     assert!(world.text("cart.sh").contains(BUG));

@@ -187,6 +187,12 @@ fn the_welcome() {
 }
 
 #[test]
+fn a_long_queue_shows_its_end_and_a_message_behind_a_command_does_not_steer() {
+    let queue = ["Use tabs.", "/effort high", "/compact the tests", "Now the discounts."].map(str::to_owned);
+    check("queue", |stage| stage.show(inquiry()).show([Event::Queued(queue.to_vec())]));
+}
+
+#[test]
 fn a_finished_turn_shows_its_diff_and_output_inline() {
     check("conversation", |stage| stage.show(whole_turn()));
 }

@@ -107,12 +107,25 @@ impl Base {
 
     /// The completion menu if it is open, and otherwise what is queued.
     fn menu_lines(&self, width: u16, cx: &Context) -> Vec<Line<'static>> {
-        let queued_line = |message: &String| {
-            let message = text::fit(&text::printable(message), width.saturating_sub(4).into());
-            Line::styled(format!(" queued: {message}"), theme().muted)
-        };
-        let menu = cx.composer.menu_lines(width);
-        menu.unwrap_or_else(|| self.queued.iter().take(MAX_QUEUED_SHOWN).map(queued_line).collect())
+        cx.composer.menu_lines(width).unwrap_or_else(|| self.queued_lines(width))
+    }
+
+    /// The end of the queue stays in view, as that is where the user adds and takes back.
+    fn queued_lines(&self, width: u16) -> Vec<Line<'static>> {
+        let hidden = self.queued.len().saturating_sub(MAX_QUEUED_SHOWN);
+        let mut lines = Vec::new();
+        if hidden > 0 {
+            lines.push(Line::styled(format!(" ⋮ {hidden} more"), theme().muted));
+        }
+        for typed in &self.queued[hidden..] {
+            let typed = text::fit(&text::printable(typed), width.saturating_sub(4).into());
+            lines.push(Line::styled(format!(" queued: {typed}"), theme().muted));
+        }
+        lines
+    }
+
+    fn has_queued_command(&self) -> bool {
+        self.queued.iter().any(|typed| slash::parse(typed).is_some())
     }
 }
 
@@ -206,7 +219,7 @@ impl Layer for Base {
             if activity.is_command {
                 hints.push(keys.hint_as(Action::Background, "background"));
             }
-            hints.push(keys.hint_as(Action::Send, "steer"));
+            hints.push(keys.hint_as(Action::Send, if self.has_queued_command() { "queue" } else { "steer" }));
             hints.push(keys.hint_as(Action::NextPane, "open a row"));
             return Some(Hints::new(hints).led_by(spinner(activity)).changing_in(SPINNER_STEP));
         }
