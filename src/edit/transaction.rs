@@ -21,7 +21,7 @@ use super::content::{Content, Version};
 use super::undo_store::UndoStore;
 use super::write::{Durability, put, remove_temporary, set_folder_mode};
 use crate::logging::LogError;
-use crate::store::{Blobs, sync_path};
+use crate::store::{Blobs, sync_path, try_lock_patiently};
 
 const INTENT_FORMAT: u32 = 2;
 const INTENT_PREFIX: &str = "intent-";
@@ -162,7 +162,7 @@ pub fn recover(store: &UndoStore) -> Result<Vec<PathBuf>> {
         }
         // A commit that is still running holds the lock, has yet to write its intent, or has just removed it.
         let Ok(file) = File::open(entry.path()) else { continue };
-        if file.try_lock().is_err() || file.metadata()?.len() == 0 || !entry.path().exists() {
+        if try_lock_patiently(&file).is_err() || file.metadata()?.len() == 0 || !entry.path().exists() {
             continue;
         }
         // If the intent is incomplete, its process died before it touched any file.
@@ -253,11 +253,17 @@ mod tests {
                 write("c", Some("three")),
             ]));
             let changes = store_copies(&writes, store.blobs()).unwrap();
-            write_intent(&changes, &store).unwrap().keep().unwrap();
+            let (intent, _) = write_intent(&changes, &store).unwrap().keep().unwrap();
             for write in &writes[..written] {
                 put(&write.path, &write.after, Durability::Unsynced).unwrap();
             }
             fs::write(temporary_path(&path("c")), "ne").unwrap();
+
+            // The killed process's child keeps the lock for a moment.
+            std::thread::spawn(move || {
+                std::thread::sleep(std::time::Duration::from_millis(20));
+                drop(intent);
+            });
 
             assert_eq!(recover(&store).unwrap().len(), 3);
             assert_eq!([fs::read(path("a")).unwrap(), fs::read(path("c")).unwrap()], [&b"one"[..], b"three"]);

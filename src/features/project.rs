@@ -13,7 +13,7 @@ use super::{Interruption, LIST_FILE, RunEvent, UserInterface, worktree};
 use crate::config::{Launch, Settings, create_private_dir};
 use crate::logging::LogError;
 use crate::protocol::{Level, Usage};
-use crate::text;
+use crate::{store, text};
 
 /// A workspace that is being built from a feature list. Only one process can have it open at a time.
 pub struct Project<'a> {
@@ -38,7 +38,7 @@ pub(super) fn try_lock(settings: &Settings) -> Result<Option<File>> {
     let state_folder = settings.launch.home.workspace(&settings.root);
     create_private_dir(&state_folder).with_context(|| format!("cannot create {}", state_folder.display()))?;
     let lock = File::create(state_folder.join("features.lock"))?;
-    Ok(if lock.try_lock().is_ok() { Some(lock) } else { None })
+    Ok(if store::try_lock_patiently(&lock).is_ok() { Some(lock) } else { None })
 }
 
 impl<'a> Project<'a> {

@@ -1,6 +1,6 @@
 //! Append-only files of JSON records, one a line.
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
@@ -27,7 +27,12 @@ impl Appender {
     /// Locks the file until this is dropped or the process ends. Returns `false` if another writer has the lock.
     /// On a file system without locks it returns `true`.
     pub fn try_lock(&self) -> bool {
-        !matches!(self.file.try_lock(), Err(std::fs::TryLockError::WouldBlock))
+        !matches!(self.file.try_lock(), Err(TryLockError::WouldBlock))
+    }
+
+    /// Like [`Self::try_lock`], but waits a moment in case the other writer has just been killed.
+    pub fn try_lock_patiently(&self) -> bool {
+        !matches!(super::try_lock_patiently(&self.file), Err(TryLockError::WouldBlock))
     }
 
     pub fn unlock(&self) -> io::Result<()> {

@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::journal::{self, FILE, FORMAT, Line};
-use super::{Journal, Record, Setup, read_records};
+use super::{Appender, Journal, Record, Setup, read_records};
 use crate::config::{Home, create_private_dir, write_private};
 use crate::logging::LogError;
 use crate::protocol::Mode;
@@ -120,7 +120,7 @@ impl SessionSummary {
 
     /// Whether a process has the session open for writing.
     pub fn is_open(&self) -> bool {
-        Journal::reopen(&self.id, &self.folder).is_err_and(|error| error.is::<InUse>())
+        Appender::open(&self.folder.join(FILE)).is_ok_and(|journal| !journal.try_lock())
     }
 
     /// Says how long ago the session was last used.

@@ -249,6 +249,11 @@ fn kills_at_random_moments_leave_the_tree_whole_and_nothing_behind() {
         child.kill().unwrap();
         child.wait().unwrap();
         until("its commands to end", || !is_any_process_in(&world.state));
+        // A child that was just starting keeps the locks for a moment, and a locked task is left for a later start.
+        for folder in task_folders(&world) {
+            let folder = std::fs::File::open(folder).unwrap();
+            folder.lock().and_then(|()| folder.unlock()).unwrap();
+        }
 
         assert_eq!(world.exec(vec![say("Hello.")], &[]).code, 0);
         let status = world.sh("git status --porcelain -uall --ignored");

@@ -119,6 +119,20 @@ fn five_features_through_a_regression_a_rejection_a_block_and_a_kill() {
     has(world.cli(&["features", "run"]).err, &["core feature F001 has changed"]);
 }
 
+#[test]
+#[cfg(target_os = "linux")]
+fn a_lock_that_outlives_a_kill_is_waited_for_and_one_that_stays_is_refused() {
+    let world = World::new(&[(".ai/feature_list.md", &feature(1, "none").replace("pending", "blocked"))]);
+    let run = ["features", "run", "--yes"];
+    world.cli(&run);
+    let path = std::path::PathBuf::from(world.sh("ls $CODER_TUI_HOME/workspaces/*/features.lock").trim());
+    has(world.run_past_lingering_lock(&path, &run), &["0 of 1 completed"]);
+
+    let lock = std::fs::File::open(path).unwrap();
+    lock.lock().unwrap();
+    has(world.cli(&run).err, &["already running"]);
+}
+
 /// What `features status` prints for this list, errors included.
 fn status_of(list: &str) -> String {
     let run = World::new(&[(".ai/feature_list.md", list)]).cli(&["features", "status"]);

@@ -69,6 +69,15 @@ fn a_second_writer_is_refused() {
     assert!(second.code == 2 && second.err.contains("--fork"), "{}", second.err);
 }
 
+#[test]
+#[cfg(target_os = "linux")]
+fn a_lock_that_outlives_a_kill_does_not_keep_the_session_shut() {
+    let world = World::new(&[]);
+    let id = session_of(&world, vec![]);
+    let journal = world.state.join("sessions").join(&id).join("journal.jsonl");
+    has(world.run_past_lingering_lock(&journal, &["exec", "Go on.", "--resume", &id]), &["Done."]);
+}
+
 /// A reply that says something, and raises the number in both files from `count` with one patch.
 fn counting_step(count: u32) -> Step {
     let updates = ["a.txt", "b.txt"].map(|file| format!("*** Update File: {file}\n@@\n-{count}\n+{}", count + 1));

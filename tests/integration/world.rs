@@ -230,6 +230,26 @@ impl World {
         false
     }
 
+    /// Runs the program while `path` is locked, as the child of a killed program may leave it. The lock goes once the
+    /// program has opened the file. Returns all that the program printed.
+    #[cfg(target_os = "linux")]
+    pub fn run_past_lingering_lock(&self, path: &Path, args: &[&str]) -> String {
+        let lock = std::fs::File::open(path).unwrap();
+        lock.lock().unwrap();
+        let model = Model::start(vec![], "");
+        let mut child = self.spawn(&model, args);
+        drop(child.stdin.take());
+        let open_files = format!("/proc/{}/fd", child.id());
+        until("the program to open the file", || {
+            let mut files = std::fs::read_dir(&open_files).into_iter().flatten().flatten();
+            files.any(|file| file.path().read_link().is_ok_and(|target| target == path))
+                || child.try_wait().unwrap().is_some()
+        });
+        lock.unlock().unwrap();
+        let output = child.wait_with_output().unwrap();
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+    }
+
     /// Says whether a process runs in the project with `word` in its command line.
     pub fn has_process(&self, word: &str) -> bool {
         let matches = |process: &Path| {

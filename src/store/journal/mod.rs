@@ -75,7 +75,7 @@ impl Journal {
 
     pub(super) fn reopen(id: &str, folder: &Path) -> anyhow::Result<Self> {
         let file = Appender::open(&folder.join(FILE))?;
-        anyhow::ensure!(file.try_lock(), super::InUse);
+        anyhow::ensure!(file.try_lock_patiently(), super::InUse);
         Ok(Self {
             id: id.to_owned(),
             folder: folder.to_owned(),
