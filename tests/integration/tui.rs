@@ -304,3 +304,14 @@ fn ctrl_c_in_the_editor_is_the_editors() {
         .keys("\r")
         .wait("Still here.");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_key_that_comes_with_a_resize_is_not_held_back() {
+    let world = World::new(&[]);
+    let mut screen = world.tui(vec![], &[]);
+    screen.wait("Describe a task");
+    for round in 0..60 {
+        screen.resize(100 + round % 2, 30).keys(&format!("\x15round {round}.")).wait(&format!("round {round}."));
+    }
+}

@@ -92,6 +92,9 @@ impl<'a> EventLoop<'a> {
         let inputs = burst::starting_with(first, self.screen.input()).await;
         let now = Instant::now();
         for input in inputs {
+            if input.is_resize() {
+                self.screen.announce_unread_keys()?;
+            }
             if mouse::is_press(&input) {
                 // A selection needs the cells of the screen, which are too many to copy after every frame.
                 let shown = self.screen.draw(|frame| app.draw(frame))?;

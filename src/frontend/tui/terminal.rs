@@ -18,7 +18,7 @@ use crossterm::{cursor, execute};
 use futures::stream::{SelectAll, select_all};
 use nix::sys::signal::{Signal, killpg};
 use ratatui::buffer::Buffer;
-use rustix::termios::tcgetwinsize;
+use rustix::termios::{OptionalActions, tcgetattr, tcgetwinsize, tcsetattr};
 
 use super::attention::{RESTORE_TITLE, SAVE_TITLE};
 use super::clipboard;
@@ -63,6 +63,12 @@ impl Screen {
 
     pub fn input(&mut self) -> &mut Keyboard {
         self.input.get_or_insert_with(|| select_all([EventStream::new()]))
+    }
+
+    /// Has the terminal announce any unread keys again. Crossterm overlooks those that arrive together with a resize,
+    /// until the next key comes. On Linux, setting the terminal's modes wakes its readers, even if no mode changes.
+    pub fn announce_unread_keys(&self) -> io::Result<()> {
+        Ok(tcsetattr(stdout(), OptionalActions::Now, &tcgetattr(stdout())?)?)
     }
 
     /// Returns the cells that are now on the screen.
