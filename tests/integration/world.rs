@@ -198,11 +198,7 @@ impl World {
         let mut child = self.spawn(&model, args);
         // The program may end without reading its input.
         _ = child.stdin.take().unwrap().write_all(input);
-        let output = child.wait_with_output().unwrap();
-        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        lacks(&err, &["panicked"]);
-        model.assert_requests_are_valid();
-        Run { code: output.status.code().unwrap(), out, err, model }
+        Run::wait_for(child, model)
     }
 
     /// Runs a subcommand that needs no model.
@@ -246,8 +242,8 @@ impl World {
                 || child.try_wait().unwrap().is_some()
         });
         lock.unlock().unwrap();
-        let output = child.wait_with_output().unwrap();
-        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+        let run = Run::wait_for(child, model);
+        run.out + &run.err
     }
 
     /// Says whether a process runs in the project with `word` in its command line.
@@ -261,6 +257,15 @@ impl World {
 }
 
 impl Run {
+    /// Waits for the program to end, and asserts that it did not panic or send an invalid request.
+    fn wait_for(child: Child, model: Model) -> Self {
+        let output = child.wait_with_output().unwrap();
+        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        lacks(&err, &["panicked"]);
+        model.assert_requests_are_valid();
+        Self { code: output.status.code().unwrap(), out, err, model }
+    }
+
     /// Returns the JSON report.
     #[track_caller]
     pub fn report(&self) -> Value {

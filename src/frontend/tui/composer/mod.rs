@@ -18,9 +18,9 @@ use self::menu::{Menu, Source};
 use super::compositor::Region;
 use super::context::Outbox;
 use super::field::TextField;
+use super::frame::Frame;
 use super::slash::{self, SlashCommands};
 use super::theme::theme;
-use crate::frontend::tui::frame::Frame;
 use crate::protocol::{Command, FileList};
 use crate::text;
 

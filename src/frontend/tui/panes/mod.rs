@@ -23,9 +23,9 @@ pub use self::entry::Entry;
 use self::layout::{Needs, Pane, PaneLayout};
 pub use self::text_pane::TextPane;
 pub use self::transcript::Transcript;
+use super::frame::Frame;
 use super::render::{BORDER_COLUMNS, BORDER_ROWS, draw_border, markdown, wrap_text};
 use super::theme::theme;
-use crate::frontend::tui::frame::Frame;
 use crate::protocol::{Event, FileDiff, Level, Plan};
 use crate::text;
 

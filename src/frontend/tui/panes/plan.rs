@@ -31,10 +31,10 @@ pub fn rows(plan: &Plan, width: u16) -> Vec<Line<'static>> {
 
 /// Draws the plan, scrolled so that the active step and the row after it are in sight.
 pub fn draw(plan: &Plan, area: Rect, frame: &mut Frame) {
-    let PlanRows { mut rows, active } = lay_out(plan, area.width);
+    let PlanRows { rows, active } = lay_out(plan, area.width);
     let height = usize::from(area.height);
     let top = (active + 2).saturating_sub(height).min(active).min(rows.len().saturating_sub(height));
-    frame.draw_rows(&rows.split_off(top), area);
+    frame.draw_rows(&rows[top..], area);
 }
 
 fn lay_out(plan: &Plan, width: u16) -> PlanRows {
